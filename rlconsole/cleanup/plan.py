@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rlconsole.cleanup.contents import listed
 from rlconsole.cleanup.registry import Duplicate
+from rlconsole.cleanup.trial_list import describe_splits
 from rlconsole.errors import BAD, UNDECIDED, Refused, Unreachable, UserError
 from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
@@ -69,6 +70,8 @@ class Plan:
     staging: str = ""
     trials_folder: str = ""
     trials: int = 0
+    splits: dict[str, int] = field(default_factory=dict)
+    """The trials of each split."""
     duplicate_name: str = ""
     duplicates: tuple[Duplicate, ...] = ()
     other_logs: tuple[str, ...] = ()
@@ -117,7 +120,8 @@ class Plan:
         held = plural(self.trace_files, "Parquet file")
         if self.trials:
             there = f"; it already has {held}, and replacing other rows is asked first" * bool(self.trace_files)
-            return f"{plural(self.trials, 'trial')} to {self.trace_repo}, {self._visibility('trace_repo')}{there}"
+            trials = plural(self.trials, "trial") + describe_splits(self.splits)
+            return f"{trials} to {self.trace_repo}, {self._visibility('trace_repo')}{there}"
         adopted = f"; asks to take the {held} in {self.trace_repo} for the run's" * bool(self.trace_files)
         return f"the folder has no trials{adopted}"
 

@@ -16,7 +16,7 @@ from rlconsole.cleanup.plan import Plan, Problem
 from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.request import DEFAULT_ROOT, Request, check_repo, cleanup_id
 from rlconsole.cleanup.run_jobs import RunJobs, ids
-from rlconsole.cleanup.traces import list_trials
+from rlconsole.cleanup.trial_list import count_splits, list_trials
 from rlconsole.config.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused, UserError, from_os
@@ -162,6 +162,7 @@ class Planner:
         if folder := run_folder.trials_folder(self.run, self.request, self.arguments):
             self.trials = list_trials(folder)
             self.plan.trials_folder, self.plan.trials = str(folder), len(self.trials)
+            self.plan.splits = count_splits(self.trials)
         if self.trials and "traces" in self.request.skip:
             raise UserError("--skip traces", f"the run has {len(self.trials)} trials", "Leave the flag out.")
 

@@ -26,6 +26,7 @@ from rlconsole.cleanup.scanning import is_verbatim
 from rlconsole.cleanup.screening import SHOWN, Screening
 from rlconsole.cleanup.sending import Sending, digests
 from rlconsole.cleanup.staging import Staging
+from rlconsole.cleanup.trial_list import describe_splits
 from rlconsole.cleanup.verify import Manifest, read_text
 from rlconsole.errors import Refused
 from rlconsole.fleet import curves
@@ -177,7 +178,9 @@ class Publishing:
         self._shards = shards = export.export_all(self._attempt, self._planner.jobs.clusters[0], order)
         unreadable = [f"{name}: {why}" for shard in shards for name, why in shard.unreadable]
         self.manifest.rows = sum(shard.written for shard in shards)
-        counts = f"{plural(self._plan.trials, 'trial')}, {self.manifest.rows} written, {len(unreadable)} unreadable"
+        self.manifest.splits = traces.rows_by_split(shards)
+        rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
+        counts = f"{plural(self._plan.trials, 'trial')}, {rows}, {len(unreadable)} unreadable"
         if refused := [name for shard in shards for name in shard.refused]:
             cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
             raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")

@@ -13,11 +13,12 @@ from rlconsole.cleanup.engine_stats import SAMPLE_COLUMNS, SUMMARY_COLUMNS, Batc
 from rlconsole.cleanup.plot import write_plot
 from rlconsole.cleanup.scanning import Redactor
 from rlconsole.cleanup.summary import Link, Tally, TrialTotals
+from rlconsole.cleanup.trial_list import TRAIN
 from rlconsole.frozen import frozen
 from rlconsole.text import spreadsheet_text, visible
 
 TRIAL_COLUMNS = """task_name trial_name n_episodes n_input_tokens n_output_tokens exception_type reward
-agent_duration_sec exported export_note""".split()
+agent_duration_sec exported export_note split folder""".split()
 REPORTS = ("metrics.csv", "report.md", "reward_plot.png", "trial_stats.csv", "vllm_metrics.csv")
 Clean = Callable[[str], str]
 
@@ -84,12 +85,13 @@ def _write_metrics(path: Path, logs: Sequence[LogMetrics], scans: Sequence[LogSc
                 write({**values, **cells, "log_file": log.path.name, "global_step": step})
 
 
-def _write_trials(path: Path, trials: Iterable[dict[str, Any]], clean: Clean) -> TrialTotals:
-    totals = TrialTotals()
+def _write_trials(path: Path, trials: Iterable[dict[str, Any]], clean: Clean) -> dict[str, TrialTotals]:
+    """By split, so that evaluations do not blur the training's rewards."""
+    totals: dict[str, TrialTotals] = defaultdict(TrialTotals)
     with _table(path, TRIAL_COLUMNS, clean) as write:
         for trial in trials:
             write(trial)
-            totals.add(trial)
+            totals[trial.get("split", TRAIN)].add(trial)
     return totals
 
 

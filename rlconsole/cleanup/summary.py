@@ -9,6 +9,7 @@ from typing import Any
 
 from rlconsole.cleanup.engine_stats import Batches
 from rlconsole.cleanup.traces import by_reason
+from rlconsole.cleanup.trial_list import TRAIN
 from rlconsole.frozen import frozen
 from rlconsole.text import duration, inert, number, plural
 from rlconsole.verdicts.ema import ema
@@ -189,17 +190,24 @@ class Report:
             self.blocks.append("## Exceptions in the logged batches")
             self._table(["Exception", "Count"], raised.most_common())
 
-    def trials(self, totals: TrialTotals, unreadable: Sequence[tuple[str, str]]) -> None:
-        none = "No trials were found, so trial_stats.csv has only its header."
+    def _split(self, totals: TrialTotals) -> None:
         mean = f", with a mean of {number(totals.rewards.mean)}" if totals.rewards.count else ""
-        some = f"{plural(totals.count, 'trial')}; {totals.rewards.count} with a reward{mean}."
-        self.blocks += ["## Trials", some if totals.count else none]
+        self.blocks.append(f"{plural(totals.count, 'trial')}; {totals.rewards.count} with a reward{mean}.")
         for kind, counts in (("Outcome", totals.outcomes), ("Exception", totals.exceptions)):
             groups = [(name, count, totals.turns[kind, name]) for name, count in counts.most_common()]
             rows = [
                 (name, count, f"{count / totals.count:.1%}", one.mean, one.low, one.high) for name, count, one in groups
             ]
             self._table([kind, "Trials", "Share", "Mean turns", "Fewest", "Most"], rows)
+
+    def trials(self, splits: Mapping[str, TrialTotals], unreadable: Sequence[tuple[str, str]]) -> None:
+        self.blocks.append("## Trials")
+        if not splits:
+            self.blocks.append("No trials were found, so trial_stats.csv has only its header.")
+        for split, totals in splits.items():
+            if splits.keys() != {TRAIN}:
+                self.blocks.append(f"### The split `{split}`")
+            self._split(totals)
         if unreadable:
             cleaned = [(self.clean(name), self.clean(reason)) for name, reason in unreadable]
             self.blocks += ["### Unreadable trials", "These have no row in the dataset.", "\n".join(by_reason(cleaned))]

@@ -4,16 +4,20 @@ import hashlib
 import json
 import os
 import stat
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from rlconsole.cleanup import launch_secrets
 from rlconsole.cleanup.scanning import Finding, Redactor
 from rlconsole.cleanup.trial_files import sources
+from rlconsole.cleanup.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
+from rlconsole.cleanup.trial_list import list_trials as list_trials
 from rlconsole.cleanup.trials import Trial, read_trial
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
@@ -21,14 +25,22 @@ from rlconsole.text import inert
 
 TRIALS_A_SHARD = 500
 BATCH_BYTES = 8_000_000
-RECEIPT_VERSION = 2
+RECEIPT_VERSION = 3
+"""A shard with a receipt of another version is exported again."""
 LAUNCH = "launch.json"
 NAMES_SHOWN = 10
 TEXT_COLUMNS = "agent model model_provider date task episode run_id trial_name result instruction verifier_output"
+ABOUT_SPLITS = {
+    TRAIN: "Those at the top of the trials' folder.",
+    EVAL: "Those in a folder of evaluations.",
+    NESTED: "Those in any other folder.",
+}
 
 
 @frozen
 class Shard:
+    """What became of one slice of the trials."""
+
     index: int
     file: str
     """Within the dataset. Empty if there are no rows."""
@@ -42,19 +54,39 @@ class Shard:
     """The trials whose row lacks something, and what."""
     refused: tuple[str, ...] = ()
     """The trials with a file that the file system would not read. Their data may well be sound."""
+    split: str = TRAIN
 
 
-def list_trials(folder: Path) -> list[str]:
-    with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if entry.is_symlink() or entry.is_dir())
+class _Slice(NamedTuple):
+    split: str
+    number: int  # within the split
+    start: int
+    end: int
+
+
+def _slices(trials: Sequence[str]) -> list[_Slice]:
+    """One for each shard. `trials` is in the order of `list_trials`."""
+    slices = []
+    for rank, split in enumerate(SPLITS):
+        first, end = (bisect_left(trials, bound, key=split_rank) for bound in (rank, rank + 1))
+        for number, start in enumerate(range(first, end, TRIALS_A_SHARD)):
+            slices.append(_Slice(split, number, start, min(start + TRIALS_A_SHARD, end)))
+    return slices
 
 
 def shard_count(trials: Sequence[str]) -> int:
-    return -(-len(trials) // TRIALS_A_SHARD)
+    return len(_slices(trials))
 
 
 def _slice(trials: Sequence[str], index: int) -> Sequence[str]:
-    return trials[index * TRIALS_A_SHARD : (index + 1) * TRIALS_A_SHARD]
+    place = _slices(trials)[index]
+    return trials[place.start : place.end]
+
+
+def _columns(trials: Sequence[str]) -> list[str]:
+    """All splits of a dataset need one schema, so one nested trial gives every row a `folder`."""
+    has_nested = split_rank(trials[-1]) > 0
+    return [*TEXT_COLUMNS.split(), "folder"] if has_nested else TEXT_COLUMNS.split()
 
 
 def _receipt(work: Path, index: int) -> Path:
@@ -136,12 +168,12 @@ def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
         yield batch
 
 
-def _write_parquet(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+def _write_parquet(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
     turn = pa.struct([("role", pa.string()), ("content", pa.string())])
-    schema = pa.schema([("conversations", pa.list_(turn)), *((name, pa.string()) for name in TEXT_COLUMNS.split())])
+    schema = pa.schema([("conversations", pa.list_(turn)), *((name, pa.string()) for name in columns)])
     with (
         _replacing(path) as file,
         ParquetWriter(file, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
@@ -157,7 +189,7 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
         kept = receipt["shard"]
         if receipt["version"] != RECEIPT_VERSION or receipt["sources"] != _survey(folder, names)[0]:
             return None
-        if receipt["launch"] != _lesson(work)["checksum"]:
+        if receipt["launch"] != _lesson(work)["checksum"] or receipt["columns"] != _columns(trials):
             return None
         if kept["file"] and _sha256(out / kept["file"]) != receipt["sha256"]:
             return None
@@ -172,10 +204,13 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
 
 
 def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, work: Path) -> Shard:
-    """`trials` is the whole list. The bytes depend on this shard's slice alone, whichever process writes them."""
+    """`trials` is the whole list. The bytes are the same, whichever process writes them."""
     if shard := finished_shard(folder, trials, index, out, work):
         return shard
-    names, lesson, file = _slice(trials, index), _lesson(work), f"data/train-{index:05}.parquet"
+    place = _slices(trials)[index]
+    names = trials[place.start : place.end]
+    file = f"data/{place.split}-{place.number:05}.parquet"
+    lesson = _lesson(work)
     redactor = Redactor(_secrets(lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"])))
     digest, paths = _survey(folder, names)
     redactor.learn(paths)
@@ -183,13 +218,14 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
 
     def rows() -> Iterator[dict[str, Any]]:
         for name in names:
-            read.append(trial := read_trial(folder / name, redactor))
+            read.append(trial := read_trial(folder / name, redactor, name))
             row, trial.row = trial.row, None
             trial.stats |= {"exported": row is not None, "export_note": "; ".join(trial.notes) or None}
+            trial.stats["split"] = place.split
             if row:
-                yield row
+                yield row | {"folder": trial.stats["folder"]}
 
-    _write_parquet(out / file, rows())
+    _write_parquet(out / file, _columns(trials), rows())
     noted = [trial.stats | {"name": trial.name} for trial in read if trial.notes]
     unreadable, partial = (
         tuple((one["name"], one["export_note"]) for one in noted if one["exported"] is exported)
@@ -199,15 +235,17 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
         (out / file).unlink()
         file = ""
     findings, refused = tuple(redactor.findings), tuple(trial.name for trial in read if trial.read_failed)
-    shard = Shard(index, file, len(names), written, unreadable, findings, redactor.count, partial, refused)
+    shard = Shard(index, file, len(names), written, unreadable, findings, redactor.count, partial, refused, place.split)
     receipt = {
         "version": RECEIPT_VERSION,
         "sources": digest,
         "launch": lesson["checksum"],
+        "columns": _columns(trials),
         "sha256": file and _sha256(out / file),
-        "read_failed": [place for place, trial in enumerate(read) if trial.read_failed],
+        "read_failed": [position for position, trial in enumerate(read) if trial.read_failed],
         "shard": asdict(shard),
         "stats": [trial.stats for trial in read],
+        "files": [list(map(redactor.hide, trial.files)) for trial in read],
     }
     with _replacing(_receipt(work, index)) as target:
         target.write(json.dumps(receipt).encode())
@@ -218,6 +256,20 @@ def trial_stats(work: Path, count: int) -> Iterator[dict[str, Any]]:
     """One for every trial found in the first `count` shards, unreadable ones included."""
     for index in range(count):
         yield from json.loads(_receipt(work, index).read_bytes())["stats"]
+
+
+def exported_files(trials: Sequence[str], work: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each trial that has a row, with the files that went into it, as paths within the trial."""
+    for index in range(shard_count(trials)):
+        files = json.loads(_receipt(work, index).read_bytes())["files"]
+        yield from ((trial, names) for trial, names in zip(_slice(trials, index), files, strict=True) if names)
+
+
+def rows_by_split(shards: Iterable[Shard]) -> dict[str, int]:
+    rows: Counter[str] = Counter()
+    for shard in shards:
+        rows[shard.split] += shard.written
+    return dict(rows)
 
 
 def by_reason(trials: Iterable[tuple[str, str]]) -> list[str]:
@@ -234,14 +286,17 @@ def by_reason(trials: Iterable[tuple[str, str]]) -> list[str]:
 
 def dataset_card(job: str, shards: Sequence[Shard]) -> str:
     shards = sorted(shards, key=lambda shard: shard.index)
-    files = [f"    - {shard.file}" for shard in shards if shard.file]
+    rows = {split: count for split, count in rows_by_split(shards).items() if count}
     # Naming each file keeps the surplus shards of an earlier export out of the split.
-    configs = ["configs:", "- config_name: default", "  data_files:", "  - split: train", "    path:", *files]
+    configs = ["configs:", "- config_name: default", "  data_files:"]
+    for split in rows:
+        configs += [f"  - split: {split}", "    path:"]
+        configs += [f"    - {shard.file}" for shard in shards if shard.file and shard.split == split]
     unreadable = [one for shard in shards for one in shard.unreadable]
     partial = [one for shard in shards for one in shard.partial]
     found, written = sum(shard.found for shard in shards), sum(shard.written for shard in shards)
     lines = [
-        *("---", *(configs if files else []), "tags:", "- agent-traces", "- reinforcement-learning", "---", ""),
+        *("---", *(configs if rows else []), "tags:", "- agent-traces", "- reinforcement-learning", "---", ""),
         f"# Training traces of {inert(Redactor().text(job, 'README.md'))}",
         "",
         "One row for each Harbor trial of the run, neither sampled nor filtered by reward. A row holds the `last`",
@@ -252,6 +307,10 @@ def dataset_card(job: str, shards: Sequence[Shard]) -> str:
         "|--:|--:|--:|",
         f"| {found} | {written} | {len(unreadable)} |",
     ]
+    if rows.keys() - {TRAIN}:
+        lines += ["", "## Splits", "", "`folder` says where a nested trial was within the run's trials.", ""]
+        lines += ["| Split | Rows | Trials |", "|---|--:|---|"]
+        lines += [f"| `{split}` | {count} | {ABOUT_SPLITS[split]} |" for split, count in rows.items()]
     for title, trials in (("Unreadable trials", unreadable), ("Rows with a part missing", partial)):
         if trials:
             lines += ["", f"## {title}", "", *by_reason(trials)]

@@ -39,6 +39,8 @@ class Files:
         self.folder, self.budget, self.read_failed = folder, MAX_JSON_BYTES, False
         self.found: dict[str, os.stat_result] = {}
         self.seen: set[str] = set()
+        self.used: set[str] = set()
+        """Those that were read whole, and understood."""
 
     def read(self, name: str, what: str, count: int = -1) -> str:
         if name not in self.found:
@@ -63,6 +65,7 @@ class Files:
             value = None
         if not isinstance(value, dict):
             raise Damage(f"{what} is not a whole JSON object")
+        self.used.add(name)
         return value
 
     def trajectory(self, reference: object, what: str) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class Trial:
     """Why there is no row, or what the row lacks."""
     read_failed: bool = False
     """The file system refused, which may pass."""
+    files: list[str] = field(default_factory=list)
+    """Those that the row was made from, without any that is damaged or was cut."""
 
 
 def _at(value: Any, *keys: str) -> Any:
@@ -58,9 +60,9 @@ def _episodes(trajectory: dict[str, Any]) -> list[int]:
 
 
 class _Reader:
-    def __init__(self, folder: Path, redactor: Redactor) -> None:
+    def __init__(self, folder: Path, redactor: Redactor, path: str) -> None:
         self.files, self.redactor = Files(folder), redactor
-        self.trial = Trial(redactor.text(_SURROGATE.sub(" ", folder.name), "a trial's name"))
+        self.trial = Trial(redactor.text(_SURROGATE.sub(" ", path), "a trial's name"))
 
     def clean(self, text: str, column: str) -> str:
         text = _JOB_CONTROL.sub("", text if text.isascii() else _SURROGATE.sub(" ", text))
@@ -159,6 +161,8 @@ class _Reader:
                 # At a line's end, because half a secret is no longer recognised.
                 parts[-1] = parts[-1][: parts[-1].rfind("\n") + 1] + f"[cut from {size} bytes]\n"
                 self.note("verifier output is cut")
+            else:
+                self.files.used.add(name)
         # Each apart, because the end of one can hide a secret at the start of the next.
         return "".join(self.clean(part, "verifier_output") for part in parts) if parts else None
 
@@ -208,9 +212,9 @@ def _stats(result: dict[str, Any], name: str) -> dict[str, Any]:
     }
 
 
-def read_trial(folder: Path, redactor: Redactor) -> Trial:
-    """Never raises for a damaged trial. Every string in the answer is redacted."""
-    reader = _Reader(folder, redactor)
+def read_trial(folder: Path, redactor: Redactor, path: str = "") -> Trial:
+    """Never raises for a damaged trial. All but `files` is redacted. `path` names a trial that is nested."""
+    reader = _Reader(folder, redactor, path or folder.name)
     trial, files, result = reader.trial, reader.files, {}
     try:
         files.found = sources(folder)
@@ -220,11 +224,13 @@ def read_trial(folder: Path, redactor: Redactor) -> Trial:
         reader.note(f"the folder cannot be read: {error.strerror}")
     except Damage as damage:
         reader.note(damage)
-    trial.stats = reader.cleaned(_stats(result, trial.name))
+    parent, _, name = trial.name.rpartition("/")
+    trial.stats = reader.cleaned(_stats(result, name)) | {"folder": parent or None}
     # Token ids can make up nearly all of the file, and need not stay in memory beside the trajectory.
     result.pop("agent_result", None)
     try:
         trial.row = reader.row(result)
+        trial.files = sorted(files.used)
     except Damage as damage:
         if os.path.islink(folder) or os.path.islink(folder / "agent"):
             trial.notes = ["the trial or its agent folder is a link"]

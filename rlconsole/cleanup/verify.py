@@ -9,6 +9,7 @@ from typing import Literal
 from rlconsole.cleanup.card import CARD, HEADING, links_traces
 from rlconsole.cleanup.hubs.base import Digest, Hub, Repo
 from rlconsole.cleanup.registry import Model, Registry
+from rlconsole.cleanup.trial_list import describe_splits
 from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.text import byte_size, plural
 
@@ -31,6 +32,8 @@ class Manifest:
     model: Model | None = None
     logs: Literal["found", "lacking", "skipped"] = "found"
     """The run's own. The reports are always there."""
+    splits: dict[str, int] = field(default_factory=dict)
+    """The rows of each split. Empty for a dataset that was adopted."""
 
 
 def read_text(hub: Hub, repo: Repo, name: str, listing: dict[str, Digest]) -> str:
@@ -89,14 +92,27 @@ def _unknown_shard(hub: Hub, repo: Repo, weights: dict[str, Digest], remote: dic
     return next((f"{INDEX} names {name}, which was not published" for name in sorted(named - weights.keys())), "")
 
 
+def _miscount(hub: Hub, repo: Repo, shards: list[tuple[str, Digest]], manifest: Manifest) -> str:
+    parts = [("it", shards, manifest.rows)]
+    if len(manifest.splits) > 1:
+        parts = [
+            (f"its split {split}", [shard for shard in shards if shard[0].startswith(f"data/{split}-")], rows)
+            for split, rows in manifest.splits.items()
+        ]
+    for what, files, expected in parts:
+        rows = count_rows(hub, repo, files)
+        if rows != expected:
+            return f"{what} has {'unreadable' if rows is None else rows} rows, not {expected}"
+    return "" if manifest.rows else "it has no rows"
+
+
 def _traces(hub: Hub, manifest: Manifest) -> Artifact:
     repo, expected = Repo("dataset", manifest.trace_repo), manifest.files.get("traces", {})
     remote = hub.listing(repo)
     problem = _difference(expected, remote) or _exposure(hub, repo, manifest)
     shards = [(name, digest) for name, digest in expected.items() if name.endswith(".parquet")]
-    if not problem and not (rows := count_rows(hub, repo, shards)) == manifest.rows > 0:
-        problem = f"it has {'unreadable' if rows is None else rows} rows, not {manifest.rows}"
-    return _artifact(problem, f"{plural(manifest.rows, 'row')} in {plural(len(shards), 'shard')}", hub.url(repo))
+    evidence = f"{plural(manifest.rows, 'row')}{describe_splits(manifest.splits)} in {plural(len(shards), 'shard')}"
+    return _artifact(problem or _miscount(hub, repo, shards, manifest), evidence, hub.url(repo))
 
 
 def verify(manifest: Manifest, hub: Hub, registry: Registry | None) -> dict[str, Artifact]:

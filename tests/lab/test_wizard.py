@@ -16,6 +16,7 @@ from rlconsole.cleanup import traces
 from rlconsole.cleanup.site import Site
 from rlconsole.cleanup.turn import Beat, latest
 from rlconsole.config.settings import load_config
+from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from tests.support import RLCONSOLE, program, unavailable
@@ -147,7 +148,9 @@ def test_in_tmux_after_a_version_mismatch_and_with_the_console_and_the_worker_ki
 def test_as_a_job_whose_array_exports_the_same_rows_as_one_process(scene, home):
     count = traces.TRIALS_A_SHARD + 5
     scene.configure(mode="job", sbatch=["--time=10"], trials_a_task=traces.TRIALS_A_SHARD)
-    scene.finish_a_run(trials=count)
+    scene.finish_a_run(trials=count - 3)
+    for number in range(3):
+        write_trial(scene.run.trials / "eval_sessions" / "step-10", number)
     scene.install()
     names, out = traces.list_trials(scene.run.trials), home / "one-process"
     for index in range(traces.shard_count(names)):
