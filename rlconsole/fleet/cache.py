@@ -40,7 +40,7 @@ class Damaged(Exception):
 
 def _open(name: str | Path) -> sqlite3.Connection:
     """An empty name is a private temporary file. No WAL: homes are on NFS or GPFS."""
-    return sqlite3.connect(name, 10, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(name, timeout=10, isolation_level=None, check_same_thread=False)
 
 
 def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

@@ -78,7 +78,8 @@ class SqliteTables:
     def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:
         """Readers use `rw` too: it creates nothing, and `ro` cannot recover from a writer that was killed."""
         address = f"{self._path.as_uri()}?mode={mode}"
-        with contextlib.closing(sqlite3.connect(address, LOCK_SECONDS, isolation_level=None, uri=True)) as database:
+        connection = sqlite3.connect(address, timeout=LOCK_SECONDS, isolation_level=None, uri=True)
+        with contextlib.closing(connection) as database:
             database.execute("pragma foreign_keys = on")
             yield database
 
