@@ -1,15 +1,21 @@
 """One Slurm job, or one process of a plain host. A requeue starts a job again, but it stays the same job."""
 
 import re
+import signal as signals
 from dataclasses import dataclass
 
 ENDED = frozenset(
     {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 )
-WAITING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT", "RESV_DEL_HOLD"})
+WAITING = frozenset(
+    {"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT", "RESV_DEL_HOLD", "EXPEDITING"}
+)
 UNKNOWN = "UNKNOWN"
+REVOKED = "REVOKED"
+"""A sibling cluster of the federation took the job, so this cluster cannot say how it goes."""
 ENDED_UNSEEN = "ENDED"
 """A plain host's process is gone, and nobody saw its exit status."""
+_USUAL_SIGNALS = (signals.SIGABRT, signals.SIGKILL, signals.SIGSEGV, signals.SIGTERM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,8 @@ class Job:
     """Every dependency ever seen: Slurm drops one once it is met."""
     restarts: int = 0
     exit_code: int | None = None
+    exit_code_is_exact: bool = False
+    """Older accounting takes 128 off a larger exit code."""
     signal: int = 0
     command: str = ""
     submit_line: str = ""
@@ -86,8 +94,22 @@ class Job:
         return self.state in WAITING
 
     @property
+    def is_out_of_sight(self) -> bool:
+        return self.state in (UNKNOWN, REVOKED)
+
+    @property
     def is_live(self) -> bool:
-        return not self.has_ended and self.state != UNKNOWN
+        return not self.has_ended and not self.is_out_of_sight
+
+    @property
+    def fatal_signal(self) -> int:
+        """The signal that ended it or its script's last command, which a shell reports as 128 and the signal."""
+        code = self.exit_code or 0
+        if self.signal:
+            return self.signal
+        if 128 < code < 160:
+            return code - 128
+        return code if code in _USUAL_SIGNALS and not (self.exit_code_is_exact or self.process) else 0
 
     @property
     def has_run(self) -> bool:

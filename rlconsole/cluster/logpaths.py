@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 
+from rlconsole.cluster.dialect import LATEST, Dialect
 from rlconsole.cluster.job import Job
 
 NO_TASK = "4294967294"
@@ -11,7 +12,7 @@ _CODE = re.compile(r"%(\d*)(.)", re.DOTALL)
 _FLAGS = {"output": "o", "error": "e"}
 
 
-def expand(pattern: str, job: Job, sluid: str = "") -> str | None:
+def expand(pattern: str, job: Job, sluid: str = "", dialect: Dialect = LATEST) -> str | None:
     """None while a part of the name is not known, such as the node of a job that has not started."""
     if "[" in job.task:
         return None
@@ -21,23 +22,30 @@ def expand(pattern: str, job: Job, sluid: str = "") -> str | None:
     numbers = {"j": job.raw_id, "J": job.raw_id, "A": job.base_id if job.task else job.raw_id, "a": task}
     numbers |= {"b": task[-1], "n": "0", "t": "0", "r": str(job.restarts)}
     words = {"x": job.name, "u": job.user, "N": job.batch_host, "s": "batch", "S": sluid, "%": "%"}
-    if any(words.get(code) == "" for _, code in _CODE.findall(pattern)):
+    codes = {code for _, code in _CODE.findall(pattern) if dialect.knows_log_code(code)}
+    if "N" in codes:
+        words["N"] = dialect.node_in_log_name(job.batch_host)
+    if any(words.get(code) == "" for code in codes):
         return None
 
     def value(match: re.Match[str]) -> str:
         width, code = match.groups()
+        if code not in codes:
+            return match[0]
         return numbers[code].zfill(min(10, int(width[:9] or 0))) if code in numbers else words.get(code, match[0])
 
     return posixpath.join(job.workdir, _CODE.sub(value, pattern))
 
 
-def resolve(job: Job, stdout: str, stderr: str, sluid: str = "") -> tuple[str | None, str | None]:
+def resolve(
+    job: Job, stdout: str, stderr: str, sluid: str = "", dialect: Dialect = LATEST
+) -> tuple[str | None, str | None]:
     # Up to 23.11, squeue gives this default for array tasks too, where it is the wrong file.
     plain_default = posixpath.join(job.workdir, f"slurm-{job.raw_id}.out")
     default = "slurm-%A_%a.out" if job.task else "slurm-%j.out"
     stdout = default if stdout in ("", plain_default) else stdout
     stderr = stdout if stderr in ("", plain_default) else stderr
-    out, err = (None if one == "/dev/null" else expand(one, job, sluid) for one in (stdout, stderr))
+    out, err = (None if name == "/dev/null" else expand(name, job, sluid, dialect) for name in (stdout, stderr))
     return out, err
 
 
@@ -71,7 +79,7 @@ def script_candidates(job: Job) -> list[str]:
     return [posixpath.join(job.workdir, word) for word in named]
 
 
-def guess(job: Job, script: str) -> tuple[str | None, str | None]:
+def guess(job: Job, script: str, dialect: Dialect = LATEST) -> tuple[str | None, str | None]:
     """From the submit line, then the script's #SBATCH lines, then Slurm's default."""
     words: list[str] = []
     for line in script.splitlines():
@@ -83,7 +91,7 @@ def guess(job: Job, script: str) -> tuple[str | None, str | None]:
         elif line.strip() and not line.lstrip().startswith("#"):
             break
     words += _sbatch_words(job.submit_line)[0]
-    return resolve(job, _option(words, "output"), _option(words, "error"))
+    return resolve(job, _option(words, "output"), _option(words, "error"), dialect=dialect)
 
 
 def submitted_dependency(submit_line: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.cluster import logpaths
-from rlconsole.cluster.job import ENDED, WAITING, Job
+from rlconsole.cluster.dialect import LATEST, Dialect
+from rlconsole.cluster.job import ENDED, REVOKED, WAITING, Job
 from rlconsole.pace import giving_way
 
 # Slurm escapes nothing, and a name can hold any byte, so the delimiter is one that no name can guess.
@@ -66,6 +67,16 @@ def _gpus(*requests: str) -> str:
     return next((found[1] for request in requests if (found := re.search(r"gpu[:=](\d+)", request))), "")
 
 
+def _ending(text: str) -> tuple[int | None, int]:
+    """The exit code and the signal, from `3:0`, or from the wait status that squeue prints up to Slurm 22.05."""
+    first, colon, second = text.partition(":")
+    number = whole(first)
+    if number is None:
+        return None, 0
+    exit_code, signal = (number, whole(second) or 0) if colon else (number >> 8 & 0xFF, number & 0x7F)
+    return (0, signal) if signal else (exit_code, 0)  # beside a signal, the other bits mean nothing
+
+
 def _common(row: Row, submitted: str, started: str, ended: str) -> Job:
     state = re.split(r"[ +]", row["State"])[0]
     ran = state not in WAITING and bool(row["NodeList"] or row.get("BatchHost"))
@@ -86,9 +97,9 @@ def _common(row: Row, submitted: str, started: str, ended: str) -> Job:
     )
 
 
-def from_squeue(row: Row) -> Job:
+def from_squeue(row: Row, dialect: Dialect = LATEST) -> Job:
     job = _common(row, row["SubmitTime"], row["StartTime"], row["EndTime"])
-    status = whole(row["exit_code"]) if job.has_ended else None
+    exit_code, signal = _ending(row["exit_code"]) if job.has_ended else (None, 0)
     per_node = _gpus(row["tres-per-node"])
     job = replace(
         job,
@@ -104,19 +115,20 @@ def from_squeue(row: Row) -> Job:
         dependency=row["Dependency"],
         after=re.sub(r"\(\w+\)", "", row["Dependency"]),
         restarts=whole(row["RestartCnt"]) or 0,
-        exit_code=None if status is None else status >> 8 & 0xFF,
-        signal=(status or 0) & 0x7F,
+        exit_code=exit_code,
+        exit_code_is_exact=True,
+        signal=signal,
         command=row["Command"],
     )
     if row["BatchFlag"] == "0":  # salloc and srun write to their terminal
         return job
-    stdout, stderr = logpaths.resolve(job, row["StdOut"], row["StdErr"])
+    stdout, stderr = logpaths.resolve(job, row["StdOut"], row["StdErr"], dialect=dialect)
     return replace(job, stdout=stdout, stderr=stderr)
 
 
-def from_sacct(row: Row) -> Job:
+def from_sacct(row: Row, dialect: Dialect = LATEST) -> Job:
     job = _common(row, row["Submit"], row["Start"], row["End"])
-    status, _, signal = row["ExitCode"].partition(":")
+    exit_code, signal = _ending(row["ExitCode"]) if job.has_ended else (None, 0)
     minutes = whole(row["TimelimitRaw"])
     first_node = re.match(r"([^,\[]*)(?:\[(\d+))?", job.nodes)
     job = replace(
@@ -131,23 +143,24 @@ def from_sacct(row: Row) -> Job:
         gpus=_gpus(row["AllocTRES"], row["ReqTRES"]),
         after=logpaths.submitted_dependency(row.get("SubmitLine", "")),
         restarts=whole(row.get("Restarts", "")) or 0,
-        exit_code=whole(status) if job.has_ended else None,
-        signal=whole(signal) or 0,
+        exit_code=exit_code,
+        exit_code_is_exact=dialect.accounts_exactly(exit_code or 0),
+        signal=signal,
         submit_line=row.get("SubmitLine", ""),
     )
     if not row.get("StdOut"):
         return job
-    stdout, stderr = logpaths.resolve(job, row["StdOut"], row.get("StdErr", ""), row.get("SLUID", ""))
+    stdout, stderr = logpaths.resolve(job, row["StdOut"], row.get("StdErr", ""), row.get("SLUID", ""), dialect)
     return replace(job, stdout=stdout, stderr=stderr)
 
 
 def join_requeues(attempts: list[Job]) -> list[Job]:
     """sacct lists each attempt. An earlier record under another name is an older job with the same id."""
     latest: dict[str, Job] = {}
-    for job in sorted(attempts, key=lambda job: (job.submitted, job.state != "REQUEUED")):
+    for job in sorted(attempts, key=lambda job: (job.submitted, job.state not in ("REQUEUED", REVOKED))):
         earlier = latest.get(job.raw_id)
         if earlier and earlier.name == job.name and earlier.workdir == job.workdir:
-            restarts = max(job.restarts, earlier.restarts + (earlier.state != "RESIZING"))
+            restarts = max(job.restarts, earlier.restarts + (earlier.state not in ("RESIZING", REVOKED)))
             job = replace(job, first_submitted=earlier.first_submitted, restarts=restarts)
         latest[job.raw_id] = job
     return list(latest.values())

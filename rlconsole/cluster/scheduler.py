@@ -1,5 +1,6 @@
 """What the console asks of whatever runs a cluster's jobs: Slurm, or a plain host's own kernel."""
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -9,6 +10,8 @@ from rlconsole.cluster.link import Link, ProbeError
 from rlconsole.cluster.resources import Capacity, Efficiency
 from rlconsole.errors import Unreachable
 from rlconsole.frozen import frozen
+
+_WARNING = re.compile(r"(?i)\bwarning: |error: Ignoring ")
 
 
 @frozen
@@ -20,7 +23,11 @@ class Output:
     @property
     def failed(self) -> bool:
         """Slurm's commands can print an error and still exit 0."""
-        return self.status != 0 or "error" in self.err.lower()
+        return self.status != 0 or bool(self.errors)
+
+    @property
+    def errors(self) -> list[str]:
+        return [line for line in self.err.splitlines() if "error" in line.lower() and not _WARNING.search(line)]
 
     @property
     def complaint(self) -> str:

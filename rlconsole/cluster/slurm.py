@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from rlconsole.cluster import folders, logpaths, records, resources
+from rlconsole.cluster.dialect import Dialect
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
 from rlconsole.cluster.scheduler import Output as Output
@@ -20,6 +21,11 @@ IDS_A_CALL = 5000
 CALLS_AT_ONCE = 3
 
 
+def _messages(lines: list[str]) -> set[str]:
+    """Without the name of the command that printed each."""
+    return {re.sub(r"^s[a-z]+: ", "", line.strip()) for line in lines}
+
+
 class Slurm(Scheduler):
     NOT_ON_PATH = "Add a 'setup' line, such as 'module load slurm', to the cluster's file, or 'scheduler: none'."
 
@@ -27,8 +33,18 @@ class Slurm(Scheduler):
         super().__init__(link)
         self._sacct_fields: list[str] = []
         self._asking_fields = threading.Lock()
-        self._hosts: dict[str, str] = {}
+        self.dialect = Dialect(self.ask)
+        self._usual_errors: set[str] = set()
         self._parsed: dict[str, Job] = {}
+
+    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
+        """Leaves out what every command says at this site, such as an error about an obsolete key in slurm.conf."""
+        output = super().run(argv, repeatable=repeatable, seconds=seconds)
+        if output.status == 0 and _messages(output.errors) - self._usual_errors:
+            # This asks no daemon, so none of what it prints is about a request.
+            self._usual_errors = _messages(super().run(["squeue", "--version"]).errors)
+        lines = output.err.splitlines(keepends=True)
+        return replace(output, err="".join(line for line in lines if not _messages([line]) <= self._usual_errors))
 
     def ask(self, argv: list[str]) -> str:
         output = self.run(argv)
@@ -47,23 +63,12 @@ class Slurm(Scheduler):
     def queue(self, selection: str = "--me") -> list[Job]:
         layout = ",".join(f"{field}:0{records.DELIMITER}" for field in records.SQUEUE_FIELDS)
         rows = self._rows(["squeue", selection, "-h", "-a", "-t", "all", "-O", layout], records.SQUEUE_FIELDS)
-        self._name_hosts([row for row in rows if re.search(r"%\d*N", row["StdOut"] + row["StdErr"])])
         # Most rows read as they did in the last poll, and making a job of one is most of a poll's cost.
         keyed = [("\0".join(row.values()), row) for row in rows]
         self._parsed = parsed = {
-            key: self._parsed.get(key) or records.from_squeue(row) for key, row in giving_way(keyed)
+            key: self._parsed.get(key) or records.from_squeue(row, self.dialect) for key, row in giving_way(keyed)
         }
         return list(parsed.values())
-
-    def _name_hosts(self, rows: list[records.Row]) -> None:
-        """%N in a log's name is the node's host name, which need not be its name in Slurm."""
-        if unknown := {row["BatchHost"] for row in rows} - self._hosts.keys() - {""}:
-            self._hosts |= {node: node for node in unknown}
-            with contextlib.suppress(Unreachable):
-                said = self.ask(["sinfo", "-h", "-a", "-N", "-n", ",".join(sorted(unknown)), "-o", "%N %n"])
-                self._hosts |= dict(re.findall(r"^(\S+) ([^.\s]+)", said, re.MULTILINE))
-        for row in rows:
-            row["BatchHost"] = self._hosts.get(row["BatchHost"], "")
 
     def _account(self, selection: list[str]) -> list[Job]:
         with self._asking_fields:
@@ -72,7 +77,7 @@ class Slurm(Scheduler):
                 self._sacct_fields = records.SACCT_FIELDS + [one for one in records.NEWER_SACCT_FIELDS if one in known]
         layout = ["-p", f"--delimiter={records.DELIMITER}", "-o", ",".join(self._sacct_fields)]
         rows = self._rows(["sacct", "-X", "-D", "-n", *layout, *selection], self._sacct_fields)
-        return records.join_requeues([records.from_sacct(row) for row in rows])
+        return records.join_requeues([records.from_sacct(row, self.dialect) for row in rows])
 
     def history(self, seconds: float) -> list[Job]:
         return self._account(["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"])
@@ -101,7 +106,8 @@ class Slurm(Scheduler):
 
     def guess_logs(self, jobs: Sequence[Job]) -> list[Job]:
         """For jobs that only accounting remembers."""
-        guesses = map(logpaths.guess, jobs, self._scripts_on_disk(jobs) if jobs else [])
+        scripts = self._scripts_on_disk(jobs) if jobs else []
+        guesses = [logpaths.guess(job, script, self.dialect) for job, script in zip(jobs, scripts, strict=True)]
         pairs = zip(jobs, guesses, strict=True)
         return [replace(job, stdout=out, stderr=err, log_guessed=True) for job, (out, err) in pairs]
 

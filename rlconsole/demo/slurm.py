@@ -75,7 +75,7 @@ def end(job: Job, state: str, status: int = 0, said: str = "") -> None:
 
 
 def _value(job: Job, field: str) -> object:
-    computed = {"exit_code": job["status"] << 8, "ExitCode": f"{job['status']}:0"}
+    computed: dict[str, object] = dict.fromkeys(("exit_code", "ExitCode"), f"{job['status']}:0")
     computed |= {"TimeLimit": f"{job['minutes']}:00", "TimelimitRaw": job["minutes"]}
     return computed.get(field, job.get(_SACCT_NAMES.get(field, field), ""))
 

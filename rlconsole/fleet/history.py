@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from rlconsole.cluster.job import UNKNOWN, Job
+from rlconsole.cluster.job import REVOKED, UNKNOWN, Job
 from rlconsole.pace import giving_way
 
 _REMEMBERED = ("submit_line", "command", "time_limit")
@@ -63,4 +63,4 @@ def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Jo
 
 
 def lost(job: Job, now: float) -> Job:
-    return replace(job, state=UNKNOWN, reason="", lost_at=now)
+    return replace(job, state=REVOKED if job.state == REVOKED else UNKNOWN, reason="", lost_at=now)

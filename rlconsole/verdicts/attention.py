@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from rlconsole.cluster.job import ENDED_UNSEEN, UNKNOWN, Job
+from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, UNKNOWN, Job
 from rlconsole.cluster.reasons import why_waiting
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
@@ -28,6 +28,8 @@ class Urgency(IntEnum):
 def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Trend, now: float) -> tuple[Urgency, str]:
     if lead.state == UNKNOWN:
         return Urgency.UNKNOWN, "gone from the queue, and accounting has no end for it"
+    if lead.state == REVOKED:
+        return Urgency.UNKNOWN, "a sibling cluster of the federation took it: add that cluster to follow it"
     if failure := gate.failure:
         words = WORDS[failure.cause]
         expected = failure.cause == "cancelled" or (failure.cause == "time_limit" and gate.verdict != "failed")

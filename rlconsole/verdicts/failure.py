@@ -129,11 +129,10 @@ def _of_ended(job: Job, attempt: Attempt, problems: list[Problem]) -> Failure | 
             return _root(own)  # it died, and then hung until the limit
         lines = (one.headline for one in problems if one.kind == "slurm" and one.cause == cause)
         return Failure(cause, next(lines, f"{job.reporter} says {job.state}"))
-    # Accounting reports `exit 143` as 15, so only the controller's word tells a signal from a status.
-    signal = job.signal or (job.exit_code - 128 if job.exit_code and 128 < job.exit_code < 160 else 0)
+    signal = job.fatal_signal
     early = (job.time_limit or math.inf) - ((job.ended or 0) - (job.started or 0))
     said = any(one.kind == "slurm" for one in problems)
-    terminated = signal == 15 or (job.exit_code == 15 and not job.process)
+    terminated = signal == 15
     if terminated and not said and early <= min(WARNING_SECONDS, (job.time_limit or 0) / 2):
         return Failure("time_limit", f"exit 143, {duration(early)} before its time limit")
     telling = [one for one in problems if _stood(one)] if signal else problems
@@ -143,9 +142,11 @@ def _of_ended(job: Job, attempt: Attempt, problems: list[Problem]) -> Failure | 
         return Failure("signal", "exit 143: SIGTERM, from neither a cancel nor the time limit")
     if signal == 53 and not job.process:
         return Failure("missing_file", "Slurm could not open the log: its folder is missing, or the quota is full")
-    return (
-        Failure("signal", f"ended by signal {signal}") if signal else Failure("exception", f"exit code {job.exit_code}")
-    )
+    if signal and signal == job.exit_code:
+        return Failure("signal", f"ended by signal {signal}, or with exit code {signal}: accounting shows both alike")
+    if signal:
+        return Failure("signal", f"ended by signal {signal}")
+    return Failure("exception", f"exit code {job.exit_code}" if job.exit_code else f"{job.reporter} says {job.state}")
 
 
 def failure(attempt: Attempt, now: float) -> Failure | None:

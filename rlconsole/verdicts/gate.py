@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from rlconsole.cluster.job import ENDED_UNSEEN
+from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED
 from rlconsole.config.oncall import LABELS
 from rlconsole.frozen import frozen
 from rlconsole.trainers.catalog import Catalog
@@ -94,6 +94,8 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
         only_waiting = False  # a retry that can never start does not make up for a failure
     complete = "idle" in attempts[-1].notes
     failed = None if only_waiting or complete else failure(attempt, now)
+    if job and job.state == REVOKED:
+        return Gate(None, None, "a sibling cluster took it")
     if job and job.has_ended and not job.has_run and not only_waiting:
         return Gate(None, None, "it never started", failed)
     if attempt.stepped and not (attempt.shared_with and attempt.blind_spot):
