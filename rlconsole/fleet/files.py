@@ -12,9 +12,11 @@ from rlconsole.errors import UserError
 from rlconsole.fleet.discovery import DRIVER_LOG, in_folder, job_order, record_files
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.scanner import Scanner
+from rlconsole.fleet.sections import Section
 from rlconsole.fleet.skyrl_folder import find_experiment
 from rlconsole.fleet.source import Source
 from rlconsole.fleet.store import Store
+from rlconsole.trainers.catalog import version_of
 from rlconsole.verdicts.attempt import Attempt
 
 KEEP_FILES = 500
@@ -60,7 +62,10 @@ def expand(link: Link, words: Sequence[str]) -> list[str]:
 
 
 def store_for(fleet: Fleet, link: Link) -> Store:
-    return Store(fleet.cache, "files" if link is fleet.here else f"files on {link.config.identity}")
+    read_with = f"trainers {version_of(fleet.catalog)}"
+    if link is fleet.here:
+        return Store(fleet.cache, Section(None, read_with, prefix="files"))
+    return Store(fleet.cache, Section(link.config, read_with, prefix="files on "))
 
 
 def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:

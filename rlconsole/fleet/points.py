@@ -10,7 +10,7 @@ from rlconsole.fleet.store import PointRow, Update
 from rlconsole.probe.records import MAX_KEY
 from rlconsole.probe.wire import Message
 from rlconsole.trainers.base import Record
-from rlconsole.trainers.catalog import Catalog, version_for
+from rlconsole.trainers.catalog import Catalog, version_of
 from rlconsole.trainers.digest import Digest
 from rlconsole.trainers.facts import Facts
 
@@ -74,7 +74,7 @@ def advanced(
         provisional=tuple(record.step for record in provisional),
         has_reward=source.has_reward or any(row[2] is not None for row in rows),
         restarts=_restart_steps(source, records),
-        read_as=version_for(facts.trainer, catalog),
+        read_as=version_of(catalog),
     )
     return Update(source, rows)
 

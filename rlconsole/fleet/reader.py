@@ -9,7 +9,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
 from rlconsole.fleet import discovery
 from rlconsole.fleet.scanner import Scanner
-from rlconsole.fleet.source import ON_DISK, Source
+from rlconsole.fleet.source import ON_DISK, Source, Start
 from rlconsole.fleet.store import Store, Update
 from rlconsole.pace import giving_way
 from rlconsole.trainers.catalog import Catalog
@@ -58,6 +58,8 @@ class Reader:
         self.in_depth: frozenset[str] = frozenset()
         """Jobs whose curves someone is looking at. Their record files are read even if the log has a reward."""
         self._searched: dict[str, object] = {}
+        self._beyond_reading: set[str] = set()
+        """Outdated sources of ended jobs whose files are gone or replaced. The next console looks once more."""
 
     def _wanted(self) -> list[tuple[Job, Source]]:
         store, owned = self._store, self._store.by_owner()
@@ -69,18 +71,33 @@ class Reader:
                 if job.has_ended and path in writers and writers[path][-1] is not job:
                     continue  # a later job has taken the file over
                 source = known.get(path) or self._inherit(Source(job.key, path), writers[path])
-                if not (job.has_ended and source.settled_for == job.ended):
+                is_settled = job.has_ended and source.settled_for == job.ended
+                if self._scanner.is_outdated(source) and not (is_settled and source.key in self._beyond_reading):
+                    source = source if is_settled else replace(source, settled_for=None)
+                    wanted.append((job, self._with_start(source, writers[path])))
+                elif not is_settled:
                     wanted.append((job, source))
         return wanted
 
+    def _predecessor(self, source: Source, writers: list[Job]) -> Source | None:
+        owners = (job.key for job in reversed(writers) if job.has_ended and job.key != source.owner)
+        return next(filter(None, (self._store.sources.get(Source(owner, source.path).key) for owner in owners)), None)
+
     def _inherit(self, source: Source, writers: list[Job]) -> Source:
         """A job that appends to an ended job's log starts where that one stopped, and gets no credit for it."""
-        keys = (Source(job.key, source.path).key for job in reversed(writers) if job.has_ended)
-        if earlier := next(filter(None, map(self._store.sources.get, keys)), None):
-            return replace(
-                source, cursor=earlier.cursor, digest=Digest(Facts(earlier.facts.trainer), earlier.digest.parser)
-            )
-        return source
+        earlier = self._predecessor(source, writers)
+        if earlier is None:
+            return source
+        source = replace(source, cursor=earlier.cursor, start=Start(earlier.cursor))
+        if self._scanner.is_outdated(earlier):
+            return source
+        digest = Digest(Facts(earlier.facts.trainer), earlier.digest.parser)
+        return replace(source, digest=digest, read_as=earlier.read_as)
+
+    def _with_start(self, source: Source, writers: list[Job]) -> Source:
+        """The first release did not record where an appending job's part begins."""
+        earlier = self._predecessor(source, writers)
+        return replace(source, start=Start(earlier.cursor)) if earlier and source.start == Start() else source
 
     def _discover(self) -> bool:
         """Looks once a poll for a live job, and once for an ended one, unless its log has said something new."""
@@ -126,6 +143,9 @@ class Reader:
         just_polled = self.read_for_poll != store.polled_at
         updates, more = self._scanner.scan([source for _, source in wanted], accept_rewrites=just_polled)
         by_key = {update.source.key: update for update in updates}
+        if just_polled and not more:
+            read = (by_key.get(source.key, Update(source)).source for _, source in wanted)
+            self._beyond_reading |= {source.key for source in read if self._scanner.is_outdated(source)}
         more |= bool(self._scanner.adopt([by_key.get(source.key, Update(source)).source for _, source in wanted]))
         for job, source in wanted if just_polled and not more else ():
             update = by_key.get(source.key, Update(source))

@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 
 from rlconsole.cluster.link import Link
 from rlconsole.fleet.points import advanced
-from rlconsole.fleet.source import Cursor, Source
+from rlconsole.fleet.source import Source, Start
 from rlconsole.fleet.store import Update
 from rlconsole.pace import giving_way
 from rlconsole.probe.wire import Message
 from rlconsole.trainers.base import Marker
-from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_for
+from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
 from rlconsole.trainers.digest import Digest, find_trainer
 from rlconsole.trainers.facts import Facts
 from rlconsole.trainers.scalars import read_rows
@@ -23,7 +23,7 @@ def _on_wire(markers: tuple[Marker, ...]) -> list[Message]:
 class Scanner:
     def __init__(self, link: Link, catalog: Catalog) -> None:
         self._link, self._catalog = link, catalog
-        self._started_over: set[str] = set()
+        self._version = version_of(catalog)
         self._marker_sets: dict[tuple[str | None, tuple[Marker, ...]], Message] = {}
 
     def _markers(self, digest: Digest) -> Message:
@@ -32,30 +32,29 @@ class Scanner:
             self._marker_sets[key] = {"bulk": _on_wire(key[1]), "edge": _on_wire(digest.edge_markers(self._catalog))}
         return self._marker_sets[key]
 
-    def _outdated(self, source: Source) -> bool:
-        """Once only: a console with other trainers may share the cache, and the two must not take turns."""
-        current = version_for(source.digest.facts.trainer, self._catalog)
-        return source.read_as not in ("", current) and source.key not in self._started_over
+    def is_outdated(self, source: Source) -> bool:
+        """Whether other trainers, or other versions of them, read it."""
+        return source.read_as not in ("", self._version)
 
     def _request(self, source: Source, marker_sets: list[Message]) -> Message:
-        markers, cursor = self._markers(source.digest), source.cursor
+        # Of an outdated source, all that is asked is whether the file still holds what was read.
+        is_outdated = self.is_outdated(source)
+        markers: Message = {"bulk": [], "edge": []} if is_outdated else self._markers(source.digest)
+        is_current = source.caught_up and not source.error and not is_outdated
         if markers not in marker_sets:
             marker_sets.append(markers)
         return {
             "path": source.path,
             "format": source.kind,
             "markers": marker_sets.index(markers),
-            "seen": [source.size, source.modified] if source.caught_up and not source.error else None,
+            "seen": [source.size, source.modified] if is_current else None,
             # The markers are many until the first steps have shown the log's shape, so stop at what is found.
             "cautious": source.count < 3,
-            **vars(cursor),
+            **vars(source.cursor),
         }
 
     def scan(self, sources: Sequence[Source], *, accept_rewrites: bool = True) -> tuple[list[Update], bool]:
         """The sources that changed, and whether there is more to read at once."""
-        if outdated := [source for source in sources if self._outdated(source)]:
-            self._started_over |= {source.key for source in outdated}
-            return [start_over(source) for source in outdated], True
         if adopted := self.adopt(sources):
             return adopted, True
         marker_sets: list[Message] = []
@@ -74,16 +73,25 @@ class Scanner:
 
     def adopt(self, sources: Sequence[Source]) -> list[Update]:
         """A stream that does not say whose it is, such as a bare progress bar, is its sibling's trainer's."""
-        logs = [(source.owner or source.path.rpartition(".")[0], source) for source in sources if source.kind == "log"]
+        current = [source for source in sources if source.kind == "log" and not self.is_outdated(source)]
+        logs = [(source.owner or source.path.rpartition(".")[0], source) for source in current]
         known = {family: source.digest.facts.trainer for family, source in logs if source.digest.facts.trainer}
         orphans = [(known[family], source) for family, source in logs if family in known and source.caught_up]
         return [read_again_as(name, source) for name, source in orphans if source.digest.facts.trainer is None]
 
+    def _trainer_of(self, source: Source) -> str | None:
+        return source.facts.trainer if source.facts.trainer in self._catalog else None
+
     def _apply(self, source: Source, reply: Message) -> Update:
+        if source.settled_for and self.is_outdated(source) and ("error" in reply or "rewritten" in reply):
+            return Update(source)  # the old reading is all that is left of this job's file
         if "error" in reply:
             return Update(replace(source, error=reply["error"], missing=reply["missing"], caught_up=True))
         if "rewritten" in reply:
-            return _after_rewrite(source)
+            return _after_rewrite(source, self._trainer_of(source))
+        if self.is_outdated(source):
+            # What is left in an emptied file may not say whose it is.
+            return read_again_as(self._trainer_of(source) if source.start.points else None, source)
         try:
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
         except Exception as fault:  # a user's parser must not take the other runs down with it
@@ -110,28 +118,34 @@ def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
     digest = source.digest.copy()
     if trainer is None and (trainer := recognise_keys({key for row in reply["rows"] for key in row[2]}, catalog)):
         if source.cursor.offset:
-            return replace(read_again_as(trainer.name, start_over(source).source), start_over=True)
+            return read_again_as(trainer.name, source)
         digest.facts.trainer = trainer.name
     records = read_rows(digest, reply["rows"], trainer, reply["mtime"])
     digest.facts.skipped += reply["damaged"]
     return advanced(source, reply, digest, digest.facts, records, [], catalog)
 
 
-def read_again_as(trainer: str, source: Source) -> Update:
-    digest = Digest(Facts(trainer))
-    return Update(replace(source, cursor=Cursor(), digest=digest, caught_up=False, error="", missing=False, read_as=""))
+def _facts_to_go_on(trainer: str | None, old: Facts) -> Facts:
+    facts = Facts(trainer, first_step=old.first_step, last_step=old.last_step, total=old.total)
+    facts.step_at, facts.step_seconds, facts.slowest = old.step_at, old.step_seconds, old.slowest
+    return facts
 
 
-def start_over(source: Source) -> Update:
-    return Update(Source(source.owner, source.path, source.id, source.revision), start_over=True)
+def read_again_as(trainer: str | None, source: Source) -> Update:
+    """Back to the source's start. Points from before it stay, since the file no longer holds them."""
+    start = source.start
+    fresh = Source(source.owner, source.path, source.id, source.revision, start.cursor, start=start)
+    if not start.points:
+        return Update(replace(fresh, digest=Digest(Facts(trainer))), start_over=True)
+    facts = _facts_to_go_on(trainer, source.facts)
+    fresh = replace(fresh, digest=Digest(facts), facts=facts, count=start.points, restarts=start.restarts)
+    fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
+    return Update(fresh, start_over=True)
 
 
-def _after_rewrite(source: Source) -> Update:
+def _after_rewrite(source: Source, trainer: str | None) -> Update:
     """A requeue empties a job's log, and its earlier steps still count. Any other file is now another file."""
     if not source.owner:
-        return start_over(source)
-    old, kept = source.facts, source.count + len(source.provisional)
-    facts = Facts(old.trainer, first_step=old.first_step, last_step=old.last_step, total=old.total)
-    facts.step_at, facts.step_seconds, facts.slowest = old.step_at, old.step_seconds, old.slowest
-    fresh = replace(source, cursor=Cursor(), digest=Digest(facts), facts=facts, caught_up=False)
-    return Update(replace(fresh, count=kept, lasting_keys=len(source.keys), provisional=(), settled_for=None))
+        return read_again_as(None, source)
+    start = Start(points=source.count + len(source.provisional), restarts=source.restarts)
+    return read_again_as(trainer, replace(source, start=start))

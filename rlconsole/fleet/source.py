@@ -39,6 +39,15 @@ class Cursor:
 
 
 @frozen
+class Start:
+    """Where a job's part of a file begins, and what was read of the job before the file was last emptied."""
+
+    cursor: Cursor = Cursor()
+    points: int = 0
+    restarts: tuple[int, ...] = ()
+
+
+@frozen
 class Source:
     owner: str
     """The job's key. Empty for a file that was given by its path."""
@@ -66,6 +75,7 @@ class Source:
     restarts: tuple[int, ...] = ()
     read_as: str = ""
     """The version of the trainers that it was read with."""
+    start: Start = Start()
 
     @cached_property
     def kind(self) -> Kind:

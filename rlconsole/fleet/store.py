@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from rlconsole.cluster.job import Job
 from rlconsole.config.schema import Invalid, build
 from rlconsole.fleet.cache import Cache, CacheReplaced, Damaged
+from rlconsole.fleet.sections import Section, open_section
 from rlconsole.fleet.source import Source
 from rlconsole.frozen import frozen
 from rlconsole.pace import giving_way
 
 T = TypeVar("T")
-UNUSED_SECONDS = 60 * 86400
 PointRow = tuple[int, int, float | str | None, float | None, bytes]
 
 
@@ -27,6 +27,7 @@ class Update:
     points: list[PointRow] | None = None
     """These replace the source's provisional points."""
     start_over: bool = False
+    """Removes the points that were read since the source's `start`."""
 
 
 def _decode(cls: type[T], data: str, **given: object) -> T:
@@ -45,8 +46,9 @@ def _encode(value: Any, *leave_out: str) -> str:
 
 
 class Store:
-    def __init__(self, cache: Cache, identity: str) -> None:
-        self.cache, self._identity = cache, identity
+    def __init__(self, cache: Cache, section: Section) -> None:
+        self.cache = cache
+        self._section = section
         self._forget()
 
     def _forget(self) -> None:
@@ -83,12 +85,9 @@ class Store:
 
     def _load(self, db: sqlite3.Connection) -> None:
         if not self._id:
-            db.execute("DELETE FROM clusters WHERE used_at < ?", (time.time() - UNUSED_SECONDS,))
-            db.execute(
-                "INSERT OR IGNORE INTO clusters (identity, used_at) VALUES (?, ?)", (self._identity, time.time())
-            )
+            open_section(db, self._section)
         query = "SELECT id, revision, polled_at, accounted_at, clock_offset, used_at FROM clusters WHERE identity=?"
-        row = db.execute(query, (self._identity,)).fetchone()
+        row = db.execute(query, (self._section.name,)).fetchone()
         if row is None or row[1] < self.revision:
             raise CacheReplaced
         self._id, revision, self.polled_at, self.accounted_at, self.clock_offset, self.written_at = row
@@ -176,7 +175,7 @@ class Store:
             number = stored.id
             db.execute("UPDATE sources SET revision=?, data=? WHERE id=?", (self.revision, data, number))
             if update.start_over:
-                db.execute("DELETE FROM points WHERE source=?", (number,))
+                db.execute("DELETE FROM points WHERE source=? AND seq>=?", (number, source.start.points))
             elif update.points is not None:
                 outdated = ((number, step, seq) for seq, step in enumerate(stored.provisional, stored.count))
                 db.executemany("DELETE FROM points WHERE source=? AND step=? AND seq=?", outdated)

@@ -17,12 +17,12 @@ from urllib.parse import unquote, urlsplit
 
 from rlconsole.config.settings import WandbSettings
 from rlconsole.fleet.runs import Run
-from rlconsole.fleet.scanner import take_rows
+from rlconsole.fleet.scanner import read_again_as, take_rows
 from rlconsole.fleet.source import API, ON_DISK, Source
 from rlconsole.fleet.store import Store, Update
 from rlconsole.fleet.threads import in_thread
 from rlconsole.probe.wire import Message
-from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.catalog import Catalog, version_of
 
 RUNS_A_FETCH = 20
 SETTLE_SECONDS = 600
@@ -81,14 +81,20 @@ class WandbFeed:
         down = {"error": "W&B gave no answer"}
         return [down if "service process is busy" in one.get("error", "") else one for one in replies[: len(sources)]]
 
+    def _is_outdated(self, source: Source) -> bool:
+        return source.read_as not in ("", version_of(self._catalog))
+
     def _fetch(self, sources: Sequence[Source]) -> list[Update]:
-        updates, replies, now = [], self.ask(sources), time.time()
-        for source, reply in zip(sources, replies, strict=True):
+        # An outdated source is fetched anew, and keeps its points until that has worked.
+        asked = [read_again_as(None, source).source if self._is_outdated(source) else source for source in sources]
+        updates, replies, now = [], self.ask(asked), time.time()
+        for source, fresh, reply in zip(sources, asked, replies, strict=True):
             if "error" in reply:
                 updates.append(Update(replace(source, error=reply["error"][:200], modified=now, caught_up=True)))
             else:
                 unfiled = {"mtime": now, "size": 0, "fingerprint": 0, "damaged": 0}
-                updates.append(take_rows(source, reply | unfiled, self._catalog))
+                update = take_rows(fresh, reply | unfiled, self._catalog)
+                updates.append(update if fresh is source else replace(update, start_over=True))
         return updates
 
     def _due(self, runs: Iterable[Run]) -> list[Source]:
@@ -104,9 +110,9 @@ class WandbFeed:
                     continue
                 source = self._store.sources.get(Source(job.key, path).key, Source(job.key, path))
                 settled = job.ended and (source.modified or 0) > job.ended + SETTLE_SECONDS and not source.error
-                if not source.caught_up or not (
-                    settled or 0 <= now - (source.modified or 0) < self._settings.poll_seconds
-                ):
+                recent = 0 <= now - (source.modified or 0) < self._settings.poll_seconds
+                outdated = self._is_outdated(source) and not source.error
+                if outdated or not source.caught_up or not (settled or recent):
                     due.append(source)
         return sorted(due, key=lambda source: source.modified or 0)[:RUNS_A_FETCH]
 

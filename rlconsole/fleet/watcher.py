@@ -19,12 +19,13 @@ from rlconsole.fleet.poller import Poller
 from rlconsole.fleet.reader import Reader, attempt_of, sharer, writers_of
 from rlconsole.fleet.runs import Run, RunMaker, current_step
 from rlconsole.fleet.sampler import Sampler
+from rlconsole.fleet.sections import Section
 from rlconsole.fleet.source import Source
 from rlconsole.fleet.store import Store
 from rlconsole.fleet.wandb_feed import WandbFeed
 from rlconsole.frozen import frozen
 from rlconsole.pace import giving_way
-from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.catalog import Catalog, version_of
 from rlconsole.verdicts import age
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.chains import Chain, fold
@@ -89,7 +90,8 @@ class Watcher:
         settings = config.settings
         self.config, self.link = link.config, link
         self.scheduler = SCHEDULERS[link.config.scheduler](link)
-        self.store = Store(cache, self.config.identity + part)
+        read_with = f"trainers {version_of(catalog)}, {settings.history_days:g} days"
+        self.store = Store(cache, Section(self.config, read_with, suffix=part))
         self.catalog, self._history_seconds = catalog, settings.history_days * 86400
         self._poller = Poller(self.scheduler, self.store, self._history_seconds)
         self.reader = Reader(link, self.store, catalog)

@@ -10,6 +10,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.errors import Unreachable
 from rlconsole.fleet import curves, history
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.sections import Section
 from rlconsole.fleet.store import Store
 from rlconsole.fleet.threads import in_thread
 from rlconsole.fleet.watcher import ClusterView, Watcher
@@ -91,7 +92,7 @@ def compare(fleet: Fleet, views: Callable[[], Iterable[ClusterView]], ledger: Le
 
 
 def last_metrics(fleet: Fleet, change: Change) -> dict[str, float]:
-    return curves.last_values(Store(fleet.cache, ""), change.run.sources) if change.run and change.label else {}
+    return curves.last_values(Store(fleet.cache, Section()), change.run.sources) if change.run and change.label else {}
 
 
 def documents(fleet: Fleet, ledger: Ledger, changes: Iterable[Change]) -> list[Document]:

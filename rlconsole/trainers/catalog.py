@@ -1,9 +1,11 @@
 """The trainers that rlconsole knows: the user's own first, then the built-in ones."""
 
+import contextlib
 import os
 import sys
 import zlib
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from rlconsole.config.files import load
@@ -13,6 +15,8 @@ from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
 
 Catalog = Mapping[str, Trainer]
+READING_VERSION = 2
+"""Raise it when the built-in parsers would make something else of the same log: cached logs are then read again."""
 ENTRY_POINTS = "rlconsole.trainers"
 BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}
 ADD_YOUR_OWN = "Describe it in trainers/NAME.yaml in the configuration folder: docs/trainers.md has an example."
@@ -27,19 +31,31 @@ def _may_be_plugged_in() -> bool:
         return True
 
 
+def _code_checksum(*modules: str) -> int:
+    """A plug-in that is being written changes with no new version."""
+    checksum = 0
+    for name in modules:
+        with contextlib.suppress(OSError, AttributeError, KeyError):
+            checksum = zlib.crc32(Path(sys.modules[name].__file__ or "").read_bytes(), checksum)
+    return checksum
+
+
 def _plugged_in() -> list[Trainer]:
     from importlib.metadata import entry_points
 
     trainers = []
     for entry in entry_points(group=ENTRY_POINTS):
         try:
-            trainers.append(entry.load())
-            if not isinstance(trainers[-1], Trainer):
+            trainer = entry.load()
+            if not isinstance(trainer, Trainer):
                 raise TypeError("it is not a Trainer")
         except Exception as error:
             raise UserError(
                 entry.value, f"this trainer does not load ({error})", "Mend or uninstall its package."
             ) from None
+        release = entry.dist.version if entry.dist else ""
+        code = _code_checksum(entry.module, trainer.parser.__module__)
+        trainers.append(replace(trainer, version=f"{trainer.version} {release} {code}"))
     return trainers
 
 
@@ -53,10 +69,10 @@ def load_catalog(folder: Path) -> Catalog:
     return {**by_name, **BUILT_IN, **by_name}
 
 
-def version_for(name: str | None, catalog: Catalog) -> str:
-    """Changes when a file that was read as this trainer's, or as nobody's, could now be read differently."""
-    trainers = [catalog[name]] if name is not None and name in catalog else catalog.values()
-    return str(zlib.crc32(ascii([(trainer.name, trainer.version) for trainer in trainers]).encode()))
+def version_of(catalog: Catalog) -> str:
+    """Changes when a file could be read differently. Every trainer counts, since a new one may claim any log."""
+    versions = [(trainer.name, trainer.version) for trainer in catalog.values()]
+    return f"{READING_VERSION}.{zlib.crc32(ascii(versions).encode())}"
 
 
 def recognise(line: str, catalog: Catalog) -> Trainer | None:
