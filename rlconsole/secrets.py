@@ -1,11 +1,24 @@
 """What secrets look like. One table keeps them off the screen and out of what is published."""
 
+import base64
+import json
+import os
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from rlconsole import escapes
+from rlconsole.escapes import Unescaped
+
 Match = re.Match[bytes]
+# Bytes to keep in view on each side of a cut: the longest secret, and the longest name before one.
+LONGEST_SECRET, LONGEST_LEAD = 2**15, 2**11
+BLOCK_SIGN = "PRIVATE KEY"
+"""Is in every secret that goes on for more lines than LONGEST_LEAD holds."""
+LEAST_VARIABLE = 12
+LAUNCH = "launch_secret"
 
 
 class Shape(NamedTuple):
@@ -22,14 +35,13 @@ class Span(NamedTuple):
     firm: bool  # neither a vocabulary nor random bytes would give it
 
 
-_COLOUR = r"(?:(?:\x1b|\\{1,4}(?:u001[bB]|x1b|033))\[[0-9;]{0,16}m){0,2}"
 _QUOTE = r"""\\{0,7}["']"""
 _WORD = (
     r"(?i:token|secret|passw(?:or)?d|passphrase|"
     r"(?:api|access|secret|role|private|service|auth|master|signing|wandb|supabase|daytona|openai|anthropic)[_-]?key)"
 )
 _NAME = rf"{_WORD}(?:_[A-Za-z0-9]+){{0,2}}"
-_SIGN = rf"(?:{_QUOTE}\]?)?{_COLOUR}(?:: str)?[ \t]{{0,40}}(?::[-=]|[=:])[ \t]{{0,40}}{_COLOUR}"
+_SIGN = rf"(?:{_QUOTE}\]?)?(?:: str)?[ \t]{{0,40}}(?::[-=]|[=:])[ \t]{{0,40}}"
 _FLAG_GAP = rf"(?: {{1,8}}|{_QUOTE}, ?)"
 _BARE = r"""[^\x00-\x20"'`\\,;<>()\[\]{}]"""
 # Not a call or an index, which is most of what follows these names in code.
@@ -41,17 +53,27 @@ _VALUE = (
     rf"(?P<secret>(?(quote)(?![ ,:)\]}}])(?:{_QUOTED}|{_BARE}{{1,4096}})|{_BARE}{{1,4096}}(?<![:.])))"
 )
 _NEWLINE = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
-_LINE_GAP = rf"(?:[ \t]*(?:#[^\r\n\\]*)?{_NEWLINE})+"
-_LINE_END = rf"(?=(?:{_QUOTE})?[,\]]?[ \t]*(?:{_NEWLINE}|#|$|{_QUOTE}[,}}]))"
+# What Ray, torchrun, `srun --label` or a logger's clock puts before every line.
+_LABEL = (
+    r"(?:\([\w.: ]{0,80}pid=\d+[\w=,.: ]{0,50}\) |\[[\w:., -]{1,40}\]:? ?| {0,3}\d{1,4}: "
+    r"|[\d-]{10}[ T][\d:.,Z]{8,16} )"
+)
+_LINE_GAP = rf"(?:[ \t]*(?:#[^\r\n\\]*)?{_NEWLINE}{_LABEL}{{0,2}})+"
+_LINE_END = rf"(?=(?:{_QUOTE}){{0,3}}[,\]]?[ \t]*(?:{_NEWLINE}|#|$|{_QUOTE}[,}}]))"
 _FLAG = rf"(?:[a-z]+[_-]){{0,3}}{_WORD}"
-_BELOW_NAME = rf"(?:{_QUOTE})?:(?: +[|>][-+]?)?{_LINE_GAP}[ \t]+"
+_BELOW_NAME = rf"(?:{_QUOTE})?:(?: +[|>][-+]?)?{_LINE_GAP}"
+# A value that is not indented belongs to the name above only if it looks like a key.
+_INDENT_OR_KEY = r"(?:[ \t]+|(?=[\w+/=-]{16})(?=[\w+/=-]{0,200}\d)(?=[\w+/=-]{0,200}[A-Za-z]{2}|[0-9a-f]{32}))"
 _BELOW_FLAG = rf"(?:(?:{_QUOTE})?,?| +\\{{1,4}}){_LINE_GAP}[ \t]*(?:- +)?"
 _PEM = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_GAP = rf"(?:\s|\\{{1,4}}[nr]|{_QUOTE}[\s,+]{{1,40}}{_QUOTE}){{1,40}}+"
+_IN_PEM = r"""(?:(?!-----|<redacted:)[^"'])"""
+# The second kind of line comes after a header or a log's own prefix, so only a full one counts.
+_PEM_LINE = rf"(?:{_PEM_GAP}[A-Za-z0-9+/=]{{16,4096}}|{_IN_PEM}{{1,400}}?[A-Za-z0-9+/=]{{64,4096}})"
 _URL_USER = r"""[^\x00-\x20/:"'\\<>]{0,100}"""
 _URL_PASSWORD = r"""[^\x00-\x20/"\\<>]"""
 
-_EDGE = rb"(?:\A|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|(?:%|\\x)[0-9a-fA-F]{2}|\[[0-9;]*[mK])\Z"
+_EDGE = rb"(?:\A|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|(?:%|\\x)[0-9a-fA-F]{2}|\[[0-9;?]*[A-Za-z]|\(B)\Z"
 _HARMLESS_NAME = (
     rb"(?i)(?:^|[_.-])(?:[eb]o[sti]|pad|unk|sep|cls|mask|image|video|audio|start|end|stop|next|last|special|per|max)"
     rb"_?token|_(?:path|file|dir|ids?|name|url|env|var|type|hash|len|length|count|limit|mode|prefix|pattern|field)$"
@@ -117,8 +139,8 @@ SHAPES = (
     Shape(
         "pem_private_key",
         f"-----BEGIN {_PEM}",
-        rf"""-----BEGIN {_PEM}(?:(?:(?!-----|<redacted:)[^"']){{1,16000}}+-----END {_PEM}"""
-        rf"|(?:{_PEM_GAP}[A-Za-z0-9+/=]{{16,4096}}){{1,200}}(?:(?:{_PEM_GAP}[\w+/=]+)?{_PEM_GAP}-----END {_PEM})?)",
+        rf"-----BEGIN {_PEM}(?:{_IN_PEM}{{1,16000}}+-----END {_PEM}"
+        rf"|{_PEM_LINE}{{1,200}}(?:(?:{_PEM_GAP}[\w+/=]+)?{_PEM_GAP}-----END {_PEM})?)",
     ),
     Shape("jwt", r"eyJ[\w-]{8}", r"eyJ[\w-]{8,4096}+\.[\w-]{8,16000}+\.[\w-]{8,4096}", _starts_word),
     Shape("aws_access_key", "A[KS]IA[A-Z0-9]{16}", "A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])", _starts_word),
@@ -157,8 +179,8 @@ SHAPES = (
     ),
     Shape(
         "named_secret",
-        f"{_NAME}{_BELOW_NAME}",
-        f"(?P<name>{_NAME})(?P<sign>{_BELOW_NAME}){_VALUE}{_LINE_END}",
+        rf"{_NAME}{_BELOW_NAME}(?:[ \t]|[\w+/=-]{{16}})",
+        f"(?P<name>{_NAME})(?P<sign>(?>{_BELOW_NAME}){_INDENT_OR_KEY}){_VALUE}{_LINE_END}",
         _is_value,
     ),
     Shape(
@@ -169,43 +191,70 @@ SHAPES = (
     ),
 )
 # Spares most lines on a screen the slower search.
-_MAYBE = re.compile(r"eyj|a[ks]ia|sk-|hf_|gh[pousr]_|_pat_|sbp_|dtn_|wandb|://|bearer|token|secret|pass|key")
+_MAYBE = re.compile(rb"eyj|a[ks]ia|sk-|hf_|gh[pousr]_|_pat_|sbp_|dtn_|wandb|://|bearer|token|secret|pass|key")
 
 
 class Finder:
     """`compile_hints` may be a faster engine than `re`, as only the hints see every byte."""
 
     def __init__(self, shapes: Sequence[Shape], compile_hints: Callable[[bytes], Any] = re.compile) -> None:
-        self._hints = compile_hints("|".join(shape.hint for shape in shapes).encode())
+        hints = "|".join(shape.hint for shape in shapes)
+        self._hints = compile_hints(hints.encode())
+        self._hints_or_escape = compile_hints(f"{hints}|{escapes.START}".encode())
         self._shapes = [(rank, re.compile(shape.pattern.encode()).match, shape) for rank, shape in enumerate(shapes)]
         # Nearly every false alarm is a name, and one look then rules out all the other shapes.
         self._named = [one for one in self._shapes if one[2].accept is _is_value]
         self._other = re.compile("|".join(one.hint for one in shapes if one.accept is not _is_value).encode()).match
 
-    def spans(self, data: bytes, position: int = 0) -> list[Span]:
-        """In order, with overlapping ones joined."""
+    def spans(self, data: bytes, *, through_escapes: bool = True) -> list[Span]:
+        """In order, with overlapping ones joined. An escape sequence inside a secret is part of its span."""
+        if not through_escapes:
+            return _joined(self._ranked(data, _places(self._hints, data)))
+        # One pass settles text without escapes, and coloured text without a hint. That is nearly all of a log.
+        uncoloured, places = escapes.without_colours(data), []
+        for at in _places(self._hints_or_escape, uncoloured):
+            if len(uncoloured) < len(data) or escapes.starts_at(data, at):
+                return self._spans_among_escapes(data)
+            places.append(at)
+        return _joined(self._ranked(data, places))
+
+    def _spans_among_escapes(self, data: bytes) -> list[Span]:
+        # As it stands too: a sequence can hold a secret, or be all that parts one from the word before it.
+        found, bare = self._ranked(data, _places(self._hints, data)), Unescaped(data)
+        for rank, span in self._ranked(bare.data, _places(self._hints, bare.data)):
+            found.append((rank, span._replace(start=bare.original(span.start), end=bare.original(span.end - 1) + 1)))
+        return _joined(found)
+
+    def _ranked(self, data: bytes, places: Iterable[int]) -> list[tuple[int, Span]]:
         found = []
-        while hint := self._hints.search(data, position):
-            at = hint.start()
-            position = at + 1
+        for at in places:
             for rank, match_at, shape in self._shapes if self._other(data, at) else self._named:
                 if (match := match_at(data, at)) and shape.accept(match):
                     start, end = match.span(match.re.groupindex.get("secret", 0))
                     found.append((rank, Span(start, end, shape.name, _is_firm(match, shape))))
-        spans: list[Span] = []
-        best = 0
-        for rank, span in sorted(found, key=lambda pair: pair[1]):
-            if spans and span.start < spans[-1].end:
-                last = spans[-1]
-                name = span.shape if rank < best else last.shape
-                spans[-1], best = (
-                    Span(last.start, max(last.end, span.end), name, last.firm or span.firm),
-                    min(rank, best),
-                )
-            else:
-                spans.append(span)
-                best = rank
-        return spans
+        return found
+
+
+def _places(hints: Any, data: bytes) -> Iterator[int]:
+    position = 0
+    while hint := hints.search(data, position):
+        yield hint.start()
+        position = hint.start() + 1
+
+
+def _joined(found: list[tuple[int, Span]]) -> list[Span]:
+    spans: list[Span] = []
+    best = 0
+    for rank, span in sorted(found, key=lambda pair: pair[1]):
+        if spans and span.start < spans[-1].end:
+            last = spans[-1]
+            name = span.shape if rank < best else last.shape
+            spans[-1] = Span(last.start, max(last.end, span.end), name, last.firm or span.firm)
+            best = min(rank, best)
+        else:
+            spans.append(span)
+            best = rank
+    return spans
 
 
 def _is_firm(match: Match, shape: Shape) -> bool:
@@ -221,6 +270,50 @@ def says_secret(variable: str) -> bool:
     return bool(re.search(f"{_NAME}$", variable)) and not re.search(_HARMLESS_NAME, variable.encode(errors="replace"))
 
 
+def in_environment() -> dict[bytes, str]:
+    """The values of this process's own secret variables, as literals for `bulk_finder`."""
+    return {
+        form: "environment_secret"
+        for name, value in os.environ.items()
+        if says_secret(name) and len(value) >= LEAST_VARIABLE and not re.match(r"[$~]|\.?/[\w.-]+/", value)
+        for form in forms(value)
+    }
+
+
+def forms(value: str) -> set[bytes]:
+    """A known secret as it is, in JSON, in UTF-16, and in base64 at each of the three alignments."""
+    raw = value.encode(errors="surrogateescape")
+    forms = {raw, json.dumps(value)[1:-1].encode(), value.encode("utf-16-le", errors="replace")[:-1]}
+    if len(raw) >= LEAST_VARIABLE:
+        forms |= {base64.b64encode(raw[skip : len(raw) - (len(raw) - skip) % 3]) for skip in range(3)}
+    return forms
+
+
+def bulk_finder(literals: dict[bytes, str]) -> Finder:
+    """For files and logs. It also finds `literals`, each of which gives the name of its shape."""
+
+    def escaped(data: bytes) -> str:
+        return "".join(f"\\x{byte:02x}" for byte in data)
+
+    # A launch's secret was judged by its look, so it is only as firm as any named value.
+    known = [
+        Shape(shape, escaped(value[:24]), f"(?P<secret>{escaped(value)})" if shape == LAUNCH else escaped(value))
+        for value, shape in literals.items()
+    ]
+    return Finder([*SHAPES, *known], _compile)
+
+
+@lru_cache(8)
+def _compile(pattern: bytes) -> Any:
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = 64 * 2**20
+    options.log_errors = False  # its messages quote the pattern, which holds known secrets
+    return re2.compile(pattern, options)
+
+
 def marker(shape: str) -> bytes:
     return f"<redacted:{shape}>".encode()
 
@@ -231,6 +324,14 @@ def without(data: bytes, spans: Iterable[Span]) -> bytes:
         pieces += [data[done : span.start], marker(span.shape)]
         done = span.end
     return b"".join([*pieces, data[done:]])
+
+
+def part_without(data: bytes, spans: Sequence[Span], start: int, end: int) -> bytes:
+    """`data[start:end]`, with a marker for each secret that reaches into it."""
+    first = bisect_right(spans, start, key=lambda span: span.end)
+    last = bisect_left(spans, end, key=lambda span: span.start) if end > start else first
+    moved = [span._replace(start=max(0, span.start - start), end=span.end - start) for span in spans[first:last]]
+    return without(data[start:end], moved)
 
 
 def encode(text: str) -> bytes:
@@ -251,11 +352,24 @@ def _finder() -> Finder:
 
 def found_in(text: str) -> list[str]:
     data = encode(text)
-    return [decode(data[span.start : span.end]) for span in _finder().spans(data)]
+    return [decode(Unescaped(data[span.start : span.end]).data) for span in _finder().spans(data)]
 
 
 def mask(text: str) -> str:
-    if not _MAYBE.search(text.lower()):
-        return text
     data = encode(text)
+    bare = Unescaped(data).data
+    if not (_MAYBE.search(data.lower()) or (bare is not data and _MAYBE.search(bare.lower()))):
+        return text
     return decode(without(data, _finder().spans(data)))
+
+
+def mask_lines(lines: Sequence[str]) -> list[str]:
+    """Masks them as one text, and keeps their number."""
+    parts = [encode(line) for line in lines]
+    data = b"\n".join(parts)
+    spans = _finder().spans(data)
+    masked, start = [], 0
+    for part in parts:
+        masked.append(decode(part_without(data, spans, start, start + len(part))))
+        start += len(part) + 1
+    return masked

@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from rlconsole.escapes import SEQUENCE
 from rlconsole.secrets import mask
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+_ESCAPES = re.compile(SEQUENCE)
 # Controls, direction overrides, line separators, and the surrogates that stand for invalid bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PLAIN = re.compile(r"(?!.*(?:\W_|_\W|_$))[A-Za-z0-9/][\w./:+=,% -]*")
@@ -28,7 +29,7 @@ def visible(text: str) -> str:
 
 
 def plain(log_line: str) -> str:
-    return visible(strip_escapes(log_line).expandtabs())
+    return _UNSAFE.sub(_picture, strip_escapes(mask(log_line)).expandtabs())
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,30 +1,23 @@
 """Finds and redacts secrets in what is about to be published."""
 
-import base64
-import json
 import os
 import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-import re2  # type: ignore[import-untyped]
-
+from rlconsole import secrets
 from rlconsole.cleanup import trufflehog
 from rlconsole.errors import UserError
 from rlconsole.frozen import frozen
-from rlconsole.secrets import SHAPES, Finder, Shape, Span, decode, encode, marker, says_secret, without
+from rlconsole.secrets import LAUNCH, SHAPES, Span, bulk_finder, decode, encode, forms, marker, without
 
 CHUNK = 2**20
-# Bytes kept in view on each side of a cut: the longest secret, and the longest name before one.
-AHEAD, BEHIND = 2**15, 2**10
+AHEAD, BEHIND = secrets.LONGEST_SECRET, secrets.LONGEST_LEAD
 MOST_FINDINGS = 1000
-LEAST_VARIABLE, LEAST_LEARNED = 12, 6
-LAUNCH = "launch_secret"
+LEAST_LEARNED = 6
 
 _VERBATIM = re.compile(
     r".*\.(?:safetensors|pt|pth|ckpt|gguf|onnx|distcp|h5|msgpack|bin|tiktoken)|(?:tokenizer|spiece|sentencepiece).*\.model"
@@ -52,13 +45,8 @@ class Redactor:
         self.scanners = ["patterns"]
         # What trufflehog reported, by real path. It also opens archives, where nothing can be redacted.
         self.reported: dict[Path, Finding] = {}
-        self._literals = {form: LAUNCH for value in launched_with for form in _forms(value)} | {
-            form: "environment_secret"
-            for name, value in os.environ.items()
-            if says_secret(name) and len(value) >= LEAST_VARIABLE and not re.match(r"[$~]|\.?/[\w.-]+/", value)
-            for form in _forms(value)
-        }
-        self._finder = _finder(self._literals)
+        self._literals = {form: LAUNCH for value in launched_with for form in forms(value)} | secrets.in_environment()
+        self._finder = bulk_finder(self._literals)
 
     def text(self, text: str, location: str) -> str:
         data = encode(text)
@@ -94,7 +82,7 @@ class Redactor:
         """Notes and returns only firm findings. `progress` gets the bytes of this file done so far."""
         found: list[Finding] = []
         done = 0
-        for data, spans, line in self._pieces(path):
+        for data, spans, line in self._pieces(path, has_tensors=True):
             found += self._note(data, spans, location, line, firm_only=True)[: MOST_FINDINGS - len(found)]
             done += len(data)
             progress(done)
@@ -108,25 +96,37 @@ class Redactor:
             for value in report.values:
                 # The second test keeps redacted output clean.
                 if len(value) >= LEAST_LEARNED and not any(encode(value) in marker(one.name) for one in SHAPES):
-                    self._literals |= dict.fromkeys(_forms(value), report.shape)
-        self._finder = _finder(self._literals)
+                    self._literals |= dict.fromkeys(forms(value), report.shape)
+        self._finder = bulk_finder(self._literals)
         self.scanners = ["patterns", "trufflehog"]
+
+    def name(self, name: str) -> str:
+        """A file's name or path as it may be published. A secret in it is a finding, on line 0."""
+        parts = []
+        for part in map(encode, name.split("/")):
+            spans = self._finder.spans(part)
+            self._note(part.replace(b"\n", b" "), spans, name, 0)
+            parts.append(decode(without(part, spans)))
+        # Windows cannot check out a name with the marker's signs in it.
+        return re.sub(r"<redacted:(\w+)>", r"redacted-\1", "/".join(parts))
 
     def hide(self, text: str) -> str:
         """Redacts a name or a message, which is no finding."""
         data = encode(text)
         return decode(without(data, self._finder.spans(data)))
 
-    def _pieces(self, path: Path) -> Iterator[tuple[bytes, list[Span], int]]:
+    def _pieces(self, path: Path, has_tensors: bool = False) -> Iterator[tuple[bytes, list[Span], int]]:
         """The file in pieces that cut no secret, each with its spans and the number of its first line."""
         chunks = _read(path)
         data, done, line = next(chunks, b""), 0, 1
         while True:
             more = next(chunks, b"")
             cut = max(done, len(data) - AHEAD) if more else len(data)
+            # Past a weight file's header, an escape is a chance byte, and looking through it triples the time.
+            is_text = not (has_tensors and done and b"\0" in data)
             spans = [
                 span._replace(start=max(0, span.start - done), end=span.end - done)
-                for span in self._finder.spans(data)
+                for span in self._finder.spans(data, through_escapes=is_text)
                 if span.end > done and span.start < cut
             ]
             cut = max(cut, done + spans[-1].end) if spans else cut
@@ -166,33 +166,3 @@ def _read(path: Path) -> Iterator[bytes]:
         raise UserError(
             str(path), f"cannot be read ({error.strerror})", "Check the path and its permissions."
         ) from None
-
-
-def _forms(value: str) -> set[bytes]:
-    """A known secret as it is, in JSON, in UTF-16, and in base64 at each of the three alignments."""
-    raw = value.encode(errors="surrogateescape")
-    forms = {raw, json.dumps(value)[1:-1].encode(), value.encode("utf-16-le", errors="replace")[:-1]}
-    if len(raw) >= LEAST_VARIABLE:
-        forms |= {base64.b64encode(raw[skip : len(raw) - (len(raw) - skip) % 3]) for skip in range(3)}
-    return forms
-
-
-def _finder(literals: dict[bytes, str]) -> Finder:
-    def escaped(data: bytes) -> str:
-        return "".join(f"\\x{byte:02x}" for byte in data)
-
-    # A launch's secret was judged by its look, so it is only as firm as any named value.
-    known = [
-        Shape(shape, escaped(value[:24]), f"(?P<secret>{escaped(value)})" if shape == LAUNCH else escaped(value))
-        for value, shape in literals.items()
-    ]
-    return Finder([*SHAPES, *known], _compile)
-
-
-@lru_cache(4)
-def _compile(pattern: bytes) -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = 64 * 2**20
-    options.log_errors = False  # its messages quote the pattern, which holds known secrets
-    return re2.compile(pattern, options)

@@ -28,6 +28,7 @@ def scan(args: Namespace) -> int:
     redactor.learn([path for path in tree.files if not is_verbatim(path.name)])
     scanned, unplaced = 0, []
     for path in tree.files:
+        redactor.name(str(path))
         before = redactor.count
         try:
             (redactor.check if is_verbatim(path.name) else redactor.scan)(path, str(path))
