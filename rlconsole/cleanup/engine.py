@@ -19,8 +19,10 @@ from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.request import STEPS, Request, cleanup_id
 from rlconsole.cleanup.run_jobs import RunJobs
 from rlconsole.cleanup.verify import ABSENT, PRESENT, Manifest, verify
+from rlconsole.cleanup.weights import Unusable
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
+from rlconsole.fleet import unusable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.text import plural
 
@@ -160,14 +162,34 @@ def planner_for(fleet: Fleet, request: Request, journal: Journal) -> Planner | N
     return None if gone else fleet.retrying(lambda: Planner(fleet, request))
 
 
-def carry_out(attempt: Attempt, planner: Planner | None) -> None:
-    if planner is None:
-        return _resume_deletion(attempt)
+def _publish(attempt: Attempt, planner: Planner) -> None:
     plan, journal = planner.plan, attempt.journal
     _begin(attempt, plan)
     publishing = Publishing(attempt, planner)
     journal.remember("job_ids", planner.run.job_ids)
     for name in list(STEPS)[:-2]:
         attempt.step(name, getattr(publishing, name))
-    journal.remember("delete_notes", publishing.losses())
-    return Ending(attempt, publishing.manifest, publishing.check_unchanged).finish()
+    journal.remember("delete_notes", [*plan.warnings, *publishing.losses()])
+    Ending(attempt, publishing.manifest, publishing.check_unchanged).finish()
+
+
+def _plan_without(attempt: Attempt, export: str, found: unusable.BadFile) -> Planner:
+    """The new plan has another step, and so another digest: what was confirmed for the old one does not cover it."""
+    fleet = attempt.fleet
+    unusable.remember(fleet.config.state, export, found)
+    planner = fleet.retrying(lambda: Planner(fleet, attempt.request))
+    if planner.plan.export == export:
+        error = Refused(found.path, "it changed while it was being read", "Wait until nothing writes to it.")
+        attempt.fail("secrets", error)
+        raise error
+    return planner
+
+
+def carry_out(attempt: Attempt, planner: Planner | None) -> None:
+    if planner is None:
+        return _resume_deletion(attempt)
+    while True:
+        try:
+            return _publish(attempt, planner)
+        except Unusable as raised:
+            planner = _plan_without(attempt, planner.plan.export, raised.found)

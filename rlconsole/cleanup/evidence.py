@@ -6,8 +6,8 @@ from pathlib import Path
 from rlconsole.cleanup import run_folder
 from rlconsole.cleanup.request import Request
 from rlconsole.cleanup.run_folder import RunFolder, real
-from rlconsole.cleanup.staging import stamp
 from rlconsole.cleanup.traces import list_trials
+from rlconsole.config.paths import stamp
 from rlconsole.errors import Refused
 
 Evidence = dict[Path, object]

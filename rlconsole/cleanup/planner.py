@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlconsole.cleanup import base_model, evidence, launch_line, removal, run_folder, staging
+from rlconsole.cleanup import base_model, doubts, evidence, launch_line, removal, run_folder, staging
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import nearest_existing
@@ -20,10 +21,11 @@ from rlconsole.cleanup.trial_list import count_splits, list_trials
 from rlconsole.config.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused, UserError, from_os
-from rlconsole.fleet import checkpoints, curves, files, saves
+from rlconsole.fleet import checkpoints, curves, files, unusable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.source import Source
 from rlconsole.text import byte_size, plural
+from rlconsole.verdicts.trend import late_gain, standstill
 
 MAX_NOTES = 8 << 20
 MODEL_PATH = "trainer.policy.model.path"
@@ -39,6 +41,8 @@ class Planner:
     suggest: bool = False
     sources: tuple[Source, ...] = ()
     trials: list[str] = field(default_factory=list)
+    unusable_steps: dict[int, str] = field(default_factory=dict)
+    """Why each export is passed over whose weights an earlier attempt has read."""
 
     def __post_init__(self) -> None:
         self.settings, request = self.request.publish, self.request
@@ -58,7 +62,7 @@ class Planner:
         self.plan.private = request.private
         for name in (
             *("queue", "export", "base_model", "datasets", "launch_config", "trials", "model_repo", "trace_repo"),
-            *("logs", "staging", "places", "hub", "registry"),
+            *("logs", "staging", "places", "hub", "registry", "training"),
         ):
             with self._noting(name):
                 getattr(self, f"_{name}")()
@@ -90,7 +94,10 @@ class Planner:
     def _export(self) -> None:
         plan, run, request, link = self.plan, self.run, self.request, self.fleet.here
         self.sources = files.read(self.fleet, link, self.store, list(map(str, run.logs or run.trainer_logs)))
-        on_disk = saves.exported(link, run.experiment, self.sources)
+        on_disk = checkpoints.exports(self.fleet, link, run.experiment, self.sources)
+        for saved_step, save in sorted(on_disk.by_step.items()):
+            if reason := unusable.reason(self.fleet.config.state, save.path):
+                self.unusable_steps[saved_step] = reason
         choice = checkpoints.choose(self.store, self.sources, on_disk, request.overlap)
         plan.rewards = {
             str(step): one for step, one in curves.series(self.store, self.sources, overlap=request.overlap)
@@ -116,6 +123,19 @@ class Planner:
         exported = run_folder.export_files(Path(plan.export))
         plan.export_bytes = sum(path.stat().st_size for path in exported.values())
         plan.checks["export"] = f"step {step} is whole: {plural(len(exported), 'file')}, {byte_size(plan.export_bytes)}"
+        plan.warnings += tuple(f"Step {bad} is passed over: {why}." for bad, why in self.unusable_steps.items())
+        if warning := next((candidate.warning for candidate in plan.candidates if candidate.step == step), None):
+            plan.warnings += (f"At step {step}, {warning} in the log.",)
+        plan.warnings += tuple(doubts.of_export(exported))
+
+    def _training(self) -> None:
+        if figures := standstill(self.plan.rewards.values()):
+            self.plan.warnings += (f"The reward never moved: {figures}. The model may have learned nothing.",)
+            return
+        gain = late_gain(curves.trend(self.store, self.sources, None))
+        if gain and doubts.timed_out(self.sources, self.jobs.accounted(self.run.job_ids), time.time()):
+            cost = "Once its folder is deleted, it cannot be resumed."
+            self.plan.warnings += (f"The run timed out while it was still improving: {gain}. {cost}",)
 
     def _base_model(self) -> None:
         plan, request, launched = self.plan, self.request, self.arguments.get(MODEL_PATH, "")
@@ -191,6 +211,16 @@ class Planner:
             check_repo(self.plan.model_repo)
             if self.plan.model_repo.lower() == self.plan.base_model.lower():
                 raise UserError(self.plan.model_repo, "it is the base model's repo", "Choose another name.")
+            if self.request.model_repo and self.request.step is None:
+                self._check_step_in(self.request.model_repo)
+
+    def _check_step_in(self, repo: str) -> None:
+        """A name that was given for one step must not come to hold another step's weights."""
+        name = repo.partition("/")[2].replace(self.plan.job, "")
+        numbers = {int(number) for number in re.findall(r"(?i)(?:^|[-_]|step|ckpt)(\d+)(?=$|[-_])", name)}
+        if self.plan.step not in numbers and (named := numbers & self.unusable_steps.keys()):
+            cause = f"it is named for step {min(named)}, which is passed over, and would hold step {self.plan.step}"
+            raise Refused(repo, cause, f"Give another --model-repo, or keep it and pass --step {self.plan.step}.")
 
     def _trace_repo(self) -> None:
         if self.expects_traces or self.settings.trace_repo or self.request.trace_repo:

@@ -1,6 +1,5 @@
 """The staging folder. Weights are linked, all else is a redacted copy, and no file leaves it unscanned."""
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -8,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from rlconsole import __version__
-from rlconsole.cleanup import launch_secrets
+from rlconsole.cleanup import launch_secrets, tensors, weights
 from rlconsole.cleanup.hubs.base import Digest, File, digest_of
 from rlconsole.cleanup.journal import Journal
 from rlconsole.cleanup.scanning import Finding, Redactor, is_verbatim
 from rlconsole.cleanup.turn import Turn
-from rlconsole.config.paths import make_private
+from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
 
 OWN = ".rlconsole"
 PROOFS = "proofs.json"
+PROVES = "secrets, finite"
+"""What a proof stands for. One that was made with fewer checks is made again."""
 
 
 def is_ours(folder: Path, cleanup: str) -> bool:
@@ -29,14 +30,6 @@ def is_free(folder: Path, cleanup: str) -> bool:
     if is_ours(folder, cleanup) or not os.path.lexists(folder):
         return True
     return not folder.is_symlink() and folder.is_dir() and not any(path != folder / OWN for path in folder.glob("**/*"))
-
-
-def stamp(path: Path) -> list[int]:
-    """Changes whenever the file does."""
-    with contextlib.suppress(FileNotFoundError):
-        info = path.stat()
-        return [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
-    return []
 
 
 class Staging:
@@ -59,7 +52,8 @@ class Staging:
         """Skips work whose files, and whose scanners, are just as it left them."""
 
         def state() -> list[Any]:
-            return [str(source), stamp(source), stamp(target), self.redactor.scanners, self._taught, __version__]
+            checks = [self.redactor.scanners, self._taught, __version__, PROVES]
+            return [str(source), stamp(source), stamp(target), *checks]
 
         if (proof := self._proofs.get(str(target))) and proof["state"] == state():
             self._turn.advance(stamp(source)[0])
@@ -90,6 +84,14 @@ class Staging:
             cause = f"line {found[0].line} holds a secret ({found[0].shape}), and a changed byte would break the model"
             raise Refused(str(source), cause, "Revoke the key, and export the checkpoint without it.")
 
+    def _digest(self, name: str, path: Path) -> Digest:
+        def advance(amount: int) -> None:
+            self._turn.advance(amount // 2)
+
+        if name.endswith(tensors.SUFFIX):
+            return weights.checked_digest(name, path, advance)
+        return digest_of(path, advance)
+
     def add(self, name: str, source: Path, root: Path | None = None) -> File:
         """Scans a file, and gives what may be published under this name."""
         target, redactor = (root or self.folder) / name, self.redactor
@@ -97,12 +99,13 @@ class Staging:
         def scan() -> dict[str, Any]:
             redactor.findings, redactor.count = [], 0
             if is_verbatim(name):
+                digest = self._digest(name, source)  # first, since bad weights end the reading early
                 self._check(name, source)
                 self.link(name, source)
             else:
                 redactor.copy(source, target, name)
                 self._turn.advance(source.stat().st_size // 2)
-            digest = digest_of(target, lambda amount: self._turn.advance(amount // 2))
+                digest = self._digest(name, target)
             return {"digest": asdict(digest), "findings": list(map(asdict, redactor.findings)), "count": redactor.count}
 
         result = self._once(target, source, scan)

@@ -23,6 +23,7 @@ from rlconsole.fleet.points import MAX_KEYS
 from rlconsole.fleet.targets import Target, resolve
 from rlconsole.text import number, plural, spreadsheet_text, visible
 from rlconsole.verdicts.age import age_settings
+from rlconsole.verdicts.best import Candidate
 from rlconsole.verdicts.ema import ema
 
 _COLOURS = {"muted": 2, "bold": 1, "error": 31, "success": 32, "warning": 33, "primary": 34, "accent": 35}
@@ -131,13 +132,18 @@ def _choose(fleet: Fleet, args: Namespace) -> checkpoints.Choice:
     return checkpoints.of_target(fleet, target, args.overlap)
 
 
+def _remarks(candidate: Candidate, picked: Candidate | None) -> str:
+    standing = "★ best" if candidate is picked else candidate.passed_over
+    return "  ".join(filter(None, (standing, candidate.warning and f"▲ {candidate.warning}")))
+
+
 def best(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         choice = fleet.retrying(lambda: _choose(fleet, args))
     picked, other = choice.best, choice.other
     differs = picked and other and other.step != picked.step
     if args.json:
-        fields = {name: getattr(picked, name, None) for name in ("step", "ema", "reward", "path")}
+        fields = {name: getattr(picked, name, None) for name in ("step", "ema", "reward", "path", "warning")}
         extra = {
             "overlap": args.overlap,
             "other_step": other and other.step,
@@ -145,12 +151,11 @@ def best(args: Namespace) -> int:
         }
         print_json(**fields, **extra, candidates=[asdict(one) for one in choice.candidates])
     elif choice.candidates:
-        rows = (
-            (one.step, number(one.reward), number(one.ema), "★ best" if one is picked else one.passed_over or "")
-            for one in choice.candidates
-        )
+        rows = ((one.step, number(one.reward), number(one.ema), _remarks(one, picked)) for one in choice.candidates)
         print_table(("STEP", "REWARD", "EMA", ""), rows)
         say(f"Best: step {picked.step}, {picked.path}" if picked else "")
+    if picked and picked.warning:
+        warn(f"rlconsole: warning: at step {picked.step}, {picked.warning}. Its weights may be unusable.")
     if differs and picked and other:
         rule = "last" if args.overlap == "first" else "first"
         text = f"Links overlap: {args.overlap} seen picks step {picked.step}, and --overlap {rule} picks {other.step}."

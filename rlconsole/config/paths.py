@@ -1,5 +1,6 @@
 """Where configuration, state and shipped data live."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -40,6 +41,14 @@ def yaml_files(folder: Path) -> dict[str, Path]:
                 raise UserError(str(path), f"has the same name as {found[path.stem].name}", "Remove one.")
             found[path.stem] = path
     return found
+
+
+def stamp(path: Path) -> list[int]:
+    """Changes whenever the file does."""
+    with contextlib.suppress(FileNotFoundError):
+        info = path.stat()
+        return [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
+    return []
 
 
 def make_private(folder: Path) -> None:

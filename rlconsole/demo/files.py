@@ -13,6 +13,8 @@ def export(folder: Path, step: int) -> None:
     policy.mkdir(parents=True, exist_ok=True)
     header = json.dumps({"weight": {"dtype": "U8", "shape": [8], "data_offsets": [0, 8]}}).encode()
     (policy / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + step.to_bytes(8))
+    (policy / "config.json").write_text('{"model_type": "demo"}')
+    (policy / "tokenizer.json").write_text('{"model": {"vocab": {}}}')
 
 
 def wandb_file(folder: Path) -> Path:

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
+from rlconsole.cluster.link import Link
 from rlconsole.errors import UserError
-from rlconsole.fleet import curves, discovery, files, saves, skyrl_folder
+from rlconsole.fleet import curves, discovery, files, saves, skyrl_folder, unusable
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.skyrl_folder import Experiment
 from rlconsole.fleet.source import Source
 from rlconsole.fleet.store import Store
 from rlconsole.fleet.targets import Target
 from rlconsole.frozen import frozen
-from rlconsole.verdicts.best import Candidate, Saves, candidates, winner
+from rlconsole.verdicts.best import Candidate, Saves, candidates, warning, winner
 
 
 @frozen
@@ -31,10 +34,21 @@ class Choice:
         return "every checkpoint was passed over"
 
 
+def _with_warnings(store: Store, sources: Sequence[Source], found: list[Candidate]) -> list[Candidate]:
+    metrics = curves.at_steps(store, sources, [candidate.step for candidate in found if candidate.path])
+    return [replace(candidate, warning=warning(metrics.get(candidate.step, {}))) for candidate in found]
+
+
+def exports(fleet: Fleet, link: Link, experiment: Experiment, sources: Sequence[Source]) -> Saves:
+    """With what a cleanup has found in their weights, if they are on this machine."""
+    on_disk = saves.exported(link, experiment, sources)
+    return unusable.marked(fleet.config.state, on_disk) if link.config.is_local else on_disk
+
+
 def choose(store: Store, sources: Sequence[Source], on_disk: Saves, overlap: curves.Overlap) -> Choice:
     curve = curves.series(store, sources, overlap=overlap)
     other = curves.series(store, sources, overlap="last" if overlap == "first" else "first")
-    found = candidates(curve, on_disk)
+    found = _with_warnings(store, sources, candidates(curve, on_disk))
     return Choice(on_disk, found, winner(found), winner(candidates(other, on_disk)), bool(curve))
 
 
@@ -48,7 +62,7 @@ def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[s
     return choose(
         store,
         sources,
-        saves.exported(link, experiment, sources) if experiment else saves.saved(link, [folder]),
+        exports(fleet, link, experiment, sources) if experiment else saves.saved(link, [folder]),
         overlap,
     )
 
@@ -61,4 +75,4 @@ def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -
     if target.run and not {source.path for source in sources} >= set(experiment.logs):  # links that Slurm forgot
         store = files.store_for(fleet, link)
         sources = files.read(fleet, link, store, experiment.logs)
-    return choose(store, sources, saves.exported(link, experiment, sources), overlap)
+    return choose(store, sources, exports(fleet, link, experiment, sources), overlap)

@@ -138,6 +138,18 @@ def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
     return values
 
 
+def at_steps(store: Store, sources: Sequence[Source], steps: Sequence[int]) -> dict[int, dict[str, float]]:
+    """Every metric of these steps. Where links redo a step, the last counts, as its weights are the ones on disk."""
+    found: dict[int, dict[str, float]] = {step: {} for step in steps}
+    query = "SELECT metrics FROM points WHERE source=? AND step=? ORDER BY seq"
+    with store.reading() as db:
+        for source in sources:
+            for step in steps:
+                for (packed,) in db.execute(query, (source.id, step)):
+                    found[step] |= {source.keys[index]: value for index, value in unpack(packed)}
+    return found
+
+
 def every_step(store: Store, source: Source) -> list[tuple[int, dict[str, float]]]:
     """Every metric of one file, in the order written."""
     with store.reading() as db:

@@ -1,6 +1,7 @@
 """The EMA rule: of the saved checkpoints, the one where the reward's EMA is highest."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 
@@ -8,6 +9,8 @@ from rlconsole.frozen import frozen
 from rlconsole.verdicts.ema import ema
 
 MAX_UNSAVED = 500
+# A figure over episodes is NaN while none has ended, and that is no fault.
+_LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
 
 
 @frozen
@@ -35,6 +38,16 @@ class Candidate:
     ema: float | None
     path: str | None
     passed_over: str | None
+    warning: str | None = None
+    """A reason to doubt its weights, which does not rule it out."""
+
+
+def warning(metrics: Mapping[str, float]) -> str | None:
+    """From the metrics of a checkpoint's step. A trainer may have skipped that update, so the weights may be sound."""
+    broken = [key for key, value in metrics.items() if not math.isfinite(value) and _LOSS_OR_GRADIENT.match(key)]
+    if not broken:
+        return None
+    return f"{' and '.join(broken[:2])} {'was' if len(broken) == 1 else 'were'} not finite"
 
 
 def _objection(step: int, reward: float | None, saves: Saves) -> str | None:

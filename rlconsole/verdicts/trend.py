@@ -1,6 +1,8 @@
 """A few figures that stand for a whole reward curve, and what they say."""
 
 import math
+from collections.abc import Iterable
+from itertools import pairwise
 
 from rlconsole.frozen import frozen
 from rlconsole.text import number
@@ -33,11 +35,44 @@ def collapse(trend: Trend) -> str | None:
     return None
 
 
+def _last_quarter(trend: Trend) -> str:
+    return f"EMA {number(trend.spark[-3])} to {number(trend.spark[-1])} in the last quarter"
+
+
+def _is_judgeable(trend: Trend) -> bool:
+    return trend.points >= ENOUGH_STEPS and len(trend.spark) >= 3
+
+
+def late_gain(trend: Trend) -> str | None:
+    """The figures, if the reward was still rising at its end."""
+    if not _is_judgeable(trend):
+        return None
+    least = max(trend.noise / 2, (max(trend.spark) - min(trend.spark)) / 50)
+    return _last_quarter(trend) if trend.spark[-1] - trend.spark[-3] > least else None
+
+
 def after_timeout(trend: Trend) -> str:
     """Never `converged`: a flat reward in one time limit does not show that."""
-    if trend.points < ENOUGH_STEPS or len(trend.spark) < 3:
+    if not _is_judgeable(trend):
         return "time limit, with too few rewards to judge"
-    before, now = trend.spark[-3], trend.spark[-1]
-    change = f"EMA {number(before)} to {number(now)} in the last quarter"
-    rising = now - before > max(trend.noise / 2, (max(trend.spark) - min(trend.spark)) / 50)
-    return f"time limit; not saturated: continue ({change})" if rising else f"time limit; no clear gain ({change})"
+    if gain := late_gain(trend):
+        return f"time limit; not saturated: continue ({gain})"
+    return f"time limit; no clear gain ({_last_quarter(trend)})"
+
+
+def standstill(curve: Iterable[float]) -> str | None:
+    """The figures, if the reward is constant, or if its four quarters differ by no more than chance makes them."""
+    rewards = [reward for reward in curve if math.isfinite(reward)]
+    if len(rewards) < 2:
+        return None
+    if math.isclose(min(rewards), max(rewards), rel_tol=1e-6, abs_tol=1e-12):
+        return f"it was {number(rewards[0])} at all {len(rewards)} steps"
+    if len(rewards) < 2 * ENOUGH_STEPS:
+        return None
+    quarters = [rewards[len(rewards) * part // 4 : len(rewards) * (part + 1) // 4] for part in range(4)]
+    means = [sum(quarter) / len(quarter) for quarter in quarters]
+    changes = sorted(abs(after - before) for before, after in pairwise(rewards))
+    noise = changes[len(changes) // 2]
+    if max(means) - min(means) >= noise * min(1, 3 / math.sqrt(len(quarters[0]))):
+        return None
+    return f"it stayed within its noise, near {number(sum(means) / 4)}, for {len(rewards)} steps"

@@ -37,11 +37,15 @@ class File:
     digest: Digest
 
 
-def digest_of(path: Path, advance: Advance = lambda amount: None) -> Digest:
+def digest_of(
+    path: Path, advance: Advance = lambda amount: None, inspect: Callable[[bytes], object] = lambda block: None
+) -> Digest:
+    """`inspect` is given the very bytes that are hashed, in order."""
     size = path.stat().st_size
     whole, blob = hashlib.sha256(), hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):
+            inspect(chunk)
             whole.update(chunk)
             blob.update(chunk if size <= SMALL else b"")
             advance(len(chunk))
