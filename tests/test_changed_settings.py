@@ -1,7 +1,6 @@
 """What is already cached follows the trainers and settings of the console that looks at it."""
 
 import json
-import sqlite3
 import sys
 import time
 from dataclasses import replace
@@ -10,14 +9,13 @@ import pytest
 
 from rlconsole.cluster.slurm import Slurm
 from rlconsole.config.clusters import ClusterConfig
-from rlconsole.config.settings import Config, Settings, WandbSettings
 from rlconsole.demo import slurm as made_up
-from rlconsole.demo.simulator import Simulator
-from rlconsole.fleet import curves, sections
+from rlconsole.fleet import sections
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.identity import is_same_cluster
 from rlconsole.trainers import catalog
 from tests.support import logs
+from tests.support.small_site import Site, rewards_in
 
 MINE = "marker: 'update '\nstep: 'update (\\d+)'\nreward: {reward}\n"
 PLUG_IN = """
@@ -37,54 +35,6 @@ TRAINER = Trainer("plugged", Mine, ("score",), (Sign("step", "update "),))
 
 def updates(*steps):
     return "".join(f"update {step} gain={step} loss=-{step}\n" for step in steps)
-
-
-class Site:
-    """One made-up cluster, whose jobs and logs a test writes."""
-
-    def __init__(self, folder):
-        self.folder = folder / "site"
-        Simulator(self.folder, [], 0, time.time())
-        (self.folder / "logs").mkdir()
-        (folder / "trainers").mkdir()
-        self.trainer = folder / "trainers" / "mine.yaml"
-        cluster = ClusterConfig("site", transport="local", setup=f'PATH={self.folder}/bin:"$PATH"')
-        self.config = Config(folder, folder / "state", Settings(wandb=WandbSettings(enabled=False)), (cluster,), False)
-
-    def job(self, number, text, *, ended_ago=None, log=None):
-        now = time.time()
-        started = now - (ended_ago or 0) - 50
-        job = made_up.new_job(str(number), f"job{number}", self.folder, "job.sbatch", started)
-        job |= {"State": "RUNNING", "StartTime": int(started), "NodeList": "g1", "StdOut": str(log or job["StdOut"])}
-        if ended_ago:
-            job |= {"State": "COMPLETED", "EndTime": int(now - ended_ago)}
-        with made_up.jobs_of(self.folder) as jobs:
-            jobs[str(number)] = job
-        path = self.folder / job["StdOut"]
-        with path.open("a") as file:
-            file.write(text)
-        return path
-
-    def with_cluster(self, **values):
-        return replace(self.config, clusters=(replace(self.config.clusters[0], **values),))
-
-    def with_history(self, days):
-        return replace(self.config, settings=replace(self.config.settings, history_days=days))
-
-    def rewards(self, config=None):
-        with Fleet(config or self.config) as fleet:
-            return rewards_in(fleet)
-
-    def sql(self, query, *values):
-        with sqlite3.connect(self.config.state / "cache.sqlite") as db:
-            return db.execute(query, values).fetchall()
-
-
-def rewards_in(fleet):
-    (view,) = fleet.refresh()
-    assert view.ok, view.error
-    store = fleet.watchers["site"].store
-    return {run.name: dict(curves.series(store, run.sources)) for run in view.runs}
 
 
 @pytest.fixture

@@ -6,8 +6,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.errors import Refused, UserError
 
+MAX_ENTRIES = 50_000
+MAX_SUBFOLDERS = 200
 _NO_TURN = {"error": "The file system is too slow", "missing": False}
+
+
+class ListingCut(Refused):
+    """A folder is too large to list, so nothing can be concluded from what is in it, or from what is not."""
+
+    def __init__(self, link: Link, folder: str) -> None:
+        cause = f"the listing of {folder} was cut, since it has over {MAX_ENTRIES:,} entries"
+        super().__init__(link.config.name, cause, "Move some of them into a subfolder.")
 
 
 def _answers(link: Link, op: str, paths: Iterable[str], strict: bool, **args: Any) -> dict[str, Any]:
@@ -22,29 +33,43 @@ def _answers(link: Link, op: str, paths: Iterable[str], strict: bool, **args: An
     return found
 
 
+def _listed(link: Link, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
+    found = {}
+    for folder, listing in _answers(link, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
+        if listing["cut"]:
+            raise ListingCut(link, folder)
+        found |= {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
+    return found
+
+
 def matching(link: Link, folders: Iterable[str], pattern: str, *, strict: bool = False) -> dict[str, float]:
-    """The paths in these folders whose names match, with their modification times."""
-    listings = _answers(link, "listing", folders, strict, pattern=pattern)
-    return {
-        posixpath.join(folder, name): time
-        for folder, one in listings.items()
-        for name, time in sorted(one["entries"].items())
-    }
+    """The paths in these folders whose names match, with their modification times. All of them, or `ListingCut`."""
+    return _listed(link, folders, strict, pattern=pattern)
 
 
-def matching_each(link: Link, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], dict[str, float]]:
-    """As `matching`, for folders that each have a pattern of their own, in one request."""
+def subfolders(link: Link, folders: Iterable[str], pattern: str, *, strict: bool = False) -> list[str]:
+    """For a caller that goes on to look into each, and so refuses if they are many."""
+    found = list(_listed(link, folders, strict, pattern=pattern, folders_only=True))
+    if len(found) > MAX_SUBFOLDERS:
+        cause = f"it holds over {MAX_SUBFOLDERS} folders, which are too many to search"
+        raise UserError(posixpath.dirname(found[-1]), cause, "Name the run's own folder.")
+    return found
+
+
+def matching_each(link: Link, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], dict[str, float] | None]:
+    """As `matching`, for folders that each have a pattern of their own, in one request. None where one is cut."""
     wanted = list(dict.fromkeys(places))
     anywhere = "|".join(f"(?:{pattern})" for pattern in dict.fromkeys(pattern for _, pattern in wanted))
-    listings = _answers(link, "listing", (folder for folder, _ in wanted), False, pattern=anywhere)
-    return {
-        (folder, pattern): {
-            posixpath.join(folder, name): time
-            for name, time in sorted(listings.get(folder, {}).get("entries", {}).items())
-            if re.fullmatch(pattern, name)
-        }
-        for folder, pattern in wanted
-    }
+    listings = _answers(link, "listing", (folder for folder, _ in wanted), False, pattern=anywhere, limit=MAX_ENTRIES)
+
+    def paths_in(folder: str, pattern: str) -> dict[str, float] | None:
+        listing = listings.get(folder, {"entries": {}, "cut": False})
+        if listing["cut"]:
+            return None
+        entries = sorted(listing["entries"].items())
+        return {posixpath.join(folder, name): time for name, time in entries if re.fullmatch(pattern, name)}
+
+    return {place: paths_in(*place) for place in wanted}
 
 
 def texts(link: Link, paths: Iterable[str], limit: int, *, strict: bool = False) -> dict[str, str]:

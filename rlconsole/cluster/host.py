@@ -93,9 +93,11 @@ class Host(Scheduler):
         lacking = [(job, run) for job, run in pairs if settings.log and job.is_live and not job.logs]
         places = {job.id: place for job, run in lacking if (place := log_pattern(settings, job, run["argv"]))}
         listed = folders.matching_each(self.link, places.values())
+        cut = (folders.ListingCut(self.link, folder) for (folder, _), files in listed.items() if files is None)
+        self.warning = next((f"{error.cause}, so a run's log is not known" for error in cut), "")
         found = {}
         for job, _ in lacking:
-            files = listed[places[job.id]] if job.id in places else {}
+            files = (listed[places[job.id]] if job.id in places else None) or {}
             if len(fresh := [path for path, written in files.items() if written >= job.submitted - 1]) == 1:
                 found[job.id] = replace(job, stdout=fresh[0], stderr=fresh[0])
         return [(found.get(job.id, job), run) for job, run in pairs]

@@ -44,6 +44,8 @@ class Scheduler(ABC):
         self.clock_offset = 0.0
         self.superseded: set[str] = set()
         """The keys of known jobs that the last poll showed to be only a part of another."""
+        self.warning = ""
+        """What the last poll could not find out."""
 
     def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
         try:

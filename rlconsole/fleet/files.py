@@ -1,6 +1,5 @@
 """Runs that are given as files or folders, here or on a cluster, with no job to go by."""
 
-import contextlib
 import os
 import posixpath
 import re
@@ -23,13 +22,16 @@ KEEP_FILES = 500
 
 
 def _of_folder(link: Link, folder: str) -> list[str]:
-    with contextlib.suppress(UserError):  # a folder of several runs is read as it is
-        if experiment := find_experiment(link, folder):
-            return [
-                *experiment.logs,
-                *(path for path in in_folder(link, folder) if not path.endswith((".out", ".err"))),
-            ]
-    return in_folder(link, folder)
+    try:
+        experiment = find_experiment(link, folder)
+    except folders.ListingCut:
+        raise
+    except UserError:  # a folder of several runs is read as it is
+        experiment = None
+    inside = in_folder(link, folder)
+    if experiment is None:
+        return inside
+    return [*experiment.logs, *(path for path in inside if not path.endswith((".out", ".err")))]
 
 
 def named_by(link: Link, sources: Sequence[Source]) -> list[str]:

@@ -1,6 +1,5 @@
 """Looks up what a run's verdicts need besides its steps: its contract, its disk, its demo buffer, the user's rules."""
 
-import contextlib
 import posixpath
 import re
 import time
@@ -68,6 +67,15 @@ def _demo_buffer(link: Link, attempt: Attempt) -> tuple[str, ...] | None:
     return tuple(f"{folder}: {finding.message}" for finding in found[:3])
 
 
+def _with_demo_buffer(findings: Findings, link: Link, attempt: Attempt) -> Findings:
+    try:
+        return replace(findings, demo_buffer=_demo_buffer(link, attempt))
+    except folders.ListingCut as error:
+        return replace(findings, unreadable=f"cannot check the demo buffer: {error.cause}")
+    except ProbeError:
+        return findings
+
+
 class Inspector:
     def __init__(self, scheduler: Scheduler, store: Store, config: Config) -> None:
         self._scheduler, self._store, self._config = scheduler, store, config
@@ -124,8 +132,7 @@ class Inspector:
             if attempt.facts.trainer == "rlinf" and now - (attempt.step_at or job.started or now) > min(
                 QUIET_SECONDS, self._config.settings.health.stall_seconds / 2
             ):
-                with contextlib.suppress(ProbeError):
-                    findings = replace(findings, demo_buffer=_demo_buffer(link, attempt))
+                findings = _with_demo_buffer(findings, link, attempt)
         try:
             concerns, milestones = rules.apply(self._config.settings.alerts.rules, link, store, chain, now)
         except UserError as error:

@@ -1,10 +1,14 @@
 """Decides which of a cluster's files to read for which job, and when a file is done with."""
 
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
+from rlconsole.cluster.batch import together
+from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
 from rlconsole.fleet import discovery
@@ -58,6 +62,8 @@ class Reader:
         self.in_depth: frozenset[str] = frozenset()
         """Jobs whose curves someone is looking at. Their record files are read even if the log has a reward."""
         self._searched: dict[str, object] = {}
+        self._cut: dict[str, str] = {}
+        """By job, why its files could not be sought."""
         self._beyond_reading: set[str] = set()
         """Outdated sources of ended jobs whose files are gone or replaced. The next console looks once more."""
 
@@ -111,13 +117,40 @@ class Reader:
                 searched[key] = store.polled_at if job.is_live else None, [len(log.facts.notes) for log in logs]
                 if searched[key] != self._searched.get(key):
                     attempts.append(attempt_of(job, sources))
-        found = discovery.find_driver_logs(self._link, attempts)
-        found += discovery.find_records(self._link, [one for one in attempts if self._needs_records(one)])
+        found = self._search({attempt.job.key: attempt for attempt in attempts if attempt.job})
         self._searched = searched
         fresh = [Update(source) for owner, path in found if (source := Source(owner, path)).key not in store.sources]
         if fresh:
             store.save_sources(fresh)
         return bool(fresh)
+
+    def _files_of(self, link: Link, attempts: list[Attempt]) -> list[tuple[str, str]]:
+        found = discovery.find_driver_logs(link, attempts)
+        return found + discovery.find_records(link, [attempt for attempt in attempts if self._needs_records(attempt)])
+
+    def _search(self, attempts: dict[str, Attempt]) -> list[tuple[str, str]]:
+        """All jobs at once. If a folder is too large, each on its own, so that only its job goes without."""
+        self._cut = {key: cause for key, cause in self._cut.items() if key in self._store.jobs and key not in attempts}
+        with contextlib.suppress(ListingCut):
+            return self._files_of(self._link, list(attempts.values()))
+
+        def of_job(key: str, link: Link) -> list[tuple[str, str]] | ListingCut:
+            try:
+                return self._files_of(link, [attempts[key]])
+            except ListingCut as error:
+                return error
+
+        found = []
+        for key, result in together(self._link, {key: partial(of_job, key) for key in attempts}).items():
+            if isinstance(result, ListingCut):
+                self._cut[key] = f"{result.cause}, so curves of job {self._store.jobs[key].id} may be missing"
+            else:
+                found += result
+        return found
+
+    @property
+    def warning(self) -> str:
+        return next(iter(self._cut.values()), "")
 
     def _needs_records(self, attempt: Attempt) -> bool:
         assert attempt.job

@@ -38,7 +38,7 @@ def saved(link: Link, roots: Iterable[str]) -> Saves:
     roots = list(dict.fromkeys(roots))
     found = folders.matching(link, [*roots, *(f"{root}/checkpoints" for root in roots)], SAVE)
     if not found:  # RLinf puts them below its experiment's name
-        children = list(folders.matching(link, roots, r"[^.]+"))[: skyrl_folder.MAX_CHILDREN]
+        children = folders.subfolders(link, roots, r"[^.]+")
         found = folders.matching(link, [f"{child}/checkpoints" for child in children], SAVE)
     steps = ((re.fullmatch(SAVE, posixpath.basename(path)), path) for path in found)
     return Saves(

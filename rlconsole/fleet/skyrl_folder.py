@@ -18,7 +18,6 @@ from rlconsole.verdicts.best import Save
 CONFIG = "_rl_config.json"
 EXPORT = r"global_step_\d{1,15}"
 INDEX = "model.safetensors.index.json"
-MAX_CHILDREN = 200
 MAX_JSON = 16 << 20
 
 
@@ -49,7 +48,7 @@ def _job_name(link: Link, root: str) -> str | None:
         for path in folders.matching(link, [f"{root}/configs"], f".+{CONFIG}")
     ]
     if not names:
-        children = list(folders.matching(link, [root], r"[^.].*", strict=True))[:MAX_CHILDREN]
+        children = folders.subfolders(link, [root], r"[^.].*", strict=True)
         exported = folders.matching(link, [f"{child}/exports" for child in children], EXPORT)
         names = sorted({path.split("/")[-3] for path in exported})
     if len(names) > 1:

@@ -219,6 +219,12 @@ class Watcher:
         run = self._maker.make(chain, sources, trend, findings, now, blind=blind)
         return _Made(data, moment, _kept(old.run if old else None, run))
 
+    def _warning(self) -> str:
+        lacking = self._poller.accounting_error
+        accounting = f"no accounting ({lacking}), so older jobs are missing" if lacking else ""
+        warnings = (self.store.cache.warning, accounting, self.scheduler.warning, self.reader.warning)
+        return "; ".join(filter(None, warnings))
+
     def view(self) -> ClusterView:
         store, owned = self.store, self.store.by_owner()
         since_poll = time.time() - (store.polled_at or 0)
@@ -229,13 +235,12 @@ class Watcher:
         now = self._read_at or max(written, default=store.polled_at or 0)
         made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in giving_way(self._fold(owned))]
         self._made = {one.run.jobs[0].key: one for one in made}
-        lacking = self._poller.accounting_error
         return ClusterView(
             name=self.config.name,
             runs=tuple(one.run for one in made),
             polled_at=store.polled_at,
             error=self._error,
-            warning=store.cache.warning or (lacking and f"no accounting ({lacking}), so older jobs are missing"),
+            warning=self._warning(),
             clock_offset=store.clock_offset,
             overdue=overdue,
             loaded=self._error is not None or self._read_at is not None,

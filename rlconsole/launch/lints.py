@@ -28,7 +28,10 @@ def _of_text(lint: Lint, text: str) -> list[str]:
 
 def _messages(link: Link, lint: Lint, path: str) -> list[str]:
     if lint.kind == "demo-buffer":
-        names = [posixpath.basename(one) for one in folders.matching(link, [path], ".*", strict=True)]
+        try:
+            names = [posixpath.basename(one) for one in folders.matching(link, [path], ".*", strict=True)]
+        except folders.ListingCut as error:
+            return [f"It cannot be checked: {error.cause}."]
         wanted = [f"{path}/{name}" for name in (demo_buffer.METADATA, demo_buffer.INDEX)]
         texts = folders.texts(link, wanted, MAX_BYTES, strict=True)
         metadata, index = map(texts.get, wanted)

@@ -15,7 +15,6 @@ from rlconsole.probe.wire import Message, to_bytes, to_text
 
 WORKERS = 4
 MAX_STUCK = 32
-MAX_ENTRIES = 50000
 MAX_HEADER = 32 << 20
 _stuck: Dict[threading.Thread, str] = {}
 
@@ -89,18 +88,23 @@ def read(seconds: float, paths: List[str], limit: int) -> List[Optional[Message]
     return each(start_of, [{"path": path} for path in paths], seconds)
 
 
-def listing(seconds: float, paths: List[str], pattern: str) -> List[Optional[Message]]:
-    """One level of each folder: {name: modification time} for the names that match, and only those are stat'ed."""
+def listing(
+    seconds: float, paths: List[str], pattern: str, limit: int, folders_only: bool = False
+) -> List[Optional[Message]]:
+    """One level of each folder: {name: modification time} for the names that match, and only those are stat'ed.
+
+    A folder with more than `limit` entries is `cut`.
+    """
     wanted = re.compile(pattern)
 
     def entries(item: Message) -> Message:
         found = {}
         with os.scandir(real_path(item["path"])) as folder:
-            for entry in itertools.islice(folder, MAX_ENTRIES):
-                if wanted.fullmatch(to_text(entry.name)):
+            for entry in itertools.islice(folder, limit):
+                if wanted.fullmatch(to_text(entry.name)) and (not folders_only or entry.is_dir()):
                     with contextlib.suppress(OSError):  # a dangling link
                         found[to_text(entry.name)] = entry.stat().st_mtime
-        return {"entries": found}
+            return {"entries": found, "cut": next(folder, None) is not None}
 
     return each(entries, [{"path": path + "/"} for path in paths], seconds)
 
