@@ -67,7 +67,7 @@ def server(home):
     started.stop()
 
 
-@pytest.mark.parametrize("transport", ["asyncssh", "openssh"])
+@pytest.mark.parametrize("transport", ["auto", "asyncssh", "openssh"])
 def test_a_refused_login_is_tried_again_with_the_agent_of_the_next_attach(home, server, transport):
     program("tmux")
     entry = server.host_entry("site").replace(f"IdentityFile {server.key}", f"IdentityFile {home / 'none'}")
@@ -81,7 +81,7 @@ def test_a_refused_login_is_tried_again_with_the_agent_of_the_next_attach(home, 
         assert until(server.refusals) == 1
         with login(home / "new", server.key), attached(pane, home / "new"):
             pane.type("back")
-            pane.see(f"back over {transport}")
+            pane.see(f"back over {transport.replace('auto', 'openssh')}")
     assert server.logins() == 1
 
 

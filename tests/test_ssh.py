@@ -16,7 +16,8 @@ from tests.support.screen import console
 from tests.support.sshd import Sshd, make_key
 from tests.support.tmux import Pane
 
-both_clients = pytest.mark.parametrize("transport", ["asyncssh", "openssh"])
+every_client = pytest.mark.parametrize("transport", ["auto", "asyncssh", "openssh"])
+asking_clients = pytest.mark.parametrize("transport", ["auto", "asyncssh"])
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def only(cluster, home):
     return Config(home, home / "state", Settings(), (cluster,))
 
 
-@both_clients
+@every_client
 def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd, link, transport):
     shell = f'ForceCommand echo Welcome; exec {program("tcsh")} -fc "$SSH_ORIGINAL_COMMAND"'
     server = sshd(settings=f"MaxSessions 1\n{shell}")
@@ -71,14 +72,14 @@ def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd
     assert server.logins() == 1
 
 
-@both_clients
+@every_client
 def test_proxy_jump_is_honoured(sshd, link, transport):
     gate, site = sshd("gate"), sshd()
     assert echo(link(gate.host_entry("Gate") + site.host_entry("site", "ProxyJump Gate"), transport))
     assert (gate.logins(), site.logins()) == (1, 1)
 
 
-@both_clients
+@every_client
 def test_a_changed_host_key_is_refused_without_asking(sshd, link, home, transport):
     server = sshd()
     stranger = make_key(home / "stranger").with_suffix(".pub").read_text()
@@ -88,7 +89,7 @@ def test_a_changed_host_key_is_refused_without_asking(sshd, link, home, transpor
     assert server.logins() == 0
 
 
-@both_clients
+@every_client
 def test_a_refused_login_is_not_tried_again_until_the_user_asks(sshd, link, transport):
     server = sshd()
     authorized = server.key.with_suffix(".pub")
@@ -105,7 +106,7 @@ def test_a_refused_login_is_not_tried_again_until_the_user_asks(sshd, link, tran
     assert echo(line)
 
 
-@both_clients
+@every_client
 def test_a_host_that_never_answers_meets_the_deadline(link, transport):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="site"):
         echo(link(f"Host site\n HostName 127.0.0.1\n Port {silent.getsockname()[1]}\n", transport, timeout_seconds=1))
@@ -121,29 +122,31 @@ def test_auto_takes_the_users_master_if_it_lives(sshd, link, home, stack, tmp_pa
     until(path.exists)
     shared = link(entries, "auto")
     assert echo(shared)
-    assert (direct.route, shared.route, server.logins()) == ("asyncssh", "openssh", 2)
+    assert (direct.route, shared.route, server.logins()) == ("openssh", "openssh", 2)
 
 
-async def test_an_unknown_host_key_and_a_passphrase_are_asked_in_modals(sshd, cluster, home):
+@asking_clients
+async def test_an_unknown_host_key_and_a_passphrase_are_asked_in_modals(sshd, cluster, home, transport):
     server = sshd(passphrase="sesame")
-    server.known_hosts.write_text("# no newline")
-    async with console(only(cluster(server.host_entry("site")), home), size=(80, 24)) as screen:
+    before = "# comment" if transport == "asyncssh" else "# comment\n"  # OpenSSH 9.2 adds no missing newline
+    server.known_hosts.write_text(before)
+    async with console(only(cluster(server.host_entry("site"), transport), home), size=(80, 24)) as screen:
         await screen.see("Unknown host key", "SHA256:")
         await screen.press("enter")
         await screen.see("unknown host key (L)")
-        assert server.known_hosts.read_text() == "# no newline"
+        assert server.known_hosts.read_text() == before
 
         await screen.press("L")
         await screen.see("Unknown host key")
         await screen.press("y")
-        await screen.see("Passphrase for")
+        await screen.see("assphrase for")
         await screen.press(*"wrong", "enter")
         await screen.see("That was not it")
         await screen.press(*"sesame")
         assert "sesame" not in screen.text()
         await screen.press("enter")
         await screen.wait(server.logins)
-    assert server.known_hosts.read_text().startswith(f"# no newline\n[127.0.0.1]:{server.port} ssh-ed25519 ")
+    assert server.known_hosts.read_text().startswith(f"# comment\n[127.0.0.1]:{server.port} ssh-ed25519 ")
 
 
 def test_openssh_logs_in_on_the_real_terminal(sshd, folder, home):
@@ -187,12 +190,15 @@ class CodeGate(asyncssh.SSHServer):
         return dest_host == "127.0.0.1"
 
 
-async def test_a_jump_hosts_code_is_asked_once_each_time_the_login_expires(sshd, cluster, home):
+@asking_clients
+async def test_a_jump_hosts_code_is_asked_once_each_time_the_login_expires(sshd, cluster, home, transport):
+    CodeGate.connections.clear()
     site, key = sshd(), asyncssh.generate_private_key("ssh-ed25519")
     gate = await asyncssh.listen("127.0.0.1", 0, server_factory=CodeGate, server_host_keys=[key])
     (home / "known").write_text(f"[127.0.0.1]:{gate.get_port()} {key.export_public_key().decode()}")
     entry = f"Host gate\n HostName 127.0.0.1\n Port {gate.get_port()}\n UserKnownHostsFile {home}/known\n"
-    async with gate, console(only(cluster(entry + site.host_entry("site", "ProxyJump gate")), home)) as screen:
+    entry += f" IdentityFile {home}/none\n" + site.host_entry("site", "ProxyJump gate")
+    async with gate, console(only(cluster(entry, transport), home)) as screen:
         await screen.see("One-time [/code]:")
         await screen.press(*"123456", "enter")
         await screen.wait(site.logins)

@@ -36,13 +36,16 @@ def confirmed(prompt: str) -> bool:
 
 
 def _ask(question: Question) -> str | None:
+    text = "\n".join(map(visible, f"{question.host}: {question.text}".splitlines()))
+    if question.kind == "notice":
+        print(text, file=sys.stderr, flush=True)
+        return None
     if not sys.stdin.isatty():
         return None
-    text = "\n".join(map(visible, f"{question.host}: {question.text}".splitlines()))
     with _one_at_a_time:
         if question.kind == "yes_no":
             return "yes" if confirmed(text) else None
         try:
-            return (getpass.getpass(f"{text} ") if question.kind == "secret" else read_answer(text)) or None
+            return getpass.getpass(f"{text} ") if question.kind == "secret" else read_answer(text)
         except EOFError:
             return None

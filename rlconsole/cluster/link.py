@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlconsole.cluster.session import Session, SessionEnded
 from rlconsole.cluster.transports.agent import find_agent
+from rlconsole.cluster.transports.auto import AutoTransport
 from rlconsole.cluster.transports.base import Ask, Transport, ask_nobody
 from rlconsole.cluster.transports.local import LocalTransport
 from rlconsole.cluster.transports.openssh import OpenSshTransport
@@ -37,7 +38,7 @@ class Link:
         """By the cluster's clock, so it is no later than now there, whatever this machine's clock does."""
         self._ask = ask
         self._needs = {"slurm": "squeue", "none": "nvidia-smi"}[config.scheduler] if needs is None else needs
-        self._openssh = OpenSshTransport(config)
+        self._openssh = AutoTransport(config, ask) if config.transport == "auto" else OpenSshTransport(config)
         self._asyncssh: AsyncSshTransport | None = None
         self._session: Session | None = None
         self._failure: Unreachable | None = None
@@ -60,7 +61,7 @@ class Link:
             return "local", LocalTransport()
         self._agent = find_agent()
         connected = self._asyncssh is not None and self._asyncssh.connected
-        if not connected and (self.config.transport == "openssh" or self._has_master()):
+        if not connected and self.config.transport != "asyncssh" and self._openssh.is_usable():
             return "openssh", self._openssh
         if self._asyncssh is None:
             from rlconsole.cluster.transports.asyncssh import AsyncSshTransport
@@ -68,12 +69,12 @@ class Link:
             self._asyncssh = AsyncSshTransport(self.config, self._ask)
         return "asyncssh", self._asyncssh
 
-    def _start(self) -> Session:
+    def _start(self, attempt: int = 0) -> Session:
         config = self.config
-        self.route, transport = self._transport()
-        self.routed.set()
-        python = sys.executable if self.route == "local" and config.python == "python3" else config.python
         try:
+            self.route, transport = self._transport()
+            self.routed.set()
+            python = sys.executable if self.route == "local" and config.python == "python3" else config.python
             session = Session(transport.open(), python, config.setup)
         except OSError as error:
             raise Unreachable(config.name, f"cannot start a process ({error})", "Check your limits.") from None
@@ -81,7 +82,10 @@ class Link:
             self.about = session.request("hello", config.timeout_seconds, {"needs": self._needs})["result"]
         except (SessionEnded, TimeoutError):
             session.close()
-            said = (session.channel.complaint().strip().splitlines() or ["no answer"])[-1]
+            complaint = session.channel.complaint()
+            if transport is self._openssh and self._openssh.had_no_room(complaint, attempt):
+                return self._start(attempt + 1)
+            said = (complaint.strip().splitlines() or ["no answer"])[-1]
             fix = "It needs Python 3.6 or later: set 'python' or 'setup' in the cluster's file."
             raise Unreachable(config.host or config.name, f"the probe did not start ({said})", fix) from None
         return session
@@ -118,7 +122,7 @@ class Link:
     def login_command(self) -> list[str] | None:
         """What to run on the real terminal, where logging in is OpenSSH's job."""
         find_agent()
-        return self._openssh.master_command(interactive=True) if self.config.transport == "openssh" else None
+        return self._openssh.login_command() if self.config.transport == "openssh" else None
 
     def terminal_command(self, remote: str) -> list[str]:
         """An ssh that runs this on the cluster with a terminal, over a master if there is one."""
@@ -147,5 +151,6 @@ class Link:
         self._closed = True
         if self._session:
             self._session.close()
+        self._openssh.close()
         if self._asyncssh:
             self._asyncssh.close()

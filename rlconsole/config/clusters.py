@@ -72,7 +72,7 @@ class ClusterConfig:
             check_positive(self, "gpu_sample_seconds")
         if not self.host and self.transport != "local":
             raise Invalid("host", "is missing", "Give the name that you pass to ssh, or 'transport: local'.")
-        if self.host and not re.fullmatch(r"\w[\w.@:+-]*", self.host):
+        if self.host and not re.fullmatch(r"[\w:][\w.@:+/%\[\]-]*", self.host):
             raise Invalid("host", f"cannot be {self.host!r}", "Give an ssh alias, HOST or USER@HOST.")
         if self.scheduler == "slurm" and self.processes != ProcessSettings():
             raise Invalid("processes", "is for a host without Slurm", "Add 'scheduler: none', or remove it.")

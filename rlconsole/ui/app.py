@@ -89,15 +89,19 @@ class ConsoleApp(ThemedApp[None]):
             self._asking = None
         if question is None or self._asking:
             return
-        from rlconsole.ui.dialogs import Confirm, Prompt, paragraphs
+        from rlconsole.ui.dialogs import Confirm, Notice, Prompt, paragraphs
 
         title = f"{question.host}: {question.title}"
-        dialog: Dialog[Any] = (
-            Confirm(title, paragraphs(question.text), "Trust it")
-            if question.kind == "yes_no"
-            else Prompt(title, question.text, secret=question.kind == "secret")
-        )
-        dialog.then = lambda answer: self._questions.answer(question, "yes" if answer is True else answer or None)
+        dialog: Dialog[Any]
+        if question.kind == "yes_no":
+            dialog = Confirm(title, paragraphs(question.text), "Trust it")
+            dialog.then = lambda agreed: self._questions.answer(question, "yes" if agreed else None)
+        else:
+            if question.kind == "notice":
+                dialog = Notice(title, paragraphs(question.text))
+            else:
+                dialog = Prompt(title, question.text, secret=question.kind == "secret")
+            dialog.then = lambda answer: self._questions.answer(question, answer)
         self._asking = question, dialog
         self.push_screen(dialog)
 

@@ -56,7 +56,7 @@ def over_ssh(work, history):
     shutil.copy(work / "lab" / "ssh_config", home / ".ssh" / "config")
     shutil.copy(work / "lab" / "known_hosts", home / ".ssh")
     (home / "cluster_configs").mkdir()
-    (home / "cluster_configs" / "beta.yaml").write_text("host: beta\n")
+    (home / "cluster_configs" / "beta.yaml").write_text(f"host: beta\nssh_config: {home}/.ssh/config\n")
     (home / "hub.toml").write_text('[profiles.beta]\nhost = "beta"\n')
     slurmhub = [peers.install(work, peers.SLURMHUB), "--config", str(home / "hub.toml")]
     ours, theirs = in_turns(([*RLCONSOLE, "--config", str(home)], "run-"), (slurmhub, "run-"), HOME=str(home))

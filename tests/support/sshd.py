@@ -17,11 +17,19 @@ def make_key(path, passphrase=""):
     return path
 
 
+def sign(key, authority, principal, *flags):
+    subprocess.run(["ssh-keygen", "-q", "-s", authority, "-I", "test", "-n", principal, *flags, key], check=True)
+    return key.with_name(f"{key.name}-cert.pub")
+
+
 class Sshd:
-    def __init__(self, folder, passphrase="", settings=""):
+    def __init__(self, folder, passphrase="", settings="", host_ca=None):
         folder.mkdir()
         self.folder, self.port, self.log = folder, free_port(), folder / "log"
         self.key, host_key = make_key(folder / "id", passphrase), make_key(folder / "host")
+        if host_ca:
+            sign(host_key, host_ca, "127.0.0.1", "-h")
+            settings += f"\nHostCertificate {host_key}-cert.pub"
         self.known_hosts = folder / "known_hosts"
         self.known_hosts.write_text(f"[127.0.0.1]:{self.port} {(folder / 'host.pub').read_text()}")
         (folder / "sshd_config").write_text(

@@ -3,15 +3,13 @@
 import asyncio
 import contextlib
 import os
-import threading
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from rlconsole.cluster.transports.base import Ask, Question
+from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, Question, ask_in_thread
 from rlconsole.config.paths import append_private
 from rlconsole.errors import NeedsUser
 
@@ -19,16 +17,12 @@ warnings.filterwarnings("ignore", module="asyncssh")  # its import complains abo
 import asyncssh  # noqa: E402
 
 DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
-LOGIN_SECONDS = 120
 MAX_HOPS = 8
 
 
 async def _ask(ask: Ask, question: Question) -> str | None:
-    answer: Future[str | None] = Future()
-    answer.set_running_or_notify_cancel()
-    threading.Thread(target=lambda: answer.set_result(ask(question)), daemon=True).start()
     try:
-        return await asyncio.wrap_future(answer)
+        return await asyncio.wrap_future(ask_in_thread(ask, question))
     finally:
         question.closed.set()
 

@@ -1,14 +1,17 @@
 """What every transport offers: a channel to `sh -s` on the cluster."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import field
-from threading import Event
+from threading import Event, Thread
 from typing import Literal, Protocol
 
 from rlconsole.frozen import frozen
 
 # Plain words, because the login shell that reads them may be tcsh or fish.
 SHELL = ("sh", "-s")
+LOGIN_SECONDS = 120
+"""How long a login may wait for a person."""
 
 
 class Channel(Protocol):
@@ -35,7 +38,8 @@ class Question:
     host: str
     title: str
     text: str
-    kind: Literal["secret", "open", "yes_no"]
+    kind: Literal["secret", "open", "yes_no", "notice"]
+    """A notice takes no answer: it asks for something elsewhere, such as a touch on a security key."""
     closed: Event = field(default_factory=Event)
     """Set once it is answered, or the server has stopped waiting."""
 
@@ -46,3 +50,11 @@ Ask = Callable[[Question], str | None]
 
 def ask_nobody(question: Question) -> None:
     return None
+
+
+def ask_in_thread(ask: Ask, question: Question) -> Future[str | None]:
+    """So that the login can go on listening to the server."""
+    answer: Future[str | None] = Future()
+    answer.set_running_or_notify_cancel()
+    Thread(target=lambda: answer.set_result(ask(question)), daemon=True).start()
+    return answer
