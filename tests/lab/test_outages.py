@@ -15,7 +15,11 @@ def run_of(fleet, cluster, job):
 
 @pytest.mark.parametrize(
     ("transport", "daemon"),
-    [("local", "slurmctld"), *((one, daemon) for one in ("asyncssh", "openssh") for daemon in ("sshd", "slurmctld"))],
+    [
+        ("local", "slurmctld"),
+        ("auto", "sshd"),
+        *((one, daemon) for one in ("asyncssh", "openssh") for daemon in ("sshd", "slurmctld")),
+    ],
 )
 def test_no_run_is_called_finished_while_a_daemon_is_away(alpha, beta, folder, cli, daemon):
     job = beta.submit("steady", prints=logs.skyrl([0.5]))

@@ -13,7 +13,7 @@ from tests.results.conftest import contents
 from tests.support import logs, until
 
 
-@pytest.mark.parametrize("transport", ["asyncssh", "openssh"])
+@pytest.mark.parametrize("transport", ["auto", "asyncssh", "openssh"])
 def test_a_sync_that_is_cut_off_goes_on_where_it_stopped(beta, folder, home, cli):
     name = f"2026-03-30_22-10-27_{beta.unique('dig')}"
     remote = beta.folder / "rsl_rl" / "dig" / name
