@@ -250,10 +250,37 @@ def test_what_trufflehog_finds_is_redacted_from_then_on(tmp_path, trufflehog):
 )
 def test_a_failing_trufflehog_is_not_taken_for_clean(tmp_path, cli, trufflehog, out, how):
     trufflehog(out, **how)
+    (tmp_path / "a.log").write_text("clean\n")
     answer = cli("scan", tmp_path)
     assert answer.status == 2
     assert "trufflehog" in answer.err
     assert HEX not in answer.err
+
+
+def finished(total):
+    return json.dumps({"msg": "finished scanning", "verified_secrets": 0, "unverified_secrets": total})
+
+
+@pytest.mark.parametrize(
+    ("status", "log", "expected"),
+    [
+        (1, finished(1), 1),
+        (1, finished(2), 2),
+        (2, finished(1), 2),
+        (1, finished(1) + "\npanic: runtime error", 2),
+        (1, '{"level":"error"}\n' + finished(1), 2),
+    ],
+)
+def test_status_1_passes_only_after_a_scan_that_finished_whole(tmp_path, cli, trufflehog, status, log, expected):
+    (tmp_path / "a.log").write_text(SHORT)
+    trufflehog(reported(tmp_path / "a.log", SHORT), status=status, log=log)
+    assert cli("scan", tmp_path / "a.log").status == expected
+
+
+def test_trufflehog_is_not_asked_about_an_empty_file(tmp_path, cli, trufflehog):
+    (tmp_path / "a.log").touch()
+    trufflehog(log='{"level":"error"}')
+    assert cli("scan", tmp_path / "a.log").status == 0
 
 
 def test_a_finding_inside_an_archive_is_reported(tmp_path, cli, trufflehog):
