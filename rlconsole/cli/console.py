@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from rlconsole.cli.context import configuration
-from rlconsole.cli.main import without_collection
+from rlconsole.cli.dispatch import without_collection
 from rlconsole.config.settings import Config
 from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet.fleet import Fleet

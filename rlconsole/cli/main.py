@@ -1,54 +1,31 @@
-"""The entry point. A command's module is imported only when it runs, which keeps start-up short."""
+"""The entry point. It imports only what Python has loaded already, as Ctrl-C can come during any import."""
 
-import contextlib
-import gc
-import importlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
-
-from rlconsole.cli.output import print_json, report
-from rlconsole.cli.parser import make_parser
-from rlconsole.errors import GOOD, UserError
 
 INTERRUPTED = 130
 
 
-@contextlib.contextmanager
-def without_collection() -> Iterator[None]:
-    """Importing makes no garbage, and looking for it takes a tenth of the start-up."""
-    gc.disable()
+def main(argv: list[str] | None = None) -> int:
+    """Without `argv` it is the whole program, and takes charge of Ctrl-C."""
     try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+        import signal
 
+        in_charge = argv is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        args = make_parser(bare=not words).parse_args(words)
-        module, function = args.handler.split(".")
-        with without_collection():
-            handler = getattr(importlib.import_module(f"rlconsole.cli.{module}"), function)
-        status: int = handler(args)
-        sys.stdout.flush()
-    except UserError as error:
-        report(error, as_json="--json" in words)
-        return error.exit_code
+        def leave_at_once(wanted: bool) -> None:
+            """Before and after a command there is nothing to undo, and an exception could be caught or printed."""
+            if in_charge:
+                signal.signal(
+                    signal.SIGINT, (lambda *_: os._exit(INTERRUPTED)) if wanted else signal.default_int_handler
+                )
+
+        leave_at_once(True)
+        from rlconsole.cli import dispatch
+
+        try:
+            return dispatch.run(list(sys.argv[1:] if argv is None else argv), lambda: leave_at_once(False))
+        finally:
+            leave_at_once(True)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return GOOD
-    except Exception as fault:
-        from rlconsole import faults
-
-        print(said := faults.report(fault), file=sys.stderr)
-        if "--json" in words:
-            print_json(error=said)
-        return faults.EXIT_CODE
-    return status
