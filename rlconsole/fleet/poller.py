@@ -1,6 +1,7 @@
-"""One poll of a cluster: squeue each time, and sacct rarely or when a job has left the queue unseen."""
+"""One poll of a cluster: squeue each time, and sacct rarely, or about a job that the queue does not explain."""
 
 import time
+from collections import defaultdict
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
@@ -18,6 +19,8 @@ class Poller:
     def __init__(self, scheduler: Scheduler, store: Store, history_seconds: float) -> None:
         self._scheduler, self._store, self._history_seconds = scheduler, store, history_seconds
         self._queued: set[str] = set()
+        self._described: set[str] = set()
+        """The queued jobs whose submit line there is no use in asking for again."""
         self._polled = self._history_failed = 0.0
         self.accounting_error = ""
 
@@ -40,6 +43,15 @@ class Poller:
             job for job in jobs if job.key not in self._queued and not job.has_ended and job.submitted < self._polled
         ]
 
+    def _undescribed_namesakes(self) -> list[Job]:
+        """The queue has no submit lines, which tell a retry from other work, and the history omits waiting jobs."""
+        submissions = defaultdict(set)
+        for job in self._store.jobs.values():
+            submissions[job.name].add(job.base_id)
+        self._described &= self._queued
+        jobs = (self._store.jobs.get(key) for key in self._queued - self._described)
+        return [job for job in jobs if job and not job.submit_line and len(submissions[job.name]) > 1]
+
     def _merge(self, records: list[Job], **times: float) -> None:
         jobs = history.with_accounting(self._store.jobs.values(), self._queued, records, self._polled)
         pathless = {job.key: job for job in jobs if job.has_run and not job.logs and job.key not in self._queued}
@@ -60,8 +72,16 @@ class Poller:
             asked = [
                 job for job in self._absent() if due or self._polled - (job.lost_at or self._polled) < LOST_ASK_SECONDS
             ]
-            if asked:
-                self._merge(self._scheduler.lookup([job.raw_id for job in asked]))
+            namesakes = [] if self.accounting_error else self._undescribed_namesakes()
+            if asked or namesakes:
+                records = self._scheduler.lookup([job.raw_id for job in asked + namesakes])
+                self._merge(records)
+                answered = {record.raw_id for record in records}
+                self._described |= {
+                    job.key
+                    for job in namesakes
+                    if job.raw_id in answered or self._polled - job.submitted > LOST_ASK_SECONDS
+                }
         except Unreachable as error:
             self.accounting_error = error.cause
             self._history_failed = now if due else self._history_failed

@@ -1,22 +1,37 @@
 """Which jobs are one run.
 
-A name alone is weak evidence: a sweep shares one, and so does every job of a common launcher.
+A name alone is weak evidence: a sweep shares one, and so does every job of a common launcher. So is a dependency,
+which also orders a pipeline or throttles a sweep. When in doubt jobs stay apart, because a wrong fold hides a failure.
 """
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
+from rlconsole.cluster.likeness import Likeness, distance, likeness
 from rlconsole.pace import giving_way
 from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS
 
 Chain = list[Attempt]
 DEFAULT_NAMES = {"wrap", "sbatch", "bash", "sh", "interactive", "allocation"}
 # A script that resubmits itself does so just before it ends.
 HANDOVER_SECONDS = 600
 CANDIDATES = 50
+RETRY_DEPENDENCIES = ("afterany", "afternotok")
+
+
+class _Start(Enum):
+    """Where a job's log begins, against the steps of a chain."""
+
+    UNKNOWN = auto()
+    ANEW = auto()
+    REACHED = auto()
+    """After the chain's first step, and no later than the one after its last."""
+    BEYOND = auto()
 
 
 def _job(attempt: Attempt) -> Job:
@@ -50,50 +65,101 @@ def _is_over_before(chain: _Growing, job: Job) -> bool:
     return chain.over_at is not None and chain.over_at <= begins + 1
 
 
-def _resumes(chain: _Growing, attempt: Attempt) -> bool | None:
-    """Whether the logs show that it carries on from the chain. None if they do not tell yet."""
+def _start(chain: _Growing, attempt: Attempt) -> _Start:
     start = attempt.facts.first_step
     names = _folder_name(chain[-1]), _folder_name(attempt)
     if None not in names and names[0] != names[1]:
-        return False
+        return _Start.ANEW
     if not chain.steps or start is None:
-        return None
+        return _Start.UNKNOWN
     first, last = chain.steps
-    return first < start and (start <= last + 1 or names[1] is None)
+    return _Start.ANEW if start <= first else _Start.REACHED if start <= last + 1 else _Start.BEYOND
 
 
-def _is_retry(chain: _Growing, job: Job) -> bool:
+def _likeness(chain: _Growing, attempt: Attempt) -> Likeness:
+    return likeness(_job(chain[-1]), _job(attempt))
+
+
+def _resumes(chain: _Growing, attempt: Attempt) -> bool:
+    """Whether its log shows that it carries on. A kill can lose a log's last steps, so the same work may skip some."""
+    start = _start(chain, attempt)
+    if start == _Start.BEYOND:
+        return _likeness(chain, attempt) in (Likeness.SAME, Likeness.UNKNOWN) and attempt.run_folder is None
+    return start == _Start.REACHED
+
+
+def _is_undecided(chain: _Growing, attempt: Attempt) -> bool:
+    """It has no steps and no ending of its own, which could pass for the chain's."""
+    job, last = _job(attempt), _job(chain[-1])
+    if attempt.facts.last_step is not None:
+        return False
+    ended_alike = job.state == last.state and job.state != "COMPLETED"
+    return not (job.has_ended and job.has_run) or ended_alike or "idle" in attempt.notes
+
+
+def _may_continue(chain: _Growing, attempt: Attempt, *, any_script: bool = False) -> bool:
+    """For a job that was queued behind the chain, or submitted at its end: nothing shows it to be other work."""
+    start, alike = _start(chain, attempt), _likeness(chain, attempt)
+    if start in (_Start.ANEW, _Start.REACHED):
+        return start == _Start.REACHED
+    if alike == Likeness.UNKNOWN or (alike == Likeness.OTHER_SCRIPT and any_script):
+        return _is_undecided(chain, attempt)
+    return alike == Likeness.SAME
+
+
+def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
     """With no steps to compare: it was submitted again at a bad end, or after one."""
-    last = _job(chain[-1])
+    job, last = _job(attempt), _job(chain[-1])
     if last.state in ("COMPLETED", ENDED_UNSEEN) or job.name in DEFAULT_NAMES or chain[-1].run_folder:
         return False
-    if job.process and job.submit_line != last.submit_line:  # its name may be only its script's
-        return False
     ended = last.ended or 0
-    return job.submitted >= ended - min(HANDOVER_SECONDS, (ended - (last.started or ended)) / 10)
+    if job.submitted < ended - min(HANDOVER_SECONDS, (ended - (last.started or ended)) / 10):
+        return False
+    came_back = last.state == "CANCELLED" and job.submitted <= ended + KILL_WAIT_SECONDS
+    return _start(chain, attempt) == _Start.UNKNOWN and _may_continue(chain, attempt, any_script=came_back)
+
+
+def _awaited(by_id: dict[str, _Growing], job: Job) -> Iterator[tuple[str, _Growing]]:
+    """The chains whose end it waits for, each with the kind of dependency."""
+    for kind, ids in re.findall(r"(after\w*):([\d:_*+]+)", job.after):
+        for job_id in ids.split(":"):
+            parent = job_id.partition("_")[0].partition("+")[0]
+            # Several jobs that wait for the same one are not links of one chain.
+            if kind != "after" and (chain := by_id.get(parent)) and _job(chain[-1]).base_id == parent:
+                yield kind, chain
+
+
+def _ran_in_turn(chains: list[_Growing]) -> bool:
+    return len(chains) < 2 or _is_over_before(chains[-2], _job(chains[-1][0]))
+
+
+def _closest(resumed: list[_Growing], job: Job) -> _Growing | None:
+    """A sweep's members cover the same steps, so the one that was submitted most like this job is the one resumed."""
+    distances = [distance(_job(chain[-1]), job) for chain in resumed]
+    least = min(distances)
+    closest = [chain for chain, far in zip(resumed, distances, strict=True) if far == least]
+    rivals = any(distance(_job(chain[-1]), _job(closest[-1][-1])) for chain in closest)
+    return closest[-1] if _ran_in_turn(closest) and not rivals else None
 
 
 def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: Attempt) -> _Growing | None:
     job = _job(attempt)
-    for kind, ids in re.findall(r"(after\w*):([\d:_*+]+)", job.after):
-        for one in ids.split(":"):
-            parent = one.partition("_")[0].partition("+")[0]
-            # Several jobs that wait for the same one are not links of one chain.
-            if kind != "after" and (chain := by_id.get(parent)) and _job(chain[-1]).base_id == parent:
-                return chain
-    if "singleton" in job.after and chains:
-        return chains[-1]
-    recent = chains[-CANDIDATES:]
-    over = [chain for chain in recent if _is_over_before(chain, job)]
-    resumed = [chain for chain in over if _resumes(chain, attempt)]
+    resumed = [chain for chain in chains if _is_over_before(chain, job) and _resumes(chain, attempt)]
+    for kind, chain in _awaited(by_id, job):
+        # A sweep's member may wait for another member, and yet resume its own earlier job.
+        contested = len(resumed) > 1 and _likeness(chain, attempt) == Likeness.OTHER_ARGUMENTS
+        if not contested and _may_continue(chain, attempt, any_script=kind in RETRY_DEPENDENCIES):
+            return chain
     if resumed:
-        side_by_side = len(resumed) > 1 and not _is_over_before(resumed[-2], _job(resumed[-1][0]))
-        return None if side_by_side else resumed[-1]
-    # Jobs of this name that ran side by side show that the name is not a run's.
-    one_at_a_time = len(over) == len(recent) and (len(over) < 2 or _is_over_before(over[-2], _job(over[-1][0])))
-    if over and one_at_a_time and _resumes(over[-1], attempt) is None and _is_retry(over[-1], job):
-        return over[-1]
-    return None
+        return _closest(resumed, job)
+    alike = [chain for chain in chains if _likeness(chain, attempt) != Likeness.OTHER_ARGUMENTS]
+    if not alike:
+        return None
+    if "singleton" in job.after:
+        return alike[-1] if _may_continue(alike[-1], attempt) else None
+    # Such jobs that ran side by side show that the name is not a run's.
+    one_at_a_time = all(_is_over_before(chain, job) for chain in alike) and _ran_in_turn(alike)
+    return alike[-1] if one_at_a_time and _is_retry(alike[-1], attempt) else None
 
 
 def fold(attempts: Iterable[Attempt]) -> list[Chain]:

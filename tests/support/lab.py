@@ -72,7 +72,10 @@ class Cluster:
 
     def submit(self, name, *options, prints="", then="sleep 600"):
         script = self.file(f"#!/bin/bash\ncat {self.file(prints)}\n{then}\n")
-        self._submitted.append(self.run("sbatch", "--parsable", "-J", name, *options, script))
+        return self.sbatch("-J", name, *options, script)
+
+    def sbatch(self, *words):
+        self._submitted.append(self.run("sbatch", "--parsable", *words))
         return self._submitted[-1]
 
     def state(self, job):
