@@ -26,6 +26,11 @@ class Dialect:
         return (int(found[1]), int(found[2])) if found else NEWEST
 
     @cached_property
+    def cluster_name(self) -> str:
+        found = re.search(r"(?m)^ClusterName *= *(\S+)", self._ask(["scontrol", "show", "config"]))
+        return found[1] if found else ""
+
+    @cached_property
     def _host_names(self) -> dict[str, str]:
         with contextlib.suppress(Unreachable):
             pairs = re.findall(r"(?m)^(\S+) ([^.\s]+)", self._ask(["sinfo", "-h", "-a", "-N", "-o", "%N %n"]))

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import field
 from typing import Literal
 
-from rlconsole.cluster.job import ENDED, UNKNOWN, WAITING
+from rlconsole.cluster.job import ENDED, WAITING
+from rlconsole.config.clusters import LOCAL
 from rlconsole.config.contracts import matches
 from rlconsole.config.oncall import LABELS
 from rlconsole.fleet.explain import wandb_run
@@ -23,6 +24,8 @@ _STATES = "|".join(
     sorted({*ENDED, *WAITING, *LABELS.values(), "RUNNING", "SUSPENDED", "QUEUED", "SUBMITTED"}, key=len, reverse=True)
 )
 _STATE = re.compile(rf"(?i)(?<![\w-])(?:{_STATES})(?![\w-])")
+JobId = tuple[str, str]
+"""A cluster's name, and an id on it."""
 
 
 @frozen
@@ -53,6 +56,10 @@ class Drift:
     """By the key of the run that each is about."""
 
 
+def lacks_accounting(view: ClusterView) -> bool:
+    return "no accounting" in view.warning
+
+
 def with_state(cell: str, word: str) -> str:
     """Only the state in a cell changes. Whatever else its writer said stays."""
     said, semicolon, notes = cell.partition("; ")
@@ -75,6 +82,13 @@ def _is_called(run: Run, row: Row) -> bool:
     # A launcher's jobs share one name. The run's own is then in its command or its paths, or its W&B id agrees.
     words = {word for job in run.jobs for word in re.split(r"[\s/=,]", f"{job.submit_line} {job.workdir}".lower())}
     return name in words or (bool(row.says("wandb_run")) and row.says("wandb_run") in map(wandb_run, run.attempts))
+
+
+def _links_elsewhere(run: Run, row: Row) -> bool:
+    """Whether the row links to a W&B run, and the logs show only others."""
+    linked = set(re.findall(r"/runs/([\w-]+)", row["wandb_url"] + " " + row["wandb_run"]))
+    logged = set(filter(None, map(wandb_run, run.attempts)))
+    return bool(linked and logged) and linked.isdisjoint(logged)
 
 
 def _known(run: Run) -> dict[str, str | None]:
@@ -111,14 +125,10 @@ def _for_row(row: Row, run: Run) -> Change | None:
         cells["job"] = f"{row['job']}, {quote}{run.lead.control_id}{quote}"
         reasons.insert(0, f"the chain has moved on to job {run.lead.id}")
     if run.has_ended:
-        evidence = ": ".join(
-            dict.fromkeys(
-                [
-                    f"{run.lead.reporter} says {run.lead.state}",
-                    *([run.gate.failure.headline] if run.gate.failure else []),
-                ]
-            )
-        )
+        said = [f"{run.lead.reporter} says {run.lead.state}"]
+        if run.gate.failure and run.gate.failure.headline not in said:
+            said.append(run.gate.failure.headline)
+        evidence = "; ".join([": ".join(said), *(concern.message for concern in run.health.concerns)])
         return Change(
             "move",
             row.job,
@@ -144,24 +154,37 @@ def _for_missing(run: Run, *, id_repeats: bool) -> Change:
 
 
 class _Matcher:
-    def __init__(self, views: Sequence[ClusterView]) -> None:
-        self._names = {view.name.lower(): view.name for view in views}
+    def __init__(self, views: Sequence[ClusterView], local_names: Collection[str], reused: Collection[JobId]) -> None:
+        self._names = {name.lower(): LOCAL.name for name in local_names}
+        self._names |= {view.name.lower(): view.name for view in views}
+        self._reused = reused
+        self._forgetful = [view.name for view in views if lacks_accounting(view)]
         self._down = [view.name for view in views if not view.ok]
         self._by_id: dict[str, list[Run]] = defaultdict(list)
         for run in (run for view in views for run in view.runs):
             for job_id in {one for job in run.jobs for one in (job.id, job.base_id)}:
                 self._by_id[job_id].append(run)
 
-    def _cluster(self, said: str) -> str:
-        """On a login node, the one cluster is called `local`, whatever the ledger calls it."""
-        return "" if list(self._names) == ["local"] else self._names.get(said.lower(), said)
+    def _not_configured(self, row: Row, cluster: str) -> tuple[list[Run], str]:
+        """A run with the row's id and name may be the row's under another word for its cluster, so it gets no row."""
+        alike = [run for _, job in row.ids for run in self._by_id.get(job, ()) if _is_called(run, row)]
+        return alike if row.says("name") else [], f"cluster {cluster} is not configured"
+
+    def _doubt_of_bare_id(self, row: Row, run: Run, ids: list[JobId]) -> str:
+        """A row with no name rests on its id alone, which other clusters use too, and which comes round again."""
+        unseen = [name for name in self._forgetful if name != run.cluster]
+        if unseen and not ids[-1][0]:
+            return f"it names no cluster, and {unseen[0]} has no accounting to say if it had this id too"
+        if (run.cluster, ids[-1][1]) in self._reused:
+            return "you have had more than one job with this id, and the row has no name"
+        return "the job with this id has another W&B run" if _links_elsewhere(run, row) else ""
 
     def repeats(self, run: Run) -> bool:
         return any(other.cluster != run.cluster for other in self._by_id[run.lead.id])
 
     def match(self, row: Row) -> tuple[list[Run], str]:
         """The runs that the row may be about, and why it is not certain, if it is not."""
-        ids = [(self._cluster(cluster), job) for cluster, job in row.ids]
+        ids = [(self._names.get(cluster.lower(), cluster), job) for cluster, job in row.ids]
         by_id = {
             run.key: run for cluster, job in ids for run in self._by_id.get(job, ()) if cluster in ("", run.cluster)
         }
@@ -176,7 +199,7 @@ class _Matcher:
             return [], "it has no job id"
         if not by_id:
             strange = next((cluster for cluster, _ in ids if cluster and cluster not in self._names.values()), None)
-            return [], f"cluster {strange} is not configured" if strange else "no cluster knows its job"
+            return self._not_configured(row, strange) if strange else ([], "no cluster knows its job")
         if not runs:
             return list(by_id.values()), f"the job with this id is called {next(iter(by_id.values())).name}"
         own = {one for run in runs for job in run.jobs for one in (job.id, job.base_id)}
@@ -189,9 +212,9 @@ class _Matcher:
             if not in_turn or len(live) > 1:
                 return runs, f"it could be any of {', '.join(f'{run.cluster}:{run.lead.id}' for run in runs[:4])}"
             runs = live or [max(runs, key=lambda run: run.lead.submitted)]
-        if runs[0].lead.state == UNKNOWN:
+        if runs[0].lead.is_out_of_sight:
             return runs, "its job is not in your queue, and accounting has no end for it"
-        return runs, ""
+        return runs, "" if named else self._doubt_of_bare_id(row, runs[0], ids)
 
 
 def _lacking_rows(views: Iterable[ClusterView], claimed: set[str], wanted: tuple[str, ...]) -> list[Run]:
@@ -203,8 +226,12 @@ def _lacking_rows(views: Iterable[ClusterView], claimed: set[str], wanted: tuple
     )
 
 
-def reconcile(ledger: Ledger, views: Sequence[ClusterView]) -> Drift:
-    matcher, drift = _Matcher(views), Drift(ledger, [], [], {})
+def reconcile(
+    ledger: Ledger, views: Sequence[ClusterView], local_names: Collection[str] = (), reused: Collection[JobId] = ()
+) -> Drift:
+    """`local_names` are what else the cluster of this login node is called. `reused` ids have had several jobs."""
+    matcher = _Matcher(views, local_names, reused)
+    drift = Drift(ledger, [], [], {})
     matched = [(row, *matcher.match(row)) for row in ledger.rows if any(row.cells)]
     counts = Counter(runs[0].key for _, runs, doubt in matched if not doubt)
     for row, runs, doubt in matched:

@@ -1,5 +1,7 @@
 """Asks the clusters about every job in the ledger, old ones too, and makes the diff."""
 
+import contextlib
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
@@ -7,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm import Slurm
+from rlconsole.config.clusters import LOCAL
 from rlconsole.errors import Unreachable
 from rlconsole.fleet import curves, history
 from rlconsole.fleet.fleet import Fleet
@@ -17,13 +21,26 @@ from rlconsole.fleet.watcher import ClusterView, Watcher
 from rlconsole.ledger import edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.reconcile import Change, Drift, reconcile
+from rlconsole.ledger.reconcile import Change, Drift, lacks_accounting, reconcile
 
 FOR_EVER_DAYS = 1e6
 
 
 def _ids_of(view: ClusterView) -> set[str]:
     return {one for run in view.runs for job in run.jobs for one in (job.id, job.base_id)}
+
+
+def local_names(fleet: Fleet, ledger: Ledger) -> list[str]:
+    """With no configuration, a login node's cluster is `local`. A ledger calls it as Slurm or the host's name does."""
+    watcher = fleet.watchers.get(LOCAL.name)
+    said = {cluster.lower() for row in ledger.rows for cluster, _ in row.ids}
+    if watcher is None or not watcher.config.is_local or said <= {"", *map(str.lower, fleet.watchers)}:
+        return []
+    names = os.uname().nodename.split(".")
+    if isinstance(watcher.scheduler, Slurm):
+        with contextlib.suppress(Unreachable):
+            names.append(watcher.scheduler.dialect.cluster_name)
+    return [name for name in names if name]
 
 
 def _look_up(fleet: Fleet, ledger: Ledger, view: ClusterView) -> Future[list[Job]]:
@@ -56,7 +73,7 @@ def _older_jobs(watcher: Watcher, found: list[Job], current: Sequence[Job]) -> l
 
 def _with_older(fleet: Fleet, lookup: Future[list[Job]], view: ClusterView) -> ClusterView:
     """Jobs from before the table's history are read by a watcher of their own, so that they stay out of the table."""
-    if not view.ok or "no accounting" in view.warning:
+    if not view.ok or lacks_accounting(view):
         return view
     current, known = [job for run in view.runs for job in run.jobs], _ids_of(view)
     listed = {job.raw_id for job in current}
@@ -88,7 +105,7 @@ def compare(fleet: Fleet, views: Callable[[], Iterable[ClusterView]], ledger: Le
     """Accounting is asked for the ledger's ids while `views` waits for the clusters."""
     lookups = {view.name: _look_up(fleet, ledger, view) for view in fleet.views.values()}
     asked = [in_thread(partial(_with_older, fleet, lookups[view.name], view)) for view in views()]
-    return reconcile(ledger, [future.result() for future in asked])
+    return reconcile(ledger, [future.result() for future in asked], local_names(fleet, ledger))
 
 
 def last_metrics(fleet: Fleet, change: Change) -> dict[str, float]:

@@ -47,8 +47,9 @@ class LedgerActions:
             time.sleep(0.05)
 
     def _quick_look(self) -> Drift:
-        """With the runs that the table has, so it costs Slurm nothing."""
-        return reconcile(files.read(files.place(self._fleet)), self._views())
+        """With the runs that the table has, so accounting is not asked."""
+        ledger = files.read(files.place(self._fleet))
+        return reconcile(ledger, self._views(), service.local_names(self._fleet, ledger))
 
     def keep_marks(self, *, now: bool = False) -> None:
         console, states = self._console, [(one.key, one.job.id, one.job.state) for one in self._console.table.rows.runs]
