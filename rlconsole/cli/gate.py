@@ -16,7 +16,9 @@ from rlconsole.fleet import explain, targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.inspector import under_contract
 from rlconsole.fleet.targets import Target
+from rlconsole.fleet.watcher import ClusterView
 from rlconsole.frozen import frozen
+from rlconsole.oncall.service import OnCall
 from rlconsole.verdicts import gate as gates
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency
@@ -137,6 +139,10 @@ def health(args: Namespace) -> int:
             raise UserError(
                 args.target, "a file has no health, only a job has", "Name the run, or use 'rlconsole gate'."
             )
+        if run.once_acknowledged:
+            oncall = OnCall(fleet, deliver=False)
+            fleet.retrying(oncall.step)
+            run = oncall.shown(ClusterView(run.cluster, (run,))).runs[0]
         if run.has_ended:
             with suppress(Unreachable):
                 used = fleet.watchers[run.cluster].scheduler.efficiency(run.lead)

@@ -83,6 +83,7 @@ def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
         "cause": run.gate.failure and run.gate.failure.cause,
         "label": run.label,
         "concerns": [{"rule": one.rule, "message": one.message} for one in run.health.concerns],
+        "acknowledged": run.is_acknowledged,
         "note": run.note or None,
         "stale": not view.ok,
     }
@@ -90,7 +91,9 @@ def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
 
 def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
     views = ask_clusters(fleet, names)
-    fleet.retrying(OnCall(fleet, deliver=False).step)  # which leaves the counts for `status`
+    oncall = OnCall(fleet, deliver=False)
+    fleet.retrying(oncall.step)  # which also leaves the counts for `status`
+    views = [oncall.shown(view) for view in views]
     found = sorted(((view, run) for view in views for run in view.runs), key=lambda pair: pair[1].worst_first)
     if as_json:
         print_json(clusters=clusters_json(views), runs=[_run_fields(view, run) for view, run in found])

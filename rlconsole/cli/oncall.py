@@ -120,7 +120,8 @@ def timeline(args: Namespace) -> int:
 
 def report(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        oncall, views = _look_once(fleet), list(fleet.views.values())
+        oncall = _look_once(fleet)
+        views = [oncall.shown(view) for view in fleet.views.values()]
         named = {target.run.key for word in args.target for target in find_runs(fleet, word) if target.run}
         runs = sorted(
             (run for view in views for run in view.runs if not named or run.key in named),

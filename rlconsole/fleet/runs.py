@@ -12,6 +12,7 @@ from rlconsole.frozen import frozen
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency, attention
+from rlconsole.verdicts.concerns import in_short
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt, judge, label
 from rlconsole.verdicts.health import Health, assess
@@ -41,6 +42,8 @@ class Run:
     trend: Trend
     findings: Findings
     label: str | None
+    once_acknowledged: "Run | None" = None
+    """For a run that ended with a warning: how it looks once someone has acknowledged that."""
 
     @cached_property
     def key(self) -> str:
@@ -58,6 +61,11 @@ class Run:
     @property
     def needs_attention(self) -> bool:
         return self.urgency <= Urgency.TROUBLED
+
+    @property
+    def is_acknowledged(self) -> bool:
+        """It ended with a warning, which someone has seen."""
+        return self.has_ended and bool(self.health.concerns) and self.once_acknowledged is None
 
     @cached_property
     def worst_first(self) -> tuple[int, float, int]:
@@ -92,6 +100,20 @@ def run_name(attempts: Sequence[Attempt], job: Job) -> str:
     return f"{job.name}[{job.task.strip('[]').partition('%')[0]}]" if job.task else job.name
 
 
+def _with_warning(run: Run) -> Run:
+    """The scheduler's word on how a run ended says nothing of what its training came to."""
+
+    def noting(words: str) -> str:
+        return f"{run.note}; {words}" if run.note else words
+
+    return replace(
+        run,
+        urgency=min(run.urgency, Urgency.TROUBLED),
+        note=noting(in_short(run.health.concerns)),
+        once_acknowledged=replace(run, note=noting("its warning was acknowledged")),
+    )
+
+
 @frozen
 class RunMaker:
     cluster: str
@@ -114,12 +136,14 @@ class RunMaker:
         lead = lead_job(jobs)
         if lead.has_ended and gate.failure and attempt.job:
             lead = attempt.job
-        health = Health("unknown") if blind else assess(scripted, gate, trend, findings, self.settings.health, now)
+        health = assess(scripted, gate, trend, findings, self.settings.health, now)
+        if blind and not all(job.has_ended for job in jobs):
+            health = Health("unknown")
         urgency, note = attention(lead, attempt, gate, health, trend, now)
         if lead.name.startswith(WORKER):
             gate, health, note = replace(gate, verdict=None, failure=None), Health("unknown"), ""
             urgency = max(urgency, Urgency.STOPPED if lead.has_ended else Urgency.STARTING)
-        return Run(
+        run = Run(
             cluster=self.cluster,
             name=run_name(attempts, jobs[0]),
             attempts=tuple(attempts),
@@ -137,3 +161,4 @@ class RunMaker:
             findings=findings,
             label=label(scripted, gate, self.settings.labels),
         )
+        return _with_warning(run) if run.has_ended and health.concerns else run

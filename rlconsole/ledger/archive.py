@@ -36,6 +36,7 @@ def _outcome(run: Run) -> dict[str, object]:
         "Cause": gate.failure and gate.failure.cause,
         "Phase": gate.failure and (phase if gate.verdict else "unknown"),
         "Headline": gate.failure and gate.failure.headline,
+        "Warning": "; ".join(concern.message for concern in run.health.concerns) or None,
         "Note": run.note if gate.failure and gate.failure.cause == "time_limit" else None,
         "W&B": attempt.notes.get("wandb_url") or wandb_run(attempt) or unseen,
         "Run folder": attempt.run_folder,

@@ -81,7 +81,9 @@ class _Done:
         cells = {name: row[name] for name in row.sheet.columns} | change.cells
         ended = change.run.lead.state if change.run else "UNKNOWN"
         cells |= {"label": label, "state": with_state(row["state"], ended if "label" in sheet.columns else label)}
-        if extras := [f"{title}: {row.others[title]}" for title in self._lacks(sheet, row)]:
+        extras = [f"{title}: {row.others[title]}" for title in self._lacks(sheet, row)]
+        extras += [inert(concern.message) for concern in change.run.health.concerns] if change.run else []
+        if extras:
             cells["notes"] = "; ".join(filter(None, [row["notes"], *extras]))
         line = _row_for(sheet, cells, row.others)
         if sheet.table.titles == row.sheet.table.titles:  # the row moves as it is, alignment and all

@@ -64,9 +64,10 @@ def of_run(run: Run) -> list[Condition]:
             message = f"job {link.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
             if failed.cause not in ("time_limit", "cancelled", "preempted"):
                 add(link.job.key, "link_failed", message, known_fix(failed) or "", link.job.ended, momentary=True)
+    ended = job.ended if run.has_ended else None
     for concern in run.health.concerns:
         if not (ending and concern.rule == "stuck"):  # the failure's own alert is the one to act on
-            add(run.jobs[0].key, concern.rule, concern.message, concern.fix)
+            add(run.jobs[0].key, concern.rule, concern.message, concern.fix, ended)
     for milestone in run.findings.milestones:
         add(run.jobs[0].key, milestone.rule, milestone.message, "", momentary=True)
     return found

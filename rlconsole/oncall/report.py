@@ -54,7 +54,8 @@ def hand_over(views: Sequence[ClusterView], runs: Sequence[Run], events: Sequenc
         f"- **{literal(name)}** is unreachable, so its rows are old: {literal(why)}" for name, why in stale.items()
     ]
     for run in runs:
-        for one in conditions.of_run(run):
+        settled = {concern.rule for concern in run.health.concerns if run.is_acknowledged}
+        for one in (condition for condition in conditions.of_run(run) if condition.rule not in settled):
             where = literal(f"{run.cluster}:{one.job}")
             needs.append(f"- **{literal(run.name)}** ({where}): {literal(one.message)}. {literal(one.fix)}".rstrip())
     lines += [

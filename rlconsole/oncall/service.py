@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 
 from rlconsole.fleet.cache import CacheReplaced
@@ -58,6 +59,17 @@ class OnCall:
     def is_hushed(self, run: Run) -> bool:
         own = self.of_run(run)
         return bool(own) and all(one.is_hushed for one in own)
+
+    def shown(self, view: ClusterView) -> ClusterView:
+        """The view for people, in which a run that has ended no longer warns of what has been acknowledged."""
+        known = {(incident.run, incident.rule) for incident in self.open if incident.acknowledged}
+
+        def settled(run: Run) -> Run:
+            if run.once_acknowledged and all((run.key, concern.rule) in known for concern in run.health.concerns):
+                return run.once_acknowledged
+            return run
+
+        return replace(view, runs=tuple(map(settled, view.runs))) if known else view
 
     def needing(self, view: ClusterView) -> int:
         """Losing sight of a run does not take it off the count."""

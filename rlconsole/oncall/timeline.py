@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from rlconsole.fleet.control import command_log
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs import Run
+from rlconsole.fleet.watcher import ClusterView
 from rlconsole.frozen import frozen
 from rlconsole.oncall.incidents import Incident, Incidents
 from rlconsole.text import number
@@ -37,12 +38,19 @@ def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
         yield job.lost_at, "lost", f"job {job.id} left the queue with no end in accounting"
 
 
-def _of_incident(one: Incident) -> Iterable[tuple[float | None, str, str]]:
+def _of_incident(one: Incident, runs_end: float | None) -> Iterable[tuple[float | None, str, str]]:
+    """An alert that closed because its run ended, or left the table, did not get better."""
+    recovered = one.cleared and not one.momentary and (runs_end is None or one.cleared < runs_end)
     return (
         (one.opened, "alert", f"#{one.id} {one.message}"),
         (one.acknowledged, "acknowledged", f"#{one.id} was acknowledged"),
-        (None if one.momentary else one.cleared, "cleared", f"#{one.id} {one.rule.replace('_', ' ')} is over"),
+        (one.cleared if recovered else None, "cleared", f"#{one.id} {one.rule.replace('_', ' ')} is over"),
     )
+
+
+def _end(run: Run, view: ClusterView) -> float | None:
+    """By this machine's clock."""
+    return max(job.ended or 0 for job in run.jobs) - view.clock_offset if run.has_ended else None
 
 
 def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
@@ -53,8 +61,10 @@ def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
         for at, kind, text in _of_run(run)
         if at
     ]
+    ends = {run.key: _end(run, view) for view in list(fleet.views.values()) for run in view.runs}
     for one in fleet.retrying(lambda: incidents.since(since)):
-        found += [Event(at, one.cluster, one.name, kind, text) for at, kind, text in _of_incident(one) if at]
+        happened = _of_incident(one, ends.get(one.run, 0) if one.run else None)
+        found += [Event(at, one.cluster, one.name, kind, text) for at, kind, text in happened if at]
     found += [
         Event(one["at"], one["cluster"], one["name"], "command", shlex.join(one["argv"])) for one in command_log(fleet)
     ]

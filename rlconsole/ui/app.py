@@ -80,7 +80,7 @@ class ConsoleApp(ThemedApp[None]):
             event, incident = (bad or news)[0]
             more = f"{len(news)} alerts. " * (len(news) > 1)
             self.main.flash(more + headline(incident, event), "warning" if bad else "success")
-        self.main.repaint()
+        self.main.reload()  # an acknowledgement changes the row of a run that has ended
 
     def _show_question(self) -> None:
         question = self._questions.current

@@ -80,7 +80,9 @@ def _state(entry: Entry) -> Span:
     if not entry.view.ok and not job.has_ended:
         return f"{visible(job.state)}?", "muted"
     at_fault = job.has_ended and job is entry.run.lead and entry.run.needs_attention
-    return visible(job.state), "" if job.state == "RUNNING" else "error" if at_fault else "muted"
+    if at_fault:
+        return visible(job.state), LOOKS[entry.run.urgency][1]
+    return visible(job.state), "" if job.state == "RUNNING" else "muted"
 
 
 def _gate(entry: Entry) -> Span:

@@ -87,7 +87,7 @@ class Console(Screen[None]):
         self.repaint()
 
     def reload(self) -> None:
-        views = list(self.fleet.views.values())
+        views = [self.oncall.shown(view) for view in list(self.fleet.views.values())]
         self.table.rows.update(views, self.cleanups.mark)
         if self._clock:
             self._clock.reset()

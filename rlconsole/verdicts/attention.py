@@ -6,6 +6,7 @@ from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, UNKNOWN, Job
 from rlconsole.cluster.reasons import why_waiting
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.concerns import in_short
 from rlconsole.verdicts.failure import WORDS
 from rlconsole.verdicts.failure import failure as failure_of
 from rlconsole.verdicts.gate import FIRST_STEP, Gate
@@ -53,8 +54,7 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
     if lead.has_ended:
         return Urgency.DONE, ""
     if health.concerns:
-        more = f" (and {len(health.concerns) - 1} more)" * (len(health.concerns) > 1)
-        return Urgency.TROUBLED, health.concerns[0].message + more
+        return Urgency.TROUBLED, in_short(health.concerns)
     if lead.is_waiting:
         last = failure_of(attempt, now) if attempt.job and attempt.job.has_ended and attempt.job.has_run else None
         return Urgency.QUEUED, (f"last link: {WORDS[last.cause]}; " if last else "") + why_waiting(lead)

@@ -1,4 +1,4 @@
-"""Warnings about a run that has not ended. Each quotes the figure or line that it rests on."""
+"""Warnings about a run. Each quotes the figure or line that it rests on."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,6 +28,11 @@ class Concern:
     rule: str
     message: str
     fix: str = ""
+
+
+def in_short(concerns: Sequence[Concern]) -> str:
+    first, *others = concerns
+    return f"{first.message} (and {len(others)} more)" if others else first.message
 
 
 def of_chain(attempts: Sequence[Attempt], now: float) -> Iterator[Concern]:
@@ -106,7 +111,23 @@ def _wandb_is_absent(attempt: Attempt, expected: bool | None) -> bool:
     return expected and "wandb_url" not in notes
 
 
-def of_running(attempt: Attempt, trend: Trend, now: float, *, has_retry: bool, wandb: bool | None) -> Iterator[Concern]:
+def of_training(attempts: Sequence[Attempt], trend: Trend) -> Iterator[Concern]:
+    """What the latest steps show. Only later steps can mend it, so it outlasts the job that took them."""
+    attempt = next((attempt for attempt in reversed(attempts) if attempt.facts.last_step is not None), None)
+    if attempt is None:
+        return
+    if vital := [key for log in attempt.logs + attempt.records for key in log.facts.not_finite if _VITAL.match(key)]:
+        yield Concern(
+            "not_finite",
+            f"{vital[0]} is not finite at step {attempt.facts.last_step}",
+            "Resume from an earlier checkpoint.",
+        )
+    if fall := collapse(trend):
+        yield Concern("collapse", fall, "Compare entropy and gradient norm round the fall.")
+    yield from _ages(attempt, trend)
+
+
+def of_running(attempt: Attempt, now: float, *, has_retry: bool, wandb: bool | None) -> Iterator[Concern]:
     job = attempt.job
     if (
         job
@@ -118,15 +139,6 @@ def of_running(attempt: Attempt, trend: Trend, now: float, *, has_retry: bool, w
         yield Concern("no_log", message, "Its prolog may be stuck, or its log is on a disk that only the node sees.")
     if not attempt.stepped:
         return
-    if vital := [key for log in attempt.logs + attempt.records for key in log.facts.not_finite if _VITAL.match(key)]:
-        yield Concern(
-            "not_finite",
-            f"{vital[0]} is not finite at step {attempt.facts.last_step}",
-            "Resume from an earlier checkpoint.",
-        )
-    if fall := collapse(trend):
-        yield Concern("collapse", fall, "Compare entropy and gradient norm round the fall.")
-    yield from _ages(attempt, trend)
     if job:
         yield from _time_limit(attempt, job, has_retry, now)
     yield from _idle_gpus(attempt, now)

@@ -1,4 +1,4 @@
-"""Is a live run making progress? Evidence that cannot be read gives `unknown`, never `ok`."""
+"""Is a run making progress, or did it end badly? Evidence that cannot be read gives `unknown`, never `ok`."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -37,14 +37,16 @@ def assess(
     attempts: Sequence[Attempt], gate: Gate, trend: Trend, findings: Findings, settings: HealthSettings, now: float
 ) -> Health:
     jobs, attempt = [one.job for one in attempts if one.job], deciding_attempt(attempts)
+    lasting = [concern for concern in concerns.of_training(attempts, trend) if concern.rule not in settings.ignore]
     if not any(job.is_live for job in jobs):
-        return Health("unknown")
-    found, checks = list(concerns.of_chain(attempts, now)), tuple[Check, ...]()
+        return Health("warning" if lasting else "unknown", tuple(lasting))
+    found = [*concerns.of_chain(attempts, now), *lasting]
+    checks: tuple[Check, ...] = ()
     running = attempt.job is not None and attempt.job.state == "RUNNING" and gate.failure is None
     if running:
         has_retry = any(job.is_waiting and not job.is_stuck for job in jobs)
         found += [
-            *concerns.of_running(attempt, trend, now, has_retry=has_retry, wandb=findings.wandb),
+            *concerns.of_running(attempt, now, has_retry=has_retry, wandb=findings.wandb),
             *findings.concerns,
         ]
         if not attempt.blind_spot and (message := stall(attempt, settings, now)):
