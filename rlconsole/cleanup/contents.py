@@ -12,7 +12,7 @@ from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT
 SAVES = ("checkpoints", "exports")
 LAUNCHERS = ("configs", "sbatch", "ray_logs", "wandb")
 TRIALS = "trace_jobs"
-_MARKER = r"latest_ckpt_global_step\.txt|latest_checkpointed_iteration\.txt"
+MARKER = r"latest_ckpt_global_step\.txt|latest_checkpointed_iteration\.txt"
 _DUMP = r"dumped_(evals|data)"
 
 
@@ -51,7 +51,7 @@ def _foreign(folder: Path, job: str, logs: Collection[Path]) -> Iterator[Path]:
                 yield folder / below / name
     for path in _inside(folder):
         if path.name in SAVES:
-            yield from (one for one in _inside(path) if not re.fullmatch(f"{EXPORT}|{_MARKER}|{_DUMP}", one.name))
+            yield from (one for one in _inside(path) if not re.fullmatch(f"{EXPORT}|{MARKER}|{_DUMP}", one.name))
         elif path.name not in (*LAUNCHERS, "logs", TRIALS, job) and not path.is_symlink() and _is_a_run(path):
             yield path
 
@@ -88,7 +88,7 @@ def extras(folder: Path, inner: Path, published: Collection[Path]) -> list[str]:
 
     def is_usual(path: Path) -> bool:
         if path.parent.name in SAVES:
-            return path.parent.parent == inner and bool(re.fullmatch(f"{EXPORT}|{_MARKER}", path.name))
+            return path.parent.parent == inner and bool(re.fullmatch(f"{EXPORT}|{MARKER}", path.name))
         return path.name == TRIALS or (path.parent == folder and path.name in LAUNCHERS)
 
     found = (one for one in _entries(folder, inner) if one not in published and not is_usual(one))
@@ -96,9 +96,6 @@ def extras(folder: Path, inner: Path, published: Collection[Path]) -> list[str]:
     return [f"{one.relative_to(folder)}{'/' * one.is_dir()}" for one in kept]
 
 
-def launcher_files(folder: Path) -> list[str]:
-    return [f"{name}/" for name in LAUNCHERS if _inside(folder / name)]
-
-
-def listed(items: Collection[str], most: int) -> str:
-    return ", ".join(list(items)[:most]) + f" and {len(items) - most} more" * (len(items) > most)
+def listed(items: Collection[str], most: int, between: str = ", ") -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(list(items)[:most]) + more

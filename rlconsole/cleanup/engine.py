@@ -8,9 +8,13 @@ from pathlib import Path
 
 from rlconsole.cleanup import removal, remover, run_folder, staging
 from rlconsole.cleanup.attempt import Attempt, Skipped
+from rlconsole.cleanup.card import CARD
 from rlconsole.cleanup.claims import Claims
+from rlconsole.cleanup.consent import Consent
+from rlconsole.cleanup.file_rules import FileRules, Placed
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
+from rlconsole.cleanup.inventory import Place
 from rlconsole.cleanup.journal import CLEANUPS, Journal
 from rlconsole.cleanup.plan import STEP_OF, Plan
 from rlconsole.cleanup.planner import Planner
@@ -24,6 +28,7 @@ from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import unusable
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.frozen import frozen
 from rlconsole.text import plural
 
 RECORD = "record.json"
@@ -36,12 +41,22 @@ def journal_folder(state: Path, folder: str) -> Path:
     return state / CLEANUPS / cleanup_id(str(path))
 
 
+@frozen
+class StandingRun:
+    """What the deletion needs to know of a job folder that is still in its place."""
+
+    jobs: RunJobs
+    rules: FileRules
+    check_unchanged: Callable[[], object]
+    planned_at: float
+
+
 class Ending:
     """Steps 10 and 11. They go by the manifest, so they also work once the folder is half gone."""
 
-    def __init__(self, attempt: Attempt, manifest: Manifest, unchanged: Callable[[], object] | None) -> None:
-        """Without `unchanged`, the folder has gone, and whatever is at its path now is not this run."""
-        self._attempt, self._journal, self._manifest, self._unchanged = attempt, attempt.journal, manifest, unchanged
+    def __init__(self, attempt: Attempt, manifest: Manifest, run: StandingRun | None) -> None:
+        """Without `run`, the folder has gone, and whatever is at its path now is not this run."""
+        self._attempt, self._journal, self._manifest, self._run = attempt, attempt.journal, manifest, run
         self._settings, self._verified_at = attempt.request.publish, 0.0
         self._hub, self._registry = open_hub(self._settings.hub), open_registry(self._settings.registry)
 
@@ -88,35 +103,49 @@ class Ending:
         return self._prove() + self._duplicate_repo()
 
     def _guard(self, folders: list[Path]) -> None:
-        attempt, status, manifest = self._attempt, self._journal.status, self._manifest
-        repos = [Repo("model", manifest.model_repo), Repo("dataset", manifest.trace_repo)]
+        if time.monotonic() - self._verified_at > FRESH_SECONDS:
+            self._prove()
+        repos = [Repo("model", self._manifest.model_repo), Repo("dataset", self._manifest.trace_repo)]
         for folder in folders:
-            removal.check_apart(folder, removal.precious(attempt.fleet.config, self._settings, repos))
+            removal.check_apart(folder, removal.precious(self._attempt.fleet.config, self._settings, repos))
             removal.check_unmounted(folder)
+        if self._run:
+            self._run.check_unchanged()
+
+    def _place_staged(self, path: str) -> Placed:
+        is_copy = path == CARD or any(path in files for files in self._manifest.files.values())
+        return Placed(is_published=is_copy or path.startswith(f"{staging.OWN}/"))
+
+    def _is_agreed(self, folders: list[Path], trash: Path) -> bool:
+        """`trash` is where the job folder is if its deletion has begun."""
+        attempt, status, run = self._attempt, self._journal.status, self._run
+        folder = Path(status.folder)
+        places: dict[Path, Place] = dict.fromkeys(folders, self._place_staged)
+        title, notes = f"Delete {status.job} for good?", status.memory.get("delete_notes", [])
+        if trash in folders:
+            places[trash] = lambda path: Placed()
+            notes = [*notes, "A deletion was broken off. All that it left is listed, also what is published."]
+        if run:
+            places[folder] = run.rules.place
+        elif trash not in folders:
+            title, notes = f"Delete the staging folder of {status.job}?", [f"{folder} is no longer there."]
         logs = map(Path, status.logs)
-        jobs = RunJobs(attempt.fleet, attempt.request.cluster, status.job, Path(status.folder), logs)
-        jobs.check_gone(status.memory.get("job_ids", []))
-        if self._unchanged:
-            self._unchanged()
+        jobs = run.jobs if run else RunJobs(attempt.fleet, attempt.request.cluster, status.job, folder, logs)
+        consent = Consent(attempt, places, run.planned_at if run else time.time())
+        lines = [*(f"{status.host}:{path}" for path in folders), *notes]
+        return consent.obtain(title, lines, jobs, lambda: self._guard(folders))
 
     def delete(self) -> str:
         journal, status, cleanup = self._journal, self._journal.status, self._journal.folder.name
         folder, stagings = Path(status.folder), list(map(Path, status.memory.get("staging", [])))
-        whole = [folder] * bool(self._unchanged) + [one for one in stagings if staging.is_ours(one, cleanup)]
+        whole = [*([folder] if self._run else []), *(path for path in stagings if staging.is_ours(path, cleanup))]
         trash = {one: remover.trash_for(one, cleanup) for one in (folder, *stagings)}
         begun = [one for one in trash.values() if one.exists()]
         if not whole and not begun:
             return f"{folder} is gone"
-        with_run = folder in whole or trash[folder] in begun
-        notes = status.memory.get("delete_notes", []) if with_run else [f"{folder} is no longer there."]
-        lines = [*(f"{status.host}:{one}" for one in (*whole, *begun)), *notes]
-        title = f"Delete {status.job} for good?" if with_run else f"Delete the staging folder of {status.job}?"
-        if not self._attempt.agrees("delete", title, lines, status.job):
+        if not self._is_agreed([*whole, *begun], trash[folder]):
             kept = folder if folder in whole else f"only {(*begun, *whole)[0]}"
             raise Skipped(f"kept {kept}. To delete it, type the job's name or pass --delete {status.job}")
-        if time.monotonic() - self._verified_at > FRESH_SECONDS:
-            self._prove()
-        self._guard([*whole, *begun])
         self._attempt.turn.check()
         self._attempt.turn.begin("deleting")
         for one in whole:
@@ -169,8 +198,10 @@ def _publish(attempt: Attempt, planner: Planner) -> None:
     journal.remember("job_ids", planner.run.job_ids)
     for name in list(STEPS)[:-2]:
         attempt.step(name, getattr(publishing, name))
-    journal.remember("delete_notes", [*plan.warnings, *publishing.losses()])
-    Ending(attempt, publishing.manifest, publishing.check_unchanged).finish()
+    lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
+    journal.remember("delete_notes", [*lasting, *publishing.losses()])
+    run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, planner.began)
+    Ending(attempt, publishing.manifest, run).finish()
 
 
 def _plan_without(attempt: Attempt, export: str, found: unusable.BadFile) -> Planner:

@@ -13,11 +13,12 @@ from rlconsole.errors import Refused
 Evidence = dict[Path, object]
 
 
-def of_files(run: RunFolder) -> Evidence:
+def of_files(run: RunFolder, request: Request) -> Evidence:
     exports = Path(run.experiment.exports)
     policies = [exports / name / "policy" for name in run_folder.names(exports)]
     exported = [Path(place, name) for one in policies for place, _, names in os.walk(one) for name in names]
-    stamps: Evidence = {path: stamp(path) for path in (*run.every_log, *exported)}
+    config = [real(request.launch_config)] if request.launch_config else []
+    stamps: Evidence = {path: stamp(path) for path in (*run.every_log, *exported, *config)}
     return stamps | {one.parent: True for one in policies}
 
 
@@ -37,7 +38,7 @@ def written(folder: Path, what: object) -> Refused:
     return Refused(str(folder), cause, "The next run takes that in.")
 
 
-def compare(planned: RunFolder, before: Evidence, run: RunFolder, now: Evidence) -> None:
+def compare(folder: Path, before: Evidence, now: Evidence) -> None:
     changed = sorted(str(path) for path in before.keys() | now.keys() if before.get(path) != now.get(path))
-    if changed := changed or sorted({*run.also_holds} - {*planned.also_holds}):
-        raise written(run.path, changed[0].removeprefix(f"{run.path}/"))
+    if changed:
+        raise written(folder, changed[0].removeprefix(f"{folder}/"))

@@ -82,6 +82,8 @@ class Plan:
     trace_files: int = 0
     """The Parquet files that the trace repo already has."""
     warnings: tuple[str, ...] = ()
+    in_use: tuple[str, ...] = ()
+    """Those of the warnings that are about other jobs' need of the folder."""
     origins: dict[str, str] = field(default_factory=dict)
     """Where each value came from."""
     checks: dict[str, str] = field(default_factory=dict)

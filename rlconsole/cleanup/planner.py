@@ -45,11 +45,12 @@ class Planner:
     """Why each export is passed over whose weights an earlier attempt has read."""
 
     def __post_init__(self) -> None:
+        self.began = time.time()
         self.settings, request = self.request.publish, self.request
         try:
             self.run = run = run_folder.survey(self.fleet.here, request)
             stored = {key: value for key, value in run.experiment.arguments.items() if value}
-            self.evidence = evidence.of_files(run)  # before anything is read, so that no later write is missed
+            self.evidence = evidence.of_files(run, request)  # before anything is read, so no write is missed
             self.logged = launch_line.logged_arguments(run.logs)
         except OSError as error:
             raise from_os(error, request.folder) from None
@@ -62,7 +63,7 @@ class Planner:
         self.plan.private = request.private
         for name in (
             *("queue", "export", "base_model", "datasets", "launch_config", "trials", "model_repo", "trace_repo"),
-            *("logs", "staging", "places", "hub", "registry", "training"),
+            *("logs", "staging", "places", "use", "hub", "registry", "training"),
         ):
             with self._noting(name):
                 getattr(self, f"_{name}")()
@@ -84,8 +85,8 @@ class Planner:
 
     def check_unchanged(self) -> None:
         run = run_folder.survey(self.fleet.here, self.request)
-        now = evidence.of_files(run) | evidence.of_trials(run, self.request, self.arguments)
-        evidence.compare(self.run, self.evidence, run, now)
+        now = evidence.of_files(run, self.request) | evidence.of_trials(run, self.request, self.arguments)
+        evidence.compare(run.path, self.evidence, now)
 
     def _queue(self) -> None:
         self.plan.retries = ids(self.jobs.retries())
@@ -248,6 +249,12 @@ class Planner:
     def _places(self) -> None:
         for folder in filter(None, (self.plan.folder, self.plan.staging)):
             removal.check_apart(Path(folder), removal.precious(self.fleet.config, self.settings, self._repos()))
+
+    def _use(self) -> None:
+        if "queue" not in self.plan.problems:
+            folders = [Path(folder) for folder in (self.plan.folder, self.plan.staging) if folder]
+            self.plan.in_use = tuple(self.jobs.needs(folders, with_retries=False).warnings)
+            self.plan.warnings += self.plan.in_use
 
     def _repos(self) -> list[Repo]:
         plan = self.plan

@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 from rlconsole.cleanup import (
     base_model,
     card,
-    contents,
     evidence,
     export,
     launch_line,
@@ -17,6 +16,7 @@ from rlconsole.cleanup import (
 from rlconsole.cleanup.attempt import Attempt, Skippable, Skipped
 from rlconsole.cleanup.card import CARD
 from rlconsole.cleanup.claims import fingerprint
+from rlconsole.cleanup.file_rules import FileRules
 from rlconsole.cleanup.hubs.base import Digest, File, Repo, digest_of
 from rlconsole.cleanup.plan import describe
 from rlconsole.cleanup.planner import Planner
@@ -262,15 +262,16 @@ class Publishing:
         return f"{plural(len(files), 'file')} in {LOGS}/: {sent}"
 
     def losses(self) -> list[str]:
-        """What the deletion takes that has not been published."""
-        plan, folder, policy = self._plan, Path(self._plan.folder), Path(self._plan.export)
-        others = plural(sum(bool(one.path) for one in plan.candidates) - 1, "other export")
-        usual = ", ".join([f"the resumable checkpoints, {others}", *contents.launcher_files(folder)])
-        beside = [policy.parent / name for name in contents.names(policy.parent) if name != policy.name]
-        hidden = [policy / name for name in contents.names(policy) if name.startswith(".")]
-        extras = [*plan.also_holds, *(str(one).removeprefix(f"{folder}/") for one in (*beside, *hidden))]
-        more = [f"Also not published: {contents.listed(extras, 40)}"] * bool(extras)
-        return [f"With it go {usual}, which are not published.", *more, *self._losses]
+        """What the dataset lacks."""
+        return self._losses
+
+    def file_rules(self) -> FileRules:
+        planner = self._planner
+        rules = FileRules(planner.run.path, planner.run.inner, self._plan.job, self._sources.values())
+        if self._shards:
+            exported = traces.exported_files(planner.trials, self._staging.work / "shards")
+            rules.add_trials(Path(self._plan.trials_folder), exported)
+        return rules
 
     def check_unchanged(self) -> None:
         planner, folder = self._planner, Path(self._plan.trials_folder)

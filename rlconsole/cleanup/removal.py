@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rlconsole.cleanup import remover
@@ -46,12 +46,16 @@ def check_apart(folder: Path, places: Iterable[tuple[str, Path]]) -> None:
             raise Refused(str(folder), f"it is inside the hub, {path}", "Keep the two apart.")
 
 
-def check_unmounted(folder: Path) -> None:
+def mount_points() -> Iterator[Path]:
     with contextlib.suppress(FileNotFoundError):
         for line in Path("/proc/self/mounts").read_bytes().splitlines():
-            point = re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), line.split()[1])
-            if Path(os.fsdecode(point)).is_relative_to(folder):
-                raise Refused(str(folder), f"a file system is mounted at {os.fsdecode(point)}", "Unmount it first.")
+            yield Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), line.split()[1])))
+
+
+def check_unmounted(folder: Path) -> None:
+    for point in mount_points():
+        if point.is_relative_to(folder):
+            raise Refused(str(folder), f"a file system is mounted at {point}", "Unmount it first.")
 
 
 def remove_detached(journal: Journal, paths: list[Path]) -> None:

@@ -1,13 +1,17 @@
-"""A run's jobs in the queue. Not knowing is never taken for none."""
+"""A run's jobs in the queue, and the others that need its folder. Not knowing is never taken for none."""
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from rlconsole.cleanup.folder_use import Needs, Use, how_it_names, how_it_writes, is_a_cleanup
+from rlconsole.cleanup.journal import CLEANUPS
 from rlconsole.cleanup.run_folder import is_another_runs, real
+from rlconsole.cleanup.ways_in import WaysIn
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.submissions import Submissions, accounted
 from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
@@ -25,6 +29,7 @@ class RunJobs:
         self._fleet, self._job, self._folder, self._logs = fleet, job, folder, set(map(real, logs))
         local = [one.name for one in fleet.config.clusters if one.is_local]
         self.clusters = [fleet.config.cluster(cluster).name] if cluster else local or list(fleet.watchers)
+        self._submissions: dict[str, Submissions] = {}
 
     def _scheduler(self, cluster: str) -> Scheduler:
         return self._fleet.watchers[cluster].scheduler
@@ -38,19 +43,27 @@ class RunJobs:
         elsewhere = (log not in self._logs and is_another_runs(log, self._job, self._folder) for log in logs)
         return job.name == self._job and not (logs and all(elsewhere))
 
-    def _look(self) -> tuple[list[Queued], list[Queued]]:
-        """The user's jobs of this run, and any other job that writes into the folder."""
+    def _askable(self) -> list[str]:
         if not self.clusters:
             fix = "Run this on the cluster's login node."
             raise Unreachable(os.uname().nodename, "there is no scheduler to ask whether the run has ended", fix)
+        return self.clusters
+
+    def _live(self, cluster: str) -> list[tuple[Job, bool]]:
+        """The user's live jobs and anyone's of the run's name, each with whether it is the user's."""
+        self._fleet.watchers[cluster].link.retry()
+        mine = {job.id: job for job in self._scheduler(cluster).queue()}
+        namesakes = {job.id: job for job in self._scheduler(cluster).queue(f"--name={self._job}")}
+        return [(job, job.id in mine) for job in (namesakes | mine).values() if job.is_live]
+
+    def _look(self) -> tuple[list[Queued], list[Queued]]:
+        """The user's jobs of this run, and any other job that writes into the folder."""
         own, others = [], []
-        for cluster in self.clusters:
-            self._fleet.watchers[cluster].link.retry()
-            mine = {job.id: job for job in self._scheduler(cluster).queue()}
-            for job in ({job.id: job for job in self._scheduler(cluster).queue(f"--name={self._job}")} | mine).values():
-                if job.is_live and job.id in mine and self._is_own(job):
+        for cluster in self._askable():
+            for job, is_mine in self._live(cluster):
+                if is_mine and self._is_own(job):
                     own.append((cluster, job))
-                elif job.is_live and self._writes_here(job):
+                elif self._writes_here(job):
                     others.append((cluster, job))
         return own, others
 
@@ -93,15 +106,54 @@ class RunJobs:
                 continue
         return found
 
-    def check_gone(self, job_ids: list[str]) -> None:
-        """An empty squeue can be a failed one, so accounting must agree, once it has caught up."""
+    def _needs(self, folders: Sequence[Path], *, with_retries: bool, patient: bool) -> Needs:
+        uses: dict[tuple[str, str], Use] = {}
+        unseen: list[str] = []
+        ways = [WaysIn(folder) for folder in dict.fromkeys(folders)]
+        journals = real(self._fleet.config.state / CLEANUPS)
+        for cluster in self._askable():
+            unexplained = []
+            for job, is_mine in self._live(cluster):
+                if is_mine and self._is_own(job) and job.is_waiting and not with_retries:
+                    continue
+                if how := self._how_it_belongs(job, ways, is_mine=is_mine):
+                    uses.setdefault((cluster, job.base_id), Use(cluster, job, how))
+                elif is_mine and not is_a_cleanup(job, journals):
+                    unexplained.append(job)
+            reader = self._submissions.setdefault(cluster, Submissions(self._scheduler(cluster)))
+            for submission in reader.of(unexplained, patient=patient):
+                job = submission.jobs[0]
+                if how := next(filter(None, (how_it_names(submission, way) for way in ways)), ""):
+                    uses.setdefault((cluster, job.base_id), Use(cluster, job, how))
+                elif not submission.has_arguments:
+                    unseen.append(f"{cluster}:{job.base_id}")
+        return Needs(tuple(uses[key] for key in sorted(uses)), tuple(sorted(unseen)))
+
+    def _how_it_belongs(self, job: Job, ways: Sequence[WaysIn], *, is_mine: bool) -> str:
+        if (is_mine and self._is_own(job)) or self._logs & set(map(real, job.logs)):
+            return "it belongs to this run"
+        return next(filter(None, (how_it_writes(job, way) for way in ways)), "")
+
+    def needs(self, folders: Sequence[Path], *, with_retries: bool = True) -> Needs:
+        """For a warning, so it neither waits nor raises."""
+        try:
+            return self._needs(folders, with_retries=with_retries, patient=False)
+        except Unreachable as error:
+            return Needs(trouble=f"{error.where}: {error.cause}")
+
+    def _live_in_accounting(self, job_ids: list[str]) -> list[str]:
+        known = (accounted(self._scheduler(cluster), job_ids) or [] for cluster in self.clusters if job_ids)
+        return [job.id for jobs in known for job in jobs if job.name == self._job and job.is_live]
+
+    def check_gone(self, job_ids: list[str], folders: Sequence[Path]) -> tuple[str, ...]:
+        """Raises unless no job needs these folders. Gives the jobs whose arguments it could not see."""
         deadline = time.monotonic() + ACCOUNTING_SECONDS
-        while live := [job.id for job in self.accounted(job_ids) if job.is_live]:
+        while live := self._live_in_accounting(job_ids):  # an empty squeue can be a failed one
             if time.monotonic() > deadline:
                 fix = "If it has ended, ask the site to close its record."
                 raise Unreachable(self._job, f"accounting says that job {live[0]} has not ended", fix)
             time.sleep(1)
-        own, others = self._look()
-        if own or others:
-            cause = f"{', '.join(ids(own + others))} is in the queue, and belongs to this run or writes into its folder"
-            raise Refused(str(self._folder), cause, "Wait for it, or cancel it.")
+        needs = self._needs(folders, with_retries=True, patient=True)
+        if needs.uses:
+            raise Refused(str(self._folder), f"it is in use by {needs.named}", "Wait for that, or cancel it.")
+        return needs.unseen
