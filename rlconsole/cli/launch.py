@@ -1,5 +1,6 @@
 """`launch`."""
 
+import re
 import sys
 import time
 from argparse import Namespace
@@ -13,13 +14,12 @@ from rlconsole.config.recipes import Recipe, describe_recipes
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet import explain, targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import again, checks, follow
+from rlconsole.launch import again, arrays, checks, follow
 from rlconsole.launch.follow import Follower, Outcome
 from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan, Request, findings
+from rlconsole.launch.plan import Plan, Request, findings, question
 from rlconsole.launch.planner import Planner
 from rlconsole.launch.values import axes, pairs
-from rlconsole.text import plural
 
 UNKNOWN_TRAINER_SECONDS = 30
 
@@ -57,6 +57,8 @@ def _request(fleet: Fleet, args: Namespace) -> Request:
         if target.error:
             raise target.error
         request = again.request_for(fleet, fleet.views[target.run.cluster], target.run, args.start or "same")
+        if task := re.fullmatch(r"(?:.*:)?\d+_(\d+)", args.again):  # it may wait in one row with others
+            request = replace(request, given=request.given | {arrays.KEY: task[1]})
     else:
         request, words = Request(words[0]), words[1:]
     sweep = axes(args.sweep)
@@ -89,7 +91,8 @@ def _of_run(plan: Plan, outcome: Outcome | None) -> dict[str, Any]:
         "label": outcome and outcome.label,
         "wandb_run": attempt and explain.wandb_run(attempt),
         "report": (outcome and outcome.line) or None,
-        "trouble": (outcome and outcome.trouble) or None,
+        "trouble": (outcome and outcome.complaint) or None,
+        "array": plan.array or None,
         "compared": [dict(zip(("key", "here", "there", "same"), row, strict=True)) for row in plan.comparison],
         "effective": [dict(zip(("key", "expected", "seen", "same"), row, strict=True)) for row in effective],
     }
@@ -98,6 +101,8 @@ def _of_run(plan: Plan, outcome: Outcome | None) -> dict[str, Any]:
 def _print_json(plans: Sequence[Plan], outcomes: Sequence[Outcome], error: UserError | None) -> None:
     runs = [_of_run(plan, outcomes[index] if index < len(outcomes) else None) for index, plan in enumerate(plans)]
     found = findings(plans)
+    found += [("violation", one) for outcome in outcomes for one in outcome.broken]
+    found += [("warning", one) for outcome in outcomes for one in outcome.warnings]
     kinds = {"violations": "violation", "waived": "waived", "warnings": "warning"}
     lists = {name: [asdict(one) for other, one in found if other == kind] for name, kind in kinds.items()}
     gates = [{"name": one.name, "command": one.call.text} for one in plans[0].gates]
@@ -108,9 +113,8 @@ def _print_json(plans: Sequence[Plan], outcomes: Sequence[Outcome], error: UserE
 def _is_no_trainer(outcome: Outcome) -> bool:
     """Any script can be launched, and one that trains nothing would be followed to its end."""
     job = outcome.attempt.job if outcome.attempt and not outcome.attempt.facts.trainer else None
-    return bool(
-        not outcome.plan.contract and job and job.started and time.time() - job.started > UNKNOWN_TRAINER_SECONDS
-    )
+    may_train = outcome.plan.recipe.trains and not outcome.plan.contract
+    return bool(may_train and job and job.started and time.time() - job.started > UNKNOWN_TRAINER_SECONDS)
 
 
 def _follow(fleet: Fleet, outcomes: list[Outcome], voice: Voice, timeout: float | None) -> None:
@@ -134,7 +138,7 @@ def _for_real(fleet: Fleet, args: Namespace, plans: list[Plan], outcomes: list[O
     if broken := [one.rule for kind, one in findings(plans) if kind == "violation"]:
         fix = "Mend it." if broken == [checks.LEDGER_ROW] else "Mend it, or pass --waive RULE, which is recorded."
         raise Refused("launch", f"it breaks {', '.join(dict.fromkeys(broken))}, so nothing was submitted", fix)
-    if not (args.yes or confirmed(f"Launch {plural(len(plans), 'run')} {plans[0].where}?")):
+    if not (args.yes or confirmed(question(plans))):
         raise unasked
     follow.start(fleet, plans, voice, outcomes)
     if not args.no_wait:
@@ -170,6 +174,8 @@ def launch(args: Namespace) -> int:
         if not args.json:
             print_labelled(outcome.report(passed))
             say("") if outcome is not outcomes[-1] else None
+        if outcome.broken:
+            warn(f"rlconsole: {outcome.plan.cluster}:{outcome.job}: {outcome.complaint}")
         if not outcome.decided:
             warn(
                 f"rlconsole: not proved yet. Follow it with: rlconsole gate {outcome.plan.cluster}:{outcome.job} --wait"

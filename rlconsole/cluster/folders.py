@@ -34,7 +34,7 @@ def _answers(link: Link, op: str, paths: Iterable[str], strict: bool, **args: An
 
 
 def _listed(link: Link, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for folder, listing in _answers(link, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
         if listing["cut"]:
             raise ListingCut(link, folder)

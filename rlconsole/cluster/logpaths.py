@@ -79,8 +79,8 @@ def script_candidates(job: Job) -> list[str]:
     return [posixpath.join(job.workdir, word) for word in named]
 
 
-def guess(job: Job, script: str, dialect: Dialect = LATEST) -> tuple[str | None, str | None]:
-    """From the submit line, then the script's #SBATCH lines, then Slurm's default."""
+def directives(script: str) -> list[str]:
+    """The words of the #SBATCH lines that sbatch reads, which are those before the first command."""
     words: list[str] = []
     for line in script.splitlines():
         if line.startswith("#SBATCH"):
@@ -90,7 +90,12 @@ def guess(job: Job, script: str, dialect: Dialect = LATEST) -> tuple[str | None,
                 continue
         elif line.strip() and not line.lstrip().startswith("#"):
             break
-    words += _sbatch_words(job.submit_line)[0]
+    return words
+
+
+def guess(job: Job, script: str, dialect: Dialect = LATEST) -> tuple[str | None, str | None]:
+    """From the submit line, then the script's #SBATCH lines, then Slurm's default."""
+    words = directives(script) + _sbatch_words(job.submit_line)[0]
     return resolve(job, _option(words, "output"), _option(words, "error"), dialect=dialect)
 
 

@@ -62,7 +62,7 @@ class Check:
 
 @frozen
 class Lint:
-    kind: Literal["script", "demo-buffer", "overrides", "exists", "absent", "present"]
+    kind: Literal["script", "demo-buffer", "overrides", "exists", "missing", "absent", "present"]
     path: Entries
     words: Entries = ()
     ranks: Entries = ("1",)
@@ -113,6 +113,10 @@ class Recipe:
     scalars: Entries = ()
     effective: dict[str, Entries] = field(default_factory=dict)
     long_wait: Entries = ()
+    # A launch stores a hash of this class's repr, which its retry must match after an upgrade too.
+    trains: bool = field(default=True, repr=False)
+    makes: Entries = field(default=(), repr=False)
+    results: dict[str, Lint] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_pattern("job_pattern", self.job_pattern, groups=1)

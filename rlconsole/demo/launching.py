@@ -74,7 +74,7 @@ def furnish(folder: Path) -> LaunchSettings:
         {
             "*": {"cluster": CLUSTER, "python": python, "venv": str(venv), "worktree": str(code / "moleworks")},
             "terra-solo": {"baselines": str(code / "terra-baselines"), "dataset": str(scratch)},
-            "rlinf-rlpd": {"repo": str(rlinf)},
+            "rlinf-*": {"repo": str(rlinf)},
             "script": {"script": str(code / "job.sbatch"), "folder": str(scratch)},
         }
     )
@@ -114,6 +114,7 @@ def story_of(job: Job, cluster: Path) -> Story:
         )
         return replace(story, trainer="terra", total=95367, rewards=(0, 9), banner=banner)
     if "--config-name" in line:
-        return replace(story, trainer="rlinf")
+        banner = f"{devices}wandb: View run at https://wandb.example/demo/rlinf/runs/r{job['JobID']}\n"
+        return replace(story, trainer="rlinf", banner=banner)
     earlier = next((one for one in STORIES if one.name == folder.name), story)
     return replace(story, name=earlier.name, trainer=earlier.trainer, rewards=earlier.rewards)

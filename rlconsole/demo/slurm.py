@@ -77,7 +77,7 @@ def end(job: Job, state: str, status: int = 0, said: str = "") -> None:
 def _value(job: Job, field: str) -> object:
     computed: dict[str, object] = dict.fromkeys(("exit_code", "ExitCode"), f"{job['status']}:0")
     computed |= {"TimeLimit": f"{job['minutes']}:00", "TimelimitRaw": job["minutes"]}
-    return computed.get(field, job.get(_SACCT_NAMES.get(field, field), ""))
+    return computed.get(field, job.get(field, job.get(_SACCT_NAMES.get(field, ""), "")))
 
 
 def _after(words: list[str], flag: str) -> str:
@@ -145,7 +145,8 @@ def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
 
 
 def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
-    script = next((word for word in words if not word.startswith("-")), "")
+    output = _after(words, "--output") if "--output" in words else ""
+    script = next((word for word in words if not word.startswith("-") and word != output), "")
     if not os.path.isfile(script):
         sys.exit(f"sbatch: error: Unable to open file {script}")
     text = Path(script).read_text(errors="replace")
@@ -160,6 +161,8 @@ def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
         "tres-per-job": f"gres:gpu:{gpus}",
         "begins": time.time() + QUEUE_SECONDS,
     }
+    if output:
+        jobs[ident]["StdOut"] = output.replace("%j", ident)
     print(ident if "--parsable" in words else f"Submitted batch job {ident}")
 
 

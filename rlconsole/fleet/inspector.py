@@ -15,7 +15,7 @@ from rlconsole.config.contracts import Contract, matches
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.fleet import rules
-from rlconsole.fleet.launches import Launch, Launches, launch_of
+from rlconsole.fleet.launches import Launched, Launches
 from rlconsole.fleet.logs import MAX_LINES, Filter, LogFile, lines_like
 from rlconsole.fleet.runs import run_name
 from rlconsole.fleet.store import Store
@@ -86,7 +86,7 @@ class Inspector:
         self._disks_at = -DISK_SECONDS - 1.0
         self._basis: object = None
         self._launches = Launches(config)
-        self._launched: dict[str, Launch] = {}
+        self._launched = Launched()
 
     def _contract_for(self, chain: Chain) -> Contract | None:
         job = chain[0].job
@@ -116,7 +116,7 @@ class Inspector:
         attempt, findings = deciding_attempt(chain), Findings()
         job = attempt.job
         assert job
-        launch = launch_of(self._launched, chain, attempt)
+        launch = self._launched.of_attempt(chain, attempt)
         if (contract := (launch and launch.contract) or self._contract_for(chain)) and job.has_run:
             findings = replace(findings, contract=contract.name)
             try:
@@ -143,7 +143,7 @@ class Inspector:
         """Once a poll, and in between only if a contract waits on a log."""
         store, now = self._store, time.time() + self._store.clock_offset
         basis = store.polled_at, store.revision if self._contracts else None
-        known, self._launched = self._launched, self._launches.on(self._scheduler.link.config.identity)
+        known, self._launched = self._launched, self._launches.on(self._scheduler.link.config)
         if basis == self._basis and known == self._launched:
             return
         by_key = {chain[0].job.key: chain for chain in chains if chain[0].job}

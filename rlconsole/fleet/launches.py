@@ -12,10 +12,12 @@ from pathlib import Path
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract
 from rlconsole.config.paths import replace_private
 from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
+from rlconsole.fleet.identity import is_same_cluster, name_in
 from rlconsole.frozen import frozen
 from rlconsole.text import duration, plural
 from rlconsole.verdicts.attempt import Attempt
@@ -27,6 +29,8 @@ from rlconsole.verdicts.findings import Findings
 VERSION = 1
 KEPT_SECONDS = 90 * 86400
 SAME_JOB_SECONDS = 7 * 86400
+SUBMIT_SECONDS = 2000
+"""A launcher may take this long to reach sbatch."""
 SAME = "the same as here"
 SCALAR_STEPS = 50
 """Scalars of episodes appear only once one has ended."""
@@ -63,9 +67,45 @@ class Launch:
     """While the job is not known: the ids that were there before it, and the last moment that it can be from."""
     until: float = 0
     version: int = VERSION
+    task: str = ""
+    """Set if the record is for one task of an array."""
 
     def made(self, job: Job) -> bool:
-        return self.job == job.base_id and -SAME_JOB_SECONDS < job.first_submitted - self.at < SAME_JOB_SECONDS
+        is_own = self.job == job.base_id and self.task in ("", job.task)
+        return is_own and -SAME_JOB_SECONDS < job.first_submitted - self.at < SAME_JOB_SECONDS
+
+    def surely_made(self, job: Job) -> bool:
+        """Its id, name and time all fit, which no job of another cluster would."""
+        in_time = -SUBMIT_SECONDS < job.first_submitted - self.at < SUBMIT_SECONDS
+        return self.made(job) and in_time and self.name in ("", job.name, job.first_name)
+
+    def for_task(self, job: Job) -> "Launch":
+        """Each task of an array is retried on its own, and so needs a record of its own."""
+        if self.task or not job.task.isdecimal():
+            return self
+        return replace(self, id=f"{self.id}-task{job.task}", task=job.task)
+
+
+@frozen
+class Launched:
+    """One cluster's launches by job id, the more specific and the newer first."""
+
+    own: dict[str, list[Launch]] = field(default_factory=dict)
+    possible: dict[str, list[Launch]] = field(default_factory=dict)
+    """Those of a cluster that may be this one under another host, Slurm setting or name."""
+
+    def of_job(self, job: Job) -> Launch | None:
+        own = (launch for launch in self.own.get(job.base_id, ()) if launch.made(job))
+        possible = (launch for launch in self.possible.get(job.base_id, ()) if launch.surely_made(job))
+        return next(own, None) or next(possible, None)
+
+    def of_attempt(self, chain: Chain, attempt: Attempt) -> Launch | None:
+        """The launch of this attempt, or of an earlier link whose own script has gone on under its name."""
+        for link in reversed(chain[: chain.index(attempt) + 1]):
+            launch = self.of_job(link.job) if link.job else None
+            if launch and link.job and (link is attempt or launch.name == link.job.name):
+                return launch
+        return None
 
 
 def hashes_there(link: Link, folder: str, paths: Iterable[str]) -> dict[str, str]:
@@ -91,6 +131,7 @@ def compare_code(link: Link, folder: str, below: Iterable[str], hashes: Mapping[
 class Launches:
     def __init__(self, config: Config) -> None:
         self._folder, self._settings = config.state / "launches", config.settings.launch
+        self._clusters = {cluster.name for cluster in config.clusters}
         self._read: dict[str, tuple[int, Launch]] = {}
 
     def path(self, launch: Launch, suffix: str = "json") -> Path:
@@ -128,9 +169,18 @@ class Launches:
         self._read = read
         return sorted((one for _, one in read.values() if one.version == VERSION), key=lambda one: one.at)
 
-    def on(self, cluster: str) -> dict[str, Launch]:
-        """By job id."""
-        return {one.job: one for one in self.all() if one.cluster == cluster and one.job}
+    def on(self, cluster: ClusterConfig) -> Launched:
+        launched, launches = Launched(), [launch for launch in reversed(self.all()) if launch.job]
+        identities = {launch.cluster for launch in launches}
+        same = {identity for identity in identities if is_same_cluster(cluster, identity)}
+        others = self._clusters - {cluster.name}
+        possible = {identity for identity in identities - same if name_in(identity) not in others}
+        for launch in sorted(launches, key=lambda launch: not launch.task):
+            if launch.cluster in same:
+                launched.own.setdefault(launch.job, []).append(launch)
+            elif launch.cluster in possible:
+                launched.possible.setdefault(launch.job, []).append(launch)
+        return launched
 
     def _code(self, launch: Launch, link: Link, findings: Findings) -> Term:
         """Compared once: scratch is purged, and a workspace may be edited on purpose later."""
@@ -176,12 +226,3 @@ class Launches:
         queued = job.is_waiting and not job.dependency and "held" not in job.reason.lower()
         long = queued and launch.long_wait and now - job.submitted >= limit
         return f"It has waited over {duration(limit)}. {launch.long_wait}" if long else ""
-
-
-def launch_of(by_job: Mapping[str, Launch], chain: Chain, attempt: Attempt) -> Launch | None:
-    """The launch of this attempt, or of an earlier link whose own script has gone on under its name."""
-    for link in reversed(chain[: chain.index(attempt) + 1]):
-        launch = by_job.get(link.job.base_id) if link.job else None
-        if launch and link.job and launch.made(link.job) and (link is attempt or launch.name == link.job.name):
-            return launch
-    return None

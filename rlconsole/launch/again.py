@@ -10,9 +10,10 @@ from rlconsole.cluster import folders
 from rlconsole.errors import Refused
 from rlconsole.fleet import checkpoints, saves
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches, launch_of
+from rlconsole.fleet.launches import Launch, Launches
 from rlconsole.fleet.runs import Run
 from rlconsole.fleet.watcher import ClusterView
+from rlconsole.launch import arrays
 from rlconsole.launch.plan import Request
 from rlconsole.launch.values import REMOTE
 from rlconsole.results import subjects
@@ -22,8 +23,8 @@ _ONCE = ("--dependency", "--begin", "--hold", "--parsable", "--wait", "-d", "-b"
 
 
 def launch_for(fleet: Fleet, run: Run) -> Launch | None:
-    by_job = Launches(fleet.config).on(fleet.watchers[run.cluster].config.identity)
-    return launch_of(by_job, list(run.attempts), run.attempts[-1])
+    launched = Launches(fleet.config).on(fleet.watchers[run.cluster].config)
+    return launched.of_attempt(list(run.attempts), run.attempts[-1])
 
 
 def _by_hand(fleet: Fleet, run: Run) -> Request:
@@ -77,7 +78,9 @@ def request_for(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> Requ
     """A waiver is not carried over: it was given for one launch."""
     launch = launch_for(fleet, run)
     request = Request(launch.recipe, dict(launch.given)) if launch else _by_hand(fleet, run)
-    given = request.given
+    given = request.given | {"cluster": run.cluster}  # it may have been renamed since
+    if task := run.jobs[-1].task:
+        given[arrays.KEY] = task.strip("[]")
     if given.get("shared") != "yes":  # an isolated workspace is used once
         given = {name: text for name, text in given.items() if name != "workspace"}
     if start == "best":  # in the old folder, a script that resumes by itself would take the latest

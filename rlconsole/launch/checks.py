@@ -1,25 +1,31 @@
 """Everything that is found out before a launch is confirmed: what it needs, its lints, and its local gates."""
 
 import os
+import posixpath
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from rlconsole.cluster import folders
+from rlconsole.cluster.link import Link
 from rlconsole.config.paths import append_private
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import control, targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import first_ledger, lints, local
+from rlconsole.launch import arrays, first_ledger, lints, local
 from rlconsole.launch.local import Voice
 from rlconsole.launch.plan import Call, Gate, Plan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.secrets import mask
+from rlconsole.trainers.problems import TRACEBACK
 from rlconsole.verdicts import gate as gates
 from rlconsole.verdicts.attempt import Attempt
 
 LEDGER_ROW = "ledger-row"
 """No recipe has a rule of this name, so it cannot be waived."""
+DIRECTIVES_BYTES = 64 << 10
+_FAILED_CHECK = re.compile(r"FAIL(ED)?\b")
 
 
 def _with(plan: Plan, broken: Sequence[Violation] = (), warnings: Sequence[Violation] = ()) -> Plan:
@@ -49,6 +55,16 @@ def _need_cluster(fleet: Fleet, plan: Plan) -> None:
     if plan.recipe.hosts == ("slurm" if plan.plain else "plain") and not plan.violations:
         kind = "has no Slurm" if plan.plain else "is not a plain host"
         raise UserError(plan.cluster, f"it {kind}, so {plan.recipe.name} cannot run there", "Name another cluster.")
+
+
+def _with_array(link: Link, plan: Plan) -> Plan:
+    """A script that is only on the cluster may ask for an array too."""
+    script = plan.values.get("script", "")
+    if plan.array or not script or script in plan.files or plan.generated or plan.recipe.runs_on != "cluster":
+        return plan
+    path = posixpath.join(link.expand(plan.call.folder), link.expand(script))
+    text = folders.texts(link, [path], DIRECTIVES_BYTES).get(path, "")
+    return replace(plan, array=arrays.tasks_of(plan.call.argv, [script], "", text))
 
 
 def prepared(fleet: Fleet, plan: Plan) -> Plan:
@@ -82,23 +98,45 @@ def prepared(fleet: Fleet, plan: Plan) -> Plan:
         link.retry()
         link.place("home")
         broken += lints.run(link, plan.lints, plan.call.folder, strict=True)
+        plan = _with_array(link, plan)
     return _with(plan, broken, warnings)
 
 
-def logged_run(fleet: Fleet, name: str, call: Call, voice: Voice, wanted: str = "") -> tuple[int, str, str, str]:
-    """The exit status, the log's path, its last line, and the last that matches `wanted`."""
+@dataclass
+class _Proof:
+    """Looks in a gate's output for the line that says it passed, and for what takes that back."""
+
+    pattern: str
+    line: str = ""
+    failed: str = ""
+    crashed: bool = False
+    """Since that line. A library may print a harmless traceback as it loads."""
+
+    def hear(self, line: str) -> None:
+        if _FAILED_CHECK.match(line):
+            self.failed = line
+        elif TRACEBACK in line:
+            self.crashed = True
+        elif re.search(self.pattern, line) and not (self.crashed and self.line):
+            self.line, self.crashed = line, False
+
+
+def logged_run(fleet: Fleet, name: str, call: Call, voice: Voice, proof: _Proof | None = None) -> tuple[int, str, str]:
+    """The exit status, the log's path, and its last line."""
     log = fleet.config.state / "checks" / f"{name}-{os.urandom(2).hex()}.log"
-    last = found = ""
+    last = ""
 
     def hear(line: str) -> None:
-        nonlocal last, found
-        last, found = line, line if wanted and re.search(wanted, line) else found
+        nonlocal last
+        last = line
+        if proof:
+            proof.hear(line)
         append_private(log, mask(line) + "\n")
         voice.output(line)
 
     try:
         append_private(log, "")
-        return local.run(call, hear, stop=voice.stop), str(log), last, found
+        return local.run(call, hear, stop=voice.stop), str(log), last
     except OSError as error:
         raise from_os(error, log) from None
 
@@ -109,8 +147,9 @@ def judge_log(fleet: Fleet, log: str) -> tuple[Attempt, gates.Gate]:
 
 
 def _run_gate(fleet: Fleet, plan: Plan, gate: Gate, voice: Voice) -> tuple[bool, str]:
+    proof = _Proof(gate.prints) if gate.prints else None
     try:
-        status, log, last, found = logged_run(fleet, f"{plan.id}-{gate.name}", gate.call, voice, gate.prints)
+        status, log, last = logged_run(fleet, f"{plan.id}-{gate.name}", gate.call, voice, proof)
     except UserError as error:
         return False, str(error)
     if voice.stop.is_set():
@@ -119,13 +158,17 @@ def _run_gate(fleet: Fleet, plan: Plan, gate: Gate, voice: Voice) -> tuple[bool,
     if status or judged.failure:
         said = judged.failure.headline if judged.failure else last[:200]
         return False, f"It exited with {status}: {said}. Its output is in {log}."
-    if gate.prints and not found:
+    if proof and not proof.line:
         return False, f"It never printed a line like {gate.prints}. Its output is in {log}."
+    if proof and proof.failed:
+        return False, f"It printed {proof.failed[:200]}. Its output is in {log}."
+    if proof and proof.crashed:
+        return False, f"It printed a traceback after {proof.line[:200]}. Its output is in {log}."
     if gate.trains and not (attempt and judged.verdict == "verified"):
         return False, f"It ended without a training step. Its output is in {log}."
     if gate.trains and attempt and attempt.facts.not_finite:
         return False, f"{attempt.facts.not_finite[0]} is not finite. Its output is in {log}."
-    return True, (found or judged.evidence or "exit 0").strip()[:200]
+    return True, (proof.line if proof else judged.evidence or "exit 0").strip()[:200]
 
 
 def run_gates(fleet: Fleet, plans: Sequence[Plan], voice: Voice) -> tuple[list[Plan], list[tuple[str, str]]]:

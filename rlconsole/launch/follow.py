@@ -14,9 +14,9 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launches import Launch, Launches
 from rlconsole.fleet.runs import Run
 from rlconsole.fleet.watcher import ClusterView
-from rlconsole.launch import checks, match, submit
+from rlconsole.launch import checks, lints, match, submit
 from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan
+from rlconsole.launch.plan import WANDB_RULE, Plan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.oncall import report
 from rlconsole.results import sources, subjects
@@ -30,6 +30,8 @@ EARLY_POLLS = (0, 3, 7, 15)
 UNKNOWN_SECONDS = 120
 DYING_SECONDS = 10
 """A job that has printed its last error gets this long to end, so that its row can be closed."""
+WANDB_SECONDS = 15
+"""W&B names its run on stderr, which may reach the disk after the first step does."""
 
 
 @dataclass
@@ -45,12 +47,20 @@ class Outcome:
     trouble: str = ""
     decided: bool = False
     failed_at: float | None = None
+    verified_at: float | None = None
+    broken: tuple[Violation, ...] = ()
+    """What the job turned out to break, though nothing failed."""
+    warnings: tuple[Violation, ...] = ()
     effective: tuple[match.Row, ...] = ()
     """What the recipe expects of the trainer's values, beside what this run shows."""
 
     @property
     def unexpected(self) -> str:
         return "; ".join(f"{name} is {seen}, not {ours}" for name, ours, seen, same in self.effective if same is False)
+
+    @property
+    def complaint(self) -> str:
+        return " ".join(filter(None, [self.trouble, *(f"{one.rule}: {one.message}" for one in self.broken)]))
 
     @property
     def job(self) -> str | None:
@@ -65,7 +75,7 @@ class Outcome:
     def exit_code(self) -> int:
         if not self.decided:
             return BAD if self.trouble else UNDECIDED
-        if self.trouble or self.gate.verdict == "failed" or (self.gate.failure and self.gate.verdict != "verified"):
+        if self.complaint or self.gate.verdict == "failed" or (self.gate.failure and self.gate.verdict != "verified"):
             return BAD
         return GOOD if self.gate.verdict == "verified" or not self.plan.contract else BAD
 
@@ -90,14 +100,15 @@ class Outcome:
             ("" if index else "Gates passed", f"{name}: {proof}", "") for index, (name, proof) in enumerate(passed)
         ]
         lines += [("Waived", f"{one.rule}: {one.message}", "warning") for one in plan.waived]
-        return [*lines, ("Trouble", self.trouble, "error"), ("Report", self.line, "bold")]
+        lines += [("Warning", f"{one.rule}: {one.message}", "warning") for one in self.warnings]
+        return [*lines, ("Trouble", self.complaint, "error"), ("Report", self.line, "bold")]
 
 
 def run_here(fleet: Fleet, plan: Plan, voice: Voice) -> Outcome:
     """A recipe with no job. Its row is closed at once, since nothing could reconcile it later."""
     submit.announce(fleet, plan)
     voice.step(f"Running {plan.recipe.name}")
-    status, log, last, _ = checks.logged_run(fleet, f"{plan.id}-{plan.recipe.name}", plan.call, voice)
+    status, log, last = checks.logged_run(fleet, f"{plan.id}-{plan.recipe.name}", plan.call, voice)
     with contextlib.suppress(OSError):
         submit.log(fleet, plan, f"exit status {status}" if status else "ok")
     attempt, gate = checks.judge_log(fleet, log) if last else (Attempt(None), Gate(None))
@@ -119,6 +130,30 @@ def run_here(fleet: Fleet, plan: Plan, voice: Voice) -> Outcome:
         except UserError as error:
             outcome.trouble = f"It has no ledger row: {error}"
     return outcome
+
+
+def _lacks_wandb(attempt: Attempt) -> bool:
+    """W&B can be told to print nothing, and then only its folder shows that it is online."""
+    folders = [attempt.notes.get("wandb_folder", ""), *(posixpath.dirname(log.path) for log in attempt.records)]
+    online = any(posixpath.basename(folder.rstrip("/")).startswith("run-") for folder in folders)
+    return "wandb_url" not in attempt.notes and not (online and "wandb_offline" not in attempt.notes)
+
+
+def _judge_wandb(outcome: Outcome, attempt: Attempt, where: str) -> None:
+    if not (outcome.plan.wandb and outcome.gate.verdict == "verified" and _lacks_wandb(attempt)):
+        return
+    state = "W&B is offline in it" if "wandb_offline" in attempt.notes else "it has no W&B run"
+    said = f"This real run trains, but {state}. Check WANDB_MODE, the key and the node's proxy."
+    if outcome.plan.wandb == "preferred":
+        outcome.warnings = (Violation(WANDB_RULE, said),)
+        return
+    outcome.verified_at = outcome.verified_at or time.monotonic()
+    is_live = attempt.job is not None and attempt.job.is_live
+    if is_live and time.monotonic() - outcome.verified_at < WANDB_SECONDS:
+        outcome.decided = False
+    elif outcome.decided:
+        stop = f" Stop it with: rlconsole cancel {where}" if is_live else ""
+        outcome.broken = (Violation(WANDB_RULE, said + stop),)
 
 
 class Follower:
@@ -158,6 +193,8 @@ class Follower:
         assert job
         never = Gate(None, None, "it never started", Failure("cancelled", f"Slurm says {job.state}"))
         gate = run.gate if current else never if job.has_ended else Gate("queued")
+        if not outcome.plan.recipe.trains and job.has_ended and gate.failure is None:
+            gate = Gate(None, None, "it ended well")
         outcome.run, outcome.attempt, outcome.gate, outcome.label = run, attempt, gate, run.label if current else None
         advice = self._launches.advice(launch, job, time.time() + view.clock_offset)
         self._say(f"{launch.id} advice", advice)
@@ -167,6 +204,12 @@ class Follower:
         breach = bool(gate.failure and gate.failure.headline.startswith("contract: "))
         dead = outcome.failed_at is not None and (breach or time.monotonic() - outcome.failed_at > DYING_SECONDS)
         outcome.decided = run.has_ended or dead or (gate.verdict == "verified" and not waiting)
+        _judge_wandb(outcome, attempt, f"{view.name}:{job.id}")
+        if outcome.plan.results and run.has_ended and gate.failure is None:
+            try:
+                outcome.broken += tuple(lints.run(watcher.link, outcome.plan.results, job.workdir, strict=True))
+            except Unreachable as error:
+                outcome.trouble = f"What it left cannot be checked: {error.cause}"
         used = ""
         if outcome.decided and job.has_ended and job.has_run:
             with contextlib.suppress(Unreachable):
@@ -201,8 +244,9 @@ class Follower:
                 ledger.settle(self._fleet, view, {run.key})
                 if failure and not run.has_ended:
                     ledger.note(self._fleet, view, run.key, f"{outcome.label}: {failure.headline}")
-                elif outcome.unexpected:
-                    ledger.note(self._fleet, view, run.key, outcome.unexpected)
+                elif outcome.broken or outcome.unexpected:
+                    notes = [*(f"breaks {one.rule}" for one in outcome.broken), outcome.unexpected]
+                    ledger.note(self._fleet, view, run.key, "; ".join(filter(None, notes)))
             except UserError as error:
                 outcome.lines.append(("Ledger", f"Its row is behind: {error}", "warning"))
 

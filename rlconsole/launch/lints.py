@@ -39,6 +39,8 @@ def _messages(link: Link, lint: Lint, path: str) -> list[str]:
         return [f"{one.rule}: {one.message}" for one in found]
     if lint.kind == "exists":
         return []
+    if lint.kind == "missing":
+        return [lint.message or "It is there already."]
     return _of_text(lint, folders.texts(link, [path], MAX_BYTES, strict=True).get(path, ""))
 
 
@@ -50,7 +52,7 @@ def run(link: Link, lints: Iterable[Lint], folder: str, *, strict: bool) -> list
         path = posixpath.join(link.expand(folder), link.expand(lint.path))
         if not link.call("run", argv=["test", "-e", path])["status"]:
             found += [Violation(lint.name, f"{lint.path}: {message}") for message in _messages(link, lint, path)]
-        elif strict:
+        elif strict and lint.kind != "missing":
             fix = lint.message if lint.kind == "exists" else "Check the path."
             missing.setdefault(path, Violation(lint.name, f"{lint.path} is not on {link.config.name}. {fix}".strip()))
     return [*missing.values(), *found]
@@ -59,6 +61,6 @@ def run(link: Link, lints: Iterable[Lint], folder: str, *, strict: bool) -> list
 def of_texts(lints: Iterable[Lint], texts: Mapping[str, str]) -> tuple[list[Violation], tuple[Lint, ...]]:
     """What can be said from the scripts in hand, and the lints that remain."""
     lints = list(lints)
-    known = [one for one in lints if one.kind != "exists" and one.path in texts]
+    known = [one for one in lints if one.kind not in ("exists", "missing") and one.path in texts]
     found = [Violation(one.name, message) for one in known for message in _of_text(one, texts[one.path])]
     return found, tuple(one for one in lints if one not in known)

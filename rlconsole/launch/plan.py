@@ -3,14 +3,18 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import field
+from typing import Literal
 
 from rlconsole.config.contracts import Contract
 from rlconsole.config.phrases import quoted
 from rlconsole.config.recipes import Recipe
 from rlconsole.frozen import frozen
+from rlconsole.launch import arrays
 from rlconsole.launch.trees import Tree
+from rlconsole.text import plural
 
 END = "END_OF_SCRIPT"
+WANDB_RULE = "real-run-wandb"
 
 
 @frozen
@@ -104,6 +108,17 @@ class Plan:
     """With a matched run: the key, this launch's value, the run's, and whether they agree."""
     broken: tuple[Violation, ...]
     warnings: tuple[Violation, ...]
+    array: str
+    """The tasks, if it submits an array."""
+    folders: tuple[str, ...]
+    """What is made on the cluster first."""
+    results: tuple[Lint, ...]
+    """Of what the job leaves behind."""
+    wandb: Literal["needed", "preferred", ""]
+
+    @property
+    def runs(self) -> int:
+        return arrays.count(self.array)
 
     @property
     def violations(self) -> list[Violation]:
@@ -140,14 +155,22 @@ class Plan:
         if gates := [one for one in self.gates if one.name not in self.request.waive]:
             lines += ["# First, here:", *(f"({one.call.text})" for one in gates)]
         lines.append(f"# {self.where[0].upper()}{self.where[1:]}:")
+        lines += [f"mkdir -p {quoted(folder)}" for folder in self.folders]
         if self.script:
             lines.append(f"mkdir -p {quoted(posixpath.dirname(self.generated))}")
             lines += [f"cat > {quoted(self.generated)} <<'{END}'", *self.script.splitlines(), END]
         return [*lines, self.call.text]
 
 
+def question(plans: Sequence[Plan]) -> str:
+    return f"Launch {plural(sum(plan.runs for plan in plans), 'run')} {plans[0].where}?"
+
+
 def findings(plans: Sequence[Plan]) -> list[tuple[str, Violation]]:
     """Each `violation`, `waived` and `warning` once, however many runs of a sweep have it."""
     found = [("violation", one) for plan in plans for one in plan.violations]
     found += [("waived", one) for plan in plans for one in plan.waived]
+    for plan in (plan for plan in plans if plan.runs > 1):
+        said = f"It is an array of {plan.runs} runs, tasks {plan.array}. Only the start of one is followed."
+        found.append(("warning", Violation(arrays.KEY, said)))
     return list(dict.fromkeys([*found, *(("warning", one) for plan in plans for one in plan.warnings)]))

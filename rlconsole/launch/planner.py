@@ -10,17 +10,17 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from rlconsole.config import phrases
+from rlconsole.config import phrases, recipes
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract, load_contracts
 from rlconsole.config.recipes import Recipe, Rule, load_recipe
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launches import Launches
-from rlconsole.launch import lints, match, trees
-from rlconsole.launch.plan import Call, Code, Gate, Lint, Plan, Request, Violation
+from rlconsole.launch import arrays, lints, match, trees
+from rlconsole.launch.plan import WANDB_RULE, Call, Code, Gate, Lint, Plan, Request, Violation
 from rlconsole.launch.values import REMOTE, Values, checked, configured
 from rlconsole.results import sources
 from rlconsole.text import hash_of
@@ -72,8 +72,16 @@ def _gates(recipe: Recipe, look: Values) -> Iterator[Gate]:
             yield Gate(name, call, check.prints, check.trains)
 
 
-def _lints(recipe: Recipe, look: Values) -> Iterator[Lint]:
-    for name, lint in recipe.lints.items():
+def _wandb(recipe: Recipe, request: Request, look: Values) -> Literal["needed", "preferred", ""]:
+    """What the rule asks of the settings, it asks of the run too. Saying purpose=real makes a preference a need."""
+    rule = recipe.rules.get(WANDB_RULE)
+    if rule is None or WANDB_RULE in request.waive or not phrases.holds(rule.when, look) or _breaks(rule, look):
+        return ""
+    return "preferred" if rule.prefer and not look("given.purpose") else "needed"
+
+
+def _lints(described: Mapping[str, recipes.Lint], look: Values) -> Iterator[Lint]:
+    for name, lint in described.items():
         ranks, least = (int(phrases.amount(phrases.first(one, look)) or 1) for one in (lint.ranks, lint.min_size))
         if path := phrases.first(lint.path, look):
             words = tuple(phrases.words(lint.words, look))
@@ -242,10 +250,14 @@ class Planner:
             raise UserError(recipe.name, "these values leave its command empty", "Give the keys that it names.")
         judged, code = list(_rules(recipe, look)), self._code(recipe, look)
         texts, written = self._files(recipe, look)
-        linted, unlinted = lints.of_texts(_lints(recipe, look), texts)
+        scripts = [path for path in (look("job_script"), look("script")) if path]
+        if (tasks := given.get(arrays.KEY)) and arrays.KEY not in recipe.keys:
+            argv = arrays.narrowed(argv, scripts, tasks)
+        script = next((texts[word] for word in argv if word in texts), "")
+        linted, unlinted = lints.of_texts(_lints(recipe.lints, look), texts)
         comparison = match.compared(recipe, info, look) if info else ()
         warnings = [one for warns, one in judged if warns]
-        unused = (name for name in given if name not in recipe.keys and not name.startswith("env."))
+        unused = (name for name in given if name not in (*recipe.keys, arrays.KEY) and not name.startswith("env."))
         warnings += [Violation("unused-key", f"{recipe.name} has no use for {name}.") for name in unused]
         for tree, intended in code.trees.values():
             if left := [name for name in (*tree.modified, *tree.untracked) if name not in intended]:
@@ -286,4 +298,8 @@ class Planner:
             comparison=comparison,
             broken=(*(one for warns, one in judged if not warns), *linted),
             warnings=tuple(warnings),
+            array=arrays.tasks_of(argv, scripts, look("env.SBATCH_ARRAY_INX"), script),
+            folders=tuple(phrases.words(recipe.makes, look)),
+            results=tuple(_lints(recipe.results, look)),
+            wandb=_wandb(recipe, request, look),
         )

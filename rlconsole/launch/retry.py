@@ -8,7 +8,7 @@ from dataclasses import replace
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches, launch_of
+from rlconsole.fleet.launches import Launch, Launches
 from rlconsole.fleet.runs import Run
 from rlconsole.fleet.watcher import ClusterView
 from rlconsole.verdicts.failure import WORDS
@@ -26,7 +26,8 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
     if launch is None:
         plan, job = Planner(fleet).plans(again.request_for(fleet, view, run, "same"))[0], run.jobs[-1]
         launch = replace(submit.record_of(fleet, plan), job=job.base_id, name=job.name, at=job.first_submitted)
-    elif launches.path(launch, "retried").exists():
+    launch = launch.for_task(run.jobs[-1])
+    if launches.path(launch, "retried").exists():
         raise Refused(run.name, "it has been retried already", "Choose the run that took its place.")
     try:
         launches.update(launch, retries=count)
@@ -78,8 +79,11 @@ class Retries:
                 # Slurm may itself requeue a job that has just shown NODE_FAIL or PREEMPTED.
                 if not settings.retry_after_seconds <= now - (run.jobs[-1].ended or 0) < STALE_SECONDS:
                     continue
-                by_job = self._launches.on(fleet.watchers[view.name].config.identity)
-                if (launch := launch_of(by_job, list(run.attempts), last)) and launch.retries and self._claim(launch):
+                launch = self._launches.on(fleet.watchers[view.name].config).of_attempt(list(run.attempts), last)
+                if launch is None or not launch.retries or self._launches.path(launch, "retried").exists():
+                    continue
+                launch = launch.for_task(run.jobs[-1])
+                if self._claim(launch):
                     try:
                         note = _again(fleet, view, run, launch)
                     except UserError as error:

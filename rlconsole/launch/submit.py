@@ -100,11 +100,11 @@ class _Submission:
         jobs = self.scheduler.queue()
         if self._now() - launch.at > LATE_SECONDS:  # squeue forgets
             jobs += self.scheduler.history(self._now() - launch.at + 60)
-        others, plan = self.launches.on(launch.cluster), self.plan
+        others, plan = self.launches.on(self.watcher.config), self.plan
         script = posixpath.basename(plan.values.get("script", ""))
 
         def fits(job: Job) -> bool:
-            if job.base_id in launch.before or (job.base_id in others and others[job.base_id].made(job)):
+            if job.base_id in launch.before or others.of_job(job):
                 return False
             if launch.name:
                 return job.name == launch.name
@@ -203,25 +203,22 @@ class _Submission:
     def _earlier(self, launch: Launch) -> Launch | None:
         """The same launch, if it was cut off before its job was known, and did go through."""
         for other in self.launches.all():
-            if not other.job and (other.recipe, other.cluster, other.given) == (
-                launch.recipe,
-                launch.cluster,
-                launch.given,
-            ):
+            # The keys name the cluster. Its settings may have been edited since, to get it to answer.
+            if not other.job and (other.recipe, other.given) == (launch.recipe, launch.given):
                 self.voice.step("An earlier launch like this was cut off. Asking whether its job exists")
                 if UNDECIDED not in self.plan.request.waive and (job := self._find_out(other)):
                     self.voice.step(f"It is job {job}, so nothing is submitted")
-                    return replace(other, job=job)
+                    return replace(other, job=job, cluster=launch.cluster)
                 self.launches.path(other).unlink(missing_ok=True)
         return None
 
     def _close_old_rows(self) -> None:
         """A new job under an old name continues the run, and one run cannot have two rows."""
-        own = self.launches.on(self.watcher.config.identity)
-        if self.fleet.config.settings.ledger.path and (own or self.plan.request.follows):
+        launched = self.launches.on(self.watcher.config)
+        if self.fleet.config.settings.ledger.path and (launched.own or launched.possible or self.plan.request.follows):
             view = self.fleet.views[self.plan.cluster] if self.voice.watched else self.watcher.refresh()
             ended = (run for run in view.runs if run.has_ended and view.complete)
-            keys = {run.key for run in ended if run.key == self.plan.request.follows or run.lead.base_id in own}
+            keys = {run.key for run in ended if run.key == self.plan.request.follows or launched.of_job(run.lead)}
             with contextlib.suppress(UserError):
                 ledger.settle(self.fleet, view, keys)
 
@@ -233,6 +230,9 @@ class _Submission:
             if plan.code.sync_to:
                 self.voice.step(f"Sending the code to {plan.code.sync_to}")
                 workspace.sync(self.link, plan.code)
+            for folder in map(self.link.expand, plan.folders):
+                if (made := self.scheduler.run(["mkdir", "-p", "--", folder])).failed:
+                    raise Refused(f"{plan.cluster}:{folder}", made.complaint, "Check its permissions, and the quota.")
             for path, text in plan.files.items():
                 write_new(self.link, path, text, private=path != plan.generated)
             before = tuple({job.base_id for job in self.scheduler.queue()})

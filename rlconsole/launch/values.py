@@ -11,6 +11,7 @@ from rlconsole.config import phrases
 from rlconsole.config.recipes import COMMON_KEYS, VARIABLE, Key, Recipe
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError, suggest
+from rlconsole.launch import arrays
 from rlconsole.secrets import mask
 from rlconsole.text import parse_span, visible
 
@@ -84,7 +85,7 @@ def cleaned(name: str, key: Key, text: str) -> str:
 
 
 def checked(recipe: Recipe, given: Mapping[str, str]) -> dict[str, str]:
-    known = {*recipe.keys, *COMMON_KEYS}
+    known = {*recipe.keys, *COMMON_KEYS, arrays.KEY}
     for name in given:
         if name.startswith("env.") and not VARIABLE.fullmatch(name[4:]):
             raise UserError(name, "not a variable's name", "Write it as env.NAME=VALUE.")

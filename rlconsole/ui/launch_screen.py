@@ -8,8 +8,8 @@ from rlconsole.errors import UserError
 from rlconsole.launch import checks, follow
 from rlconsole.launch.follow import Follower, Outcome
 from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan, findings
-from rlconsole.text import plural, visible
+from rlconsole.launch.plan import Plan, findings, question
+from rlconsole.text import visible
 from rlconsole.ui.dialogs import Confirm, Page
 from rlconsole.ui.paint import Row, fit, folded, labelled
 from rlconsole.ui.wizard_rows import text_rows
@@ -109,8 +109,7 @@ class LaunchScreen(Page[bool]):
             ("Retries", f"up to {retries}, without asking" * bool(retries), ""),
             ("Ledger", "A row is added, and those of earlier launches that have ended are closed." * bool(ledger), ""),
         ]
-        title = f"Launch {plural(len(plans), 'run')} {plans[0].where}?"
-        self._main.open(Confirm(title, lambda width: labelled(lines, width, 10), "Launch"), self._launch)
+        self._main.open(Confirm(question(plans), lambda width: labelled(lines, width, 10), "Launch"), self._launch)
 
     def _trail(self) -> Row:
         at, spans = PHASES.index(self._phase), [(" ", "")]
@@ -146,7 +145,8 @@ class LaunchScreen(Page[bool]):
                 lines = outcome.report(self._passed) if self._phase == "Report" else outcome.lines
                 # What must be read comes first, since the rest may not fit.
                 lines = sorted(
-                    lines, key=lambda line: line[0] not in ("Verdict", "Trouble", "Not as expected", "Report")
+                    lines,
+                    key=lambda line: line[0] not in ("Verdict", "Trouble", "Warning", "Not as expected", "Report"),
                 )
                 rows += [*labelled(lines, width, INDENT), []]
             return rows

@@ -78,14 +78,14 @@ def test_terra_trains_in_a_workspace_of_the_intended_files_and_a_wrong_device_co
     there = alpha.folder / "a" / "terra"
     assert [(there / "terra" / name).read_text() for name in ("env.py", "state.py")] == ["REWARD = 2\n", "SIZE = 1\n"]
     assert not (there / "notes.txt").exists()
-    assert next((there.parent / "terra-baselines").glob("slurm-*.out")).read_text().count("PASS") == 5
+    assert next((there.parent / "logs").glob("slurm-*.out")).read_text().count("PASS") == 5
 
     assert "no isolated workspace" in launch("terra-solo", *keys, f"workspace={alpha.folder}/a").json["error"]
     skip = ["--waive", "ppo-mask,terminal-backfill,model-policy,state-action-mask,synthetic-env-action-mask"]
     for devices in (2, 8):
         wrong = launch("terra-solo", *keys, *skip, f"workspace={alpha.folder}/{devices}", f"env.DEVICES={devices}")
         assert (wrong.status, wrong.json["verdict"], wrong.json["cause"]) == (1, "failed", "no_gpu")
-        log = next((alpha.folder / str(devices) / "terra-baselines").glob("slurm-*.out"))
+        log = next((alpha.folder / str(devices) / "logs").glob("slurm-*.out"))
         assert ("Mixed Agent" in log.read_text()) == (devices > 4)
 
 
@@ -114,6 +114,62 @@ def test_an_rlinf_chain_outlives_its_time_limit_and_stays_dead_after_a_cancel(al
         alpha.run("scancel", second)
     alpha.wait_for(second, "CANCELLED")
     assert chain() == [first, second]
+
+
+@pytest.mark.parametrize("how", ["option", "directive", "recipe"])
+def test_resubmitting_one_task_of_an_array_submits_that_task_alone(alpha, launch, cli, how):
+    name = alpha.unique("array")
+    directive = "" if how == "option" else "#SBATCH --array=0-2\n"
+    text = f'#!/bin/bash\n#SBATCH -J {name}\n{directive}echo "$SLURM_ARRAY_TASK_ID $*" >>ran-$SLURM_ARRAY_JOB_ID\n'
+    script = checkouts.write(alpha.folder, {"array.sh": text}) / "array.sh"
+    if how == "recipe":
+        first = launch(
+            "script", f"script=cluster:{script}", f"folder={alpha.folder}", "args=-a 7", "--no-wait", stop=False
+        )
+        assert "an array of 3 runs" in first.err
+        job = first.json["job"]
+    else:
+        job = alpha.run("sbatch", "--parsable", *(["-a", "0-2"] if how == "option" else []), script, "-a", "7")
+    until(lambda: alpha.state(job).split() == ["COMPLETED"] * 3)
+    until(lambda: cli("launch", "--again", f"alpha:{job}_1", "--dry-run").status == 0)  # sacct is late
+    again = launch("--again", f"alpha:{job}_1", stop=False)
+    assert (again.status, again.json["array"]) == (0, "1"), again.err
+    assert alpha.run("squeue", "-h", "-t", "all", "-j", again.json["job"], "-o", "%i") == f"{again.json['job']}_1"
+    assert (alpha.folder / f"ran-{again.json['job']}").read_text() == "1 -a 7\n"
+
+
+CONVERTER = """import os, shutil, sys
+flags = dict(zip(sys.argv, sys.argv[1:]))
+assert os.environ["CUDA_VISIBLE_DEVICES"] and os.path.isfile(flags["--traj-path"])
+shutil.copytree("demos", flags["--output-dir"])
+if "--badly" in sys.argv:
+    open(flags["--output-dir"] + "/trajectory_index.json", "w").write("{}")
+"""
+
+
+def test_demos_are_converted_in_a_gpu_job_and_the_buffer_that_it_leaves_is_checked(alpha, launch):
+    repo = checkouts.write(checkouts.rlinf(alpha.folder / "RLinf"), {"convert.py": CONVERTER, "raw.h5": "raw"})
+    repo.chmod(0o777)
+    keys = ["rlinf-demos", f"repo={repo}", "script=convert.py", f"trajectories={repo}/raw.h5"]
+    keys += ["partition=gpu.24h", "cpus=1", "memory=1G", "gpu=rtx_4090"]
+    kept = launch(*keys)
+    assert (kept.json["job"], [one["rule"] for one in kept.json["violations"]]) == (None, ["new-buffer"])
+    good = launch(*keys, f"demos={repo}/good", stop=False)
+    assert (good.status, good.json["label"]) == (0, "COMPLETED"), good.err
+    bad = launch(*keys, f"demos={repo}/bad", "args=--badly", stop=False)
+    assert (bad.status, "loads as empty" in bad.json["trouble"]) == (1, True), bad.err
+
+
+def test_a_real_run_that_trains_with_no_wandb_run_is_a_bad_launch(alpha, ledger, launch, monkeypatch):
+    monkeypatch.setattr("rlconsole.launch.follow.WANDB_SECONDS", 1)
+    repo = checkouts.rlinf(alpha.folder / "RLinf")
+    repo.chmod(0o777)
+    keys = [f"repo={repo}", "partition=gpu.24h", "cpus=1", "memory=1G", "gpu=rtx_4090", "env.NO_WANDB=1"]
+    answer = launch("rlinf-rlpd", *keys)
+    assert (answer.status, answer.json["verdict"]) == (1, "verified"), answer.err
+    assert [one["rule"] for one in answer.json["violations"]] == ["real-run-wandb"]
+    assert "no W&B run" in answer.err and f"rlconsole cancel alpha:{answer.json['job']}" in answer.err
+    assert "breaks real-run-wandb" in row_of(ledger, answer.json["job"])
 
 
 def test_a_script_is_submitted_once_though_the_connection_drops_and_its_values_stay_text(alpha, home, ledger, launch):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 import time
@@ -14,7 +15,7 @@ from rlconsole.demo.world import World
 from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launches import Launches
-from rlconsole.launch import retry
+from rlconsole.launch import follow, retry
 from tests.support import checkouts
 from tests.support.checkouts import row_of
 from tests.support.screen import console
@@ -284,6 +285,79 @@ def test_a_retry_does_not_submit_code_that_has_changed_since(site, cli):
     (site.tree / "scripts/rsl_rl/train.py").write_text("half_done(")
     cli("watch", "--once")
     assert (len(site.jobs()), "code has changed" in Launches(site.config).all()[0].retry_note) == (1, True)
+
+
+@pytest.mark.parametrize("edit", ["setup", "slurm", "name"])
+def test_a_launch_is_still_found_after_its_clusters_file_was_edited(site, cli, edit):
+    job = site.launch(*QUICK, "seed=5").json["job"]
+    site.play()
+    cluster = site.config.clusters[0]
+    changes = {
+        "setup": {"setup": f"{cluster.setup}; umask 027"},
+        "slurm": {"setup": f"{cluster.setup}; export SLURM_CONF=/etc/slurm/slurm.conf"},
+        "name": {"name": "renamed"},
+    }
+    cluster = replace(cluster, **changes[edit])
+    site.config = replace(site.config, clusters=(cluster,))
+    terms = cli("gate", f"{cluster.name}:{job}", "--json").json["contract"]
+    assert {one["name"]: one["holds"] for one in terms}["seed"] is True
+    again = cli("launch", "--again", f"{cluster.name}:{job}", "--dry-run", "--json").json
+    assert (again["cluster"], again["values"]["seed"]) == (cluster.name, "5")
+
+
+def test_a_job_of_the_same_id_on_another_slurm_is_not_taken_for_the_launch(site, cli):
+    job = site.launch(*QUICK).json["job"]
+    with slurm.jobs_of(site.folder / "aster") as jobs:
+        jobs[job]["SubmitTime"] -= 86400
+    cluster = site.config.clusters[0]
+    site.config = replace(site.config, clusters=(replace(cluster, setup=f"{cluster.setup}; export SLURM_CONF=/b"),))
+    assert "submit_job.sh" not in cli("launch", "--again", f"aster:{job}", "--dry-run").out
+
+
+def test_a_launch_that_was_cut_off_is_not_submitted_twice_after_the_setup_line_was_edited(site):
+    down = site.folder / "aster" / "down"
+    site.configure(reconnect_seconds=0.01)
+    site.break_launcher(f"touch {down}; echo Connection closed by remote host; exit 255")
+    assert site.launch(*QUICK).status == 3
+    down.unlink()
+    cluster = site.config.clusters[0]
+    site.config = replace(site.config, clusters=(replace(cluster, setup=f"{cluster.setup}; umask 027"),))
+    assert [site.launch(*QUICK).json["job"]] == [job["JobID"] for job in site.jobs()]
+
+
+def test_each_task_of_an_array_that_fails_is_retried_once_and_alone(site, cli):
+    site.configure(retry_after_seconds=1e-6)
+    first = site.launch("script", "options=--array=0-2", "retries=1").json["job"]
+    site.play()
+    with slurm.jobs_of(site.folder / "aster") as jobs:
+        whole = jobs.pop(first)
+        for task, state in enumerate(("NODE_FAIL", "COMPLETED", "NODE_FAIL")):
+            raw = str(int(first) + 2 - task)
+            jobs[raw] = whole | {"JobID": raw, "JobArrayID": f"{first}_{task}", "StdOut": f"{whole['StdOut']}.{task}"}
+            jobs[raw] |= {"State": state, "EndTime": int(time.time()) - 1}
+            Path(jobs[raw]["StdOut"]).touch()
+    for _ in range(2):
+        cli("watch", "--once")
+    arrays = [re.findall(r"--array=\S+", job["SubmitLine"]) for job in site.jobs()[3:]]
+    assert sorted(arrays) == [["--array=0"], ["--array=2"]]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "kind"),
+    [
+        ((), 0, "warnings"),
+        (("purpose=real",), 1, "violations"),
+        (("purpose=debug",), 0, None),
+        (("purpose=real", "--waive", "real-run-wandb"), 0, None),
+    ],
+)
+def test_a_script_with_no_wandb_run_is_bad_only_if_it_was_called_real(site, cli, monkeypatch, words, status, kind):
+    monkeypatch.setattr("rlconsole.launch.follow.WANDB_SECONDS", 0)
+    look = follow.Follower.look
+    monkeypatch.setattr(follow.Follower, "look", lambda follower: site.play() or look(follower))
+    answer = cli("launch", "script", *words, "--yes", "--json")
+    named = [name for name in ("warnings", "violations") for one in answer.json[name] if "wandb" in one["rule"]]
+    assert (answer.status, answer.json["verdict"], named) == (status, "verified", [kind] if kind else [])
 
 
 def test_a_damaged_or_newer_record_is_passed_over(site, cli):

@@ -28,7 +28,7 @@ def test_a_teams_file_changes_every_recipe_that_builds_on_it(own, cli, folder):
     assert cli("launch", "moleworks-no-aoa", "time=2h", "--dry-run").status == 0
     own("command: [", name="broken")
     listed = {one["name"]: one["about"] for one in cli("launch", "--json").json["recipes"]}
-    assert (len(listed), listed["broken"][:7]) == (10, "broken:")
+    assert (len(listed), listed["broken"][:7]) == (11, "broken:")
 
 
 def test_configured_defaults_lie_between_the_recipes_and_the_command_lines(cli, folder):

@@ -84,6 +84,8 @@ resumed = keys.get("runner.resume_dir", "none")
 for step in (900, 1000):
     run = keys["runner.logger.log_path"] + "/" + keys["runner.logger.experiment_name"]
     os.makedirs(f"{run}/checkpoints/global_step_{step}", exist_ok=True)
+if not os.environ.get("NO_WANDB"):
+    print("wandb: View run at https://wandb.example/team/rlinf/runs/r1")
 print("[INFO 01:02:03 RLinf] RLinf is running on a cluster with 1 node")
 print("Resuming training from checkpoint directory", resumed)
 print(f"│ Global Step: {1 if resumed == 'none' else 1001}/5000 │\\n├─ Environment ─┤\\n│return=0.5 │\\n╰─╯")

@@ -134,6 +134,7 @@ command:
   - --gpus={{gpu}}:{{gpus}}
   - --gpus={{gpus}} if not gpu
   - --partition={{partition}}
+  - --output {{workspace}}/logs/slurm-%j.out
   - "{{job_script}} train_mixed.py --config {{config}} --num_devices {{gpus}}"
   - --num_envs_per_device {{num_envs_per_device}}
   - --num_steps {{num_steps}}
@@ -151,6 +152,7 @@ command:
   - --backfill_terminal_reward if backfill
   - --resume_from {{checkpoint}}
   - "{{args...}}"
+makes: "{{workspace}}/logs"
 script_path: "{{workspace}}/job-{{id}}.sbatch"
 script: |
   #!/bin/bash
@@ -161,10 +163,14 @@ script: |
   export PYTHONPATH=$workspace/terra:$workspace/terra-baselines PYTHONUNBUFFERED=1
 
   gate() {
-    local said
-    said=$(JAX_PLATFORMS=cpu "$python" scripts/validation/validate_edge_mask_changes.py --case "$@") || true
+    local said status=0
+    said=$(JAX_PLATFORMS=cpu "$python" scripts/validation/validate_edge_mask_changes.py --case "$@" 2>&1) || status=$?
     echo "$said"
-    grep -qw PASS <<<"$said" || { echo "RuntimeError: the gate $1 did not pass" >&2; exit 1; }
+    if ((status)) || ! grep -qw PASS <<<"$said" || grep -qE '^FAIL(ED)?\b' <<<"$said" ||
+      [[ ${said#*PASS} == *"Traceback (most recent call last)"* ]]; then
+      echo "RuntimeError: the gate $1 did not pass (exit status $status)" >&2
+      exit 1
+    fi
   }
   (
     module load stack/2024-06 python/3.12.8
