@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Literal
 
+from rlconsole.fleet import purges
 from rlconsole.fleet.points import unpack, unpack_one
+from rlconsole.fleet.purges import standing_points
 from rlconsole.fleet.source import ORIGINS, Source
 from rlconsole.fleet.store import Store
 from rlconsole.verdicts.ema import ema
@@ -25,6 +27,7 @@ SETTLED_STEPS = 4
 
 def having(sources: Sequence[Source], key: str = REWARD) -> list[Source]:
     """For each job, its sources of the most preferred kind that has the key. Kinds count steps differently."""
+    sources = [source for source in purges.applied(sources) if not purges.is_wholly_void(source)]
     found = [source for source in sources if (source.has_reward if key == REWARD else key in source.keys)]
     kinds = list(ORIGINS)
     best: dict[str, int] = {}
@@ -47,12 +50,12 @@ def series(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: 
     ordered, order = (having(sources, key)[::-1], "DESC") if overlap == "first" else (having(sources, key), "ASC")
     with store.reading() as db:
         for source in ordered:
-            query = f"FROM points WHERE source=? {{}} ORDER BY step {order}, seq {order}"
+            query = f"FROM {standing_points(source)} {{}} ORDER BY step {order}, seq {order}"
             if key == REWARD:
-                merged.update(db.execute("SELECT step, reward " + query.format("AND reward IS NOT NULL"), (source.id,)))
+                merged.update(db.execute("SELECT step, reward " + query.format("AND reward IS NOT NULL")))
                 continue
             index = source.keys.index(key)
-            for step, packed in db.execute("SELECT step, metrics " + query.format(""), (source.id,)):
+            for step, packed in db.execute("SELECT step, metrics " + query.format("")):
                 if (value := unpack_one(packed, index)) is not None:
                     merged[step] = value
     return [(step, float(merged[step])) for step in sorted(merged)]
@@ -62,23 +65,21 @@ def elapsed(store: Store, sources: Sequence[Source]) -> dict[int, float]:
     """Training time up to each step, queueing and redone steps left out. Empty if no step has a duration."""
     seconds: dict[int, float] = {}
     with store.reading() as db:
-        for source in reversed(sources):
-            query = "SELECT step, seconds FROM points WHERE source=? AND seconds BETWEEN 0 AND 1e9"
-            seconds.update(db.execute(f"{query} ORDER BY step DESC, seq DESC", (source.id,)))
+        for source in reversed(purges.applied(sources)):
+            query = f"SELECT step, seconds FROM {standing_points(source)} AND seconds BETWEEN 0 AND 1e9"
+            seconds.update(db.execute(f"{query} ORDER BY step DESC, seq DESC"))
     steps = sorted(seconds)
     return dict(zip(steps, accumulate(map(seconds.__getitem__, steps)), strict=True))
 
 
 def _window(store: Store, sources: Sequence[Source], upto: int | None, count: int) -> Curve:
     """The last `count` rewards up to a step, first seen."""
-    query = (
-        "SELECT step, reward FROM points WHERE source=? AND step<=? AND reward IS NOT NULL"
-        " ORDER BY step DESC, seq DESC LIMIT ?"
-    )
+    query = "SELECT step, reward FROM {} AND step<=? AND reward IS NOT NULL ORDER BY step DESC, seq DESC LIMIT ?"
+    highest = 1 << 62 if upto is None else upto
     merged: dict[int, float | str] = {}
     with store.reading() as db:
         for source in reversed(sources):
-            merged.update(db.execute(query, (source.id, 1 << 62 if upto is None else upto, count)))
+            merged.update(db.execute(query.format(standing_points(source)), (highest, count)))
     return [(step, float(merged[step])) for step in sorted(merged)[-count:]]
 
 
@@ -99,8 +100,8 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
         spark = [averages[round(index * (len(averages) - 1) / max(1, shown - 1))] for index in range(shown)]
     else:
         with store.reading() as db:
-            query = "SELECT step FROM points WHERE source=? AND reward IS NOT NULL ORDER BY step LIMIT 1"
-            first = min(row[0] for one in sources for row in db.execute(query, (one.id,)))
+            query = "SELECT step FROM {} AND reward IS NOT NULL ORDER BY step LIMIT 1"
+            first = min(row[0] for source in sources for row in db.execute(query.format(standing_points(source))))
         steps = (first + index * (recent[-1][0] - first) // (SPARKS - 1) for index in range(SPARKS - 1))
         spark = [*(_last_ema(_window(store, sources, step, SPARK_WINDOW)) for step in steps), averages[-1]]
     shape, finite = tuple(filter(math.isfinite, spark)), [reward for _, reward in recent if math.isfinite(reward)]
@@ -116,8 +117,8 @@ def latest(store: Store, sources: Sequence[Source], key: str, count: int = 1) ->
     found: dict[int, float] = {}
     with store.reading() as db:
         for source in having(sources, key)[-1:]:
-            query = "SELECT step, metrics FROM points WHERE source=? ORDER BY step DESC, seq DESC LIMIT ?"
-            for step, packed in db.execute(query, (source.id, count + 500)):
+            query = f"SELECT step, metrics FROM {standing_points(source)} ORDER BY step DESC, seq DESC LIMIT ?"
+            for step, packed in db.execute(query, (count + 500,)):
                 if (value := unpack_one(packed, source.keys.index(key))) is not None and len(found) < count:
                     found.setdefault(step, value)
                 if len(found) == count:
@@ -128,11 +129,11 @@ def latest(store: Store, sources: Sequence[Source], key: str, count: int = 1) ->
 def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
     """Every metric of the last step that has a reward, or of the last step if none has."""
     values: dict[str, float] = {}
-    last = "SELECT max(step) FROM points WHERE source=:id{}"
-    query = f"SELECT metrics FROM points WHERE source=:id AND step=({last}) ORDER BY seq"
     with store.reading() as db:
         for source in (having(sources) or [one for one in sources if one.keys])[-1:]:
-            for (packed,) in db.execute(query.format(" AND reward IS NOT NULL" * source.has_reward), {"id": source.id}):
+            points = standing_points(source)
+            last = f"SELECT max(step) FROM {points}{' AND reward IS NOT NULL' if source.has_reward else ''}"
+            for (packed,) in db.execute(f"SELECT metrics FROM {points} AND step=({last}) ORDER BY seq"):
                 found = ((key, unpack_one(packed, index)) for index, key in enumerate(source.keys))
                 values |= {key: value for key, value in found if value is not None}
     return values
@@ -141,11 +142,11 @@ def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
 def at_steps(store: Store, sources: Sequence[Source], steps: Sequence[int]) -> dict[int, dict[str, float]]:
     """Every metric of these steps. Where links redo a step, the last counts, as its weights are the ones on disk."""
     found: dict[int, dict[str, float]] = {step: {} for step in steps}
-    query = "SELECT metrics FROM points WHERE source=? AND step=? ORDER BY seq"
     with store.reading() as db:
-        for source in sources:
+        for source in purges.applied(sources):
+            query = f"SELECT metrics FROM {standing_points(source)} AND step=? ORDER BY seq"
             for step in steps:
-                for (packed,) in db.execute(query, (source.id, step)):
+                for (packed,) in db.execute(query, (step,)):
                     found[step] |= {source.keys[index]: value for index, value in unpack(packed)}
     return found
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from rlconsole.cluster import folders
 from rlconsole.cluster.link import Link
 from rlconsole.errors import UserError
+from rlconsole.fleet import purges
 from rlconsole.fleet.discovery import DRIVER_LOG, in_folder, job_order, record_files
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.scanner import Scanner
@@ -97,7 +98,7 @@ def attempts_of(sources: Iterable[Source]) -> tuple[Attempt, ...]:
     """One for each log, or pair of .out and .err. Record files go with the last."""
     streams: dict[str, list[Source]] = {}
     records = []
-    for source in sources:
+    for source in purges.applied(list(sources)):
         if source.kind == "log":
             streams.setdefault(re.sub(r"\.(out|err)$", "", source.path), []).append(source)
         else:

@@ -11,7 +11,7 @@ from rlconsole.cluster.batch import together
 from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
-from rlconsole.fleet import discovery
+from rlconsole.fleet import discovery, purges
 from rlconsole.fleet.scanner import Scanner
 from rlconsole.fleet.source import ON_DISK, Source, Start
 from rlconsole.fleet.store import Store, Update
@@ -48,9 +48,8 @@ def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None) 
     """A log that has not been looked at yet is there too, so that nothing is concluded without it."""
     logs = {source.path: source.log for source in sources if source.kind == "log"}
     unread = [Log(path, Facts()) for path in job.logs if path not in logs] if job.has_run and job.is_live else []
-    return Attempt(
-        job, (*logs.values(), *unread), tuple(source.log for source in sources if source.kind != "log"), shared_with
-    )
+    records = tuple(source.log for source in purges.applied(sources) if source.kind != "log")
+    return Attempt(job, (*logs.values(), *unread), records, shared_with)
 
 
 class Reader:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from rlconsole.cluster.link import Link
-from rlconsole.fleet.points import advanced
-from rlconsole.fleet.source import Source, Start
+from rlconsole.fleet.points import MAX_RESTARTS, advanced
+from rlconsole.fleet.source import Purge, Source, Start
 from rlconsole.fleet.store import Update
 from rlconsole.pace import giving_way
+from rlconsole.probe.records import PURGE
 from rlconsole.probe.wire import Message
-from rlconsole.trainers.base import Marker
+from rlconsole.trainers.base import Marker, Record
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
 from rlconsole.trainers.digest import Digest, find_trainer
 from rlconsole.trainers.facts import Facts
@@ -120,7 +121,13 @@ def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
         if source.cursor.offset:
             return read_again_as(trainer.name, source)
         digest.facts.trainer = trainer.name
-    records = read_rows(digest, reply["rows"], trainer, reply["mtime"])
+    records: list[Record] = []
+    for row in reply["rows"]:
+        step, _, values = row
+        if source.kind == "tensorboard" and PURGE in values:
+            purge = Purge(step + (trainer.tag_step_offset if trainer else 0), source.count + len(records))
+            source = replace(source, purges=(*source.purges, purge)[-MAX_RESTARTS:])
+        records += read_rows(digest, [row], trainer, reply["mtime"])
     digest.facts.skipped += reply["damaged"]
     return advanced(source, reply, digest, digest.facts, records, [], catalog)
 

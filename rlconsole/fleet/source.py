@@ -48,6 +48,14 @@ class Start:
 
 
 @frozen
+class Purge:
+    """A writer's word that of its file's first `points`, and of all in earlier files, those from `step` on are void."""
+
+    step: int
+    points: int
+
+
+@frozen
 class Source:
     owner: str
     """The job's key. Empty for a file that was given by its path."""
@@ -76,6 +84,9 @@ class Source:
     read_as: str = ""
     """The version of the trainers that it was read with."""
     start: Start = Start()
+    purges: tuple[Purge, ...] = ()
+    void_from: int | None = None
+    """The lowest step that a later file has purged. Only `purges.applied` sets it."""
 
     @cached_property
     def kind(self) -> Kind:

@@ -16,6 +16,8 @@ WANDB_BLOCK = 32768
 MAX_RECORD = 512 << 10
 MAX_CHECKED = 4096
 MAX_KEY = 500
+PURGE = "_purge"
+"""A key in the row at which a TensorBoard writer restarted. Earlier rows of this step or a later one are void."""
 # After damage, only places that look like a header are tried: a length's high bytes, then a checksum or a kind.
 _EVENT_HEADER = re.compile(rb"\0\0\0(?!\0\0\0\0)")
 _CHUNK_HEADER = re.compile(rb"[\1-\4](?<=[\0-\x7f].)")
@@ -87,6 +89,8 @@ def _event(data: bytes) -> List[Any]:
         number = value[2] if 2 in value else _tensor_scalar(value.get(8, b""))
         if isinstance(number, float):
             scalars[value.get(1, b"").decode("utf-8", "replace")] = number
+    if _each(event.get(7, b""), 1) == [1]:  # a SessionLog with the status START
+        scalars[PURGE] = 1.0
     return [int(event.get(2, 0)), float(event.get(1, 0)), scalars]
 
 
@@ -106,11 +110,13 @@ def read_events(data: bytes, offset: int, size: int) -> Unpacked:
         try:
             if length <= MAX_CHECKED and struct.pack("<I", _masked_crc(body)) != trailer:
                 raise ValueError("a wrong checksum")
-            step, time, scalars = _event(body) if length <= MAX_RECORD else [0, 0, {}]
+            if length > MAX_RECORD:
+                continue
+            step, time, scalars = _event(body)
         except (*_DAMAGE, AttributeError):
             damaged += 1
             continue
-        if rows and rows[-1][0] == step and rows[-1][2].keys().isdisjoint(scalars):
+        if rows and rows[-1][0] == step and PURGE not in scalars and rows[-1][2].keys().isdisjoint(scalars):
             rows[-1][2].update(scalars)
         elif scalars:
             rows.append([step, time, scalars])
