@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import netrc
 import os
 import re
 import signal
@@ -13,7 +12,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from rlconsole.config.settings import WandbSettings
 from rlconsole.fleet.runs import Run
@@ -21,12 +20,12 @@ from rlconsole.fleet.scanner import read_again_as, take_rows
 from rlconsole.fleet.source import API, ON_DISK, Source
 from rlconsole.fleet.store import Store, Update
 from rlconsole.fleet.threads import in_thread
+from rlconsole.fleet.wandb_client import NO_KEY
 from rlconsole.probe.wire import Message
 from rlconsole.trainers.catalog import Catalog, version_of
 
 RUNS_A_FETCH = 20
 SETTLE_SECONDS = 600
-NO_KEY = "no W&B key here: set WANDB_API_KEY, or run 'wandb login'"
 
 
 def api_path(address: str) -> str | None:
@@ -35,11 +34,13 @@ def api_path(address: str) -> str | None:
     return API + "/".join(map(unquote, found.groups())) if found else None
 
 
-def _has_key() -> bool:
-    host = urlsplit(os.environ.get("WANDB_BASE_URL") or "https://api.wandb.ai").netloc
-    with contextlib.suppress(OSError, ValueError, netrc.NetrcParseError):
-        return bool(os.environ.get("WANDB_API_KEY") or host in netrc.netrc(os.environ.get("NETRC")).hosts)
-    return False
+def _may_have_key() -> bool:
+    """Only spares a client that is sure to fail. Which host and which key count is for the client to say."""
+    settings = os.path.join(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb", "settings")
+    has_file = any(
+        os.path.exists(os.path.expanduser(path)) for path in (os.environ.get("NETRC") or "~/.netrc", settings)
+    )
+    return has_file or any(map(os.environ.get, ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")))
 
 
 class WandbFeed:
@@ -73,7 +74,7 @@ class WandbFeed:
     def ask(self, sources: Sequence[Source]) -> list[Message]:
         """One reply each, which may be an error. It blocks."""
         try:
-            replies = self._run_client(sources) if _has_key() else [{"error": NO_KEY}] * len(sources)
+            replies = self._run_client(sources) if _may_have_key() else [{"error": NO_KEY}] * len(sources)
         except OSError as error:
             replies = [{"error": str(error)}] * len(sources)
         replies += [{"error": "W&B gave no answer in time"}] * len(sources)

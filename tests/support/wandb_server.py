@@ -13,6 +13,8 @@ class WandbServer(ThreadingHTTPServer):
         self.rows, self.events, self.pages = [], [], []
         self.config, self.summary, self.metadata, self.tags, self.name = {}, {}, None, [], "ab12"
         self.queries = []
+        self.steps = None
+        """Each row's `_step`, where that is not its index."""
         self.asked, self.answering = threading.Event(), threading.Event()
         self.answering.set()
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -22,10 +24,13 @@ class WandbServer(ThreadingHTTPServer):
         """A client that is killed mid-request is expected."""
 
     def reply(self, variables):
-        rows = [{"_step": step, "_timestamp": 1e9 + 3 * step, **row} for step, row in enumerate(self.rows)]
+        steps = self.steps or range(len(self.rows))
+        rows = [
+            {"_step": step, "_timestamp": 1e9 + 3 * step, **row} for step, row in zip(steps, self.rows, strict=True)
+        ]
         if "minStep" in variables:
             self.pages.append(variables["minStep"])
-            rows = rows[variables["minStep"] : variables["maxStep"]]
+            rows = [row for row in rows if variables["minStep"] <= row["_step"] < variables["maxStep"]]
         address = f"{self.url}/wandb-metadata.json"
         file = {"id": "1", "name": "wandb-metadata.json", "url": address, "directUrl": address}
         files = [{"node": file | {"sizeBytes": len(json.dumps(self.metadata))}, "cursor": "1"}] * bool(self.metadata)
@@ -41,7 +46,7 @@ class WandbServer(ThreadingHTTPServer):
             "tags": self.tags,
             "user": {"name": "n", "username": "u"},
             "sweepName": None,
-            "historyKeys": {"lastStep": len(self.rows) - 1},
+            "historyKeys": {"lastStep": max(steps, default=-1)},
             "parquetHistory": {"liveData": rows[:1], "parquetUrls": []},
             "history": [json.dumps(row) for row in rows],
             "events": [json.dumps(row) for row in self.events],
