@@ -204,6 +204,17 @@ def test_a_terra_runs_shared_checkpoints_give_its_best_and_alert_once_a_save(cli
     assert len(after(423, "mine.pkl")) == 1
 
 
+def test_discord_gets_its_own_shape_with_no_markup_and_no_mention(cli, world, configure, webhook):
+    with changing(world, "grpo_async") as job:
+        append(job, logs.traceback("ValueError: [click](https://a.example) **now** @everyone"))
+        made_up.end(job, "FAILED", 1)
+    configure(webhooks=[{"url": webhook.url, "format": "discord"}])
+    cli("watch", "--once")
+    (body,) = (body for body in webhook.received if r"grpo\_async" in body["content"])
+    assert r"\[click\](https://a.example) \*\*now\*\* @" in body["content"]
+    assert body["allowed_mentions"] == {"parse": []}
+
+
 def test_alert_text_holds_no_secret_no_mention_and_no_command(cli, world, configure, webhook, home, monkeypatch):
     token = "hf_" + "a1" * 17
     with changing(world, "grpo_async") as job:

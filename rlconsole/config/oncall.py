@@ -64,7 +64,7 @@ class Rule:
 class Webhook:
     url: str = ""
     url_variable: str = ""
-    format: Literal["json", "slack"] = "json"
+    format: Literal["json", "slack", "discord"] = "json"
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_variable):

@@ -3,16 +3,19 @@
 import html
 import json
 import os
+import re
 import subprocess
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
 
+from rlconsole import __version__
 from rlconsole.config.oncall import AlertCommand, AlertSettings, Webhook
 from rlconsole.oncall.incidents import Delivery, Incident
 from rlconsole.text import hash_of, visible
 
 SECONDS = 20
+DISCORD_CHARACTERS = 2000
 Send = Callable[[Delivery], str | None]
 """Returns why it failed, if it did."""
 
@@ -37,6 +40,15 @@ def payload(delivery: Delivery) -> dict[str, str]:
     }
 
 
+def _body(webhook: Webhook, fields: dict[str, str]) -> object:
+    if webhook.format == "slack":
+        return {"text": html.escape(fields["text"], quote=False), "mrkdwn": False}
+    if webhook.format == "discord":
+        text = re.sub(r"[\\*_~`|<>#\[\]-]", r"\\\g<0>", fields["text"])
+        return {"content": text[:DISCORD_CHARACTERS], "allowed_mentions": {"parse": []}}
+    return fields
+
+
 def _post(webhook: Webhook, delivery: Delivery) -> str | None:
     import http.client
     import urllib.error
@@ -45,8 +57,12 @@ def _post(webhook: Webhook, delivery: Delivery) -> str | None:
     url, fields = webhook.url or os.environ.get(webhook.url_variable, ""), payload(delivery)
     if not url.startswith(("http://", "https://")):
         return f"${webhook.url_variable} does not hold a webhook's address"
-    body = {"text": html.escape(fields["text"], quote=False), "mrkdwn": False} if webhook.format == "slack" else fields
-    headers = {"Content-Type": "application/json", "Idempotency-Key": f"{delivery.incident.opened}-{delivery.id}"}
+    body = _body(webhook, fields)
+    headers = {
+        "Content-Type": "application/json",
+        "Idempotency-Key": f"{delivery.incident.opened}-{delivery.id}",
+        "User-Agent": f"rlconsole/{__version__}",  # Discord answers 403 to urllib's own
+    }
     # No handler for redirects, which would turn the POST into a GET and call that a success.
     opener = urllib.request.OpenerDirector()
     for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):

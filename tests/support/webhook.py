@@ -7,6 +7,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status = self.server.refusals.pop(0) if self.server.refusals else 200
+        if self.headers["User-Agent"].startswith("Python-urllib"):  # as Discord does
+            status = 403
         if status == 200:
             self.server.received.append(body)
         self.send_response(status)
