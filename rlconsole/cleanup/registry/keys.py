@@ -11,6 +11,7 @@ from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
 
 URL, SERVICE, ANON, FILE = "SUPABASE_URL", "SUPABASE_SERVICE_ROLE_KEY", "SUPABASE_ANON_KEY", "DC_AGENT_SECRET_ENV"
+SECRET, SECRET_PREFIX = "SUPABASE_SECRET_KEY", "sb_secret_"
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|([^\s;]*))""", re.MULTILINE)
 
 
@@ -23,7 +24,7 @@ class Keys:
     def role(self) -> str:
         """What a JWT says of itself, whichever variable held it. The server checks its signature.
 
-        An `sb_secret_` key proves nothing, because a server that does not know it may serve it as anonymous.
+        An `sb_secret_` key says nothing, because a server that does not know it may serve it as anonymous.
         """
         if not self.key.startswith("eyJ"):
             return "anon" if self.key.startswith("sb_publishable_") else ""
@@ -54,14 +55,14 @@ def _is_address(url: str) -> bool:
 
 
 def find_keys() -> Keys:
-    found = {name: value for name in (URL, SERVICE, ANON) if (value := os.environ.get(name, "").strip())}
-    if os.environ.get(FILE) and not (URL in found and SERVICE in found):
+    found = {name: value for name in (URL, SECRET, SERVICE, ANON) if (value := os.environ.get(name, "").strip())}
+    if os.environ.get(FILE) and not (URL in found and found.keys() & {SECRET, SERVICE}):
         stored = _from_file(os.environ[FILE])
         # One project's key is never sent to another's address.
         if len({source[URL].rstrip("/") for source in (found, stored) if URL in source}) < 2:
             found = stored | found
     fix = f"Set it in the environment, or in the file that {FILE} names."
-    name = ANON if ANON in found and SERVICE not in found else SERVICE
+    name = next((name for name in (SERVICE, SECRET, ANON) if name in found), SERVICE)
     for needed in (URL, name):
         if needed not in found:
             raise Refused("Supabase", f"{needed} is not set", fix)

@@ -13,7 +13,7 @@ from rlconsole.frozen import frozen
 from rlconsole.text import visible
 
 _NAMESPACE = uuid.UUID("7d1c6f0e-52b4-4c0b-9a57-3e8f1b6a2d94")
-_HIDDEN = "row-level security may hide rows from this key, and only a service-role JWT is known to see them all"
+_HIDDEN = "row-level security may hide rows from this key, which is not known to have the service role"
 _RIGHTS = "Set SUPABASE_SERVICE_ROLE_KEY if this is Supabase, or ask the registry's keeper."
 
 

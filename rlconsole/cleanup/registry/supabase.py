@@ -1,10 +1,11 @@
 """The tables in Supabase, through its own client."""
 
+import contextlib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from rlconsole.cleanup.registry.keys import SERVICE, URL, Keys, find_keys
+from rlconsole.cleanup.registry.keys import SECRET_PREFIX, SERVICE, URL, Keys, find_keys
 from rlconsole.cleanup.registry.tables import COLUMNS, Kept, Row, Taken
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.secrets import mask
@@ -39,10 +40,25 @@ class SupabaseTables:
         if self._keys.role == "anon":
             raise Refused(self.where, "the key is the anonymous one, which is not for writing", f"Set {SERVICE}.")
         for table in COLUMNS:
-            self._page(table, COLUMNS[table][0], ("00000000-0000-0000-0000-000000000000",), 0)
+            self._touch(table)
 
     def sees_every_row(self) -> bool:
+        if self._keys.key.startswith(SECRET_PREFIX):
+            return self._knows_secret_key
         return self._keys.role == "service_role"
+
+    @cached_property
+    def _knows_secret_key(self) -> bool:
+        """A server that takes this key, and turns down one that only looks like it, has given it the service role."""
+        self._touch("models")
+        control = SupabaseTables()
+        control._keys = Keys(self._keys.url, f"{SECRET_PREFIX}rlconsole_expects_a_refusal")
+        with contextlib.suppress(Refused):
+            control._touch("models")
+        return control._status == 401
+
+    def _touch(self, table: str) -> None:
+        self._page(table, COLUMNS[table][0], ("00000000-0000-0000-0000-000000000000",), 0)
 
     def select(self, table: str, column: str, *values: str) -> list[Row]:
         rows: list[Row] = []
