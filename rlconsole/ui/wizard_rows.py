@@ -109,8 +109,12 @@ def figure(plan: Plan) -> Figure:
 
 
 def candidate_labels(plan: Plan) -> dict[str, str]:
-    exported = (one for one in plan.candidates if one.path)
-    return {str(one.step): f"step {one.step:<6} EMA {number(one.ema):<8} {one.passed_over or ''}" for one in exported}
+    labels = {}
+    for candidate in plan.candidates:
+        if candidate.path:
+            remark = candidate.passed_over or candidate.warning or ""
+            labels[str(candidate.step)] = f"step {candidate.step:<6} EMA {number(candidate.ema):<8} {remark}"
+    return labels
 
 
 def field_value(plan: Plan, name: str) -> str:

@@ -1,7 +1,7 @@
 import re
 import sys
 
-from tests.bench import console, curves, ledger, scale, scan, traces
+from tests.bench import console, curves, ledger, scale, scan, traces, weights
 from tests.support import ROOT
 from tests.support.lab import own_lab
 
@@ -12,6 +12,7 @@ SECTIONS = {
     "ledger": ledger.measure,
     "scan": scan.measure,
     "traces": traces.measure,
+    "weights": weights.measure,
 }
 PAGE, HEAD = ROOT / "docs" / "benchmarks.md", "| Measure | Figure | Target |\n|---|---|---|\n"
 

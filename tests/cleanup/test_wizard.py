@@ -22,8 +22,10 @@ from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.dialogs import Confirm
 from tests.support import program, until
+from tests.support.experiment import SHARDS
 from tests.support.finished_run import BASE, DATASET, KEYS, FinishedRun, leaked, tree
 from tests.support.screen import console
+from tests.support.weights import NAN, write_floats
 
 SMALL = (80, 24)
 
@@ -95,6 +97,21 @@ async def test_a_demo_run_goes_from_not_published_to_cleaned_and_a_held_enter_ge
         await screen.press("escape", "escape")
         await screen.see("cleaned", "⊘")
     assert not root.exists()
+
+
+async def test_weights_that_are_not_finite_lead_to_a_new_question_and_not_to_another_upload(site, folder):
+    write_floats(site.policy / SHARDS[0], NAN)
+    async with console(load_config(folder), (120, 40)) as screen:
+        await review(screen, site.root)
+        await screen.press("p")
+        await screen.see("Publish job-a?", site.model, "n  No")
+        await screen.press("y")
+        await screen.see("Publish job-a?", "acme/job-a-15-8B", "Step 10 is passed over", "n  No")
+        await screen.press("n")
+        await screen.see("e edit")
+        await screen.press("e")
+        await screen.see("step 15 is whole")
+    assert not site.hub.exists()
 
 
 async def test_a_bad_value_is_explained_beside_its_field_and_blocks_publishing(site, folder):
