@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from rlconsole.cleanup.journal import YES, Journal, Question
+from rlconsole.cleanup.journal import Journal, Question, yes_with
 from rlconsole.cleanup.request import Request
 from rlconsole.cleanup.turn import Busy, Turn
 from rlconsole.errors import Refused, UserError, from_os
@@ -13,7 +13,7 @@ from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 
 Ask = Callable[[Question], str]
-"""Gives YES, or what was typed. Anything else declines."""
+"""Gives YES, `yes_with` some choices, or what was typed. Anything else declines."""
 
 
 class Skipped(Exception):
@@ -37,16 +37,27 @@ class Attempt:
     ask: Ask
     on_step: Callable[[str], object] = lambda name: None
 
-    def agrees(self, kind: str, title: str, lines: list[str], typed: str = "") -> bool:
+    def _put(self, question: Question) -> set[str] | None:
         """A question keeps its id only while it reads the same, so no answer can reach another."""
-        question, earlier = Question(kind, title, list(map(mask, lines)), typed), self.journal.status.unanswered
+        choices = {key: list(map(mask, lines)) for key, lines in question.choices.items()}
+        question = replace(question, lines=list(map(mask, question.lines)), choices=choices)
+        earlier = self.journal.status.unanswered
         question = replace(question, id=earlier.id if earlier and earlier == question else os.urandom(8).hex())
         self.turn.begin()
-        self.journal.add("question", kind=kind, title=title, lines=lines, typed=typed, id=question.id)
-        agreed = self.ask(question) == (typed or YES)
+        self.journal.add("question", **asdict(question))
+        answer = self.ask(question)
+        picked = choices.keys() & answer.split()
+        agreed = answer == (question.typed or yes_with(picked))
         self.turn.check()
         self.journal.add("answer", id=question.id, agreed=agreed)
-        return agreed
+        return picked if agreed else None
+
+    def agrees(self, kind: str, title: str, lines: list[str], typed: str = "") -> bool:
+        return self._put(Question(kind, title, lines, typed)) is not None
+
+    def choose(self, kind: str, title: str, lines: list[str], choices: dict[str, list[str]]) -> set[str] | None:
+        """The ids of the choices that came with a yes. None for a no."""
+        return self._put(Question(kind, title, lines, choices=choices))
 
     def insist(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
         if not self.agrees(kind, title, lines):
@@ -63,13 +74,14 @@ class Attempt:
         except Busy:
             raise
         except (OSError, UserError) as raised:
-            error = raised if isinstance(raised, UserError) else from_os(raised, self.request.folder)
-            self.fail(name, error)
-            raise error from None
+            raise self.fail(name, raised) from None
         finally:
             self.turn.begin()
             self.on_step(name)
 
-    def fail(self, name: str, error: UserError) -> None:
+    def fail(self, name: str, raised: OSError | UserError) -> UserError:
+        """Records a step's failure, and gives it as the user is to see it."""
+        error = raised if isinstance(raised, UserError) else from_os(raised, self.request.folder)
         detail, optional = f"{error.where}: {error.cause}", isinstance(error, Skippable)
         self.journal.add("step", name=name, status="failed", detail=detail, fix=error.fix, optional=optional)
+        return error

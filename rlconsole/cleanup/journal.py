@@ -5,7 +5,8 @@ import json
 import os
 import re
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ class Question:
     typed: str = ""
     """What must be typed, where a yes is not enough."""
     id: str = field(default="", compare=False)
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """What a yes may pick from: the lines of each, by its id."""
 
 
 @dataclass
@@ -89,7 +92,8 @@ class Status:
             self.steps[event["name"]] = step
             self.question = None if step.status == "failed" else self.question
         elif kind == "question" and re.fullmatch("[0-9a-f]+", event["id"]):
-            self.question = Question(event["kind"], event["title"], event["lines"], event["typed"], event["id"])
+            asked = (event[key] for key in ("kind", "title", "lines", "typed", "id"))
+            self.question = replace(Question(*asked), choices=event.get("choices", {}))
         elif kind == "answer":
             self.question = None
             self.unanswered = None if self.unanswered and self.unanswered.id == event["id"] else self.unanswered
@@ -98,6 +102,11 @@ class Status:
         elif kind == "remember":
             self.memory[event["key"]] = event["value"]
         self.at = event["at"]
+
+
+def yes_with(picked: Iterable[str]) -> str:
+    """The answer that agrees, and picks these of the question's choices."""
+    return " ".join([YES, *sorted(picked)])
 
 
 def answer_name(question: Question) -> str:

@@ -1,6 +1,7 @@
 """Steps 0 to 9. Each compares what is with what should be, so running it again only fills the gaps."""
 
 import re
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rlconsole.cleanup import (
@@ -22,13 +23,14 @@ from rlconsole.cleanup.plan import describe
 from rlconsole.cleanup.planner import Planner
 from rlconsole.cleanup.registry import Model
 from rlconsole.cleanup.reports import REPORTS, LogMetrics, write_reports
-from rlconsole.cleanup.scanning import is_verbatim
+from rlconsole.cleanup.scanning import Found, is_verbatim
 from rlconsole.cleanup.screening import SHOWN, Screening
 from rlconsole.cleanup.sending import Sending, digests
 from rlconsole.cleanup.staging import Staging
 from rlconsole.cleanup.trial_list import describe_splits
+from rlconsole.cleanup.turn import Busy
 from rlconsole.cleanup.verify import Manifest, read_text
-from rlconsole.errors import Refused
+from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import curves
 from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.text import hash_of, plural
@@ -48,6 +50,7 @@ class Publishing:
         self._model, self._dataset = Repo("model", plan.model_repo), Repo("dataset", plan.trace_repo)
         self._sources: dict[str, Path] = {}
         self._files: dict[str, File] = {}
+        self._trace_files: dict[str, File] = {}
         self._shards: list[traces.Shard] = []
         self._run = ""
         self._losses: list[str] = []
@@ -91,26 +94,120 @@ class Publishing:
         return f"{plural(len(exported), 'file')} in {self._plan.staging}, the weights as links"
 
     def config(self) -> str:
-        planner, staging, run = self._planner, self._staging, self._planner.run
-        configs = [*run.launch_files, *[Path(self._plan.config_from)] * bool(planner.request.launch_config)]
-        staging.teach(secrets := launch_secrets.values(configs, run.logs))
-        traces.teach(staging.work / "shards", configs, run.logs, secrets)
+        planner = self._planner
         if planner.request.launch_config:
             self._sources[CONFIG] = Path(self._plan.config_from)
-        elif planner.arguments:
-            text = launch_line.config_text(planner.stored or planner.logged, staging.redactor.hide)
-            self._sources[CONFIG] = staging.draft(CONFIG, text)
-            self._screening.note_hidden(CONFIG, text)
-        else:
+        elif not planner.arguments:
             raise Skipped("the run left no launch arguments, and --launch-config was not given")
         return f"{CONFIG}, from {self._plan.config_from}"
+
+    def _teach(self) -> None:
+        run, keeping = self._planner.run, self._screening.keeping
+        configs = list(run.launch_files)
+        if self._planner.request.launch_config:
+            configs.append(Path(self._plan.config_from))
+        secrets = launch_secrets.values(configs, run.logs)
+        self._staging.teach(secrets, keeping)
+        traces.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping)
+
+    def _linked_card(self, remote: dict[str, Digest]) -> Path | None:
+        """The repo's card with the traces' link added. None if it has the link."""
+        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else card.new_card(self._plan)
+        new = card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))
+        return None if new == old else self._staging.draft(f"linked/{CARD}", new)
+
+    def _scan_model(self) -> None:
+        """With the config, the logs, and the card that will be sent."""
+        planner, staging, sources = self._planner, self._staging, dict(self._sources)
+        if planner.arguments and not planner.request.launch_config:
+            hide = partial(staging.redactor.text, location=CONFIG, line=0)
+            text = launch_line.config_text(planner.stored or planner.logged, hide)
+            sources[CONFIG] = staging.draft(CONFIG, text)
+            self._screening.note_hidden(CONFIG, text, staging.redactor.take())
+        if planner.expects_traces and CARD in (remote := self._sending.listing(self._model)):
+            sources[CARD] = self._linked_card(remote) or sources[CARD]
+        self._files = self._screening.scan(sources)
+        self._run = fingerprint(digests(self._files))
+
+    def _scan_traces(self) -> None:
+        staging, out = self._staging, self._staging.work / "dataset"
+        order = export.Order(self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards"))
+        self._shards = shards = export.export_all(self._attempt, self._planner.jobs.clusters[0], order)
+        self.manifest.rows = sum(shard.written for shard in shards)
+        self.manifest.splits = traces.rows_by_split(shards)
+        if refused := [name for shard in shards for name in shard.refused]:
+            cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
+            raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")
+        if not self.manifest.rows:
+            cause = f"{self._trial_counts()}, such as {self._unreadable()[0]}"
+            raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
+        for shard in shards:
+            self._screening.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
+        files = {shard.file: File(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
+        draft = staging.draft(f"dataset/{CARD}", traces.dataset_card(self._plan.job, shards, staging.redactor))
+        self._screening.note("draft of the dataset's card", staging.redactor.take())
+        self._trace_files = files | self._screening.scan({CARD: draft}, out)
+
+    def _scan_reports(self) -> None:
+        planner, staging, out = self._planner, self._staging, self._staging.work / "reports"
+        self._turn.begin("writing the reports")
+        write_reports(
+            out,
+            job=self._plan.job,
+            logs=[LogMetrics(Path(one.path), curves.every_step(planner.store, one)) for one in planner.sources],
+            rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
+            chosen_step=self._plan.step or 0,
+            saves=[one.step for one in self._plan.candidates if one.path],
+            trials=traces.trial_stats(staging.work / "shards", len(self._shards)),
+            unreadable=[one for shard in self._shards for one in shard.unreadable],
+            redactor=staging.redactor,
+        )
+        self._screening.note("drafts of the reports", staging.redactor.take())
+        self._files |= self._screening.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
+
+    def _scan_everything(self) -> None:
+        """Makes every file that will be sent. Whatever is as an earlier pass left it is not read again."""
+        self._screening.forget()
+        self._teach()
+        self._scan_model()
+        if self._planner.trials:
+            try:
+                self._scan_traces()
+            except Busy:
+                raise
+            except (OSError, UserError) as error:
+                self._attempt.fail("traces", error)  # it is their step that cannot be done, as well as this one
+                raise
+        self._scan_reports()
+
+    def _unreadable(self) -> list[str]:
+        return [f"{name}: {why}" for shard in self._shards for name, why in shard.unreadable]
+
+    def _trial_counts(self) -> str:
+        rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
+        return f"{plural(self._plan.trials, 'trial')}, {rows}, {len(self._unreadable())} unreadable"
+
+    def _accept_damage(self) -> None:
+        if unreadable := self._unreadable():
+            title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
+            self._insist_once("unreadable", title, unreadable[:SHOWN], unreadable)
+            self._losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
+        if damaged := sum(len(shard.partial) for shard in self._shards):
+            self._losses.append(f"In the dataset with a part missing: {plural(damaged, 'trial')}.")
 
     def secrets(self) -> str:
         for log in self._planner.run.every_log:
             self._include(f"{LOGS}/{log.name}", log, "2")
-        self._files = self._screening.scan(self._sources)
-        self._run = fingerprint(digests(self._files))
-        return f"{self._screening.review('secrets')} in {plural(len(self._files), 'file')}"
+        self._screening.open()
+        self._scan_everything()
+        self._accept_damage()
+        while self._screening.review():
+            self._scan_everything()
+        if self._shards:
+            scanned = f"{plural(len(self._files) + 1, 'file')} and {plural(self.manifest.rows, 'trial')}"
+        else:
+            scanned = plural(len(self._files), "file")
+        return f"{self._screening.summary()}; scanned {scanned}"
 
     def upload(self) -> str:
         remote = self._sending.listing(self._model)
@@ -172,38 +269,13 @@ class Publishing:
             said.append(f"kept {describe(row)}: {reason}" if reason else f"removed {describe(row)}")
         return "; ".join(said)
 
-    def _export_traces(self, remote: dict[str, Digest]) -> str:
-        staging, out = self._staging, self._staging.work / "dataset"
-        order = export.Order(self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards"))
-        self._shards = shards = export.export_all(self._attempt, self._planner.jobs.clusters[0], order)
-        unreadable = [f"{name}: {why}" for shard in shards for name, why in shard.unreadable]
-        self.manifest.rows = sum(shard.written for shard in shards)
-        self.manifest.splits = traces.rows_by_split(shards)
-        rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
-        counts = f"{plural(self._plan.trials, 'trial')}, {rows}, {len(unreadable)} unreadable"
-        if refused := [name for shard in shards for name in shard.refused]:
-            cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
-            raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")
-        if not self.manifest.rows:
-            cause = f"{counts}, such as {unreadable[0]}"
-            raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
-        if unreadable:
-            title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
-            self._insist_once("unreadable", title, unreadable[:SHOWN], unreadable)
-            self._losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
-        if partial := sum(len(shard.partial) for shard in shards):
-            self._losses.append(f"In the dataset with a part missing: {plural(partial, 'trial')}.")
-        for shard in shards:
-            self._screening.note(f"shard {shard.index}", list(shard.findings), shard.finding_count)
-        files = {one.file: File(out / one.file, digest_of(out / one.file)) for one in shards if one.file}
-        draft = staging.draft(f"dataset/{CARD}", traces.dataset_card(self._plan.job, shards))
-        files |= self._screening.scan({CARD: draft}, out)
-        secrets = self._screening.review("traces")
+    def _send_traces(self, remote: dict[str, Digest]) -> str:
+        staging, shards, files = self._staging, self._shards, self._trace_files
         rowless = {name for shard in shards for name, _ in shard.unreadable}
         written = [name for name in map(staging.redactor.hide, self._planner.trials) if name not in rowless]
         self._sending.claim(self._dataset, self._run, files, remote, written)
         self.manifest.files["traces"] = digests(files)
-        return f"{counts}, {secrets}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
+        return f"{self._trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
 
     def _insist_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
         seen = hash_of((self._run, about))
@@ -228,33 +300,19 @@ class Publishing:
         if not self._planner.expects_traces:
             raise Skipped("the folder has no trials")
         remote = self._sending.listing(self._dataset)
-        said = self._export_traces(remote) if self._planner.trials else self._adopt_traces(remote)
+        said = self._send_traces(remote) if self._planner.trials else self._adopt_traces(remote)
         self.manifest.trace_repo = self._plan.trace_repo
         remote = self._sending.listing(self._model)
-        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else card.new_card(self._plan)
-        if (new := card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))) != old:
-            files = self._screening.scan({CARD: self._staging.draft(f"linked/{CARD}", new)})
-            self._screening.review("card")
+        if linked := self._linked_card(remote):
+            files = self._screening.scan({CARD: linked})
+            while self._screening.review():  # asks only if the card has gained a secret on the hub since step 5
+                self._teach()
+                files = self._screening.scan({CARD: linked})
             self._sending.send(self._model, files, remote, "Link the training traces")
         return f"{self._plan.trace_repo}: {said}"
 
     def logs(self) -> str:
-        planner, staging, out = self._planner, self._staging, self._staging.work / "reports"
-        self._turn.begin("writing the reports")
-        write_reports(
-            out,
-            job=self._plan.job,
-            logs=[LogMetrics(Path(one.path), curves.every_step(planner.store, one)) for one in planner.sources],
-            rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
-            chosen_step=self._plan.step or 0,
-            saves=[one.step for one in self._plan.candidates if one.path],
-            trials=traces.trial_stats(staging.work / "shards", len(self._shards)),
-            unreadable=[one for shard in self._shards for one in shard.unreadable],
-            redactor=staging.redactor,
-        )
         files = {name: file for name, file in self._files.items() if name.startswith(f"{LOGS}/")}
-        files |= self._screening.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
-        self._screening.review("logs")
         self.manifest.files["training_logs"] = digests(files)
         remote = self._sending.listing(self._model)
         self._sending.claim(self._model, self._run, files, {name: remote[name] for name in files.keys() & remote})

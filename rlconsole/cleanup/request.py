@@ -53,6 +53,10 @@ class Request:
     approved_retries: tuple[str, ...] = ()
     after: str = ""
     """A cleanup that this one is queued behind."""
+    keep_file: str = ""
+    """Names harmless values, which are published unredacted."""
+    ask_again: bool = False
+    """Forgets the earlier answers about secrets."""
 
 
 def cleanup_id(folder: str) -> str:

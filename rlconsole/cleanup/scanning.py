@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rlconsole import secrets
 from rlconsole.cleanup import trufflehog
+from rlconsole.cleanup.secret_values import NOTHING_KEPT, Keeping, Value, add_value, hint_of
 from rlconsole.errors import UserError
 from rlconsole.frozen import frozen
 from rlconsole.secrets import LAUNCH, SHAPES, Span, bulk_finder, decode, encode, forms, marker, without
@@ -18,6 +19,8 @@ CHUNK = 2**20
 AHEAD, BEHIND = secrets.LONGEST_SECRET, secrets.LONGEST_LEAD
 MOST_FINDINGS = 1000
 LEAST_LEARNED = 6
+_HOST = re.compile(rb"@[\w.-]{1,60}")
+_PLAIN_WORD = re.compile(rb"[a-z_]{1,11}")
 
 _VERBATIM = re.compile(
     r".*\.(?:safetensors|pt|pth|ckpt|gguf|onnx|distcp|h5|msgpack|bin|tiktoken)|(?:tokenizer|spiece|sentencepiece).*\.model"
@@ -38,22 +41,44 @@ class Finding:
     context: str
 
 
+@frozen
+class Found:
+    """What a Redactor met in some files. Values that were kept are in `values` alone."""
+
+    findings: tuple[Finding, ...]
+    count: int
+    values: tuple[Value, ...]
+
+
 class Redactor:
-    def __init__(self, launched_with: Sequence[str] = ()) -> None:
+    """Replaces secrets in texts and files, except those that the user keeps, and notes what it met."""
+
+    def __init__(self, launched_with: Sequence[str] = (), keeping: Keeping = NOTHING_KEPT) -> None:
         self.findings: list[Finding] = []
         self.count = 0
+        self.keeping = keeping
+        self._values: dict[str, Value] = {}
+        self._originals = {form: encode(value) for value in launched_with for form in forms(value)}
         self.scanners = ["patterns"]
         # What trufflehog reported, by real path. It also opens archives, where nothing can be redacted.
         self.reported: dict[Path, Finding] = {}
-        self._literals = {form: LAUNCH for value in launched_with for form in forms(value)} | secrets.in_environment()
+        self._literals = dict.fromkeys(self._originals, LAUNCH) | secrets.in_environment()
         self._finder = bulk_finder(self._literals)
 
-    def text(self, text: str, location: str) -> str:
+    def take(self) -> Found:
+        """All that was noted since the last call."""
+        found = Found(tuple(self.findings), self.count, tuple(self._values.values()))
+        self.findings = []
+        self.count = 0
+        self._values = {}
+        return found
+
+    def text(self, text: str, location: str, line: int = 1) -> str:
         data = encode(text)
         if not (spans := self._finder.spans(data)):
             return text
-        self._note(data, spans, location, 1)
-        return decode(without(data, spans))
+        self._note(data, spans, location, line)
+        return decode(self._redacted(data, spans))
 
     def copy(self, source: Path, target: Path, location: str) -> None:
         # Renaming a new file into place replaces a link, hard or soft, and leaves the original alone.
@@ -64,7 +89,7 @@ class Redactor:
             with draft.open("xb") as file:
                 for data, spans, line in self._pieces(source):
                     self._note(data, spans, location, line)
-                    file.write(without(data, spans))
+                    file.write(self._redacted(data, spans))
             draft.replace(target)
         except OSError as error:
             fix = "Check the folder's permissions and your quota."
@@ -106,12 +131,12 @@ class Redactor:
         for part in map(encode, name.split("/")):
             spans = self._finder.spans(part)
             self._note(part.replace(b"\n", b" "), spans, name, 0)
-            parts.append(decode(without(part, spans)))
+            parts.append(decode(self._redacted(part, spans)))
         # Windows cannot check out a name with the marker's signs in it.
         return re.sub(r"<redacted:(\w+)>", r"redacted-\1", "/".join(parts))
 
     def hide(self, text: str) -> str:
-        """Redacts a name or a message, which is no finding."""
+        """Redacts a name or a message, which is no finding. It hides kept values too, so it is not for publishing."""
         data = encode(text)
         return decode(without(data, self._finder.spans(data)))
 
@@ -138,20 +163,47 @@ class Redactor:
             done = min(cut, BEHIND)
             data = data[cut - done :] + more
 
+    def _value(self, data: bytes, span: Span) -> bytes:
+        """A launch's secret is one value in all its encodings."""
+        value = data[span.start : span.end]
+        return self._originals.get(value, value)
+
+    def _redacted(self, data: bytes, spans: list[Span]) -> bytes:
+        if kept := self.keeping.kept:
+            spans = [span for span in spans if self.keeping.id_of(self._value(data, span)) not in kept]
+        return without(data, spans)
+
     def _note(self, data: bytes, spans: list[Span], location: str, line: int, firm_only: bool = False) -> list[Finding]:
         found: list[Finding] = []
         before, counted, done = b"", 0, 0
-        for span in spans:
+        location = self.hide(location) if spans else location
+        for index, span in enumerate(spans):
+            value, lead = self._value(data, span), data[done : span.start]
+            if not _PLAIN_WORD.fullmatch(value):  # a user's name may be its password, which shows it to be harmless
+                lead = lead.replace(value, marker(span.shape))
             # The context stops at the marker, as what follows an id is often its unrecognisable other half.
-            before = (before + data[done : span.start])[-40:].rpartition(b"\n")[2] + marker(span.shape)
+            before = (before + lead)[-40:].rpartition(b"\n")[2] + marker(span.shape)
             line += data.count(b"\n", counted, span.start)
             counted, done = span.start, span.end
-            if span.firm or not firm_only:
+            if firm_only and not span.firm:
+                continue
+            finding = Finding(span.shape, location, line, before.decode(errors="replace"))
+            host = _HOST.match(data, span.end, spans[index + 1].start if index + 1 < len(spans) else len(data))
+            if self._group(value, finding, host[0].decode() if host else "") not in self.keeping.kept:
                 self.count += 1
                 if len(found) < MOST_FINDINGS:
-                    found.append(Finding(span.shape, self.hide(location), line, before.decode(errors="replace")))
+                    found.append(finding)
         self.findings += found[: MOST_FINDINGS - len(self.findings)]
         return found
+
+    def _group(self, value: bytes, finding: Finding, host: str) -> str:
+        """Adds a finding to those of its value, and gives that value's id. The host helps to judge a password."""
+        key, context = self.keeping.id_of(value), finding.context + host
+        place = f"{finding.location}:{finding.line}" if finding.line else finding.location
+        add_value(
+            self._values, Value(key, finding.shape, hint_of(value), 1, {context.split()[-1]: f"{place}  {context}"})
+        )
+        return key
 
 
 def _read(path: Path) -> Iterator[bytes]:

@@ -10,7 +10,8 @@ from rlconsole import __version__
 from rlconsole.cleanup import launch_secrets, tensors, weights
 from rlconsole.cleanup.hubs.base import Digest, File, digest_of
 from rlconsole.cleanup.journal import Journal
-from rlconsole.cleanup.scanning import Finding, Redactor, is_verbatim
+from rlconsole.cleanup.scanning import Finding, Found, Redactor, is_verbatim
+from rlconsole.cleanup.secret_values import Keeping, stored_values
 from rlconsole.cleanup.turn import Turn
 from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
@@ -36,17 +37,23 @@ class Staging:
     def __init__(self, folder: Path, journal: Journal, turn: Turn) -> None:
         self.folder, self.work = folder, folder / OWN / journal.folder.name
         self.redactor, self._taught = Redactor(), ""
-        self.findings: dict[str, list[Finding]] = {}
-        """By published name."""
-        self.counts: dict[str, int] = {}
+        self.found: dict[str, Found] = {}
+        """For each file that was added, or refused."""
         self._journal, self._turn = journal, turn
         self._proofs: dict[str, Any] = journal.load(PROOFS).get("proofs", {})
 
     def open(self) -> None:
         make_private(self.work)
 
-    def teach(self, secrets: Sequence[str]) -> None:
-        self.redactor, self._taught = Redactor(secrets), launch_secrets.checksum(secrets)
+    def teach(self, secrets: Sequence[str], keeping: Keeping) -> None:
+        self.redactor = Redactor(secrets, keeping)
+        self._taught = launch_secrets.checksum(secrets)
+
+    def _keeps_the_same(self, result: dict[str, Any]) -> bool:
+        """False also for a result from before values were noted."""
+        if "keeping" not in result:
+            return False
+        return self.redactor.keeping.changes_nothing(result["keeping"], stored_values(result["values"]))
 
     def _once(self, target: Path, source: Path, work: Callable[[], Any]) -> Any:
         """Skips work whose files, and whose scanners, are just as it left them."""
@@ -55,7 +62,11 @@ class Staging:
             checks = [self.redactor.scanners, self._taught, __version__, PROVES]
             return [str(source), stamp(source), stamp(target), *checks]
 
-        if (proof := self._proofs.get(str(target))) and proof["state"] == state():
+        if (
+            (proof := self._proofs.get(str(target)))
+            and proof["state"] == state()
+            and self._keeps_the_same(proof["result"])
+        ):
             self._turn.advance(stamp(source)[0])
             return proof["result"]
         before, result = stamp(source), work()
@@ -80,9 +91,10 @@ class Staging:
             done[0] = total
 
         if found := self.redactor.check(source, name, progress):
-            self.findings[name], self.counts[name] = found, len(found)
+            self.found[name] = self.redactor.take()
             cause = f"line {found[0].line} holds a secret ({found[0].shape}), and a changed byte would break the model"
-            raise Refused(str(source), cause, "Revoke the key, and export the checkpoint without it.")
+            fix = "Revoke the key, and export the checkpoint without it. If it is harmless, put it in a --keep-file."
+            raise Refused(str(source), cause, fix)
 
     def _digest(self, name: str, path: Path) -> Digest:
         def advance(amount: int) -> None:
@@ -97,7 +109,6 @@ class Staging:
         target, redactor = (root or self.folder) / name, self.redactor
 
         def scan() -> dict[str, Any]:
-            redactor.findings, redactor.count = [], 0
             if is_verbatim(name):
                 digest = self._digest(name, source)  # first, since bad weights end the reading early
                 self._check(name, source)
@@ -106,10 +117,11 @@ class Staging:
                 redactor.copy(source, target, name)
                 self._turn.advance(source.stat().st_size // 2)
                 digest = self._digest(name, target)
-            return {"digest": asdict(digest), "findings": list(map(asdict, redactor.findings)), "count": redactor.count}
+            return {"digest": asdict(digest), "keeping": asdict(redactor.keeping), **asdict(redactor.take())}
 
         result = self._once(target, source, scan)
-        self.findings[name], self.counts[name] = [Finding(**one) for one in result["findings"]], result["count"]
+        findings = tuple(Finding(**finding) for finding in result["findings"])
+        self.found[f"{name} from {source}"] = Found(findings, result["count"], stored_values(result["values"]))
         return File(target, Digest(**result["digest"]))
 
     def draft(self, name: str, text: str) -> Path:

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from rlconsole.cleanup import launch_secrets
 from rlconsole.cleanup.scanning import Finding, Redactor
+from rlconsole.cleanup.secret_values import NOTHING_KEPT, Keeping, Value, stored_values
 from rlconsole.cleanup.trial_files import sources
 from rlconsole.cleanup.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
 from rlconsole.cleanup.trial_list import list_trials as list_trials
@@ -55,6 +56,7 @@ class Shard:
     refused: tuple[str, ...] = ()
     """The trials with a file that the file system would not read. Their data may well be sound."""
     split: str = TRAIN
+    values: tuple[Value, ...] = ()
 
 
 class _Slice(NamedTuple):
@@ -106,17 +108,24 @@ def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
     return digest.hexdigest(), paths
 
 
-def teach(work: Path, configs: Sequence[Path], logs: Sequence[Path], secrets: Sequence[str]) -> None:
-    """Tells whichever process exports a shard where the launch's secrets are. They are never written down."""
+def teach(
+    work: Path, configs: Sequence[Path], logs: Sequence[Path], secrets: Sequence[str], keeping: Keeping = NOTHING_KEPT
+) -> None:
+    """Tells whichever process exports a shard where the launch's secrets are, and what to keep. No value is written."""
     paths = {"configs": list(map(str, configs)), "logs": list(map(str, logs))}
+    lesson = {"version": 1, "checksum": launch_secrets.checksum(secrets), **paths, **asdict(keeping)}
     with _replacing(work / LAUNCH) as file:
-        file.write(json.dumps({"version": 1, "checksum": launch_secrets.checksum(secrets), **paths}).encode())
+        file.write(json.dumps(lesson).encode())
 
 
 def _lesson(work: Path) -> dict[str, Any]:
     with suppress(FileNotFoundError):
         return dict(json.loads((work / LAUNCH).read_bytes()))
     return {"checksum": launch_secrets.checksum([]), "configs": [], "logs": []}
+
+
+def _keeping(lesson: dict[str, Any]) -> Keeping:
+    return Keeping(lesson.get("salt", ""), tuple(lesson.get("kept", ())))
 
 
 @lru_cache(1)
@@ -189,7 +198,11 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
         kept = receipt["shard"]
         if receipt["version"] != RECEIPT_VERSION or receipt["sources"] != _survey(folder, names)[0]:
             return None
-        if receipt["launch"] != _lesson(work)["checksum"] or receipt["columns"] != _columns(trials):
+        lesson = _lesson(work)
+        if receipt["launch"] != lesson["checksum"] or receipt["columns"] != _columns(trials):
+            return None
+        values = stored_values(kept["values"])
+        if not _keeping(lesson).changes_nothing(receipt["keeping"], values):
             return None
         if kept["file"] and _sha256(out / kept["file"]) != receipt["sha256"]:
             return None
@@ -198,7 +211,7 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
             return None
         pairs = {key: tuple(map(tuple, kept[key])) for key in ("unreadable", "partial")}
         findings = tuple(Finding(**one) for one in kept["findings"])
-        return Shard(**kept | pairs | {"findings": findings, "refused": tuple(kept["refused"])})
+        return Shard(**kept | pairs | {"findings": findings, "values": values, "refused": tuple(kept["refused"])})
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
@@ -211,7 +224,7 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     names = trials[place.start : place.end]
     file = f"data/{place.split}-{place.number:05}.parquet"
     lesson = _lesson(work)
-    redactor = Redactor(_secrets(lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"])))
+    redactor = Redactor(_secrets(lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"])), _keeping(lesson))
     digest, paths = _survey(folder, names)
     redactor.learn(paths)
     read: list[Trial] = []
@@ -234,12 +247,26 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     if not (written := len(names) - len(unreadable)):
         (out / file).unlink()
         file = ""
-    findings, refused = tuple(redactor.findings), tuple(trial.name for trial in read if trial.read_failed)
-    shard = Shard(index, file, len(names), written, unreadable, findings, redactor.count, partial, refused, place.split)
+    found = redactor.take()
+    refused = tuple(trial.name for trial in read if trial.read_failed)
+    shard = Shard(
+        index,
+        file,
+        len(names),
+        written,
+        unreadable,
+        found.findings,
+        found.count,
+        partial,
+        refused,
+        place.split,
+        found.values,
+    )
     receipt = {
         "version": RECEIPT_VERSION,
         "sources": digest,
         "launch": lesson["checksum"],
+        "keeping": asdict(redactor.keeping),
         "columns": _columns(trials),
         "sha256": file and _sha256(out / file),
         "read_failed": [position for position, trial in enumerate(read) if trial.read_failed],
@@ -284,7 +311,7 @@ def by_reason(trials: Iterable[tuple[str, str]]) -> list[str]:
     return lines
 
 
-def dataset_card(job: str, shards: Sequence[Shard]) -> str:
+def dataset_card(job: str, shards: Sequence[Shard], redactor: Redactor | None = None) -> str:
     shards = sorted(shards, key=lambda shard: shard.index)
     rows = {split: count for split, count in rows_by_split(shards).items() if count}
     # Naming each file keeps the surplus shards of an earlier export out of the split.
@@ -297,7 +324,7 @@ def dataset_card(job: str, shards: Sequence[Shard]) -> str:
     found, written = sum(shard.found for shard in shards), sum(shard.written for shard in shards)
     lines = [
         *("---", *(configs if rows else []), "tags:", "- agent-traces", "- reinforcement-learning", "---", ""),
-        f"# Training traces of {inert(Redactor().text(job, 'README.md'))}",
+        f"# Training traces of {inert((redactor or Redactor()).text(job, 'dataset/README.md'))}",
         "",
         "One row for each Harbor trial of the run, neither sampled nor filtered by reward. A row holds the `last`",
         "episode: the conversation up to and including the agent's final step. `result` is the exception's type if",

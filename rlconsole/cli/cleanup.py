@@ -1,5 +1,7 @@
 """`cleanup plan`, `cleanup run` and `cleanup status`."""
 
+import os
+import re
 import sys
 import threading
 import time
@@ -9,7 +11,7 @@ from typing import Any
 
 from rlconsole.cleanup import engine, watching
 from rlconsole.cleanup.attempt import Attempt
-from rlconsole.cleanup.journal import REQUEST, YES, Journal, Question, Status
+from rlconsole.cleanup.journal import REQUEST, YES, Journal, Question, Status, yes_with
 from rlconsole.cleanup.plan import Plan
 from rlconsole.cleanup.planner import Planner
 from rlconsole.cleanup.request import STEPS, Request
@@ -21,7 +23,7 @@ from rlconsole.config.worker import WorkerSettings
 from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError, from_os
 from rlconsole.fleet.control import check_writable
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.text import duration, visible
+from rlconsole.text import duration, plural, visible
 
 MARKS = {"pending": "·", "running": "◌", "done": "✔", "skipped": "–", "failed": "✖"}
 LOGGED_PROGRESS_SECONDS = 10
@@ -36,6 +38,8 @@ def _request(args: Namespace, fleet: Fleet) -> Request:
         launch_config=args.launch_config and str(real(args.launch_config)),
         trials=args.trials and str(real(args.trials)),
         logs=tuple(str(real(path)) for path in args.logs),
+        keep_file=os.path.abspath(os.path.expanduser(args.keep_file)) if args.keep_file else "",  # it may be a pipe
+        ask_again=args.ask_again,
         skip=tuple(args.skip),
         overrule=tuple(args.overrule),
         publish=fleet.config.settings.publish.filled(),
@@ -116,11 +120,30 @@ class Terminal:
         step = self._journal.status.steps[name]
         self._print(_line(name, MARKS[step.status], step.detail if step.status != "failed" else ""))
 
+    def _pick_values(self, question: Question) -> str:
+        """A plain yes redacts them all."""
+        numbered = {str(number): key for number, key in enumerate(question.choices, 1)}
+        while True:
+            answer = read_answer("Go ahead? [y/N, or 'keep' and the numbers of harmless values]").lower()
+            if not answer.startswith("k"):
+                return YES if answer in ("y", "yes") else ""
+            numbers = dict.fromkeys(re.findall(r"[^\s,]+", re.sub(r"^k(eep)?", "", answer)))
+            if not numbers or numbers.keys() - numbered.keys():
+                self._print(f"Give numbers from 1 to {len(numbered)}, as in 'keep 1'.")
+                continue
+            self._print(*(f"    {number}. {question.choices[numbered[number]][0]}" for number in numbers))
+            if confirmed(f"Publish {plural(len(numbers), 'value')} unredacted, and redact the rest?"):
+                return yes_with(numbered[number] for number in numbers)
+
     def ask(self, question: Question) -> str:
         args = self._args
         if question.typed and not args.delete and (args.yes or not sys.stdin.isatty()):
             return ""
         self._print(question.title, *(f"    {line}" for line in question.lines))
+        for number, (title, *places) in enumerate(question.choices.values(), 1):
+            self._print(f"{number:>5}. {title}", *(f"         {place}" for place in places))
+        if question.choices and not args.yes and sys.stdin.isatty():
+            return self._pick_values(question)
         if question.typed:
             return str(args.delete or read_answer(f"Type {visible(question.typed)} to delete it, or Enter to keep it:"))
         flagged = args.overwrite if question.kind == "overwrite" else args.yes

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rlconsole.cleanup.journal import YES, Question, Status, Step
+from rlconsole.cleanup.journal import Question, Status, Step, yes_with
 from rlconsole.cleanup.request import STEPS, Request
 from rlconsole.cleanup.site import SETUP_FAILED, Site
 from rlconsole.cleanup.watching import LOG, Cleanup, Dispatch
@@ -13,6 +13,7 @@ from rlconsole.cluster.reasons import why_waiting
 from rlconsole.errors import UserError
 from rlconsole.ui import wizard_rows
 from rlconsole.ui.dialogs import Confirm, Dialog, Page, Prompt, paragraphs
+from rlconsole.ui.keep_dialog import KeepDialog
 from rlconsole.ui.paint import Row
 from rlconsole.ui.wizard_rows import STATE_ROLES, text_rows
 
@@ -141,7 +142,8 @@ class CleanupScreen(Page[Request]):
 
         def answered(answer: object) -> None:
             self._pressed_at = time.monotonic()
-            self._answer(question, YES if answer is True else str(answer or ""))
+            kept = dialog.kept if isinstance(dialog, KeepDialog) else ()
+            self._answer(question, yes_with(kept) if answer is True else str(answer or ""))
 
         cut_short = len(question.title) > min(90, self.app.size.width) - 12
         text = "\n".join([*[question.title] * cut_short, *question.lines])
@@ -149,6 +151,8 @@ class CleanupScreen(Page[Request]):
         if question.typed:
             about = f"Type {question.typed} to delete this on {self._site.name}:\n\n{text}"
             self._main.open(dialog := NamePrompt(question.title, about, check=check).add_class("danger"), answered)
+        elif question.choices:
+            self._main.open(dialog := KeepDialog(question, text, VERBS[question.kind]), answered)
         else:
             verb = VERBS.get(question.kind, "Yes")
             self._main.open(dialog := Confirm(question.title, paragraphs(text), verb), answered)

@@ -31,6 +31,7 @@ MORE = {
     "launch_config": "--launch-config  the config's file, instead of rebuilding it",
     "skip": "--skip           what is lost for good: traces or logs",
     "overrule": "--overrule       what names a wrong base model: name, notes or launch",
+    "keep_file": "--keep-file      a file of harmless values, which are published unredacted",
 }
 
 

@@ -201,7 +201,7 @@ class Typed(io.StringIO):
 
 @pytest.mark.parametrize(
     ("typed", "published", "kept"),
-    [("\n", False, True), ("y\nn\n", False, True), ("y\ny\ny\ny\n", True, True), ("y\ny\ny\njob-a\n", True, False)],
+    [("\n", False, True), ("y\nn\n", False, True), ("y\ny\ny\n", True, True), ("y\ny\njob-a\n", True, False)],
 )
 def test_on_a_terminal_it_asks_and_only_the_name_deletes(site, cli, monkeypatch, typed, published, kept):
     monkeypatch.setattr("sys.stdin", Typed(typed))

@@ -35,6 +35,9 @@ def add(commands: Any) -> None:
     run.add_argument(
         "--overwrite", action="store_true", help="publish over other weights, traces or edits in the repos"
     )
+    run.add_argument("--keep-file", metavar="FILE", help="harmless values to publish unredacted, one on each line")
+    run.add_argument("--ask-again", action="store_true", help="forget the earlier answers about secrets")
+    plan.set_defaults(keep_file=None, ask_again=False)
     run.add_argument("--delete", metavar="JOB_NAME", help="delete the folder once all is verified")
     command(actions, "status", "cleanup.status", "read a cleanup's journal, or list them").add_argument(
         "folder", nargs="?", metavar="DIR"
