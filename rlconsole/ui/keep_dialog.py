@@ -1,7 +1,7 @@
 """The question about secrets, in which harmless values can be marked to be kept."""
 
 from rlconsole.cleanup.journal import Question
-from rlconsole.ui.dialogs import Confirm, paragraphs
+from rlconsole.ui.dialogs import Confirm, Dialog, paragraphs
 from rlconsole.ui.paint import Row, folded
 
 MOVES = {"down": 1, "j": 1, "up": -1, "k": -1, "pagedown": 5, "pageup": -5, "end": 10**9, "home": -(10**9)}
@@ -10,6 +10,8 @@ INDENT = " " * 11
 
 class KeepDialog(Confirm):
     """A confirmation that starts with every value redacted. `kept` has the ids of those that the user marked."""
+
+    KEYS = "space keep or redact, ↑↓ value"
 
     def __init__(self, question: Question, text: str, verb: str) -> None:
         super().__init__(question.title, self._rows, verb)
@@ -35,13 +37,7 @@ class KeepDialog(Confirm):
         return [*self._about(width), [], *(row for block in self._blocks(width) for row in block)]
 
     def footer_row(self, width: int) -> Row:
-        keys = [
-            ("  space", "primary bold"),
-            (" keep or redact ", "muted"),
-            (" ↑↓", "primary bold"),
-            (" value", "muted"),
-        ]
-        return [*super().footer_row(width), *keys]
+        return [*super().footer_row(width), (" ", ""), *Dialog.footer_row(self, width)]
 
     def _reveal_cursor(self) -> None:
         if self.body:
