@@ -107,16 +107,22 @@ def _may_continue(chain: _Growing, attempt: Attempt, *, any_script: bool = False
     return alike == Likeness.SAME
 
 
-def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
-    """With no steps to compare: it was submitted again at a bad end, or after one."""
-    job, last = _job(attempt), _job(chain[-1])
+def _follows_bad_end(chain: _Growing, job: Job) -> bool:
+    """It was submitted at the chain's bad end, or after it."""
+    last = _job(chain[-1])
     if last.state in ("COMPLETED", ENDED_UNSEEN) or job.name in DEFAULT_NAMES or chain[-1].run_folder:
         return False
     ended = last.ended or 0
-    if job.submitted < ended - min(HANDOVER_SECONDS, (ended - (last.started or ended)) / 10):
+    return job.submitted >= ended - min(HANDOVER_SECONDS, (ended - (last.started or ended)) / 10)
+
+
+def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
+    """With no dependency, and no steps to compare."""
+    job, last = _job(attempt), _job(chain[-1])
+    if not _follows_bad_end(chain, job) or _start(chain, attempt) != _Start.UNKNOWN:
         return False
-    came_back = last.state == "CANCELLED" and job.submitted <= ended + KILL_WAIT_SECONDS
-    return _start(chain, attempt) == _Start.UNKNOWN and _may_continue(chain, attempt, any_script=came_back)
+    came_back = last.state == "CANCELLED" and job.submitted <= (last.ended or 0) + KILL_WAIT_SECONDS
+    return _may_continue(chain, attempt, any_script=came_back)
 
 
 def _awaited(by_id: dict[str, _Growing], job: Job) -> Iterator[tuple[str, _Growing]]:
@@ -144,7 +150,8 @@ def _closest(resumed: list[_Growing], job: Job) -> _Growing | None:
 
 def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: Attempt) -> _Growing | None:
     job = _job(attempt)
-    resumed = [chain for chain in chains if _is_over_before(chain, job) and _resumes(chain, attempt)]
+    over = [chain for chain in chains if _is_over_before(chain, job)]
+    resumed = [chain for chain in over if _resumes(chain, attempt)]
     for kind, chain in _awaited(by_id, job):
         # A sweep's member may wait for another member, and yet resume its own earlier job.
         contested = len(resumed) > 1 and _likeness(chain, attempt) == Likeness.OTHER_ARGUMENTS
@@ -152,10 +159,13 @@ def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: At
             return chain
     if resumed:
         return _closest(resumed, job)
+    is_singleton = "singleton" in job.after
+    if not (is_singleton or any(_follows_bad_end(chain, job) for chain in over)):
+        return None
     alike = [chain for chain in chains if _likeness(chain, attempt) != Likeness.OTHER_ARGUMENTS]
     if not alike:
         return None
-    if "singleton" in job.after:
+    if is_singleton:
         return alike[-1] if _may_continue(alike[-1], attempt) else None
     # Such jobs that ran side by side show that the name is not a run's.
     one_at_a_time = all(_is_over_before(chain, job) for chain in alike) and _ran_in_turn(alike)
