@@ -134,6 +134,26 @@ def test_the_api_is_read_through_the_real_client_and_only_for_what_is_new(cli, w
     assert min(wandb.pages) == 3
 
 
+def test_a_jobs_curve_from_the_api_is_fetched_anew_for_a_new_trainer_and_kept_if_that_fails(world, wandb, monkeypatch):
+    job_printing(world, "wandb: View run at https://elsewhere.invalid/team/project/runs/ab12\n" + TERRA)
+
+    def rewards():
+        with Fleet(replace(world.config, settings=Settings(wandb=WandbSettings()))) as fleet:
+            fleet.refresh()
+            watcher = fleet.watchers[the_run(fleet).cluster]
+            watcher.wandb.fetch_for(the_run(fleet))
+            fleet.refresh()
+            return [reward for _, reward in curves.series(watcher.store, the_run(fleet).sources)]
+
+    assert rewards() == [0, 0.25, 0.5]
+    wandb.rows = [row | {"reward/episode_return": 7} for row in wandb.rows]
+    monkeypatch.setattr("rlconsole.trainers.catalog.READING_VERSION", -1)
+    assert rewards() == [7, 7, 7]
+    monkeypatch.setattr("rlconsole.trainers.catalog.READING_VERSION", -2)
+    monkeypatch.delenv("WANDB_API_KEY")
+    assert rewards() == [7, 7, 7]
+
+
 def test_a_missing_run_or_key_is_undecided_and_says_why(cli, wandb, monkeypatch):
     assert cli("metrics", "wandb:team/project/absent").status == 3
     monkeypatch.delenv("WANDB_API_KEY")

@@ -88,7 +88,7 @@ class Store:
             open_section(db, self._section)
         query = "SELECT id, revision, polled_at, accounted_at, clock_offset, used_at FROM clusters WHERE identity=?"
         row = db.execute(query, (self._section.name,)).fetchone()
-        if row is None or row[1] < self.revision:
+        if row is None or row[1] < self.revision or self._id not in (0, row[0]):
             raise CacheReplaced
         self._id, revision, self.polled_at, self.accounted_at, self.clock_offset, self.written_at = row
         if revision == self.revision:

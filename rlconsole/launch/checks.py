@@ -41,6 +41,8 @@ def without_cluster(fleet: Fleet, plan: Plan) -> Plan:
         )
     watcher = fleet.watchers.get(plan.cluster)
     seen = plan.lints and (watcher is None or watcher.config.is_local)
+    if seen:
+        plan = _with_array(fleet.here, plan)
     if unseen := [one.name for one in plan.lints if not (seen and os.path.exists(os.path.expanduser(one.path)))]:
         notes.append(Violation("not-checked", f"A real launch checks these on the cluster: {', '.join(unseen)}."))
     return _with(plan, lints.run(fleet.here, plan.lints, plan.call.folder, strict=False) if seen else (), notes)

@@ -60,6 +60,8 @@ WARNING = [
     ("real-run-24h", "script script=a.sh time=1h", "script script=a.sh time=1h purpose=debug"),
     ("real-run-wandb", "script script=a.sh env.WANDB_MODE=disabled", "script script=a.sh"),
     ("short-run", "moleworks purpose=debug time=5h", "moleworks purpose=debug"),
+    ("replay-only", "rlinf-demos", "rlinf-demos script=convert.py"),
+    ("array", "script script=cluster:many.sh", "script script=cluster:many.sh array=2"),
     ("unused-key", "terra-solo worlds=8", "terra-solo"),
 ]
 
@@ -69,6 +71,7 @@ def dry(cli, home, monkeypatch):
     monkeypatch.chdir(home)
     scripts = {
         "deaf.sh": "train",
+        "many.sh": "#SBATCH --array=0-3\ntrain",
         "reads.sh": 'train "$CHECKPOINT"',
         "comes-back.sh": 'train\n[ $? = 143 ] && sbatch "$0"',
     }
