@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,8 +66,7 @@ class RunFolder:
 
     @property
     def job_ids(self) -> list[str]:
-        found = (re.search(r"[_-](\d{1,9})\.(?:out|err)$", log.name) for log in self.logs)
-        return list(dict.fromkeys(one[1] for one in found if one))
+        return job_ids_in(self.logs)
 
 
 def _not_skyrl(folder: Path) -> UserError:
@@ -96,6 +96,11 @@ def survey(link: Link, request: Request) -> RunFolder:
     run = replace(run, other_logs=tuple(contents.other_logs(folder, run.inner, run.every_log)))
     given = [real(one) for one in (request.trials, request.launch_config) if one]
     return replace(run, also_holds=tuple(contents.extras(folder, run.inner, [*run.every_log, *given])))
+
+
+def job_ids_in(logs: Iterable[Path]) -> list[str]:
+    matches = (re.search(r"[_-](\d{1,9})\.(?:out|err)$", log.name) for log in logs)
+    return list(dict.fromkeys(match[1] for match in matches if match))
 
 
 def is_another_runs(log: Path, job: str, folder: Path) -> bool:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from rlconsole.cleanup.folder_use import Needs, Use, how_it_names, how_it_writes, is_a_cleanup
 from rlconsole.cleanup.journal import CLEANUPS
-from rlconsole.cleanup.run_folder import is_another_runs, real
+from rlconsole.cleanup.namesakes import other_work
+from rlconsole.cleanup.run_folder import is_another_runs, job_ids_in, real
 from rlconsole.cleanup.ways_in import WaysIn
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.slurm import Slurm
 from rlconsole.cluster.submissions import Submissions, accounted
 from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet import control
@@ -30,6 +32,8 @@ class RunJobs:
         local = [one.name for one in fleet.config.clusters if one.is_local]
         self.clusters = [fleet.config.cluster(cluster).name] if cluster else local or list(fleet.watchers)
         self._submissions: dict[str, Submissions] = {}
+        self._is_namesake: dict[tuple[str, str], bool] = {}
+        """By cluster and key, for each waiting job of the run's name: whether it has other arguments than the run."""
 
     def _scheduler(self, cluster: str) -> Scheduler:
         return self._fleet.watchers[cluster].scheduler
@@ -54,14 +58,26 @@ class RunJobs:
         self._fleet.watchers[cluster].link.retry()
         mine = {job.id: job for job in self._scheduler(cluster).queue()}
         namesakes = {job.id: job for job in self._scheduler(cluster).queue(f"--name={self._job}")}
+        self._tell_apart(cluster, [job for job in mine.values() if job.is_waiting and self._is_own(job)])
         return [(job, job.id in mine) for job in (namesakes | mine).values() if job.is_live]
+
+    def _tell_apart(self, cluster: str, waiting: list[Job]) -> None:
+        scheduler, link_ids = self._scheduler(cluster), job_ids_in(sorted(self._logs))
+        new = [job for job in waiting if (cluster, job.key) not in self._is_namesake]
+        if new and link_ids and isinstance(scheduler, Slurm):
+            others = other_work(scheduler, link_ids, new)
+            self._is_namesake |= {(cluster, job.key): job in others for job in new}
+
+    def _is_spared(self, cluster: str, job: Job) -> bool:
+        """It is not cancelled as a retry. It may still find the folder by its name, so it blocks the deletion."""
+        return job.is_waiting and self._is_namesake.get((cluster, job.key), False)
 
     def _look(self) -> tuple[list[Queued], list[Queued]]:
         """The user's jobs of this run, and any other job that writes into the folder."""
         own, others = [], []
         for cluster in self._askable():
             for job, is_mine in self._live(cluster):
-                if is_mine and self._is_own(job):
+                if is_mine and self._is_own(job) and not self._is_spared(cluster, job):
                     own.append((cluster, job))
                 elif self._writes_here(job):
                     others.append((cluster, job))
@@ -114,6 +130,9 @@ class RunJobs:
         for cluster in self._askable():
             unexplained = []
             for job, is_mine in self._live(cluster):
+                if self._is_spared(cluster, job):
+                    uses.setdefault((cluster, job.base_id), Use(cluster, job, "it has this run's name"))
+                    continue
                 if is_mine and self._is_own(job) and job.is_waiting and not with_retries:
                     continue
                 if how := self._how_it_belongs(job, ways, is_mine=is_mine):

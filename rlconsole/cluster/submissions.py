@@ -66,7 +66,7 @@ class Submissions:
             self._answers[key] = output.out
         return self._answers[key]
 
-    def _submit_lines(self, slurm: Slurm, jobs: Sequence[Job], *, patient: bool) -> dict[str, str]:
+    def submit_lines(self, slurm: Slurm, jobs: Sequence[Job], *, patient: bool) -> dict[str, str]:
         """By base id. Accounting hears of a job some seconds after the queue does."""
         submitted = {job.base_id: job.submitted for job in jobs}
         lines: dict[str, str] = {}
@@ -114,7 +114,7 @@ class Submissions:
         groups: dict[str, list[Job]] = {}
         for job in sorted(live, key=lambda job: not job.runs_script):
             groups.setdefault(job.base_id, []).append(job)
-        lines = self._submit_lines(slurm, live, patient=patient)
+        lines = self.submit_lines(slurm, live, patient=patient)
         steps = self._step_lines(slurm, [job for job in live if job.base_id in lines and not job.is_waiting])
         found = []
         for base_id, jobs in groups.items():
