@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 
 from rlconsole.cluster.link import Link
 from rlconsole.config.clusters import ClusterConfig
@@ -15,8 +16,10 @@ class Laptop(contextlib.ExitStack):
         super().__init__()
         self.home, self.config = home, home / "ssh_config"
 
-    def server(self, name="site", **options):
-        started = Sshd(self.home / name, **options)
+    def server(self, name="site", settings="", **options):
+        """Its logins skip the start-up files of whoever runs the tests, which can take seconds."""
+        apart = f'PermitUserRC no\nSetEnv "HOME={self.home}" "PATH={os.path.dirname(sys.executable)}:{os.defpath}"'
+        started = Sshd(self.home / name, settings=f"{apart}\n{settings}", **options)
         self.callback(started.stop)
         return started
 
