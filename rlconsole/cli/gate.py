@@ -114,6 +114,7 @@ def gate(args: Namespace) -> int:
             headline=failure.headline if failure else judged.gate.evidence if verdict == "failed" else None,
             wandb_run=explain.wandb_run(attempt),
             wandb_url=attempt.notes.get("wandb_url"),
+            doubt=judged.gate.doubt or None,
             evidence=judged.gate.evidence,
             fix=failure and known_fix(failure),
             stages=[{"name": name, "at": seen.at, "line": seen.line} for name, seen in attempt.stages.items()],

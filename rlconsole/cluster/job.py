@@ -4,6 +4,8 @@ import re
 import signal as signals
 from dataclasses import dataclass
 
+from rlconsole.cluster.steps import JobStep
+
 ENDED = frozenset(
     {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 )
@@ -74,6 +76,8 @@ class Job:
     first_name: str = ""
     """What it was called, if it has been renamed."""
     process: Process | None = None
+    steps: tuple[JobStep, ...] | None = None
+    """Of a COMPLETED job, once accounting has answered for it."""
 
     @property
     def key(self) -> str:

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.cluster import logpaths
 from rlconsole.cluster.dialect import LATEST, Dialect
 from rlconsole.cluster.job import ENDED, REVOKED, WAITING, Job
+from rlconsole.cluster.steps import telling_steps
 from rlconsole.pace import giving_way
 
 # Slurm escapes nothing, and a name can hold any byte, so the delimiter is one that no name can guess.
@@ -25,6 +27,7 @@ NEWER_SACCT_FIELDS = ("SubmitLine", "StdOut", "StdErr", "Restarts", "SLUID")
 _EMPTY = {"N/A", "n/a", "(null)", "None", "Unknown", "None assigned"}
 _VERBATIM = {"Name", "JobName"}
 _ID = re.compile(r"\d+(\+\d+|_\d+|_\[[\d,:%.-]+\])?")
+_STEP_ID = re.compile(r"\d+\.[\w+-]+")
 
 Row = dict[str, str]
 
@@ -39,7 +42,8 @@ def split_rows(output: str, fields: Sequence[str]) -> list[Row]:
         pairs = zip(fields, cells[start : start + len(fields)], strict=True)
         row = {name: "" if cell in _EMPTY and name not in _VERBATIM else cell for name, cell in pairs}
         row[fields[0]] = cells[start].rpartition("\n")[2]  # after the last row's newline, or a banner
-        if not (row[fields[0]].isdecimal() and _ID.fullmatch(row[fields[1]])):
+        is_step = _STEP_ID.fullmatch(row[fields[0]])
+        if not is_step and not (row[fields[0]].isdecimal() and _ID.fullmatch(row[fields[1]])):
             raise ValueError(f"{row[fields[1]][:40]!r} is not a job id")
         rows.append(row)
     return rows
@@ -152,6 +156,22 @@ def from_sacct(row: Row, dialect: Dialect = LATEST) -> Job:
         return job
     stdout, stderr = logpaths.resolve(job, row["StdOut"], row.get("StdErr", ""), row.get("SLUID", ""), dialect)
     return replace(job, stdout=stdout, stderr=stderr)
+
+
+def with_steps(rows: Sequence[Row], dialect: Dialect = LATEST) -> list[Job]:
+    """The jobs among sacct's rows. The other rows are their steps."""
+    steps: defaultdict[str, list[Row]] = defaultdict(list)
+    jobs = []
+    for row in giving_way(rows):
+        job_id, dot, _ = row["JobIDRaw"].partition(".")
+        if dot:
+            steps[job_id].append(row)
+        else:
+            jobs.append(from_sacct(row, dialect))
+    return [
+        replace(job, steps=telling_steps(steps[job.raw_id], job.started or 0)) if job.state == "COMPLETED" else job
+        for job in giving_way(jobs)
+    ]
 
 
 def join_requeues(attempts: list[Job]) -> list[Job]:

@@ -76,8 +76,8 @@ class Slurm(Scheduler):
                 known = self.ask(["sacct", "--helpformat"]).split()
                 self._sacct_fields = records.SACCT_FIELDS + [one for one in records.NEWER_SACCT_FIELDS if one in known]
         layout = ["-p", f"--delimiter={records.DELIMITER}", "-o", ",".join(self._sacct_fields)]
-        rows = self._rows(["sacct", "-X", "-D", "-n", *layout, *selection], self._sacct_fields)
-        return records.join_requeues([records.from_sacct(row, self.dialect) for row in rows])
+        rows = self._rows(["sacct", "-D", "-n", *layout, *selection], self._sacct_fields)
+        return records.join_requeues(records.with_steps(rows, self.dialect))
 
     def history(self, seconds: float) -> list[Job]:
         return self._account(["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"])

@@ -108,6 +108,8 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
         lines.append(("Fix", known_fix(failure) or "", "primary"))
     elif gate.verdict in (None, "failed"):
         lines.append(("Because", gate.evidence or "", ""))
+    if gate.doubt:
+        lines.append(("End", gate.doubt, "warning"))
     lines += [("Label", label or "", ""), ("W&B", _wandb(attempt, gate), ""), *_process(attempt)]
     lines += _stages(attempt, gate, catalog)
     lines.append(("Contract", findings.unreadable or findings.contract, "bold"))

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from rlconsole.cluster import folders
 from rlconsole.cluster.link import Link
 from rlconsole.errors import UserError
-from rlconsole.fleet import purges
+from rlconsole.fleet import purges, second_look
 from rlconsole.fleet.discovery import DRIVER_LOG, in_folder, job_order, record_files
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.scanner import Scanner
 from rlconsole.fleet.sections import Section
 from rlconsole.fleet.skyrl_folder import find_experiment
 from rlconsole.fleet.source import Source
-from rlconsole.fleet.store import Store
+from rlconsole.fleet.store import Store, Update
 from rlconsole.trainers.catalog import version_of
 from rlconsole.verdicts.attempt import Attempt
 
@@ -71,6 +71,19 @@ def store_for(fleet: Fleet, link: Link) -> Store:
     return Store(fleet.cache, Section(link.config, read_with, prefix="files on "))
 
 
+def _streams(sources: Iterable[Source]) -> list[list[Source]]:
+    """Each log, or pair of .out and .err."""
+    streams: dict[str, list[Source]] = {}
+    for source in sources:
+        if source.kind == "log":
+            streams.setdefault(re.sub(r"\.(out|err)$", "", source.path), []).append(source)
+    return list(streams.values())
+
+
+def _searches(sources: Iterable[Source]) -> list[Update]:
+    return [update for pair in _streams(sources) for update in second_look.begin(None, pair)]
+
+
 def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
     scanner, fresh = Scanner(link, fleet.catalog), [Source("", path) for path in paths]
 
@@ -82,6 +95,9 @@ def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[
             if updates:
                 store.save_sources(updates)
             more |= bool(scanner.adopt([store.sources.get(one.key, one) for one in fresh]))
+            if not more and (searches := _searches([store.sources[source.key] for source in fresh])):
+                store.save_sources(searches)
+                more = True
         others = sorted(store.sources.keys() - {one.key for one in fresh}, key=lambda key: store.sources[key].revision)
         if others[:-KEEP_FILES]:
             store.drop(set(), others[:-KEEP_FILES])
@@ -94,14 +110,8 @@ def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[
     return sources
 
 
-def attempts_of(sources: Iterable[Source]) -> tuple[Attempt, ...]:
+def attempts_of(sources: Sequence[Source]) -> tuple[Attempt, ...]:
     """One for each log, or pair of .out and .err. Record files go with the last."""
-    streams: dict[str, list[Source]] = {}
-    records = []
-    for source in purges.applied(list(sources)):
-        if source.kind == "log":
-            streams.setdefault(re.sub(r"\.(out|err)$", "", source.path), []).append(source)
-        else:
-            records.append(source.log)
-    *earlier, last = [tuple(source.log for source in pair) for pair in streams.values()] or [()]
+    records = [source.log for source in purges.applied(list(sources)) if source.kind != "log"]
+    *earlier, last = [tuple(source.log for source in pair) for pair in _streams(sources)] or [()]
     return (*(Attempt(None, logs) for logs in earlier), Attempt(None, last, tuple(records)))

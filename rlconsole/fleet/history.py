@@ -30,6 +30,8 @@ def _carry(old: Job, new: Job) -> Job:
     same_run = old.started is not None and old.started == new.started and not old.log_guessed
     if old.logs and (same_run or not new.logs):
         kept |= {"stdout": old.stdout, "stderr": old.stderr, "log_guessed": old.log_guessed}
+    if new.steps is None and new.has_ended and new.ended == old.ended:
+        kept["steps"] = old.steps
     job = replace(new, **kept)
     return old if job == old else job  # the same object, which later comparisons need not look into
 
@@ -52,7 +54,8 @@ def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Jo
         if old and (old.key in queued or (old.has_ended and old.submitted == record.submitted)):
             if old.submitted == record.submitted:
                 after = old.after or record.after
-                jobs.append(replace(old, submit_line=record.submit_line or old.submit_line, after=after))
+                steps = record.steps if old.state == record.state else old.steps
+                jobs.append(replace(old, submit_line=record.submit_line or old.submit_line, after=after, steps=steps))
         elif old is None or record.submitted >= old.submitted:
             job = _carry(old, record) if old and _is_same(old, record) else record
             if job.has_ended or job.submitted >= polled - 1:

@@ -16,7 +16,7 @@ from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.fleet import rules
 from rlconsole.fleet.launches import Launched, Launches
-from rlconsole.fleet.logs import MAX_LINES, Filter, LogFile, lines_like
+from rlconsole.fleet.logs import MAX_LINES, Filter, LogFile, anyones_lines_like
 from rlconsole.fleet.runs import run_name
 from rlconsole.fleet.store import Store
 from rlconsole.lint.demo_buffer import check as check_demo_buffer
@@ -34,7 +34,8 @@ _BUFFER_LINES = r'demo_buffer|replay_buffer"|"load_path"|"min_buffer_size"|"comp
 
 
 def under_contract(link: Link, attempt: Attempt, contract: Contract) -> Findings:
-    terms = compare(contract, lines_like(link, attempt, list(contract.patterns.values())) if contract.patterns else ())
+    patterns = list(contract.patterns.values())
+    terms = compare(contract, anyones_lines_like(link, attempt, patterns) if patterns else ())
     return Findings(contract.name, terms, contract.wandb)
 
 

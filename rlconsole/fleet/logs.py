@@ -9,6 +9,7 @@ from rlconsole.errors import UserError
 from rlconsole.frozen import frozen
 from rlconsole.probe.wire import to_bytes
 from rlconsole.trainers.lines import split_lines
+from rlconsole.trainers.voices import Voice, Voices
 from rlconsole.verdicts.attempt import Attempt
 
 MAX_LINES = 500
@@ -101,12 +102,18 @@ class LogFile:
 
 
 def lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[str]:
+    """The driver's lines alone."""
+    return (line for voice, line in anyones_lines_like(link, attempt, patterns) if voice != "worker")
+
+
+def anyones_lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[tuple[Voice, str]]:
     """From the start of each log, for as far as one request gets."""
     # Anchors hold for a line without its prefixes, and the probe sees it with them.
     loose = (re.sub(r"^(\(\?i\))?\^?(.*?)(?<!\\)\$?$", r"(?i:\2)", pattern) for pattern in patterns)
     only = Filter(show=("|".join(loose),))
     for log in attempt.logs:
         if not log.missing:
+            voices = Voices(log.facts.voices.driver)
             for line in LogFile(link, log.path).page(0, MAX_LINES, forward=True, only=only).lines:
                 if line.end <= log.size:
-                    yield from (text for _, text in split_lines(line.text))
+                    yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))

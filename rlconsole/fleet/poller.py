@@ -7,6 +7,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.errors import Unreachable
 from rlconsole.fleet import history
+from rlconsole.fleet.reader import attempt_of
 from rlconsole.fleet.store import Store
 
 ACCOUNTING_SECONDS = 300
@@ -52,6 +53,18 @@ class Poller:
         jobs = (self._store.jobs.get(key) for key in self._queued - self._described)
         return [job for job in jobs if job and not job.submit_line and len(submissions[job.name]) > 1]
 
+    def _in_doubt(self) -> list[Job]:
+        """Jobs that have just exited 0, with a log that does not bear that out. Their steps will tell."""
+        jobs = (job for job in self._store.jobs.values() if job.state == "COMPLETED" and job.steps is None)
+        recent = [job for job in jobs if not job.process and self._polled - (job.ended or 0) < LOST_ASK_SECONDS]
+        owned = self._store.by_owner() if recent and not self.accounting_error else {}
+        attempts = ((job, attempt_of(job, owned[job.key])) for job in recent if job.key in owned)
+        return [
+            job
+            for job, attempt in attempts
+            if not attempt.finished and (attempt.facts.trainer or "task_died" in attempt.notes)
+        ]
+
     def _merge(self, records: list[Job], **times: float) -> None:
         jobs = history.with_accounting(self._store.jobs.values(), self._queued, records, self._polled)
         pathless = {job.key: job for job in jobs if job.has_run and not job.logs and job.key not in self._queued}
@@ -72,6 +85,7 @@ class Poller:
             asked = [
                 job for job in self._absent() if due or self._polled - (job.lost_at or self._polled) < LOST_ASK_SECONDS
             ]
+            asked += [] if due else self._in_doubt()
             namesakes = [] if self.accounting_error else self._undescribed_namesakes()
             if asked or namesakes:
                 records = self._scheduler.lookup([job.raw_id for job in asked + namesakes])

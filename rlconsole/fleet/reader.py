@@ -11,7 +11,7 @@ from rlconsole.cluster.batch import together
 from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
-from rlconsole.fleet import discovery, purges
+from rlconsole.fleet import discovery, purges, second_look
 from rlconsole.fleet.scanner import Scanner
 from rlconsole.fleet.source import ON_DISK, Source, Start
 from rlconsole.fleet.store import Store, Update
@@ -158,6 +158,18 @@ class Reader:
         overdue = attempt.job.has_ended or time.time() + self._store.clock_offset - _begun(attempt.job) > QUIET_SECONDS
         return attempt.job.key in self.in_depth or trainer is None or not trainer.prints_reward or overdue
 
+    def _searches(self, wanted: list[tuple[Job, Source]]) -> list[Update]:
+        sources = self._store.sources
+        gapped = {
+            source.key: job
+            for job, source in wanted
+            if job.has_ended and source.key in sources and second_look.has_gap(sources[source.key])
+        }
+        owned = self._store.by_owner() if gapped else {}
+        jobs = {job.key: job for job in gapped.values()}
+        due = (update for key, job in jobs.items() for update in second_look.begin(job, owned[key]))
+        return [update for update in due if update.source.key in gapped]
+
     def scan(self) -> bool:
         """True if there is more to read at once."""
         self.idle = False
@@ -186,6 +198,9 @@ class Reader:
                 by_key[source.key] = replace(update, source=replace(update.source, settled_for=job.ended))
         if by_key:
             store.save_sources(list(by_key.values()))
+        if not more and (searches := self._searches(wanted)):
+            store.save_sources(searches)
+            more = True
         if more or (just_polled and by_key and len(old) > FILES_A_SCAN):
             return True
         self.read_for_poll = store.polled_at

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from rlconsole.cluster.link import Link
+from rlconsole.fleet import second_look
 from rlconsole.fleet.points import MAX_RESTARTS, advanced
 from rlconsole.fleet.source import Purge, Source, Start
 from rlconsole.fleet.store import Update
@@ -12,9 +13,10 @@ from rlconsole.probe.records import PURGE
 from rlconsole.probe.wire import Message
 from rlconsole.trainers.base import Marker, Record
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
-from rlconsole.trainers.digest import Digest, find_trainer
+from rlconsole.trainers.digest import Digest, identify
 from rlconsole.trainers.facts import Facts
 from rlconsole.trainers.scalars import read_rows
+from rlconsole.trainers.voices import Voices
 
 
 def _on_wire(markers: tuple[Marker, ...]) -> list[Message]:
@@ -25,12 +27,12 @@ class Scanner:
     def __init__(self, link: Link, catalog: Catalog) -> None:
         self._link, self._catalog = link, catalog
         self._version = version_of(catalog)
-        self._marker_sets: dict[tuple[str | None, tuple[Marker, ...]], Message] = {}
+        self._marker_sets: dict[tuple[str | None, bool, tuple[Marker, ...]], Message] = {}
 
     def _markers(self, digest: Digest) -> Message:
-        key = digest.facts.trainer, digest.bulk_markers(self._catalog)
+        key = digest.facts.trainer, digest.facts.voices.guessed, digest.bulk_markers(self._catalog)
         if key not in self._marker_sets:
-            self._marker_sets[key] = {"bulk": _on_wire(key[1]), "edge": _on_wire(digest.edge_markers(self._catalog))}
+            self._marker_sets[key] = {"bulk": _on_wire(key[2]), "edge": _on_wire(digest.edge_markers(self._catalog))}
         return self._marker_sets[key]
 
     def is_outdated(self, source: Source) -> bool:
@@ -41,6 +43,9 @@ class Scanner:
         # Of an outdated source, all that is asked is whether the file still holds what was read.
         is_outdated = self.is_outdated(source)
         markers: Message = {"bulk": [], "edge": []} if is_outdated else self._markers(source.digest)
+        search = None if is_outdated else source.search
+        if search:
+            markers = {"bulk": markers["edge"], "edge": []}
         is_current = source.caught_up and not source.error and not is_outdated
         if markers not in marker_sets:
             marker_sets.append(markers)
@@ -48,9 +53,10 @@ class Scanner:
             "path": source.path,
             "format": source.kind,
             "markers": marker_sets.index(markers),
-            "seen": [source.size, source.modified] if is_current else None,
+            "seen": [source.size, source.modified] if is_current and not search else None,
+            "search": search and vars(search),
             # The markers are many until the first steps have shown the log's shape, so stop at what is found.
-            "cautious": source.count < 3,
+            "cautious": source.count < 3 and not search,
             **vars(source.cursor),
         }
 
@@ -76,7 +82,8 @@ class Scanner:
         """A stream that does not say whose it is, such as a bare progress bar, is its sibling's trainer's."""
         current = [source for source in sources if source.kind == "log" and not self.is_outdated(source)]
         logs = [(source.owner or source.path.rpartition(".")[0], source) for source in current]
-        known = {family: source.digest.facts.trainer for family, source in logs if source.digest.facts.trainer}
+        named = ((family, source.digest.facts) for family, source in logs if source.digest.facts.trainer)
+        known = {family: facts.trainer for family, facts in named if facts.proof or not facts.voices.guessed}
         orphans = [(known[family], source) for family, source in logs if family in known and source.caught_up]
         return [read_again_as(name, source) for name, source in orphans if source.digest.facts.trainer is None]
 
@@ -94,6 +101,8 @@ class Scanner:
             # What is left in an emptied file may not say whose it is.
             return read_again_as(self._trainer_of(source) if source.start.points else None, source)
         try:
+            if source.search:
+                return second_look.advanced(source, reply, self._catalog)
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
         except Exception as fault:  # a user's parser must not take the other runs down with it
             if source.digest.facts.trainer in (None, *BUILT_IN):
@@ -102,12 +111,16 @@ class Scanner:
 
     def _take_lines(self, source: Source, reply: Message) -> Update:
         pieces, tail, catalog = reply["pieces"], (reply["offset"], reply["tail"]), self._catalog
-        if source.digest.facts.trainer is None and (trainer := find_trainer([*pieces, tail], catalog)):
-            return read_again_as(trainer.name, source)
+        if source.digest.facts.trainer is None and (found := identify([*pieces, tail], catalog)):
+            return read_again_as(found.trainer, source, found.voices)
         digest = source.digest.copy()
         records = digest.read(pieces, reply["mtime"], catalog)
+        if found := digest.corrected(pieces, catalog):
+            return read_again_as(found.trainer, source, found.voices)
         if not (reply["more"] or source.caught_up) or records:
-            digest.facts.backdate(reply["last_time"], reply["mtime"])
+            not_before = (source.modified or 0) if source.caught_up else 0
+            digest.backdate(reply["timed"], reply["mtime"], not_before, catalog)
+        source = replace(source, skimmed_to=reply["skimmed_to"] or source.skimmed_to)
         facts, provisional = digest.preview(tail, reply["mtime"], catalog)
         if facts.last_step == source.facts.last_step and source.facts.step_at is not None and not records:
             facts.step_at = source.facts.step_at  # chatter after a provisional step does not make it newer
@@ -132,19 +145,14 @@ def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
     return advanced(source, reply, digest, digest.facts, records, [], catalog)
 
 
-def _facts_to_go_on(trainer: str | None, old: Facts) -> Facts:
-    facts = Facts(trainer, first_step=old.first_step, last_step=old.last_step, total=old.total)
-    facts.step_at, facts.step_seconds, facts.slowest = old.step_at, old.step_seconds, old.slowest
-    return facts
-
-
-def read_again_as(trainer: str | None, source: Source) -> Update:
+def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:
     """Back to the source's start. Points from before it stay, since the file no longer holds them."""
     start = source.start
     fresh = Source(source.owner, source.path, source.id, source.revision, start.cursor, start=start)
     if not start.points:
-        return Update(replace(fresh, digest=Digest(Facts(trainer))), start_over=True)
-    facts = _facts_to_go_on(trainer, source.facts)
+        return Update(replace(fresh, digest=Digest(Facts(trainer, voices=voices or Voices()))), start_over=True)
+    facts = source.facts.for_next_life(trainer)
+    facts.voices = voices or facts.voices
     fresh = replace(fresh, digest=Digest(facts), facts=facts, count=start.points, restarts=start.restarts)
     fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
     return Update(fresh, start_over=True)

@@ -87,6 +87,10 @@ class Source:
     purges: tuple[Purge, ...] = ()
     void_from: int | None = None
     """The lowest step that a later file has purged. Only `purges.applied` sets it."""
+    skimmed_to: int = 0
+    """Where the last stretch ends that was read for steps alone."""
+    search: Cursor | None = None
+    """How far a second look at what follows the last step has got."""
 
     @cached_property
     def kind(self) -> Kind:

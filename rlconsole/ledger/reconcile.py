@@ -128,6 +128,8 @@ def _for_row(row: Row, run: Run) -> Change | None:
         said = [f"{run.lead.reporter} says {run.lead.state}"]
         if run.gate.failure and run.gate.failure.headline not in said:
             said.append(run.gate.failure.headline)
+        if run.gate.doubt:
+            said.append(run.gate.doubt)
         evidence = "; ".join([": ".join(said), *(concern.message for concern in run.health.concerns)])
         return Change(
             "move",

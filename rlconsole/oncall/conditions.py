@@ -12,6 +12,7 @@ from rlconsole.verdicts.failure import WORDS, failure
 from rlconsole.verdicts.fixes import known_fix
 
 UNREACHABLE = "unreachable"
+_MAY_HAVE_CRASHED = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "COMPLETED")
 # These can come and go from one step to the next, or one console's look to another's, which is one incident.
 _FLICKERING = (PREFIX, "not_finite", "collapse", "negative_age", "old_trajectories", "idle_gpus", "time_limit", "disk")
 
@@ -43,6 +44,8 @@ def _ending(run: Run) -> tuple[str, str, str, bool] | None:
         return "failed", run.note, "", False
     if failure and failure.cause == "time_limit" and run.has_ended:
         return "timed_out", f"step {run.step}: {run.note}", known_fix(failure) or "", True
+    if run.gate.doubt and run.has_ended and run.attempt.is_short:
+        return "ended_short", run.gate.doubt, "Read the end of its log. If it did not mean to stop, resume it.", True
     return None
 
 
@@ -58,7 +61,7 @@ def of_run(run: Run) -> list[Condition]:
         breach = "!" * (": contract: " in ending[1])  # a crash after a breach is news of its own
         add(f"{job.key}#{job.restarts}{breach}", *ending[:3], job.ended, ending[3])
     for link, retry in pairwise(run.attempts):
-        crashed = link.job and link.job.state in ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL") and link.job.ended
+        crashed = link.job and link.job.state in _MAY_HAVE_CRASHED and link.job.ended
         queued = crashed and retry.job and retry.job.first_submitted < crashed and not retry.job.is_stuck
         if link.job and queued and link.job is not (ending and job) and (failed := failure(link, link.job.ended or 0)):
             message = f"job {link.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"

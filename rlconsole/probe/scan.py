@@ -3,6 +3,7 @@
 A marker has `text`, and may have `pattern` (a regular expression that its line must also match), `lines`
 (how many following lines belong to it), `until` (a pattern that ends the block sooner) and `width` (how much of
 a line to keep on each side). `bulk` markers are sought everywhere, `edge` markers near the two ends only.
+A piece that begins inside a line gets that line's Ray prefix, since who printed it decides what it proves.
 """
 
 import codecs
@@ -26,7 +27,11 @@ MAX_REPLY = 4 << 20
 MAX_LINE = 256 << 10
 SLICE_SECONDS = 0.5
 LAST_BYTES = 4096
+LAST_SPEAKERS = 3
+MAX_HEAD = 300
+CLOCK_SLACK = 120
 _TIME = re.compile(rb"\d\d-\d\d[ T]\d\d:\d\d:\d\d")
+_SPEAKER = re.compile(rb"\((?:[^()\s]{1,200}(?:\([^()]{0,200}\))? ){0,4}(pid=\d+)(?:, ip=[\w.:]+)?\)(?:\x1b\[0m)? ")
 _BREAK = re.compile(rb"[\r\n]")
 
 
@@ -64,15 +69,41 @@ def _after_next_break(data: bytes, start: int, end: int) -> int:
     return found.end() if found else end
 
 
-def _block_end(data: bytes, start: int, end: int, until: str, lines: int, carry: Dict[str, int]) -> int:
-    """Where a block ends. If that is beyond `end`, the lines that it is still owed go into `carry`."""
-    closing = re.compile(to_bytes(until)).search(data, start, end) if until else None
+def _prefixes(data: bytes, position: int) -> List[bytes]:
+    """The Ray prefixes between the start of a line and a position in it."""
+    start = data.rfind(b"\n", 0, position) + 1
+    if data.find(b"pid=", start, position) < 0:
+        return []
+    return [found.group(0) for found in _SPEAKER.finditer(data, start, position)]
+
+
+def _lost_prefix(descriptor: int, data: bytes, offset: int, start: int) -> bytes:
+    """What says whose text data[start:] is, if that lies before it. `data` is what the file holds at `offset`."""
+    if offset and data.rfind(b"\n", 0, start) < 0:
+        before = os.pread(descriptor, min(offset, MAX_LINE), max(0, offset - MAX_LINE))
+        data, start = before + data[:start], len(before) + start
+    found = _prefixes(data, start)
+    return b"\r".join(found[:1] + found[1:][-1:])
+
+
+def _speaker(data: bytes, position: int) -> str:
+    return to_text(b"".join(_prefixes(data, position)[-1:]))
+
+
+def _block_end(data: bytes, start: int, end: int, block: str, lines: int, carry: Dict[str, int]) -> int:
+    """Where a block ends. If that is beyond `end`, the lines that it is still owed go into `carry`.
+
+    `block` is its `until`, and after a newline the prefix of its first line: another actor's line does not close it.
+    """
+    until, _, opener = block.partition("\n")
+    closings = re.compile(to_bytes(until)).finditer(data, start, end) if until else iter(())
+    closing = next((found for found in closings if _speaker(data, found.start()) in (opener, "")), None)
     if closing and data.count(b"\n", start, closing.start()) < lines:
         return _after_next_break(data, closing.start(), end)
     for owed in range(lines, 0, -1):
         start = data.find(b"\n", start, end) + 1
         if not start:
-            carry[until] = max(owed, carry.get(until, 0))
+            carry[block] = max(owed, carry.get(block, 0))
             return end
     return start
 
@@ -81,7 +112,7 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
     """The spans of data[:end] to return, in order. `carry` holds the blocks that are open, and is updated."""
     open_blocks = list(carry.items())
     carry.clear()
-    spans = [(0, _block_end(data, 0, end, until, lines, carry)) for until, lines in open_blocks]
+    spans = [(0, _block_end(data, 0, end, block, lines, carry)) for block, lines in open_blocks]
     for marker in _worth_seeking(data, markers):
         text, width, until = to_bytes(marker["text"]), marker.get("width", MAX_LINE), marker.get("until", "")
         hit = data.find(text, 0, end)
@@ -90,7 +121,8 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
             stop = _after_next_break(data, hit, min(end, hit + width))
             if "pattern" not in marker or re.search(to_bytes(marker["pattern"]), data[start:stop]):
                 lines = marker.get("lines", 0)
-                spans.append((start, _block_end(data, stop, end, until, lines, carry) if lines else stop))
+                last = _block_end(data, stop, end, until + "\n" + _speaker(data, hit), lines, carry) if lines else stop
+                spans.append((start, last))
             hit = data.find(text, stop, end)
     merged: List[List[int]] = []
     for start, stop in sorted(spans):
@@ -101,11 +133,26 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
     return merged
 
 
+def _timed_lines(descriptor: int, offset: int, modified: float) -> List[Tuple[str, bool]]:
+    """For each of the last speakers, its last line up to the time in it, and whether that is the file's own time."""
+    start = max(0, offset - LAST_BYTES)
+    lines = os.pread(descriptor, offset - start, start).split(b"\n")[1 if start else 0 :]
+    near = range(int(modified) - CLOCK_SLACK, int(modified) + CLOCK_SLACK + 1, 60)
+    minutes = {to_bytes(time.strftime("%m-%d %H:%M", time.localtime(moment))) for moment in near}
+    latest: Dict[bytes, Tuple[str, bool]] = {}
+    for line in reversed(lines):
+        found = _TIME.search(line, 0, MAX_HEAD)
+        if found and len(latest) < LAST_SPEAKERS:
+            timed = to_text(line[: found.end()]), found.group(0)[:11].replace(b"T", b" ") in minutes
+            latest.setdefault(b"".join(_prefixes(line, found.start())), timed)
+    return list(latest.values())
+
+
 def _read_lines(descriptor: int, size: int, item: Message, markers: Message, room: int, deadline: float) -> Message:
     offset, carry = item["offset"], dict(item["carry"])
     enough = offset * 5 // 4 if item["cautious"] else size
     pieces: List[Tuple[int, str]] = []
-    tail, more = b"", False
+    tail, more, skimmed_to = b"", False, 0
     if not offset and os.pread(descriptor, 2, 0) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         raise OSError(errno.EINVAL, "It is UTF-16, and must be saved as UTF-8")
     while offset < size and not more:
@@ -113,20 +160,20 @@ def _read_lines(descriptor: int, size: int, item: Message, markers: Message, roo
         data = os.pread(descriptor, min(BLOCK, size - offset), offset)
         end = _after_last_break(data, 0, len(data))
         if not end and len(data) < BLOCK:
-            tail = data[-MAX_LINE:]
+            tail = _lost_prefix(descriptor, data, offset, max(0, len(data) - MAX_LINE)) + data[-MAX_LINE:]
             break
         end = end or len(data)
         for start, last in select(data, end, markers["bulk"] + (markers["edge"] if at_edge else []), carry):
-            pieces.append((offset + start, to_text(data[start:last])))
+            prefix = _lost_prefix(descriptor, data, offset, start)
+            pieces.append((offset + start - len(prefix), to_text(prefix + data[start:last])))
             room -= last - start
         unread, offset = offset + len(data) < size, offset + end
+        skimmed_to = skimmed_to if at_edge else offset
         more = unread and (room <= 0 or (offset >= enough and bool(pieces)) or time.monotonic() > deadline)
     sent = sum(len(text) for _, text in pieces)
-    times = (
-        _TIME.findall(os.pread(descriptor, min(offset, LAST_BYTES), max(0, offset - LAST_BYTES))) if not more else []
-    )
     return {
-        "last_time": to_text(times[-1]) if times else "",
+        "timed": [] if more else _timed_lines(descriptor, offset, os.fstat(descriptor).st_mtime),
+        "skimmed_to": skimmed_to,
         "pieces": pieces,
         "tail": to_text(tail),
         "more": more,
@@ -150,6 +197,10 @@ def _scan_file(item: Message, markers: List[Message], room: int, deadline: float
             return {"unchanged": True}
         if offset and (size < offset or fingerprint(descriptor, offset) != item["fingerprint"]):
             return {"rewritten": True}
+        if item.get("search"):  # a second pass over what has been read, from an offset of its own
+            return _read_lines(
+                descriptor, offset, dict(item, **item["search"]), markers[item["markers"]], room, deadline
+            )
         if item.get("format") in READERS:
             result = _read_records(descriptor, size, item)
         else:

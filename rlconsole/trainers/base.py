@@ -44,6 +44,8 @@ class Sign:
     name: str
     text: str
     pattern: str = ""
+    from_workers: bool = False
+    """A worker's line counts too. Never for what would prove a step, an end, a total or a time."""
 
     def find(self, line: str) -> str | None:
         if self.text not in line:
@@ -95,6 +97,10 @@ class Trainer:
     age_keys: tuple[str, str] = ("", "")
     """The average and the maximum trajectory age."""
     prints_reward: bool = True
+    drivers: tuple[str, ...] | None = None
+    """Text in the names of the Ray actors that drive it. Empty if its driver has no prefix, and None if unknown."""
+    counts_from: int | None = None
+    """The number of a new run's first step. Counted from 0, the last step is one below the total."""
     version: str = "1"
     """Logs are read again when this changes."""
 

@@ -15,7 +15,7 @@ from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
 
 Catalog = Mapping[str, Trainer]
-READING_VERSION = 2
+READING_VERSION = 3
 """Raise it when the built-in parsers would make something else of the same log: cached logs are then read again."""
 ENTRY_POINTS = "rlconsole.trainers"
 BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}
@@ -73,13 +73,6 @@ def version_of(catalog: Catalog) -> str:
     """Changes when a file could be read differently. Every trainer counts, since a new one may claim any log."""
     versions = [(trainer.name, trainer.version) for trainer in catalog.values()]
     return f"{READING_VERSION}.{zlib.crc32(ascii(versions).encode())}"
-
-
-def recognise(line: str, catalog: Catalog) -> Trainer | None:
-    for trainer in catalog.values():
-        if any(sign.text in line and sign.find(line) is not None for sign in trainer.signatures):
-            return trainer
-    return None
 
 
 def recognise_keys(keys: Collection[str], catalog: Catalog) -> Trainer | None:

@@ -29,6 +29,7 @@ class TrainerConfig:
     stages: dict[str, str] = field(default_factory=dict)
     ready: str = ""
     finished: str = ""
+    driver: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.marker.strip():
@@ -38,6 +39,8 @@ class TrainerConfig:
         patterns = {"step": self.step} | {f"metrics.{key}": pattern for key, pattern in self.metrics.items()}
         for key, pattern in (patterns | ({"total": self.total} if self.total else {})).items():
             check_pattern(key, pattern, groups=1)
+        if not all(name.strip() for name in self.driver):
+            raise Invalid("driver", "is empty", "Give the actor's name, as in the prefix '(NAME pid=1)'.")
         if self.ready:
             check_choice("ready", self.ready, self.stages)
 
@@ -88,8 +91,9 @@ def from_config(config: TrainerConfig) -> Trainer:
         parser=type("Parser", (CustomParser,), {"config": config}),
         reward_keys=(config.reward,),
         signatures=(Sign("step", config.marker, config.step), *[Sign("banner", config.banner)] * bool(config.banner)),
-        stages=tuple(Sign(name, text) for name, text in config.stages.items()),
+        stages=tuple(Sign(name, text, from_workers=True) for name, text in config.stages.items()),
         ready=tuple(names[names.index(config.ready) :]) if config.ready else (),
         notes=(Sign("finished", config.finished),) if config.finished else (),
+        drivers=config.driver or None,
         version=str(zlib.crc32(ascii(config).encode())),
     )

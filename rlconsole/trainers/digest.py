@@ -1,17 +1,23 @@
 """Reads one log a piece at a time. The same bytes give the same records, however they are cut."""
 
 import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+from rlconsole.probe.wire import to_bytes
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import Marker, Parser, Record, Trainer
-from rlconsole.trainers.catalog import Catalog, recognise
+from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.facts import COMMON_NOTES, COMMON_STAGES, Facts
-from rlconsole.trainers.lines import split_lines
+from rlconsole.trainers.lines import Speaker, split_lines
 from rlconsole.trainers.problems import MARKERS
+from rlconsole.trainers.voices import Voices, name_of, role_of
 
 Piece = tuple[int, str]
+TimedLine = tuple[str, bool]
+"""The start of a line, up to a time in it, and whether that is the time at which the file was last written."""
 
 
 @dataclass
@@ -23,6 +29,7 @@ class Digest:
         facts = self.facts
         problems = [copy.copy(problem) for problem in facts.problems]
         facts = replace(facts, stages=dict(facts.stages), notes=dict(facts.notes), problems=problems)
+        facts.voices = replace(facts.voices)
         return Digest(facts, {name: copy.copy(value) for name, value in self.parser.items()})
 
     def _parser(self, trainer: Trainer) -> Parser:
@@ -40,23 +47,42 @@ class Digest:
             signs = trainer.stages + trainer.notes
         else:
             signs = tuple(sign for trainer in catalog.values() for sign in trainer.signatures)
+        if self.facts.voices.guessed:
+            signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures if sign.name == "step")
         texts = dict.fromkeys(sign.text for sign in COMMON_STAGES + COMMON_NOTES + signs)
         return MARKERS + tuple(Marker(text, width=2000) for text in texts)
 
     def read(self, pieces: list[Piece], at: float, catalog: Catalog) -> list[Record]:
-        facts, records = self.facts, []
+        facts = self.facts
+        records: list[Record] = []
         trainer = catalog.get(facts.trainer or "")
         parser = self._parser(trainer) if trainer else None
-        for offset, text in pieces:
-            for actor, line in split_lines(text):
+        open_step = partial(_open_step, parser)
+        for start, text in pieces:
+            offset, count = start, len(records)
+            for speaker, line in split_lines(text):
                 offset += len(line)
-                if parser and (record := parser.feed(actor, line)):
+                voice = facts.voices.hear(speaker, trainer.drivers if trainer else None)
+                if parser and voice != "worker" and (record := parser.feed(speaker.pid, line)):
+                    facts.voices.see_step(speaker)
                     records.append(facts.see_step(record, offset, at))
-                facts.see_line(trainer, actor, line, offset, at)
-        if parser:
+                facts.see_line(trainer, voice, line, offset, at, open_step)
+            if len(records) > count:
+                facts.step_offset = start + len(to_bytes(text))
+        if trainer and parser:
             self.parser = vars(parser)
-            facts.total, facts.skipped = parser.total, parser.skipped
+            facts.total, facts.skipped, facts.counts_from = parser.total, parser.skipped, trainer.counts_from
         return records
+
+    def read_without_steps(self, pieces: list[Piece], at: float, catalog: Catalog) -> None:
+        """For text that the parser has had already, or may not have yet."""
+        trainer = catalog.get(self.facts.trainer or "")
+        open_step = partial(_open_step, self._parser(trainer) if trainer else None)
+        for offset, text in pieces:
+            for speaker, line in split_lines(text):
+                offset += len(line)
+                voice = self.facts.voices.hear(speaker, trainer.drivers if trainer else None)
+                self.facts.see_line(trainer, voice, line, offset, at, open_step)
 
     def preview(self, tail: Piece, at: float, catalog: Catalog) -> tuple[Facts, list[Record]]:
         """How things stand if the log ends here. Nothing is consumed, so the tail can still grow."""
@@ -66,16 +92,66 @@ class Digest:
         records = []
         if trainer and text and ahead._parser(trainer).is_whole(strip_escapes(text).rstrip()):
             records = ahead.read([tail], at, catalog)
-        else:
-            for actor, line in split_lines(text):
-                ahead.facts.see_line(None, actor, line, offset, at)
+        elif text:
+            ahead.read_without_steps([tail], at, catalog)
+            # A total or a path may be cut, so of a half-written line only an end counts.
+            ends = {name: value for name, value in ahead.facts.notes.items() if name == "finished"}
+            ahead.facts.notes = self.facts.notes | ends
         if trainer and (record := ahead._parser(trainer).peek()):
             records.append(ahead.facts.see_step(record, offset, at))
         if ahead.facts.total is None and ahead.facts.notes.get("total", "").isdecimal():
             ahead.facts.total = int(ahead.facts.notes["total"])
         return ahead.facts, records
 
+    def backdate(self, timed: Iterable[TimedLine], modified: float, earliest: float, catalog: Catalog) -> None:
+        """By the latest of the log's last lines. A worker's time counts only if the file's own time bears it out."""
+        trainer = catalog.get(self.facts.trainer or "")
+        for text, is_files_time in timed:
+            for speaker, line in split_lines(text):
+                voice = replace(self.facts.voices).hear(speaker, trainer.drivers if trainer else None)
+                if is_files_time or voice != "worker":
+                    self.facts.backdate(line, modified, earliest)
 
-def find_trainer(pieces: list[Piece], catalog: Catalog) -> Trainer | None:
-    lines = (line for _, text in pieces for _, line in split_lines(text))
-    return next(filter(None, (recognise(line, catalog) for line in lines)), None)
+    def corrected(self, pieces: list[Piece], catalog: Catalog) -> Facts | None:
+        """What to read the log again with, if a guess was made and someone with a better claim has printed a step."""
+        if not self.facts.voices.guessed:
+            return None
+        trainers = sorted(catalog.values(), key=lambda trainer: trainer.name != self.facts.trainer)
+        for speaker, line in _lines(pieces):
+            for trainer in trainers:
+                signs = (sign for sign in trainer.signatures if sign.name == "step")
+                if any(sign.find(line) is not None for sign in signs):
+                    role = role_of(speaker, trainer.drivers)
+                    is_first = self.facts.voices.driver is None and trainer.name != self.facts.trainer
+                    if role == "driver" or (role == "stranger" and is_first):
+                        return Facts(trainer.name, voices=Voices(driver=name_of(speaker)))
+                    break
+        return None
+
+
+def _open_step(parser: Parser | None) -> int | None:
+    record = parser and parser.peek()
+    return record.step if record else None
+
+
+def _lines(pieces: list[Piece]) -> Iterator[tuple[Speaker, str]]:
+    return (line for _, text in pieces for line in split_lines(text))
+
+
+def find_trainer(pieces: list[Piece], catalog: Catalog, *, guessing: bool = False) -> Trainer | None:
+    """By a driver's line, or if `guessing`, by a stranger's or one that the trainer's workers are known to print."""
+    for speaker, line in _lines(pieces):
+        for trainer in catalog.values():
+            for sign in trainer.signatures:
+                if sign.text in line and sign.find(line) is not None:
+                    role = role_of(speaker, trainer.drivers)
+                    if role == "driver" or (guessing and (role == "stranger" or sign.from_workers)):
+                        return trainer
+    return None
+
+
+def identify(pieces: list[Piece], catalog: Catalog) -> Facts | None:
+    """What to read the log with, once a line names its trainer."""
+    known = find_trainer(pieces, catalog)
+    trainer = known or find_trainer(pieces, catalog, guessing=True)
+    return Facts(trainer.name, voices=Voices(guessed=not known)) if trainer else None

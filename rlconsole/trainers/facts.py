@@ -3,11 +3,13 @@
 import math
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rlconsole.frozen import frozen
 from rlconsole.trainers.base import Record, Sign, Trainer, stamp
 from rlconsole.trainers.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
+from rlconsole.trainers.voices import Voice, Voices
 
 MAX_PROBLEMS = 24
 RECENT_STEPS = 32
@@ -47,7 +49,12 @@ COMMON_NOTES = (
     Sign("busy", "Saving checkpoint"),
     Sign("busy", "Started: '", r"Started: '(eval|save_\w+)'"),
     Sign("busy", "Starting validation"),
+    Sign("task_died", "srun: error: ", r"srun: error: \S+: tasks? [\d,-]+: .+"),
+    Sign("step_aborted", "srun: Job step aborted"),
+    Sign("srun_stopped", "srun: forcing job termination"),
 )
+# Where a logger puts a line's time. A date further in is something that the line says.
+_LINE_TIME = re.compile(r"\W{0,3}(?:[A-Z]+\W{1,3})?(?:\d{4}-)?(\d\d-\d\d[ T]\d\d:\d\d:\d\d)")
 
 
 @dataclass
@@ -55,6 +62,15 @@ class Evidence:
     line: str
     at: float
     """The file's time when the line was first read: no earlier than the line itself."""
+
+
+@frozen
+class Done:
+    """Where the trainer said that it had finished."""
+
+    at: float
+    offset: int
+    open_step: int | None = None
 
 
 @frozen
@@ -90,38 +106,58 @@ class Facts:
     chaining: bool = False
     threads: int = 0
     """How many threads have announced an exception that has not been printed yet."""
+    voices: Voices = field(default_factory=Voices)
+    done: Done | None = None
+    counts_from: int | None = None
+    step_offset: int = 0
+    """Where the text that held the last step ends."""
 
-    def see_line(self, trainer: Trainer | None, actor: str, line: str, offset: int, at: float) -> None:
+    def see_line(
+        self,
+        trainer: Trainer | None,
+        voice: Voice,
+        line: str,
+        offset: int,
+        at: float,
+        open_step: Callable[[], int | None],
+    ) -> None:
+        """`open_step` gives the step that has been printed and not yet closed, which this line comes after."""
         for sign in COMMON_STAGES + (trainer.stages if trainer else ()):
-            if sign.text in line and sign.name not in self.stages and sign.find(line) is not None:
+            if sign.text in line and sign.name not in self.stages and _said(sign, voice, line) is not None:
                 self.stages[sign.name] = Evidence(line.strip()[:MAX_HEADLINE], at)
-                for problem in self.problems if not any(one.fatal for one in self.problems) else ():
-                    problem.steps_after = max(1, problem.steps_after)  # startup went on, so it was caught
+                if voice != "worker" and not any(problem.fatal for problem in self.problems):
+                    for problem in self.problems:
+                        problem.steps_after = max(1, problem.steps_after)  # startup went on, so it was caught
         for sign in COMMON_NOTES + (trainer.notes if trainer else ()):
-            if sign.text in line and (value := sign.find(line)) is not None:
+            if sign.text in line and (value := _said(sign, voice, line)) is not None:
                 self.notes[sign.name] = value[:1000]
-        self._see_trouble(actor, line, offset, at)
+                if sign.name == "finished":
+                    self.done = Done(at, offset, open_step())
+        found = self._mains_problem(line) if voice == "main" else _actors_problem(voice, line)
+        if found:
+            found.offset, found.at, found.open_step = offset, at, open_step()
+            self._keep(found)
 
-    def _see_trouble(self, actor: str, line: str, offset: int, at: float) -> None:
+    def _mains_problem(self, line: str) -> Problem | None:
+        """Only these lines are followed as tracebacks, so that no actor's line can open or close one."""
         if TRACEBACK in line:
             # A wrapper such as `ts`, or an exception group, puts something before every line of a traceback.
             self.traceback, self.margin = True, _MARGIN.fullmatch(line.partition(TRACEBACK)[0]) is not None
-            return
+            return None
         if self.margin and (margin := _MARGIN.match(line)):
             line = line[margin.end() :] or " "
         if line.startswith(("Exception in thread", "Exception ignored", "--- Logging error")):
             self.threads = min(self.threads + 1, 8)
         elif line.startswith(("During handling of the above", "The above exception was the direct cause")):
             self.chaining = True
-        elif (line[0] != " " or "what()" in line) and (
-            problem := find_problem(actor, line, self.traceback and not actor)
-        ):
-            problem.offset, problem.at = offset, at
+        elif (line[0] != " " or "what()" in line) and (problem := find_problem("main", line, self.traceback)):
             if problem.kind in ("exception", "wrapper"):
-                problem.aside |= self.threads > 0 or (self.chaining and bool(self.problems) and self.problems[-1].aside)
+                earlier = [other for other in self.problems if other.voice == "main"]
+                problem.aside |= self.threads > 0 or (self.chaining and bool(earlier) and earlier[-1].aside)
                 problem.chained, self.chaining, self.threads = self.chaining, False, max(0, self.threads - 1)
                 self.traceback = self.threads > 0
-            self._keep(problem)
+            return problem
+        return None
 
     def _keep(self, problem: Problem) -> None:
         if len(self.problems) >= MAX_PROBLEMS:
@@ -129,12 +165,12 @@ class Facts:
             del self.problems[min(range(MAX_PROBLEMS), key=lambda index: _weight(self.problems[index]))]
         self.problems.append(problem)
 
-    def backdate(self, last_time: str, modified: float) -> None:
-        """A log that chatters is newer than its last step. Its own times, which may lack a year, tell by how much."""
-        year = time.gmtime(self.step_stamp or 0).tm_year
-        latest = stamp(f"{year}-{last_time}")
+    def backdate(self, line: str, modified: float, earliest: float) -> None:
+        """A log that chatters is newer than its last step. A late line's time, which may lack a year, says how much."""
+        found = _LINE_TIME.match(line)
+        latest = found and stamp(f"{time.gmtime(self.step_stamp or 0).tm_year}-{found[1]}")
         if self.step_stamp and self.step_at and latest and latest > self.step_stamp:
-            self.step_at = min(self.step_at, modified - (latest - self.step_stamp))
+            self.step_at = min(self.step_at, max(earliest, modified - (latest - self.step_stamp)))
 
     def see_usage(self, sample: Usage) -> None:
         """Older samples are thinned, so that a run of any length keeps its whole shape."""
@@ -172,16 +208,52 @@ class Facts:
         if self.proof is None:
             self.proof = Evidence(record.line.strip()[:MAX_HEADLINE], at)
         restarted = self.last_step is not None and record.step < self.last_step
-        if restarted:
+        if not (self.done and self.done.open_step == record.step):
             self.notes.pop("finished", None)
+            self.done = None
+        self.notes.pop("finished_earlier", None)
         self.last_step, self.step_at, self.traceback, self.threads = record.step, at, False, 0
         self.not_finite = [key for key, value in record.metrics.items() if not math.isfinite(value)][:8]
-        for problem in self.problems:
-            problem.steps_after += 1
         if self.problems:
-            self.problems = [one for one in self.problems if not restarted and offset - one.offset < BUFFER_BYTES]
+            self._outlive_problems(record.step, offset, restarted=restarted)
         return record
 
+    def _outlive_problems(self, step: int, offset: int, *, restarted: bool) -> None:
+        kept = []
+        for problem in self.problems:
+            if problem.open_step == step:
+                kept.append(problem)
+            elif problem.voice == "main" and not restarted and offset - problem.offset < BUFFER_BYTES:
+                problem.steps_after += 1
+                kept.append(problem)
+        self.problems = kept
 
-def _weight(problem: Problem) -> tuple[bool, bool, bool]:
-    return problem.fatal, not problem.aside, problem.cause != "exception"
+    def reached(self, total: int | None) -> bool:
+        """Whether the last step is the last of `total`."""
+        if self.last_step is None or not total:
+            return False
+        from_zero = self.first_step == 0 or (self.first_step != 1 if self.counts_from is None else not self.counts_from)
+        return self.last_step >= (max(1, total - 1) if from_zero else total)
+
+    def for_next_life(self, trainer: str | None) -> "Facts":
+        """What still holds once a requeue has emptied the log."""
+        kept = Facts(trainer, first_step=self.first_step, last_step=self.last_step, total=self.total)
+        kept.step_at, kept.step_seconds, kept.slowest = self.step_at, self.step_seconds, self.slowest
+        kept.voices, kept.counts_from = Voices(self.voices.driver), self.counts_from
+        if self.total:
+            kept.notes["total"] = str(self.total)
+        if self.reached(self.total) or self.notes.keys() & {"finished", "finished_earlier"}:
+            kept.notes["finished_earlier"] = ""
+        return kept
+
+
+def _said(sign: Sign, voice: Voice, line: str) -> str | None:
+    return sign.find(line) if voice != "worker" or sign.from_workers else None
+
+
+def _actors_problem(voice: Voice, line: str) -> Problem | None:
+    return find_problem(voice, line, in_traceback=False) if line[0] != " " or "what()" in line else None
+
+
+def _weight(problem: Problem) -> tuple[bool, ...]:
+    return problem.fatal, not problem.aside, problem.voice != "worker", problem.cause != "exception"

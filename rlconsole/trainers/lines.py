@@ -2,24 +2,47 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from rlconsole.text import strip_escapes
 
-_BREAKS = re.compile(r"[\r\n]+")
-_RAY = re.compile(r"\((?:[^()\s]{1,200}(?:\([^()]{0,200}\))? )?(pid=\d+)(?:, ip=[\w.:]+)?\) ")
+_RAY = re.compile(r"\(((?:[^()\s]{1,200}(?:\([^()]{0,200}\))? ){0,4})(pid=\d+)(?:, ip=[\w.:]+)?\) ")
 _PREFIX = re.compile(r"(?:^ {0,3}\d{1,4}: |\[rank\d+\]: ?|\S+Z \[[\d,]+ms\] \[\w+\] \[[\w.]+\] \[py std\w+\]: ?)+")
-_FOLDED = re.compile(r" \[repeated \d+x across cluster\].*")
+_FOLDED = re.compile(r" \[repeated \d+x across cluster\][^\r]*")
 
 
-def split_lines(text: str) -> Iterator[tuple[str, str]]:
-    """(actor, line) pairs. The actor is empty for the driver's own lines."""
-    for line in _BREAKS.split(strip_escapes(text.removeprefix("\ufeff"))):
-        actors, parts = [""], [line]
-        if "pid=" in line and not line.startswith(("ray.", "ray::")):
-            # A print without a newline glues the next actor's record onto the same line.
-            split = _RAY.split(_FOLDED.sub("", line))
-            actors, parts = ["", *split[1::2]], split[::2]
-        for actor, part in zip(actors, parts, strict=True):
-            prefix = _PREFIX.match(part)
-            if part := part[prefix.end() if prefix else 0 :].rstrip():
-                yield actor, part
+class Speaker(NamedTuple):
+    """Whom Ray's prefix names. Both texts are empty for a line without one."""
+
+    name: str = ""
+    pid: str = ""
+    place: Literal["first", "glued", "quoted"] = "first"
+    """A prefix is `glued` after another actor's text, and `quoted` directly after another actor's prefix."""
+
+
+NO_PREFIX = Speaker()
+
+
+def _by_speaker(line: str) -> Iterator[tuple[Speaker, str]]:
+    """A print without a newline glues the next actor's record onto the same line."""
+    text, *rest = _RAY.split(_FOLDED.sub("", line))
+    speaker = NO_PREFIX
+    for name, pid, following in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        yield speaker, text
+        if not speaker.pid:
+            speaker = Speaker(name.strip(), pid)
+        elif pid != speaker.pid:
+            speaker = Speaker(name.strip(), pid, "glued" if text else "quoted")
+        text = following
+    yield speaker, text
+
+
+def split_lines(text: str) -> Iterator[tuple[Speaker, str]]:
+    """A carriage return starts a new line of the same speaker."""
+    for line in strip_escapes(text.removeprefix("\ufeff")).split("\n"):
+        prefixed = "pid=" in line and not line.startswith(("ray.", "ray::"))
+        for speaker, said in _by_speaker(line) if prefixed else ((NO_PREFIX, line),):
+            for part in said.split("\r"):
+                prefix = _PREFIX.match(part)
+                if part := part[prefix.end() if prefix else 0 :].rstrip():
+                    yield speaker, part

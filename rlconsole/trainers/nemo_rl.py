@@ -31,6 +31,7 @@ class NemoParser(Parser):
     offset: int = 0
     """A synchronous run's banner restarts with each epoch. Adding this gives the global step."""
     many_epochs: bool = False
+    """More are to come, so the banner's total is not the run's."""
     section: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
     proof: str = ""
@@ -62,11 +63,11 @@ class NemoParser(Parser):
         record, number = self._record(), int(match[2])
         self.mode, self.section, self.metrics, self.proof = "banners", "", {}, ""
         if match[1] == "Epoch":
-            self.many_epochs = int(match[3]) > 1
+            self.many_epochs = int(match[3]) > number
             self.offset, self.step = (self.offset + self.banner if number > 1 else 0), None
         else:
             self.banner, self.step = number, number + self.offset
-            self.total = None if self.many_epochs else int(match[3])
+            self.total = None if self.many_epochs else self.offset + int(match[3])
         return record
 
     def _bullet(self, match: re.Match[str]) -> None:
@@ -110,6 +111,8 @@ TRAINER = Trainer(
     reward_keys=(REWARD,),
     tags=(STEP_TIME,),
     age_keys=(AVERAGE_AGE, "train/max_trajectory_age"),
+    drivers=("SingleControllerActor",),
+    counts_from=1,
     signatures=(
         Sign("step", "Training Results:", r"^\W{0,6}Training Results:$"),
         Sign("step", "step_metrics={", r"^step_metrics"),
@@ -138,9 +141,9 @@ TRAINER = Trainer(
         Sign("older_age_limit", "max_trajectory_age_steps", r"""(max_trajectory_age_steps['"]?[:=] ?\d{1,9})"""),
         Sign("older_age_limit", "Max trajectory age: ", r"(Max trajectory age: \d{1,9})"),
         Sign("checkpoint_interval", "save_period", r"save_period'?[=:] ?(\d{1,9})"),
-        Sign("waiting", "Wait iteration ", r"Wait iteration .*"),
-        Sign("waiting", "Buffer empty or not enough groups"),
-        Sign("waiting", "rollout stall", r"rollout stall.*"),
+        Sign("waiting", "Wait iteration ", r"Wait iteration .*", from_workers=True),
+        Sign("waiting", "Buffer empty or not enough groups", from_workers=True),
+        Sign("waiting", "rollout stall", r"rollout stall.*", from_workers=True),
         Sign("finished", "Max number of steps has been reached"),
         Sign("finished", "Timeout has been reached, stopping training early"),
         Sign("finished", "SC run complete:"),

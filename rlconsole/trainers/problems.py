@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.trainers.base import Marker
+from rlconsole.trainers.voices import Voice
 
 Kind = Literal["exception", "message", "wrapper", "slurm"]
 MAX_HEADLINE = 400
@@ -24,10 +25,14 @@ class Problem:
     chained: bool = False
     """Raised while the one before it was being handled."""
     steps_after: int = 0
+    voice: Voice = "main"
+    open_step: int | None = None
+    """The step that was printed before it, and that only a later line closes."""
 
 
 # The first that matches a headline is its cause.
 CAUSES = {
+    "time_limit": r"UncompletedJobError: Job not requeued because",
     "cancelled": r"^KeyboardInterrupt|^Training interrupted\.",
     "host_oom": (
         r"oom[-_]kill|Out Of Memory|^MemoryError|ray\.exceptions\.OutOfMemoryError|running low on memory"
@@ -37,7 +42,7 @@ CAUSES = {
         r"(?:CUDA|HIP)(?: error:)? out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED|CUDA_ERROR_OUT_OF_MEMORY"
         r"|_STATUS_ALLOC_FAILED|No available memory for the cache blocks|Failed to allocate \d+ bytes on device"
     ),
-    "disk_quota": r"Disk quota exceeded|No space left on device",
+    "disk_quota": r"Disk quota exceeded|No space left on device|PytorchStreamWriter failed writing",
     "nccl_timeout": r"collective operation timeout|NCCL operations have failed or timed out|NCCL.{0,60}tim(?:ed )?out",
     "no_gpu": (
         r"CUDA-capable device|No CUDA GPUs are available|Found no NVIDIA driver|CUDA driver (?:version is ins|initial)"
@@ -124,6 +129,7 @@ _MESSAGES = (
     ("Disk quota exceeded", "", "", HINT),
     ("No space left on device", "", "", HINT),
 )
+_DRIVERS_WORDS = ("Error in async loop:", *(text for text, _, cause, _ in _MESSAGES if cause == WRAPPER))
 _HARMLESS = re.compile(
     r"^\++ |\b[Rr]etrying\b|[Ww]ill retry|this is not a failure|\[Warning\]|Warning: |^\s*(?:raise|echo) "
 )
@@ -156,13 +162,27 @@ def cause_of(headline: str) -> str:
     return next((cause for cause, pattern in CAUSES.items() if re.search(pattern, headline)), "exception")
 
 
-def find_problem(actor: str, line: str, in_traceback: bool) -> Problem | None:
+def find_problem(voice: Voice, line: str, in_traceback: bool) -> Problem | None:
+    problem = _in_line(line, in_traceback)
+    if problem is None or voice == "main":
+        return problem
+    if voice == "worker" and (problem.kind == "slurm" or problem.cause in ("cancelled", "time_limit")):
+        return None  # these would pass a crash off as an expected end
+    problem.voice = voice
+    # A driver inside Ray echoes the model too, and its death is reported without a prefix. Its own words still count.
+    own_words = voice == "actor" and (problem.kind == "slurm" or any(text in line for text in _DRIVERS_WORDS))
+    if not own_words:
+        problem.fatal, problem.aside = False, True
+    return problem
+
+
+def _in_line(line: str, in_traceback: bool) -> Problem | None:
     if ("***" in line or "kill" in line or "srun" in line) and (match := _SLURM.search(line)):
         cause = next((cause for text, cause in _SLURM_REASONS.items() if text in match[0]), "signal")
         return Problem("slurm", cause, match[0][:MAX_HEADLINE], fatal="*** STEP" not in match[0])
     logged = _LOGGER.match(line)
     text = line[logged.end() if logged else 0 :][:MAX_HEADLINE]
-    aside = bool(actor or logged)
+    aside = bool(logged)
     if _EXCEPTION.match(text) or (in_traceback and _ANY_EXCEPTION.match(text)):
         fatal = text.startswith(("KeyboardInterrupt", "LexerNoViableAlt")) and not aside
         kind: Kind = "wrapper" if _WRAPPERS.search(text) else "exception"

@@ -92,6 +92,8 @@ TRAINER = Trainer(
     parser=RslRlParser,
     reward_keys=(REWARD,),
     tags=("Perf/total_fps", "Loss/surrogate"),
+    drivers=(),
+    counts_from=0,
     signatures=(
         Sign("step", "Learning iteration ", _HEADER.pattern),
         Sign("folder", "/rsl_rl/", r"Logging experiment in directory: .*/rsl_rl/"),

@@ -28,6 +28,7 @@ _MIRROR = re.compile(
 )
 _HEADER = re.compile(rf"- Step ({STEP}):(?: (\{{.*))?$")
 _RESUME = re.compile(rf"Resum(?:ing from global_step:|ed training from global_step) ({STEP})|No checkpoint found")
+_DONE = r"(?:^|(?:INFO|:\d+)[ |\]]*(?:- )?)Training done!$"
 _PLAIN_PAIR = re.compile(rf"(reward/\w{{1,200}}): ({NUMBER})")
 # Keys are sorted, so another actor's dict seldom ends as the block does.
 _LAST_KEY = r"'(eval|[t-z]\w*)/[^'\n]+': [^,\n]*\}"
@@ -120,7 +121,7 @@ class SkyRlParser(Parser):
             record = self._plain_record() if "policy/policy_loss" in self.plain else None
             self.counted, self.plain = int(match[1] or 0), {}
             return record
-        if "Started: 'step'" in line or "Training done!" in line:
+        if "Started: 'step'" in line or ("Training done!" in line and re.search(_DONE, line)):
             record = self._plain_record()
             self.counted += 1
             if record and self.had_plain_step:  # one step may have lost its better line, but not two
@@ -157,8 +158,11 @@ TRAINER = Trainer(
     reward_keys=_REWARD_KEYS,
     step_key=_STEP_KEYS[0],
     age_keys=("async/staleness_mean", "async/staleness_max"),
+    drivers=("skyrl_entrypoint",),
+    counts_from=1,
     signatures=(
-        Sign("step", REWARD),
+        Sign("step", REWARD, rf"""{REWARD}['"]?:"""),
+        Sign("key", REWARD),
         Sign("rows", '"current_steps"', '"(?:avg_raw_)?reward"'),
         Sign("rows", '"avg_raw_reward"'),
         Sign("mirror", "WANDB_MIRROR kind="),
@@ -184,7 +188,7 @@ TRAINER = Trainer(
         Sign("waiting", "were stale and discarded", r"\w[^|]{0,300} were stale and discarded"),
         Sign("max_steps", "trainer.max_steps=", r"^.*trainer\.max_steps='?(\d{1,9})"),
         Sign("age_limit", "max_staleness_steps", r"^.*(max_staleness_steps[=:] ?\d{1,9})"),
-        Sign("finished", "Training done!"),
+        Sign("finished", "Training done!", _DONE),
         Sign("idle", "[RLJobRunner] Completion marker"),
         Sign("idle", "run is already COMPLETE"),
     ),

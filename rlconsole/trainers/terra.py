@@ -49,6 +49,8 @@ TRAINER = Trainer(
     tags=("train/update", "performance/iterations_per_second", "progress/episode_completion_rate"),
     step_key="train/update",
     prints_reward=False,
+    drivers=(),
+    counts_from=1,
     signatures=(
         Sign("step", "Steps/s: ", r"^Steps/s: [\d.]+$"),
         Sign("banner", "Mixed Agent Training"),

@@ -7,6 +7,9 @@ from rlconsole.cluster.job import Job
 from rlconsole.frozen import frozen
 from rlconsole.trainers.facts import Evidence, Facts, Usage
 
+STREAM_LAG_SECONDS = 60
+"""Between streams, only the files' times give an order."""
+
 
 @frozen
 class Log:
@@ -69,10 +72,24 @@ class Attempt:
         return bool(facts.proof or emptied_since)
 
     @property
+    def total(self) -> int | None:
+        return self.facts.total or max((log.facts.total for log in self.logs if log.facts.total), default=None)
+
+    @property
+    def said_done(self) -> bool:
+        """The driver printed its last words, and no stream has shown a step since."""
+        said = [log.facts.done for log in self.logs if "finished" in log.facts.notes]
+        return any(done is None or (self.facts.step_at or 0) - done.at < STREAM_LAG_SECONDS for done in said)
+
+    @property
     def finished(self) -> bool:
-        """The trainer itself reached its end."""
-        step, total = self.facts.last_step, self.facts.total
-        return "finished" in self.notes or (step is not None and total is not None and step >= total - 1 > 0)
+        """The trainer itself reached its end, in this life of the job or before a requeue."""
+        return self.said_done or self.facts.reached(self.total) or "finished_earlier" in self.facts.notes
+
+    @property
+    def is_short(self) -> bool:
+        """It has made steps, and fewer than it set out to."""
+        return self.facts.last_step is not None and bool(self.total) and not self.finished
 
     @property
     def last_output(self) -> float | None:

@@ -11,7 +11,7 @@ from rlconsole.verdicts.failure import WORDS
 from rlconsole.verdicts.failure import failure as failure_of
 from rlconsole.verdicts.gate import FIRST_STEP, Gate
 from rlconsole.verdicts.health import Health
-from rlconsole.verdicts.process import GPU_BREACH, gpu_doubt, unseen_end, was_cut_short
+from rlconsole.verdicts.process import GPU_BREACH, gpu_doubt, unseen_end
 from rlconsole.verdicts.trend import Trend, after_timeout
 
 
@@ -49,8 +49,10 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
     if gate.verdict == "failed":
         return Urgency.FAILED, gate.evidence or ""
     if lead.state == ENDED_UNSEEN:
-        unfinished = Urgency.FAILED if was_cut_short(attempt) else Urgency.UNKNOWN
+        unfinished = Urgency.FAILED if attempt.is_short else Urgency.UNKNOWN
         return Urgency.STOPPED if attempt.finished else unfinished, unseen_end(lead, attempt)
+    if lead.has_ended and gate.doubt:
+        return Urgency.UNKNOWN, gate.doubt
     if lead.has_ended:
         return Urgency.DONE, ""
     if health.concerns:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rlconsole.config.contracts import Contract
 from rlconsole.frozen import frozen
+from rlconsole.trainers.voices import Voice
 from rlconsole.verdicts.failure import Failure
 
 
@@ -38,14 +39,16 @@ def _devices(listed: str) -> int:
     )
 
 
-def compare(contract: Contract, lines: Iterable[str]) -> tuple[Term, ...]:
-    """A value that is printed twice must be right both times."""
+def compare(contract: Contract, lines: Iterable[tuple[Voice, str]]) -> tuple[Term, ...]:
+    """A value that is printed twice must be right both times. A worker's line can fill a gap, and never breach."""
     terms = {key: Term(key, contract.expect.get(key, ()), None) for key in contract.patterns}
-    for line in lines:
+    for voice, line in lines:
         for key, pattern in contract.patterns.items():
             if terms[key].holds is not False and (match := re.search(pattern, line)):
                 seen = str(_devices(match[1] or "")) if key not in contract.read else match[1]
-                terms[key] = Term(key, terms[key].expected, seen, line.strip()[:400])
+                term = Term(key, terms[key].expected, seen, line.strip()[:400])
+                if voice != "worker" or (terms[key].seen is None and term.holds is not False):
+                    terms[key] = term
     return tuple(terms.values())
 
 

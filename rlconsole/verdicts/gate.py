@@ -4,21 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED
+from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, Job
 from rlconsole.config.oncall import LABELS
 from rlconsole.frozen import frozen
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.facts import WANDB
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.contract import breach
-from rlconsole.verdicts.failure import Failure, failure
+from rlconsole.verdicts.failure import Failure, failure, last_trouble
 from rlconsole.verdicts.findings import NO_FINDINGS, Findings
+from rlconsole.verdicts.job_steps import srun_complaint
 from rlconsole.verdicts.process import GPU_BREACH, awaits_gpu_check, gpu_holds
 
 Verdict = Literal["queued", "starting", "initialized", "verified", "failed"]
 FIRST_STEP = "first step"
 INSTANT_SECONDS = 60
 UNKNOWN_END = "ENDED_UNKNOWN"
+_INTERRUPTIONS = ("time_limit", "preempted", "cancelled", "signal", "node_failure")
 
 
 @frozen
@@ -28,19 +30,54 @@ class Gate:
     stage: str | None = None
     evidence: str | None = None
     failure: Failure | None = None
+    doubt: str = ""
+    """Why an exit code of 0 is not taken for success, though nothing proves a failure."""
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
     """The newest that ran, passing over a spare link that found nothing left to do."""
     ran = [attempt for attempt in attempts if attempt.job is None or attempt.job.has_run] or attempts[:1]
-    useful = [one for one in ran if not _is_spare(one)]
+    useful: list[Attempt] = []
+    for attempt in ran:
+        if not _is_spare(attempt, useful[-1] if useful else None):
+            useful.append(attempt)
     return useful[-1] if any(one.stepped for one in useful) else ran[-1]
 
 
-def _is_spare(attempt: Attempt) -> bool:
-    ended_well = attempt.job is not None and attempt.job.state == "COMPLETED"
-    troubled = any(log.facts.problems for log in attempt.logs)
-    return not attempt.stepped and ("idle" in attempt.notes or (ended_well and not troubled))
+def _is_spare(attempt: Attempt, previous: Attempt | None) -> bool:
+    job = attempt.job
+    if attempt.stepped or "idle" in attempt.notes:
+        return not attempt.stepped
+    if job is None or not job.has_ended:
+        return False
+    if previous and previous.finished:
+        if attempt.total and previous.total:  # a higher total extends the run
+            return attempt.total <= previous.total
+        if job.state == "CANCELLED":
+            return True
+    return job.state == "COMPLETED" and failure(attempt, job.ended or 0) is None
+
+
+def _found_it_complete(last: Attempt, attempt: Attempt, failed: Failure | None) -> bool:
+    """A later link had nothing left to do, which makes up for how the deciding one was stopped."""
+    if "idle" in last.notes:
+        return True
+    if last is attempt or last.job is None or last.job.state != "COMPLETED":
+        return False
+    return (last.said_done or attempt.finished) and (failed is None or failed.cause in _INTERRUPTIONS)
+
+
+def _doubt(job: Job, attempt: Attempt) -> str:
+    if attempt.finished or attempt.shared_with:
+        return ""
+    if attempt.is_short:
+        trouble = last_trouble(attempt)
+        why = f"after {trouble}" if trouble else "and nothing says why"
+        return f"exit code 0 at step {attempt.facts.last_step} of {attempt.total}, {why}"
+    if job.restarts and attempt.facts.trainer and not attempt.stepped:
+        return "exit code 0 with no step since it was requeued"
+    complaint = srun_complaint(attempt) if job.steps is None else None
+    return f"exit code 0, after {complaint}" if complaint else ""
 
 
 def stage_order(attempt: Attempt, catalog: Catalog) -> list[str]:
@@ -57,8 +94,8 @@ def label(attempts: Sequence[Attempt], gate: Gate, own: Mapping[str, str]) -> st
     """For a run that has ended, or has failed and only lingers."""
     jobs = [attempt.job for attempt in attempts if attempt.job]
     if gate.failure is None:
-        ended = all(job.has_ended for job in jobs) if jobs else "finished" in attempts[-1].notes
-        if ended and jobs and jobs[-1].state == ENDED_UNSEEN:
+        ended = all(job.has_ended for job in jobs) if jobs else attempts[-1].said_done
+        if ended and jobs and (gate.doubt or jobs[-1].state == ENDED_UNSEEN):
             return own.get("unknown_end", UNKNOWN_END)
         return {**LABELS, **own}["completed"] if ended else None
     too_soon = gate.failure.cause == "time_limit" and gate.verdict != "verified"
@@ -92,16 +129,21 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
     only_waiting = bool(waiting) and all(one.is_waiting or one.has_ended for one in jobs)
     if only_waiting and waiting[0].is_stuck and job and job.has_ended:
         only_waiting = False  # a retry that can never start does not make up for a failure
-    complete = "idle" in attempts[-1].notes
-    failed = None if only_waiting or complete else failure(attempt, now)
+    failed = None if only_waiting else failure(attempt, now)
+    doubt = ""
+    if _found_it_complete(attempts[-1], attempt, failed):
+        failed = None
+    elif job and job.state == "COMPLETED" and not failed and not waiting:
+        doubt = _doubt(job, attempt)
     if job and job.state == REVOKED:
         return Gate(None, None, "a sibling cluster took it")
     if job and job.has_ended and not job.has_run and not only_waiting:
         return Gate(None, None, "it never started", failed)
     if attempt.stepped and not (attempt.shared_with and attempt.blind_spot):
-        return Gate(
-            "verified", FIRST_STEP, facts.proof.line if facts.proof else "it stepped before its log was emptied", failed
-        )
+        proof = facts.proof.line if facts.proof else "it stepped before its log was emptied"
+        return Gate("verified", FIRST_STEP, proof, failed, doubt)
+    if job and job.has_ended and "finished_earlier" in facts.notes and not failed:
+        return Gate("verified", FIRST_STEP, "it finished before it was requeued")
     if only_waiting:
         return Gate("queued")
 
@@ -117,9 +159,10 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
     if failed:
         return Gate("failed", stage, failed.headline, failed)
     if job and job.has_ended:
-        if trainer and not attempt.finished and "idle" not in attempt.notes:
+        # A requeue empties the log, and may have found the work done.
+        if trainer and not attempt.finished and "idle" not in attempt.notes and not job.restarts:
             return Gate("failed", stage, "it exited before its first training step")
         how = "it ended" if job.state == ENDED_UNSEEN else "it ended well"
-        return Gate(None, stage, f"{how}, and its log shows no training step")
+        return Gate(None, stage, f"{how}, and its log shows no training step", doubt=doubt)
     ready = any(name == WANDB or (trainer and name in trainer.ready) for name in reached)
     return Gate("initialized" if ready else "starting", stage, attempt.stages[stage].line if stage else None)

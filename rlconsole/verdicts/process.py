@@ -27,12 +27,7 @@ def gpu_doubt(job: Job) -> str:
     return f"GPU unknown: {process.gpu_note}" if process and process.gpu_held is None and process.gpu_note else ""
 
 
-def was_cut_short(attempt: Attempt) -> bool:
-    return attempt.facts.last_step is not None and bool(attempt.facts.total) and not attempt.finished
-
-
 def unseen_end(job: Job, attempt: Attempt) -> str:
-    facts = attempt.facts
-    short = f"gone at step {facts.last_step} of {facts.total}" if was_cut_short(attempt) else "gone"
+    short = f"gone at step {attempt.facts.last_step} of {attempt.total}" if attempt.is_short else "gone"
     how = "its log reached the end" if attempt.finished else short
     return "; ".join(filter(None, (how, "exit status unknown", job.reason)))

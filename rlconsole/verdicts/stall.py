@@ -29,7 +29,7 @@ def _before_first_step(attempt: Attempt, started: float, settings: HealthSetting
 
 def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
     started = attempt.job.started or now if attempt.job else now
-    if attempt.facts.trainer is None or "finished" in attempt.notes:
+    if attempt.facts.trainer is None or attempt.said_done:
         return None
     if not attempt.stepped:
         return _before_first_step(attempt, started, settings, now)
