@@ -1,10 +1,12 @@
 """A row is closed only on the evidence of its own job."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from rlconsole.config.ledger import LedgerSettings
+from rlconsole.demo import slurm as made_up
 from rlconsole.ledger import files
 from rlconsole.ledger.reconcile import reconcile
 from tests.support.attempts import attempt, job
@@ -46,6 +48,19 @@ def test_an_id_that_has_come_round_again_needs_a_name(drift):
     reused = {("local", "51")}
     assert "more than one job" in drift("| | 51 | | |", [local()], reused=reused)[1][0]
     assert drift("| | 51 | run | |", [local()], reused=reused) == (["move"], [])
+
+
+def test_accounting_shows_that_an_id_has_come_round_again(cli, world, folder, home):
+    cluster = world.config.cluster("aster")
+    (folder / "cluster_configs").mkdir()
+    (folder / "cluster_configs" / "aster.yaml").write_text(json.dumps({"transport": "local", "setup": cluster.setup}))
+    with made_up.jobs_of(world.config.folder / "aster") as jobs:
+        ended = next(job for job in jobs.values() if job["State"] == "FAILED")
+        jobs.clear()
+        jobs |= {"old": ended | {"Name": "last year's", "SubmitTime": 1, "StartTime": 2, "EndTime": 3}, "new": ended}
+    (home / "running.md").write_text(f"{HEADER}| aster | {ended['JobID']} | | |\n")
+    answer = cli("ledger", "diff", "--json", "--ledger", home).json
+    assert (answer["changes"], "more than one job" in answer["unverified"][0]["reason"]) == ([], True)
 
 
 def test_a_row_that_links_to_another_wandb_run_is_another_jobs(drift):

@@ -16,9 +16,9 @@ def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job]) ->
     links = {job.raw_id: job for job in slurm.queue() if job.raw_id in link_ids}
     lines: dict[str, str] = {}
     with contextlib.suppress(Unreachable):
+        # In this order: once accounting has heard of the waiting jobs, it has heard of the links.
+        lines = Submissions(slurm).submit_lines(slurm, waiting, patient=True)
         links |= {job.raw_id: job for job in slurm.lookup(link_ids) if job.submit_line}
-        if links:
-            lines = Submissions(slurm).submit_lines(slurm, waiting, patient=True)
 
     def differs(job: Job) -> bool:
         job = replace(job, submit_line=lines.get(job.base_id, ""))

@@ -75,6 +75,8 @@ class Job:
     lost_at: float | None = None
     first_name: str = ""
     """What it was called, if it has been renamed."""
+    id_is_reused: bool = False
+    """Accounting gave an older job of the user's under the same id."""
     process: Process | None = None
     steps: tuple[JobStep, ...] | None = None
     """Of a COMPLETED job, once accounting has answered for it."""

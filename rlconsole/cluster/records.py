@@ -181,6 +181,10 @@ def join_requeues(attempts: list[Job]) -> list[Job]:
         earlier = latest.get(job.raw_id)
         if earlier and earlier.name == job.name and earlier.workdir == job.workdir:
             restarts = max(job.restarts, earlier.restarts + (earlier.state not in ("RESIZING", REVOKED)))
-            job = replace(job, first_submitted=earlier.first_submitted, restarts=restarts)
+            job = replace(
+                job, first_submitted=earlier.first_submitted, restarts=restarts, id_is_reused=earlier.id_is_reused
+            )
+        elif earlier and earlier.has_ended:
+            job = replace(job, id_is_reused=True)
         latest[job.raw_id] = job
     return list(latest.values())

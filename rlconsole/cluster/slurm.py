@@ -32,6 +32,7 @@ class Slurm(Scheduler):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self._sacct_fields: list[str] = []
+        self._user_id = ""
         self._asking_fields = threading.Lock()
         self.dialect = Dialect(self.ask)
         self._usual_errors: set[str] = set()
@@ -71,12 +72,14 @@ class Slurm(Scheduler):
         return list(parsed.values())
 
     def _account(self, selection: list[str]) -> list[Job]:
+        """Only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
         with self._asking_fields:
+            self._user_id = self._user_id or self.ask(["id", "-u"]).strip()
             if not self._sacct_fields:  # one unknown field would fail the whole query
                 known = self.ask(["sacct", "--helpformat"]).split()
                 self._sacct_fields = records.SACCT_FIELDS + [one for one in records.NEWER_SACCT_FIELDS if one in known]
         layout = ["-p", f"--delimiter={records.DELIMITER}", "-o", ",".join(self._sacct_fields)]
-        rows = self._rows(["sacct", "-D", "-n", *layout, *selection], self._sacct_fields)
+        rows = self._rows(["sacct", "-D", "-n", f"--uid={self._user_id}", *layout, *selection], self._sacct_fields)
         return records.join_requeues(records.with_steps(rows, self.dialect))
 
     def history(self, seconds: float) -> list[Job]:

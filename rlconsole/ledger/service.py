@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from rlconsole.fleet.watcher import ClusterView, Watcher
 from rlconsole.ledger import edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.reconcile import Change, Drift, lacks_accounting, reconcile
+from rlconsole.ledger.reconcile import Change, Drift, JobId, lacks_accounting, reconcile
 
 FOR_EVER_DAYS = 1e6
 
@@ -44,12 +44,13 @@ def local_names(fleet: Fleet, ledger: Ledger) -> list[str]:
 
 
 def _look_up(fleet: Fleet, ledger: Ledger, view: ClusterView) -> Future[list[Job]]:
+    """Also for a known id in a row with no name: it may be an older job's."""
     known, elsewhere = _ids_of(view), {name.lower() for name in fleet.watchers} - {view.name.lower()}
     ids = {
         job.partition("_")[0].partition("+")[0]
         for row in ledger.rows
         for cluster, job in row.ids
-        if job not in known and cluster.lower() not in elsewhere
+        if (job not in known or not row.says("name")) and cluster.lower() not in elsewhere
     }
     asked = [] if view.error else sorted(one for one in ids if 0 < int(one) < 2**31)
     return in_thread(partial(fleet.watchers[view.name].scheduler.lookup, asked))
@@ -101,11 +102,18 @@ def _with_older(fleet: Fleet, lookup: Future[list[Job]], view: ClusterView) -> C
         return replace(view, error=error)
 
 
+def _reused(lookups: Mapping[str, Future[list[Job]]]) -> set[JobId]:
+    answered = ((cluster, lookup.result()) for cluster, lookup in lookups.items() if not lookup.exception())
+    return {(cluster, job.id) for cluster, jobs in answered for job in jobs if job.id_is_reused}
+
+
 def compare(fleet: Fleet, views: Callable[[], Iterable[ClusterView]], ledger: Ledger) -> Drift:
     """Accounting is asked for the ledger's ids while `views` waits for the clusters."""
     lookups = {view.name: _look_up(fleet, ledger, view) for view in fleet.views.values()}
     asked = [in_thread(partial(_with_older, fleet, lookups[view.name], view)) for view in views()]
-    return reconcile(ledger, [future.result() for future in asked], local_names(fleet, ledger))
+    whole = [future.result() for future in asked]
+    reused = _reused({view.name: lookups[view.name] for view in whole if view.ok})
+    return reconcile(ledger, whole, local_names(fleet, ledger), reused)
 
 
 def last_metrics(fleet: Fleet, change: Change) -> dict[str, float]:
