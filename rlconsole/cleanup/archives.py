@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from rlconsole.errors import UserError
 
@@ -25,6 +25,11 @@ _SIGNATURES = {
     "tar": rb"(?s).{257}ustar(?:\x0000|  \0)",
 }
 _STREAMS: dict[str, Callable[[Path], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
+    "gzip": lambda file: gzip.GzipFile("", "wb", fileobj=file, mtime=0),  # no name or time, so a rerun gives the same
+    "bzip2": lambda file: bz2.BZ2File(file, "wb"),
+    "xz": lambda file: lzma.LZMAFile(file, "wb"),  # noqa: SIM115
+}
 # zipfile raises RuntimeError for an encrypted member, and for a method that it lacks.
 _DAMAGE = (
     OSError,
@@ -38,14 +43,28 @@ _DAMAGE = (
 )
 
 
+def _kind(start: bytes) -> str | None:
+    return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+
+
 def kind_of(path: Path) -> str | None:
     """None for an ordinary file, and for one that cannot be read, which its reader will say."""
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                start = file.read(512)
-            return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+                return _kind(file.read(512))
     return None
+
+
+def packer(path: Path) -> Callable[[BinaryIO], Any] | None:
+    """Compresses into a file as `path` is compressed. None unless that is one ordinary file, compressed once."""
+    kind = kind_of(path)
+    if kind not in _STREAMS:
+        return None
+    with contextlib.suppress(*_DAMAGE), _STREAMS[kind](path) as stream:
+        if _kind(stream.read(512)):
+            return None
+    return _PACKERS[kind]
 
 
 class Unpacking:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from rlconsole.cleanup import traces
 from rlconsole.cleanup.attempt import Attempt
+from rlconsole.cleanup.journal import record_text
 from rlconsole.cluster import submit
+from rlconsole.config.paths import replace_private
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
 
@@ -49,7 +51,8 @@ def _by_array(attempt: Attempt, cluster: str, order: Order, tasks: int) -> list[
         return sum(len(job.waiting_tasks) or 1 for job in slurm.queue() if job.name == name and job.is_live)
 
     if not left() and not all(map(order.finished, range(order.count))):  # a killed worker's array is waited for
-        path = journal.save("array.json", order=asdict(order))
+        path = Path(order.work) / "array.json"  # not beside the journal, which lasts: a name may hold a secret
+        replace_private(path, record_text(order=asdict(order)))
         argv = [sys.executable, "-P", "-m", "rlconsole.cleanup.worker", "task", str(path), str(tasks)]
         options = [*attempt.request.worker.sbatch, f"--array=0-{tasks - 1}", "--output=array-%a.log"]
         journal.remember("array", submit.command_as_job(slurm, name, str(journal.folder), options, argv))

@@ -143,6 +143,8 @@ def parse_request(text: str, where: object) -> Request:
 
 
 def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
     return mask(value) if isinstance(value, str) else list(map(_masked, value)) if isinstance(value, list) else value
 
 
@@ -161,7 +163,7 @@ class Journal:
         self.status, self._torn = fold(text, self.path), not text.endswith("\n") and bool(text)
 
     def add(self, event: str, /, **fields: Any) -> None:
-        said = {key: _masked(fields[key]) for key in ("detail", "fix", "lines") if key in fields}
+        said = {key: _masked(fields[key]) for key in ("detail", "fix", "lines", "intentions", "logs") if key in fields}
         line = json.dumps({"version": VERSION, "at": time.time(), "event": event, **fields, **said})
         try:
             torn, self._torn = self._torn, True

@@ -24,6 +24,7 @@ from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import checkpoints, curves, files, unusable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.source import Source
+from rlconsole.secrets import mask
 from rlconsole.text import byte_size, plural
 from rlconsole.verdicts.trend import late_gain, standstill
 
@@ -200,9 +201,11 @@ class Planner:
         if "{size}" in pattern and not plan.size and plan.export:
             shards = sorted(Path(plan.export).glob("*.safetensors"))
             plan.size = base_model.size_in(plan.base_model) or base_model.size_of(run_folder.parameter_count(shards))
+        flag = key.replace("_", "-")
         if not (given := getattr(self.request, key, "")) and not pattern:
-            flag = key.replace("_", "-")
             raise UserError(f"publish.{key}", "it is not set", f"Add it to config.yaml, or pass --{flag}.")
+        if key.endswith("_repo") and not given and "{job}" in pattern and mask(plan.job) != plan.job:
+            raise Refused(plan.job, "the run's name seems to hold a secret", f"Name the repo yourself with --{flag}.")
         plan.origins[key] = "given" if given else f"from {pattern}"
         return given or pattern.format(job=plan.job, step=plan.step, size=plan.size)
 

@@ -33,6 +33,7 @@ from rlconsole.cleanup.verify import Manifest, read_text
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import curves
 from rlconsole.fleet.skyrl_folder import INDEX
+from rlconsole.secrets import mask
 from rlconsole.text import hash_of, plural
 
 CONFIG, LOGS = "rl_config.yaml", "training_logs"
@@ -249,7 +250,7 @@ class Publishing:
             agent="",
             size_b=int(billions[1]) if billions else None,
             step=plan.step or 0,
-            job=plan.job,
+            job=mask(plan.job),
         )
 
     def register(self) -> str:

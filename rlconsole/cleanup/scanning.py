@@ -7,11 +7,13 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rlconsole import secrets
-from rlconsole.cleanup import trufflehog
+from rlconsole.cleanup import archives, trufflehog
 from rlconsole.cleanup.secret_values import NOTHING_KEPT, Keeping, Value, add_value, hint_of
-from rlconsole.errors import UserError
+from rlconsole.errors import Refused, UserError
+from rlconsole.escapes import Unescaped
 from rlconsole.frozen import frozen
 from rlconsole.secrets import LAUNCH, SHAPES, Span, bulk_finder, decode, encode, forms, marker, without
 
@@ -60,7 +62,7 @@ class Redactor:
         self._values: dict[str, Value] = {}
         self._originals = {form: encode(value) for value in launched_with for form in forms(value)}
         self.scanners = ["patterns"]
-        # What trufflehog reported, by real path. It also opens archives, where nothing can be redacted.
+        # What trufflehog reported, by real path, which may be in a form that no literal matches.
         self.reported: dict[Path, Finding] = {}
         self._literals = dict.fromkeys(self._originals, LAUNCH) | secrets.in_environment()
         self._finder = bulk_finder(self._literals)
@@ -87,9 +89,8 @@ class Redactor:
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.unlink(missing_ok=True)
             with draft.open("xb") as file:
-                for data, spans, line in self._pieces(source):
-                    self._note(data, spans, location, line)
-                    file.write(self._redacted(data, spans))
+                write = self._write_archive if archives.kind_of(source) else self._write
+                write(source, file, location)
             draft.replace(target)
         except OSError as error:
             fix = "Check the folder's permissions and your quota."
@@ -98,8 +99,36 @@ class Redactor:
             with suppress(OSError):
                 draft.unlink()
 
+    def _write(self, source: Path, file: BinaryIO, location: str) -> None:
+        for data, spans, line in self._pieces(source):
+            self._note(data, spans, location, line)
+            file.write(self._redacted(data, spans))
+
+    def _write_archive(self, source: Path, file: BinaryIO, location: str) -> None:
+        """As it is if it is clean. Otherwise only one compressed file, such as a log, can be packed again."""
+        before = self.count
+        self.scan(source, location)
+        if self.count == before:
+            file.writelines(_read(source))
+        elif pack := archives.packer(source):
+            with archives.Unpacking() as unpacking, pack(file) as packed:
+                for content in unpacking.contents(source):
+                    packed.writelines(self._redacted(data, spans) for data, spans, _ in self._pieces(content))
+        else:
+            fix = "Unpack it there, or move it away. If the value is harmless, put it in a --keep-file."
+            raise Refused(str(source), "it holds a secret, which cannot be redacted inside an archive", fix)
+
     def scan(self, path: Path, location: str) -> None:
         """Notes what `copy` would redact."""
+        before = self.count
+        with archives.Unpacking() as unpacking:
+            contents = unpacking.contents(path)
+            for content in contents:
+                self._scan_bytes(content, location)
+        if contents != [path] and self.count == before:  # the names in an archive are outside its files
+            self._scan_bytes(path, location)
+
+    def _scan_bytes(self, path: Path, location: str) -> None:
         for data, spans, line in self._pieces(path):
             self._note(data, spans, location, line)
 
@@ -164,8 +193,8 @@ class Redactor:
             data = data[cut - done :] + more
 
     def _value(self, data: bytes, span: Span) -> bytes:
-        """A launch's secret is one value in all its encodings."""
-        value = data[span.start : span.end]
+        """A launch's secret is one value in all its encodings, and any secret is in all its colours."""
+        value = Unescaped(data[span.start : span.end]).data
         return self._originals.get(value, value)
 
     def _redacted(self, data: bytes, spans: list[Span]) -> bytes:

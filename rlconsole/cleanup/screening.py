@@ -73,7 +73,7 @@ class Screening:
         self._attempt.turn.begin("scanning", sum(path.stat().st_size for path in sources.values()))
         staging.redactor.learn([path for name, path in sources.items() if not name.endswith(PAYLOAD)])
         try:
-            return {name: staging.add(name, path, root) for name, path in sources.items()}
+            return {name: staging.add(name, path, root) for name, path in staging.renamed(sources).items()}
         finally:
             self._found |= staging.found
             staging.found.clear()

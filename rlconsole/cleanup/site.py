@@ -187,7 +187,7 @@ class Site:
         run = plan or (current.status if current and not current.status.cleaned else None)
         if run is None:
             raise Refused(self.name, "this cleanup is over", "There is nothing to resume.")
-        about = {"folder": run.folder, "job": run.job, "logs": run.logs[-50:], "cluster": self.name}
+        about = {"folder": run.folder, "job": run.job, "logs": list(map(mask, run.logs[-50:])), "cluster": self.name}
         launch = Dispatch(current.turn if current else 0, self._now, "", about)
         claim, old = record_text(launch=asdict(launch)), folders.texts(self.link, [f"{path}/{REQUEST}"], 1 << 20)
         stored = old.get(f"{path}/{REQUEST}"), record_text(request=asdict(self.request(request)))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rlconsole import __version__
@@ -60,7 +60,7 @@ class Staging:
 
         def state() -> list[Any]:
             checks = [self.redactor.scanners, self._taught, __version__, PROVES]
-            return [str(source), stamp(source), stamp(target), *checks]
+            return [self.redactor.hide(str(source)), stamp(source), stamp(target), *checks]
 
         if (
             (proof := self._proofs.get(str(target)))
@@ -103,6 +103,23 @@ class Staging:
         if name.endswith(tensors.SUFFIX):
             return weights.checked_digest(name, path, advance)
         return digest_of(path, advance)
+
+    def renamed(self, sources: dict[str, Path]) -> dict[str, Path]:
+        """Under names that hold no secret. Those that differed only in one are numbered."""
+        public = {name: self.redactor.name(name) for name in sources}
+        self.found[f"the names of {', '.join(sources)}"] = self.redactor.take()
+        taken = {name for name in sources if public[name] == name}
+        for name in sorted(sources.keys() - taken):
+            # A shard's name is in the index too, and a file that lost its suffix would be changed.
+            if name.endswith(tensors.SUFFIX) or is_verbatim(name) != is_verbatim(public[name]):
+                cause = "its name holds a secret, and another name would break the model"
+                raise Refused(str(sources[name]), cause, "Revoke the key, and export the checkpoint without it.")
+            wanted, number = PurePosixPath(public[name]), 1
+            while public[name] in taken:
+                number += 1
+                public[name] = str(wanted.with_stem(f"{wanted.stem}.{number}"))
+            taken.add(public[name])
+        return {public[name]: source for name, source in sources.items()}
 
     def add(self, name: str, source: Path, root: Path | None = None) -> File:
         """Scans a file, and gives what may be published under this name."""
