@@ -363,13 +363,15 @@ def mask(text: str) -> str:
     return decode(without(data, _finder().spans(data)))
 
 
-def mask_lines(lines: Sequence[str]) -> list[str]:
-    """Masks them as one text, and keeps their number."""
-    parts = [encode(line) for line in lines]
-    data = b"\n".join(parts)
-    spans = _finder().spans(data)
-    masked, start = [], 0
-    for part in parts:
-        masked.append(decode(part_without(data, spans, start, start + len(part))))
-        start += len(part) + 1
-    return masked
+class LineMasker:
+    """Masks lines as they come, each in the light of those before it."""
+
+    def __init__(self) -> None:
+        self._finder = bulk_finder(in_environment())
+        self._earlier = b""
+
+    def mask(self, line: str) -> str:
+        data = self._earlier + encode(line)
+        masked = part_without(data, self._finder.spans(data), len(self._earlier), len(data))
+        self._earlier = data[-(LONGEST_SECRET if BLOCK_SIGN.encode() in data else LONGEST_LEAD) :] + b"\n"
+        return decode(masked)

@@ -5,6 +5,7 @@ import sys
 import threading
 from argparse import Namespace
 
+from rlconsole.cli import streams
 from rlconsole.cluster.transports.base import Question
 from rlconsole.config.paths import config_folder
 from rlconsole.config.settings import Config, load_config
@@ -28,6 +29,8 @@ def open_fleet(args: Namespace) -> Fleet:
 
 def read_answer(prompt: str) -> str:
     print(prompt, end=" ", file=sys.stderr, flush=True)
+    if streams.is_lost(sys.stderr):  # nobody has seen the question
+        return ""
     return sys.stdin.readline().strip()
 
 

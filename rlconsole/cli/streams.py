@@ -24,7 +24,7 @@ class _Outlet(io.FileIO):
         return len(data)
 
 
-def _guarded(stream: TextIO, errors: str) -> TextIO:
+def _guarded(stream: object, errors: str) -> TextIO:
     assert isinstance(stream, io.TextIOWrapper)
     stream.flush()
     buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from rlconsole.cluster.link import Link, ProbeError
 from rlconsole.errors import UserError
+from rlconsole.fleet.log_secrets import PageReader
 from rlconsole.frozen import frozen
 from rlconsole.probe.wire import to_bytes
 from rlconsole.trainers.lines import split_lines
@@ -62,8 +63,10 @@ def literal(text: str) -> str:
 
 
 class LogFile:
-    def __init__(self, link: Link, path: str) -> None:
+    def __init__(self, link: Link, path: str, *, masked: bool = True) -> None:
+        """Secrets are hidden, unless the lines are to be parsed."""
         self.link, self.path = link, path
+        self._reader = PageReader(masked=masked)
         self._anchor: list[int] | None = None
 
     def page(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Page:
@@ -74,6 +77,7 @@ class LogFile:
             "forward": forward,
             "show": only.show,
             "hide": only.hide,
+            "surroundings": self._reader.surroundings,
         }
         reply = self.link.call("page", path=self.path, anchor=self._anchor, repeatable=only == Filter(), **query)
         if reply is None or "error" in reply:
@@ -81,7 +85,8 @@ class LogFile:
         self._anchor = reply.get("anchor")
         if "rewritten" in reply:
             raise Rewritten
-        return Page([Line(*line) for line in reply["lines"]], reply["reached"], reply["size"], reply["whole"])
+        lines = [Line(*line) for line in self._reader.lines(reply["excerpts"])]
+        return Page(lines, reply["reached"], reply["size"], reply["whole"])
 
     def pages(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Iterator[Page]:
         """Until `count` lines have been found, or the file's end or start is reached."""
@@ -114,6 +119,6 @@ def anyones_lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) ->
     for log in attempt.logs:
         if not log.missing:
             voices = Voices(log.facts.voices.driver)
-            for line in LogFile(link, log.path).page(0, MAX_LINES, forward=True, only=only).lines:
+            for line in LogFile(link, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only).lines:
                 if line.end <= log.size:
                     yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))

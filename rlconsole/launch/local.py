@@ -1,4 +1,4 @@
-"""Runs a program on this machine, and hands its output over line by line."""
+"""Runs a program on this machine, and hands its output over line by line, with secrets masked."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from rlconsole.errors import UserError
 from rlconsole.launch.plan import Call
+from rlconsole.secrets import LineMasker
 from rlconsole.text import strip_escapes
 
 MAX_LINE = 4000
@@ -51,10 +52,11 @@ def run(call: Call, each: Callable[[str], object], *, stop: threading.Event | No
         raise UserError(str(error.filename or call.argv[0]), f"cannot be run ({error.strerror})", fix) from None
     assert process.stdout
     rest = b""
+    masker = LineMasker()
 
     def hand_over(line: bytes) -> None:
         if line.strip():
-            each(strip_escapes(line[:MAX_LINE].decode(errors="replace")).rstrip())
+            each(masker.mask(strip_escapes(line.decode(errors="replace")))[:MAX_LINE].rstrip())
 
     try:
         while not (stop and stop.is_set()):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from rlconsole.secrets import mask
 from rlconsole.trainers.base import Marker
 from rlconsole.trainers.voices import Voice
 
@@ -180,6 +181,13 @@ def _in_line(line: str, in_traceback: bool) -> Problem | None:
     if ("***" in line or "kill" in line or "srun" in line) and (match := _SLURM.search(line)):
         cause = next((cause for text, cause in _SLURM_REASONS.items() if text in match[0]), "signal")
         return Problem("slurm", cause, match[0][:MAX_HEADLINE], fatal="*** STEP" not in match[0])
+    problem = _in_text(line, in_traceback)
+    if problem and len(line) > MAX_HEADLINE:  # what a cut leaves of a secret would not be recognised
+        return _in_text(mask(line), in_traceback) or problem
+    return problem
+
+
+def _in_text(line: str, in_traceback: bool) -> Problem | None:
     logged = _LOGGER.match(line)
     text = line[logged.end() if logged else 0 :][:MAX_HEADLINE]
     aside = bool(logged)

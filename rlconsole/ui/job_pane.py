@@ -4,6 +4,7 @@ import time
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.reasons import why_waiting
+from rlconsole.secrets import mask
 from rlconsole.text import duration, visible
 from rlconsole.ui.columns import Entry, seconds_left
 from rlconsole.ui.paint import Row, folded, labelled
@@ -66,7 +67,7 @@ class JobPane(Scroller):
         submit_line, script, origin = self.looked_up or ("", "", self.lookup_state)
         facts = dict(_facts(self.entry)) | ({"Submit line": submit_line} if submit_line else {})
         rows = labelled([*((label, text, "") for label, text in facts.items()), ("Script", origin, "muted")], width)
-        for line in script.splitlines()[:MAX_SCRIPT_LINES]:
+        for line in mask(script).splitlines()[:MAX_SCRIPT_LINES]:
             role = "primary" if line.startswith("#SBATCH") else "muted" if line.lstrip().startswith("#") else ""
             rows += [[(f"   {part}", role)] for part in folded(visible(line.expandtabs(4)), width - 4)]
         return rows

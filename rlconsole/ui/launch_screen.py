@@ -9,6 +9,7 @@ from rlconsole.launch import checks, follow
 from rlconsole.launch.follow import Follower, Outcome
 from rlconsole.launch.local import Voice
 from rlconsole.launch.plan import Plan, findings, question
+from rlconsole.secrets import mask
 from rlconsole.text import visible
 from rlconsole.ui.dialogs import Confirm, Page
 from rlconsole.ui.paint import Row, fit, folded, labelled
@@ -131,7 +132,7 @@ class LaunchScreen(Page[bool]):
             ]
         if script := self._plans[0].script:
             rows += [[], *text_rows(self._plans[0].generated, "primary", width)]
-            rows += [row for line in script.splitlines() for row in text_rows(line, "muted", width) or [[]]]
+            rows += [row for line in mask(script).splitlines() for row in text_rows(line, "muted", width) or [[]]]
         return rows
 
     def rows(self, width: int, height: int) -> list[Row]:

@@ -67,6 +67,15 @@ def test_a_cleanup_goes_on_to_its_real_end_without_its_output(site, lost):
     assert (status, bool(site.published), site.root.exists()) == (0 if lost is closed_pipe else 2, True, False)
 
 
+def test_a_question_that_cannot_be_shown_is_declined(site):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"y\ny\ny\n{site.job}\n".encode())
+    words = [str(word) for word in site.words() if word != "--yes"]
+    with closed_pipe() as pipe, open(keyboard), open(terminal) as typed:
+        status = subprocess.run([*RLCONSOLE, *words], stdin=typed, stdout=pipe, stderr=pipe, timeout=200).returncode
+    assert (status, site.published, site.log.exists()) == (1, {}, True)
+
+
 def test_a_full_stdout_is_said_plainly_and_is_no_success(home, leaky):
     (home / "b.out").write_text(logs.skyrl([0.1, 0.2]))
     with full_disk() as full:
