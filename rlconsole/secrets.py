@@ -70,6 +70,7 @@ _PEM_GAP = rf"(?:\s|\\{{1,4}}[nr]|{_QUOTE}[\s,+]{{1,40}}{_QUOTE}){{1,40}}+"
 _IN_PEM = r"""(?:(?!-----|<redacted:)[^"'])"""
 # The second kind of line comes after a header or a log's own prefix, so only a full one counts.
 _PEM_LINE = rf"(?:{_PEM_GAP}[A-Za-z0-9+/=]{{16,4096}}|{_IN_PEM}{{1,400}}?[A-Za-z0-9+/=]{{64,4096}})"
+_PEM_LAST_LINE = rf"{_NEWLINE}{_LABEL}{{0,2}}[ \t]*(?:[A-Za-z0-9+/=]{{4}}){{1,15}}(?={_NEWLINE}|$)"
 _URL_USER = r"""[^\x00-\x20/:"'\\<>]{0,100}"""
 _URL_PASSWORD = r"""[^\x00-\x20/"\\<>]"""
 
@@ -140,7 +141,7 @@ SHAPES = (
         "pem_private_key",
         f"-----BEGIN {_PEM}",
         rf"-----BEGIN {_PEM}(?:{_IN_PEM}{{1,16000}}+-----END {_PEM}"
-        rf"|{_PEM_LINE}{{1,200}}(?:(?:{_PEM_GAP}[\w+/=]+)?{_PEM_GAP}-----END {_PEM})?)",
+        rf"|{_PEM_LINE}{{1,200}}(?:(?:{_PEM_GAP}[\w+/=]+)?{_PEM_GAP}-----END {_PEM}|{_PEM_LAST_LINE})?)",
     ),
     Shape("jwt", r"eyJ[\w-]{8}", r"eyJ[\w-]{8,4096}+\.[\w-]{8,16000}+\.[\w-]{8,4096}", _starts_word),
     Shape("aws_access_key", "A[KS]IA[A-Z0-9]{16}", "A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])", _starts_word),

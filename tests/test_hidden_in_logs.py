@@ -69,7 +69,7 @@ def test_following_hides_each_line_of_a_secret_as_it_is_written(log):
     with subprocess.Popen([*RLCONSOLE, "logs", "-f", "-n", "1", log], stdout=subprocess.PIPE, text=True) as process:
         try:
             process.stdout.readline()
-            for line in (RAY + KEY_LINE, RAY + END, "token:", f"  {HEX}"):
+            for line in (RAY + KEY_LINE, RAY + KEY[-2], RAY + END, "token:", f"  {HEX}"):
                 with log.open("a") as file:
                     file.write(f"{line}\n")
                 shown = process.stdout.readline()
