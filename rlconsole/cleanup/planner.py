@@ -118,7 +118,8 @@ class Planner:
         if problem := on_disk.by_step[step].problem:
             raise Refused(on_disk.by_step[step].path, problem, "Export it again, or choose another step.")
         plan.step, plan.export = step, on_disk.by_step[step].path
-        plan.origins["step"] = "the highest" if request.step is None else "chosen by you"
+        highest = "the highest that is left" if self.unusable_steps else "the highest"
+        plan.origins["step"] = highest if request.step is None else "chosen by you"
         plan.other_step = (
             choice.other.step if request.step is None and choice.other and choice.other.step != step else None
         )
