@@ -1,6 +1,7 @@
 """What is already cached follows the trainers and settings of the console that looks at it."""
 
 import json
+import math
 import sys
 import time
 from dataclasses import replace
@@ -13,6 +14,7 @@ from rlconsole.demo import slurm as made_up
 from rlconsole.fleet import sections
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.identity import is_same_cluster
+from rlconsole.oncall.service import OnCall
 from rlconsole.trainers import catalog
 from tests.support import logs
 from tests.support.small_site import Site, rewards_in
@@ -189,6 +191,22 @@ def test_editing_the_setup_line_keeps_what_slurm_and_the_disk_have_forgotten(sit
     setup = site.config.clusters[0].setup
     assert site.rewards(site.with_cluster(setup=f"{setup}; umask 027")) == {"job1": {1: 0.5}}
     assert site.rewards(site.with_cluster(setup=f"{setup}; export SLURM_CONF=/another/slurm.conf")) == {}
+
+
+def test_editing_the_setup_line_keeps_an_alert_and_its_acknowledgement(site):
+    site.job(1, logs.skyrl([0.5, math.nan]))
+
+    def alerts(config):
+        with Fleet(config) as fleet:
+            fleet.refresh()
+            on_call = OnCall(fleet, deliver=False)
+            on_call.step()
+            on_call.hush([incident.id for incident in on_call.open])
+            return [(incident.id, incident.is_hushed) for incident in on_call.open]
+
+    ((number, hushed),) = alerts(site.config)
+    assert not hushed
+    assert alerts(site.with_cluster(setup=f"{site.config.clusters[0].setup}; umask 027")) == [(number, True)]
 
 
 def test_sections_of_settings_that_are_no_longer_used_are_removed(site):
