@@ -43,9 +43,9 @@ class Consent:
         if asked.get("mark") == inventory.mark:
             return str(asked["news"])
         if asked:
-            where = f", last in {visible(path)}" if changed_at > asked["newest"] else ""
-            return f"It has changed since you were asked{where}."
-        return f"It has changed since the cleanup began, last in {visible(path)}." if changed_at > self._began else ""
+            what = visible(path) if changed_at > asked["newest"] else "a file has come or gone"
+            return f"The latest change since you were asked: {what}"
+        return f"The latest change since the cleanup began: {visible(path)}" if changed_at > self._began else ""
 
     def obtain(self, title: str, notes: list[str], jobs: RunJobs, guard: Callable[[], object]) -> bool:
         """False if the user keeps the folder. `guard` raises if it must stay. After True, rename it at once."""
@@ -63,7 +63,7 @@ class Consent:
                 *needs.warnings,
                 *inventory.lines(Path(status.folder), self._listing),
             ]
-            if not self._attempt.agrees("delete", title, shown, status.job):
+            if not self._attempt.agrees("delete", f"It has changed. {title}" if news else title, shown, status.job):
                 return False
             jobs.check_gone(job_ids, folders)
             guard()

@@ -215,7 +215,7 @@ def test_a_file_that_changes_while_the_question_waits_makes_it_ask_again(site, m
     monkeypatch.setattr(Terminal, "ask", ask)
     assert site.clean().json["deleted"]
     assert len(asked) == 2 and asked[0].id != asked[1].id
-    assert re.fullmatch(r"It has changed since you were asked, last in .*/late\.txt\.", asked[1].lines[0])
+    assert re.fullmatch(r"The latest change since you were asked: .*/late\.txt", asked[1].lines[0])
 
 
 def test_a_resumed_deletion_lists_all_that_is_left(site, monkeypatch):
