@@ -36,6 +36,10 @@ class Attempt:
     turn: Turn
     ask: Ask
     on_step: Callable[[str], object] = lambda name: None
+    may_delete: bool = True
+    """False if nobody could say yes to a deletion, which spares the walk through the folder."""
+    withdraw_name: Callable[[], bool] = lambda: False
+    """Keeps a name that was given in advance from answering the deletion question. Says whether there was one."""
 
     def _put(self, question: Question) -> set[str] | None:
         """A question keeps its id only while it reads the same, so no answer can reach another."""

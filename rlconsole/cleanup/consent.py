@@ -8,6 +8,7 @@ from rlconsole.cleanup import evidence
 from rlconsole.cleanup.attempt import Attempt
 from rlconsole.cleanup.inventory import Inventory, Place
 from rlconsole.cleanup.run_jobs import RunJobs
+from rlconsole.errors import Refused
 from rlconsole.text import visible
 
 LISTING = "unpublished.txt"
@@ -63,7 +64,11 @@ class Consent:
                 *needs.warnings,
                 *inventory.lines(Path(status.folder), self._listing),
             ]
+            is_withdrawn = (number > 0 or inventory.newest[0] > self._began) and self._attempt.withdraw_name()
             if not self._attempt.agrees("delete", f"It has changed. {title}" if news else title, shown, status.job):
+                if is_withdrawn:
+                    cause = "what --delete confirmed has changed since, so the folder was kept"
+                    raise Refused(status.folder, cause, "Read the listing above.")
                 return False
             jobs.check_gone(job_ids, folders)
             guard()

@@ -143,7 +143,7 @@ class Ending:
         begun = [one for one in trash.values() if one.exists()]
         if not whole and not begun:
             return f"{folder} is gone"
-        if not self._is_agreed([*whole, *begun], trash[folder]):
+        if not (self._attempt.may_delete and self._is_agreed([*whole, *begun], trash[folder])):
             kept = folder if folder in whole else f"only {(*begun, *whole)[0]}"
             raise Skipped(f"kept {kept}. To delete it, type the job's name or pass --delete {status.job}")
         self._attempt.turn.check()

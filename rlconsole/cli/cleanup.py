@@ -98,6 +98,8 @@ class Terminal:
 
     def __init__(self, args: Namespace, journal: Journal, turn: Turn) -> None:
         self._args, self._journal, self._turn = args, journal, turn
+        self._name: str = args.delete or ""
+        self.may_delete = bool(args.delete) or (sys.stdin.isatty() and not args.yes)
         self._printing = threading.Lock()
         self.over = threading.Event()
         threading.Thread(target=self._show_progress, daemon=True).start()
@@ -135,17 +137,21 @@ class Terminal:
             if confirmed(f"Publish {plural(len(numbers), 'value')} unredacted, and redact the rest?"):
                 return yes_with(numbered[number] for number in numbers)
 
+    def withdraw_name(self) -> bool:
+        self._name = ""
+        return bool(self._args.delete)
+
     def ask(self, question: Question) -> str:
         args = self._args
-        if question.typed and not args.delete and (args.yes or not sys.stdin.isatty()):
-            return ""
         self._print(question.title, *(f"    {line}" for line in question.lines))
         for number, (title, *places) in enumerate(question.choices.values(), 1):
             self._print(f"{number:>5}. {title}", *(f"         {place}" for place in places))
         if question.choices and not args.yes and sys.stdin.isatty():
             return self._pick_values(question)
+        if question.typed and (self._name or not sys.stdin.isatty()):
+            return self._name
         if question.typed:
-            return str(args.delete or read_answer(f"Type {visible(question.typed)} to delete it, or Enter to keep it:"))
+            return read_answer(f"Type {visible(question.typed)} to delete it, or Enter to keep it:")
         flagged = args.overwrite if question.kind == "overwrite" else args.yes
         return YES if flagged or confirmed("Go ahead?") else ""
 
@@ -181,7 +187,9 @@ def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
             terminal, earlier = Terminal(args, journal, turn), journal.status.at
             try:
                 journal.save(REQUEST, request=asdict(request))
-                engine.carry_out(Attempt(fleet, request, journal, turn, terminal.ask, terminal.on_step), planner)
+                attempt = Attempt(fleet, request, journal, turn, terminal.ask, terminal.on_step)
+                attempt = replace(attempt, may_delete=terminal.may_delete, withdraw_name=terminal.withdraw_name)
+                engine.carry_out(attempt, planner)
             except (OSError, UserError) as raised:
                 error = raised if isinstance(raised, UserError) else from_os(raised, journal.folder)
                 if journal.status.at == earlier:

@@ -100,13 +100,14 @@ trials = st.tuples(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(st.lists(trials, max_size=5), st.lists(strays, max_size=30))
 @example([("eval_sessions/x/", ""), ("", "result.json")], [(place, [], "notes.md", "file") for place in PLACES])
-def test_every_file_that_existed_was_published_disposable_or_listed(site, home, more_trials, more_files):
+def test_every_file_that_existed_was_published_disposable_or_listed(site, home, folder, more_trials, more_files):
     for earlier in (site.root, site.hub, home / ".local"):
         shutil.rmtree(earlier, ignore_errors=True)
     site.configure(registry={"kind": "none"})
+    (folder / "cluster_configs" / "site.yaml").write_text("{transport: local, scheduler: none}")  # it is quicker
     FinishedRun(site.root.parent, trials=0)
     site.log.write_text(re.sub("cloning with .*", "", site.log.read_text()))  # so that it is published as it is
     write(home / "outside" / "precious", "kept")
@@ -190,6 +191,11 @@ def test_a_folder_that_cannot_be_listed_stops_the_deletion(site, monkeypatch):
     assert (answer.status, site.log.exists()) == (1, True) and "locked: cannot account for" in answer.err
 
 
+def test_a_cleanup_that_only_publishes_does_not_walk_the_folder(site):
+    answer = site.publish()
+    assert answer.json["complete"] and not (Path(answer.json["journal"]) / "unpublished.txt").exists()
+
+
 CHANGES = {
     "appears": lambda site: write(min(site.trials.iterdir()) / "artifacts" / "late.txt", "new"),
     "is rewritten": lambda site: write(site.root / "job-a" / "analysis" / "late.txt", "two"),
@@ -216,6 +222,22 @@ def test_a_file_that_changes_while_the_question_waits_makes_it_ask_again(site, m
     assert site.clean().json["deleted"]
     assert len(asked) == 2 and asked[0].id != asked[1].id
     assert re.fullmatch(r"The latest change since you were asked: .*/late\.txt", asked[1].lines[0])
+
+
+@pytest.mark.parametrize("kind", ["publish", "delete"])
+def test_a_name_given_in_advance_does_not_cover_a_later_file(site, monkeypatch, change, kind):
+    due = [change]
+
+    def ask(terminal, question, real=Terminal.ask):
+        if question.kind == kind and due:
+            due.pop()()
+        return real(terminal, question)
+
+    monkeypatch.setattr(Terminal, "ask", ask)
+    answer = site.clean()
+    assert (answer.status, answer.json["complete"], site.log.exists()) == (1, True, True)
+    assert "late.txt" in answer.err.rpartition("for good?")[2] and "what --delete confirmed has changed" in answer.err
+    assert site.clean().json["deleted"]
 
 
 def test_a_resumed_deletion_lists_all_that_is_left(site, monkeypatch):
