@@ -58,13 +58,15 @@ _LABEL = (
     r"(?:\([\w.: ]{0,80}pid=\d+[\w=,.: ]{0,50}\) |\[[\w:., -]{1,40}\]:? ?| {0,3}\d{1,4}: "
     r"|[\d-]{10}[ T][\d:.,Z]{8,16} )"
 )
-_LINE_GAP = rf"(?:[ \t]*(?:#[^\r\n\\]*)?{_NEWLINE}{_LABEL}{{0,2}})+"
+_LINE_BREAK = rf"[ \t]*(?:#[^\r\n\\]*)?{_NEWLINE}"
+_LINE_GAP = rf"(?:{_LINE_BREAK}{_LABEL}{{0,2}})++"
 _LINE_END = rf"(?=(?:{_QUOTE}){{0,3}}[,\]]?[ \t]*(?:{_NEWLINE}|#|$|{_QUOTE}[,}}]))"
 _FLAG = rf"(?:[a-z]+[_-]){{0,3}}{_WORD}"
-_BELOW_NAME = rf"(?:{_QUOTE})?:(?: +[|>][-+]?)?{_LINE_GAP}"
+_AFTER_NAME = rf"(?:{_QUOTE})?:(?: +[|>][-+]?)?"
 # A value that is not indented belongs to the name above only if it looks like a key.
 _INDENT_OR_KEY = r"(?:[ \t]+|(?=[\w+/=-]{16})(?=[\w+/=-]{0,200}\d)(?=[\w+/=-]{0,200}[A-Za-z]{2}|[0-9a-f]{32}))"
-_BELOW_FLAG = rf"(?:(?:{_QUOTE})?,?| +\\{{1,4}}){_LINE_GAP}[ \t]*(?:- +)?"
+_AFTER_FLAG = rf"(?:(?:{_QUOTE})?,?| +\\{{1,4}})"
+_BELOW_FLAG = rf"{_AFTER_FLAG}{_LINE_GAP}[ \t]*(?:- +)?"
 _PEM = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_GAP = rf"(?:\s|\\{{1,4}}[nr]|{_QUOTE}[\s,+]{{1,40}}{_QUOTE}){{1,40}}+"
 _IN_PEM = r"""(?:(?!-----|<redacted:)[^"'])"""
@@ -174,14 +176,14 @@ SHAPES = (
     ),
     Shape(
         "named_secret",
-        f"--{_FLAG}(?:{_FLAG_GAP}|{_BELOW_FLAG})",
+        f"--{_FLAG}(?:{_FLAG_GAP}|{_AFTER_FLAG}{_LINE_BREAK})",
         f"--(?P<name>{_FLAG})(?P<sign>{_BELOW_FLAG}|{_FLAG_GAP}){_VALUE}",
         _is_value,
     ),
     Shape(
         "named_secret",
-        rf"{_NAME}{_BELOW_NAME}(?:[ \t]|[\w+/=-]{{16}})",
-        f"(?P<name>{_NAME})(?P<sign>(?>{_BELOW_NAME}){_INDENT_OR_KEY}){_VALUE}{_LINE_END}",
+        f"{_NAME}{_AFTER_NAME}{_LINE_BREAK}",
+        f"(?P<name>{_NAME})(?P<sign>{_AFTER_NAME}{_LINE_GAP}{_INDENT_OR_KEY}){_VALUE}{_LINE_END}",
         _is_value,
     ),
     Shape(

@@ -111,6 +111,12 @@ def test_a_logs_prefix_does_not_part_a_secret_from_the_line_above(prefix):
     assert "redacted" not in logged("password:", "hostname1", "token:", "  provider1: vault", "api_key:", "", "step 1")
 
 
+@pytest.mark.parametrize("name", ["--token", "token:"])
+def test_many_lines_of_prefixes_alone_do_not_make_the_search_endless(name):
+    text = name + "\n[a] [b] " * 300 + "("
+    assert mask(text) == Redactor().text(text, "") == text
+
+
 def test_scan_reports_a_token_in_a_name(tmp_path, cli):
     (tmp_path / "run" / HF).mkdir(parents=True)
     (tmp_path / "run" / HF / "notes.txt").write_text("clean\n")
