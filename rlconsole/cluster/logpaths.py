@@ -75,7 +75,11 @@ def _sbatch_words(submit_line: str) -> tuple[list[str], list[str]]:
 
 
 def script_candidates(job: Job) -> list[str]:
-    named = [job.command] if job.command else _sbatch_words(job.submit_line)[1][:3] or [job.name]
+    if job.command:  # some versions add the script's arguments, and a path can hold a space
+        words = job.command.split(" ")
+        named = [job.command, *(" ".join(words[:count]) for count in range(1, min(len(words), 4)))]
+    else:
+        named = _sbatch_words(job.submit_line)[1][:3] or [job.name]
     return [posixpath.join(job.workdir, word) for word in named]
 
 

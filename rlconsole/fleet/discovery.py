@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from rlconsole.cluster import folders
+from rlconsole.cluster import folders, logpaths, step_logs
+from rlconsole.cluster.job import Job
 from rlconsole.cluster.link import Link
 from rlconsole.fleet.source import kind_of
 from rlconsole.verdicts.attempt import Attempt
@@ -15,6 +16,8 @@ WANDB_RUNS = r"(offline-)?run-\d+_\d+-[^.]*"
 DRIVER_LOG = "ray-driver.log"
 _BELOW = ("", "tensorboard", "tensorboard/all", "wandb", "wandb/wandb")
 SLACK_SECONDS = 5
+MAX_SCRIPT = 64 << 10
+STEP_LOGS_A_JOB = 16
 
 
 def record_files(link: Link, roots: Iterable[str]) -> dict[str, float]:
@@ -80,6 +83,54 @@ def find_driver_logs(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str,
                     job.key
                 )
     return [(owners[posixpath.dirname(path)], path) for path in folders.matching(link, owners, re.escape(DRIVER_LOG))]
+
+
+class StepLogs:
+    """Finds the logs that a job's `srun --output` writes. Each job's script is read once."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, list[tuple[str, str]]] = {}
+
+    def keep_only(self, job_keys: Iterable[str]) -> None:
+        self._places = {key: self._places[key] for key in job_keys if key in self._places}
+
+    def _read_scripts(self, link: Link, jobs: Sequence[Job]) -> None:
+        paths = (path for job in jobs for path in logpaths.script_candidates(job))
+        scripts = folders.texts(link, paths, MAX_SCRIPT)
+        patterns = {path: step_logs.patterns(text) for path, text in scripts.items() if text.startswith("#!")}
+        for job in jobs:
+            in_script = next((patterns[path] for path in logpaths.script_candidates(job) if path in patterns), [])
+            wrapped = step_logs.patterns(job.submit_line.partition("--wrap")[2])
+            places = (step_logs.place(pattern, job) for pattern in in_script + wrapped)
+            self._places[job.key] = [place for place in places if place]
+
+    def find(self, link: Link, jobs: Sequence[Job]) -> list[tuple[str, str]]:
+        """(job key, path) pairs, the lowest ranks first."""
+        jobs = [job for job in jobs if not job.process]
+        self._read_scripts(link, [job for job in jobs if job.key not in self._places])
+        listed = folders.matching_each(link, (place for job in jobs for place in self._places[job.key]))
+        found = []
+        for job in jobs:
+            times: dict[str, float] = {}
+            for folder, names in self._places[job.key]:
+                if (listing := listed[folder, names]) is None:
+                    raise folders.ListingCut(link, folder)
+                times |= listing
+            paths = [path for path in times if times[path] >= job.first_submitted and path not in job.logs]
+            paths.sort(key=lambda path: ([int(number) for number in re.findall(r"\d{1,18}", path)], path))
+            found += [(job.key, path) for path in paths[:STEP_LOGS_A_JOB]]
+        return found
+
+
+def streams(attempt: Attempt) -> list[str]:
+    """The logs that a person may read, with the trainer's own first where it has one apart from the job's."""
+    jobs_own = list(attempt.job.logs) if attempt.job else []
+    drivers = [log.path for log in reversed(attempt.logs) if log.path.endswith(DRIVER_LOG)]
+    steps = [log for log in attempt.logs if log.path not in jobs_own + drivers]
+    first = [log.path for log in steps if log.facts is attempt.facts and log.facts.trainer]
+    if not any(log.size for log in attempt.logs if log.path in jobs_own):
+        first += [log.path for log in steps if log.size]
+    return list(dict.fromkeys([*drivers, *first, *jobs_own, *(log.path for log in steps)]))
 
 
 def job_order(path: str) -> tuple[object, ...]:

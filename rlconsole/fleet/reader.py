@@ -60,6 +60,7 @@ class Reader:
         self.idle = False
         self.in_depth: frozenset[str] = frozenset()
         """Jobs whose curves someone is looking at. Their record files are read even if the log has a reward."""
+        self._step_logs = discovery.StepLogs()
         self._searched: dict[str, object] = {}
         self._cut: dict[str, str] = {}
         """By job, why its files could not be sought."""
@@ -118,6 +119,7 @@ class Reader:
                     attempts.append(attempt_of(job, sources))
         found = self._search({attempt.job.key: attempt for attempt in attempts if attempt.job})
         self._searched = searched
+        self._step_logs.keep_only(store.jobs)
         fresh = [Update(source) for owner, path in found if (source := Source(owner, path)).key not in store.sources]
         if fresh:
             store.save_sources(fresh)
@@ -125,6 +127,7 @@ class Reader:
 
     def _files_of(self, link: Link, attempts: list[Attempt]) -> list[tuple[str, str]]:
         found = discovery.find_driver_logs(link, attempts)
+        found += self._step_logs.find(link, [attempt.job for attempt in attempts if attempt.job])
         return found + discovery.find_records(link, [attempt for attempt in attempts if self._needs_records(attempt)])
 
     def _search(self, attempts: dict[str, Attempt]) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from textual.strip import Strip
 
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Refused
-from rlconsole.fleet.discovery import DRIVER_LOG
+from rlconsole.fleet.discovery import streams
 from rlconsole.fleet.logs import Filter, Line, literal
 from rlconsole.text import byte_size, visible
 from rlconsole.trainers.problems import ERROR_LINE
@@ -52,11 +52,8 @@ class LogPane(Pane):
         return [job for job in jobs if job.has_run and job.runs_script] or list(jobs[:1])
 
     def _streams(self) -> list[str]:
-        """A trainer's own log, where it has one apart from Slurm's, comes first."""
         attempts = self.entry.run.attempts if self.entry and self._job else ()
-        own = [log.path for attempt in attempts if attempt.job == self._job for log in attempt.logs]
-        slurms = self._job.logs if self._job else ()
-        return [*(path for path in reversed(own) if path.endswith(DRIVER_LOG)), *slurms]
+        return next((streams(attempt) for attempt in attempts if attempt.job == self._job), [])
 
     def show(self, entry: Entry | None) -> None:
         if (entry and entry.key) != (self.entry and self.entry.key):
@@ -64,8 +61,8 @@ class LogPane(Pane):
         super().show(entry)
         chosen = next((job for job in self._links() if job.key == self._chosen_link), None)
         self._job = chosen or (entry.link or entry.run.attempt).job if entry else None
-        streams = self._streams()
-        path = streams[self._stream % len(streams)] if streams else None
+        paths = self._streams()
+        path = paths[self._stream % len(paths)] if paths else None
         if not (entry and path):
             self.feed = None
             return

@@ -68,3 +68,16 @@ def test_an_error_line_counts_only_if_it_is_about_the_request(alpha, folder, cli
     (alpha.folder / "squeue").chmod(0o755)
     alpha.configure(folder, setup=f"export PATH={alpha.folder}:$PATH")
     assert cli("jobs").status == status
+
+
+@pytest.mark.parametrize("option", ["--output=rank-%j-%t.log", '-o "$LOGS/${SLURM_JOB_ID}_%2t.out"', "-o %x.%J.%N.%t"])
+def test_the_logs_of_srun_are_read_where_the_jobs_own_stays_empty(alpha, cli, option):
+    line = f"LOGS={alpha.folder}\nsrun -n2 \\\n  {option} cat $1"
+    script = alpha.file(f"#!/bin/bash\n{line}\nsleep 600\n")
+    jobs = [alpha.run("sbatch", "--parsable", "-n2", script, alpha.file(logs.skyrl([reward]))) for reward in (0.5, 0.7)]
+    try:
+        runs = [until(lambda job=job: find_run(cli, job, lambda run: run["gate"] == "verified")) for job in jobs]
+        assert [run["reward"] for run in runs] == [0.5, 0.7]
+        assert "0.7" in cli("logs", f"alpha:{jobs[1]}").out
+    finally:
+        alpha.run("scancel", *jobs)
