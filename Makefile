@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+VERSIONS ?= slurm-20.11 slurm-24.11 slurm-26.05 trufflehog newest-python lowest
 
-.PHONY: demo test lint bench soak installs pictures
+.PHONY: demo test lint bench soak installs pictures versions
 
 demo: $(VENV)/.app
 	@$(BIN)/rlconsole demo
@@ -20,6 +21,11 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m compileall -q rlconsole
 	$(BIN)/python -m tests.bench $(ARGS)
+
+versions: $(VENV)/.dev
+	@failed=; for version in $(VERSIONS); do \
+	  PATH="$(abspath $(BIN)):$$PATH" .ci/versions $$version $(ARGS) || failed="$$failed $$version"; \
+	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
 
 soak installs pictures: $(VENV)/.dev
 	$(BIN)/python -m tests.$@ $(ARGS)
