@@ -79,7 +79,7 @@ def _prefixes(data: bytes, position: int) -> List[bytes]:
 
 def _lost_prefix(descriptor: int, data: bytes, offset: int, start: int) -> bytes:
     """What says whose text data[start:] is, if that lies before it. `data` is what the file holds at `offset`."""
-    if offset and data.rfind(b"\n", 0, start) < 0:
+    if offset and data.rfind(b"\n", 0, start) < 0 and os.pread(descriptor, 1, offset - 1) != b"\n":
         before = os.pread(descriptor, min(offset, MAX_LINE), max(0, offset - MAX_LINE))
         data, start = before + data[:start], len(before) + start
     found = _prefixes(data, start)

@@ -2,6 +2,8 @@
 
 import os
 
+import yaml
+
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import conditions
@@ -78,6 +80,13 @@ def test_a_failure_that_the_script_outlives_is_a_failure_everywhere(alpha, cli, 
         gate = cli("gate", job, "--json").json
         assert (gate["cause"], gate["label"]) == (listed[job]["cause"], listed[job]["label"]) == found[name][1:3]
     assert listed[jobs["short"]]["note"] == "exit code 0 at step 12 of 80, and nothing says why"
+
+    rows = "".join(f"| {job} | {listed[job]['name']} | RUNNING |\n" for job in jobs.values())
+    (alpha.folder / "running.md").write_text("| Job ID | run_name | State |\n|---|---|---|\n" + rows)
+    ledger = {"path": str(alpha.folder), "cluster": "alpha", "runs": ["none of the other tests'"]}
+    (folder / "config.yaml").write_text(yaml.safe_dump({"ledger": ledger}))
+    changes = cli("ledger", "diff", "--json").json["changes"]
+    assert {change["job"]: change["label"] for change in changes} == {job: found[name][2] for name, job in jobs.items()}
 
 
 def test_helpers_a_visitor_and_a_good_retry_raise_no_alarm(alpha, folder):
