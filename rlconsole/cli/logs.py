@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
+from rlconsole.cli import streams
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json_list, warn
 from rlconsole.cluster import folders
@@ -64,6 +65,8 @@ def _lines(log: LogFile, args: Namespace, is_live: Callable[[], bool]) -> Iterat
         try:
             offset = log.start_of_last(args.lines, only) if offset is None else offset
             for page in log.pages(offset, sys.maxsize, forward=True, only=only):
+                if streams.is_lost(sys.stdout):
+                    return
                 offset = max(offset, min(page.reached, page.whole))
                 yield from (plain(line.text) for line in page.lines if line.start < page.whole or not more_to_come)
         except Rewritten:
@@ -83,7 +86,7 @@ def _lines(log: LogFile, args: Namespace, is_live: Callable[[], bool]) -> Iterat
                 raise
             if str(error) != complaint:
                 warn(f"rlconsole: {(complaint := str(error))} Still trying.")
-        if not more_to_come:
+        if not more_to_come or streams.is_lost(sys.stdout):
             return
         sys.stdout.flush()
         time.sleep(FOLLOW_SECONDS)

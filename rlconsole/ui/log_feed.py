@@ -1,9 +1,9 @@
 """Keeps one log's window filled, one request at a time, off the UI loop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlconsole.cluster.link import Link, ProbeError
 from rlconsole.errors import UserError
@@ -14,6 +14,13 @@ from rlconsole.ui.base_app import ThemedApp
 SLOW_SECONDS = 5
 
 
+class Hit(NamedTuple):
+    """A line that a search found, and its file."""
+
+    path: str
+    line: Line
+
+
 class LogFeed:
     def __init__(self, app: ThemedApp[Any], link: Link, path: str, changed: Callable[[], None]) -> None:
         self._app, self.file, self._changed = app, LogFile(link, path), changed
@@ -21,7 +28,7 @@ class LogFeed:
         self.follow, self.top = True, 0
         self.error: UserError | None = None
         self.searching: object | None = None
-        self.searched_to = 0
+        self.searched = 0.0
         self.grew = False
         self.on_filter_dropped: Callable[[], None] = lambda: None
         self._busy, self._asked_at = False, 0.0
@@ -75,26 +82,47 @@ class LogFeed:
         self._busy, self.error, self.grew, self.searching = False, error, False, None
         self._changed()
 
-    def find(self, pattern: str, offset: int | None, *, forward: bool, done: Callable[[Line | None], None]) -> None:
-        """In slices, so that a search through gigabytes shows its progress and can be given up."""
+    def find(
+        self,
+        pattern: str,
+        offset: int | None,
+        *,
+        forward: bool,
+        then: Sequence[str] = (),
+        done: Callable[[Hit | None], None],
+    ) -> None:
+        """In slices, so that a search through gigabytes shows its progress and can be given up.
+
+        `then` are other files, to be searched whole if this one has no match.
+        """
         token = self.searching = object()
         only = replace(self.only, show=(*self.only.show, pattern))
+        others = [(LogFile(self.file.link, path), 0 if forward else None) for path in then]
 
-        def work() -> Line | None:
+        def first_in(file: LogFile, start: int | None) -> Hit | None:
             try:
-                for page in self.file.pages(offset, 1, forward=forward, only=only):
+                for page in file.pages(start, 1, forward=forward, only=only):
                     if page.lines or self.searching is not token:
-                        return page.lines[0] if page.lines else None
-                    self.searched_to = page.reached
+                        return Hit(file.path, page.lines[0]) if page.lines else None
+                    self.searched = page.reached / max(1, page.size)
                     self._app.soon(self._changed)
-            except Rewritten:
-                self._app.soon(lambda: self.open_at(None))
+            except ProbeError as error:
+                if not (error.missing and then):
+                    raise
             return None
 
-        def finished(line: Line | None) -> None:
+        def work() -> Hit | None:
+            try:
+                hits = (first_in(file, start) for file, start in [(self.file, offset), *others])
+                return next(filter(None, hits), None)
+            except Rewritten:
+                self._app.soon(lambda: self.open_at(None))
+                return None
+
+        def finished(hit: Hit | None) -> None:
             if self.searching is token:
                 self.searching = None
-                done(line)
+                done(hit)
 
-        self.searched_to = self.window.size if offset is None else offset
+        self.searched = 1.0 if offset is None else offset / max(1, self.window.size)
         self._app.background(work, finished, self._failed)

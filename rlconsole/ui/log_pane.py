@@ -2,6 +2,7 @@
 
 import posixpath
 import time
+from collections.abc import Sequence
 
 from textual.strip import Strip
 
@@ -13,7 +14,7 @@ from rlconsole.text import byte_size, visible
 from rlconsole.trainers.problems import ERROR_LINE
 from rlconsole.ui import log_text
 from rlconsole.ui.columns import Entry
-from rlconsole.ui.log_feed import LogFeed
+from rlconsole.ui.log_feed import Hit, LogFeed
 from rlconsole.ui.paint import folded
 from rlconsole.ui.panes import Pane
 
@@ -33,6 +34,7 @@ class LogPane(Pane):
         self._chosen_link = ""
         self._wrap = False
         self._stream = 0
+        self._error_path = ""  # the other file that a search for errors led to, until another run or file is chosen
         self._filter = self._search = ""
         self._hit: Line | None = None
         self._sub_row = self._left = 0
@@ -57,12 +59,14 @@ class LogPane(Pane):
 
     def show(self, entry: Entry | None) -> None:
         if (entry and entry.key) != (self.entry and self.entry.key):
-            self._chosen_link = ""
+            self._chosen_link = self._error_path = ""
         super().show(entry)
         chosen = next((job for job in self._links() if job.key == self._chosen_link), None)
         self._job = chosen or (entry.link or entry.run.attempt).job if entry else None
         paths = self._streams()
         path = paths[self._stream % len(paths)] if paths else None
+        if self._error_path in self._streams():
+            path = self._error_path
         if not (entry and path):
             self.feed = None
             return
@@ -94,7 +98,7 @@ class LogPane(Pane):
             parts.append(f"link {links.index(self._job) + 1}/{len(links)}")
         parts += [f"&{visible(self._filter)}"] * bool(self._filter) + [byte_size(feed.window.size)] * feed.window.loaded
         if feed.searching:
-            parts.append(f"searching at {feed.searched_to / size:.0%}")
+            parts.append(f"searching at {feed.searched:.0%}")
         elif feed.error and feed.window.lines:
             parts.append(f"stale: {visible(feed.error.cause)}")
         elif feed.window.loaded:
@@ -169,7 +173,7 @@ class LogPane(Pane):
             raise Refused("log", "there is none to read")
         return self.feed
 
-    def _go_to(self, pattern: str, what: str, *, forward: bool) -> None:
+    def _go_to(self, pattern: str, what: str, *, forward: bool, then: Sequence[str] = ()) -> None:
         feed = self._open_feed()
         lines, offset = feed.window.lines, None
         if feed.follow or not lines:
@@ -179,14 +183,22 @@ class LogPane(Pane):
             hit = self._hit if self._hit in lines[index : index + self.size.height] else None
             offset = (hit.end if forward else hit.start) if hit else lines[index].start
 
-        def done(line: Line | None) -> None:
-            if line is None:
+        def done(found: Hit | None) -> None:
+            if found is None:
                 self.console.flash(f"No {what} {'below' if forward else 'in the log' if offset is None else 'above'}.")
             elif feed is self.feed:
-                self._hit, self._sub_row = line, -(self.size.height // 3)
-                feed.open_at(line.start)
+                if found.path != feed.file.path:
+                    self._error_path = found.path
+                    self.show(self.entry)
+                    self.console.flash(f"This {what} is in {posixpath.basename(found.path)}.")
+                self._hit, self._sub_row = found.line, -(self.size.height // 3)
+                self._open_feed().open_at(found.line.start)
 
-        feed.find(pattern, offset, forward=forward, done=done)
+        feed.find(pattern, offset, forward=forward, then=then, done=done)
+
+    def _go_to_error(self, *, forward: bool) -> None:
+        shown = self._open_feed().file.path
+        self._go_to(ERROR_LINE, "error", forward=forward, then=[path for path in self._streams() if path != shown])
 
     def do_search(self) -> None:
         def search(text: str) -> None:
@@ -209,10 +221,10 @@ class LogPane(Pane):
         self._match(forward=False)
 
     def do_next_error(self) -> None:
-        self._go_to(ERROR_LINE, "error", forward=True)
+        self._go_to_error(forward=True)
 
     def do_previous_error(self) -> None:
-        self._go_to(ERROR_LINE, "error", forward=False)
+        self._go_to_error(forward=False)
 
     def do_filter_lines(self) -> None:
         def apply(text: str) -> None:
@@ -233,7 +245,9 @@ class LogPane(Pane):
     def do_stream(self) -> None:
         if len(self._streams()) < 2:
             raise Refused("log", "this job's stdout and stderr are one file")
-        self._stream += 1
+        paths = self._streams()
+        self._stream = paths.index(self._error_path) + 1 if self._error_path in paths else self._stream + 1
+        self._error_path = ""
 
     def _step_link(self, step: int) -> None:
         links = self._links()
