@@ -20,8 +20,10 @@ _KINDS = {
 }
 _PATTERNS = {sign: re.compile(pattern.encode()) for sign, pattern in _KINDS.items()}
 
-START = rf"[\x0f\x1b]|\\(?:{_ESC}[\[\]PX^_()78=>]|u009[bB]|x9[bB])|\xc2\x9b|\^\[\["
-"""How every kind begins. RE2 reads it too."""
+# One that opens a line, or closes Ray's prefix before a space, splits no word. Most lines of a log have no other.
+_WITHIN_A_LINE = r"[^\n)]\x1b|\)\x1b(?:[^\[]|\[[^0]|\[0[^m]|\[0m[^ ])|\x0f"
+START = rf"{_WITHIN_A_LINE}|\\(?:{_ESC}[\[\]PX^_()78=>]|u009[bB]|x9[bB])|\xc2\x9b|\^\[\["
+"""Finds every kind that could split a word. RE2 reads it too."""
 starts_at = re.compile(START.encode()).match
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _USUAL_COLOURS = 4

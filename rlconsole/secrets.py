@@ -19,6 +19,7 @@ BLOCK_SIGN = "PRIVATE KEY"
 """Is in every secret that goes on for more lines than LONGEST_LEAD holds."""
 LEAST_VARIABLE = 12
 LAUNCH = "launch_secret"
+_FEW_LINES = 50
 
 
 class Shape(NamedTuple):
@@ -214,12 +215,26 @@ class Finder:
         if not through_escapes:
             return _joined(self._ranked(data, _places(self._hints, data)))
         # One pass settles text without escapes, and coloured text without a hint. That is nearly all of a log.
-        uncoloured, places = escapes.without_colours(data), []
-        for at in _places(self._hints_or_escape, uncoloured):
-            if len(uncoloured) < len(data) or escapes.starts_at(data, at):
+        if b"\x1b" in data:
+            return self._spans_among_escapes(data) if self._has_hint_under_colours(data) else []
+        places = []
+        for at in _places(self._hints_or_escape, data):
+            if escapes.starts_at(data, at):
                 return self._spans_among_escapes(data)
             places.append(at)
         return _joined(self._ranked(data, places))
+
+    def _has_hint_under_colours(self, data: bytes) -> bool:
+        """Takes the colours out of single lines while those are few. No hint goes past a line's end."""
+        search, end = self._hints_or_escape.search, 0
+        for _ in range(_FEW_LINES):
+            if not (hit := search(data, end)):
+                return False
+            start = data.rfind(b"\n", 0, hit.start()) + 1
+            end = data.find(b"\n", hit.start()) + 1 or len(data)
+            if search(escapes.without_colours(data[start:end])):
+                return True
+        return bool(search(escapes.without_colours(data[end:])))
 
     def _spans_among_escapes(self, data: bytes) -> list[Span]:
         # As it stands too: a sequence can hold a secret, or be all that parts one from the word before it.

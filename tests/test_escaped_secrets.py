@@ -89,6 +89,12 @@ def test_a_secret_inside_an_escape_or_parted_from_a_word_by_one_is_found():
     assert plain(f"word\x1b[4C{HF}") == f"word{HIDDEN}"
 
 
+@pytest.mark.parametrize("lines", [0, 3, 200])
+def test_a_coloured_token_is_found_after_any_number_of_coloured_lines(lines):
+    before = f"{RAY}\x1b[1mINFO\x1b[0m started\n" * lines + RAY
+    assert Redactor().text(f"{before}hf_\x1b[m{BODY}\n", "") == f"{before}{HIDDEN}\n"
+
+
 def test_a_known_value_is_found_through_colour_and_learned_without_it():
     assert found_in(f"api_key={HEX[:9]}\x1b[m{HEX[9:]}") == [HEX]
     assert Redactor([HEX]).text(f"{HEX[:9]}\x1b[m{HEX[9:]}", "") == "<redacted:launch_secret>"

@@ -156,13 +156,12 @@ class Redactor:
 
     def name(self, name: str) -> str:
         """A file's name or path as it may be published. A secret in it is a finding, on line 0."""
-        parts = []
-        for part in map(encode, name.split("/")):
-            spans = self._finder.spans(part)
-            self._note(part.replace(b"\n", b" "), spans, name, 0)
-            parts.append(decode(self._redacted(part, spans)))
+        data = encode(name)
+        if not (spans := self._finder.spans(data.replace(b"/", b"\0"))):  # a secret ends with its part of the path
+            return name
+        self._note(data.replace(b"\n", b" "), spans, name, 0)
         # Windows cannot check out a name with the marker's signs in it.
-        return re.sub(r"<redacted:(\w+)>", r"redacted-\1", "/".join(parts))
+        return re.sub(r"<redacted:(\w+)>", r"redacted-\1", decode(self._redacted(data, spans)))
 
     def hide(self, text: str) -> str:
         """Redacts a name or a message, which is no finding. It hides kept values too, so it is not for publishing."""
