@@ -97,12 +97,12 @@ class Trainer:
     age_keys: tuple[str, str] = ("", "")
     """The average and the maximum trajectory age."""
     prints_reward: bool = True
+    version: str = "1"
+    """Logs are read again when this changes."""
     drivers: tuple[str, ...] | None = None
     """Text in the names of the Ray actors that drive it. Empty if its driver has no prefix, and None if unknown."""
     counts_from: int | None = None
     """The number of a new run's first step. Counted from 0, the last step is one below the total."""
-    version: str = "1"
-    """Logs are read again when this changes."""
 
 
 def stamp(line: str) -> float | None:
