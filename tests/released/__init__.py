@@ -1,0 +1,1 @@
+"""What each release promised, recorded by that release and checked against today's code."""
