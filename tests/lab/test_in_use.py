@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from tests.support import until
 from tests.support.finished_run import FLAGS, FinishedRun, configure
 
 
@@ -65,6 +66,15 @@ def test_running_held_dependent_and_array_jobs_keep_the_folder_until_they_have_g
     alpha.wait_for(running, "CANCELLED")
     answer = clean(cli, run)
     assert (answer.json["deleted"], run.root.exists()) == (True, False), answer.err
+
+
+def test_a_running_step_shows_a_path_that_only_its_jobs_environment_has(alpha, cli, run):
+    if "SubmitLine" not in alpha.run("sacct", "--helpformat"):
+        pytest.skip("this Slurm does not record the command lines of steps")
+    script = alpha.file('#!/bin/sh\nsrun tail -f "$WATCHED"\n')
+    alpha._submitted.append(job := alpha.run("env", f"WATCHED={run.log}", "sbatch", "--parsable", script))
+    until(lambda: "tail -f" in alpha.run("sacct", "-P", "-j", job, "-o", "SubmitLine"))
+    assert (named(clean(cli, run)), run.log.exists()) == ({job}, True)
 
 
 def test_an_interactive_job_has_no_script_and_does_not_keep_the_folder(alpha, cli, run):
