@@ -151,6 +151,7 @@ def test_as_a_job_whose_array_exports_the_same_rows_as_one_process(scene, home):
     scene.finish_a_run(trials=count - 3)
     for number in range(3):
         write_trial(scene.run.trials / "eval_sessions" / "step-10", number)
+    subprocess.run(["chown", "-R", "rllab", scene.run.trials], check=True)
     scene.install()
     names, out = traces.list_trials(scene.run.trials), home / "one-process"
     for index in range(traces.shard_count(names)):
