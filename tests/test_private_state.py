@@ -5,7 +5,7 @@ from dataclasses import replace
 from rlconsole import faults
 from rlconsole.config.paths import state_folder
 from rlconsole.results import gpu
-from rlconsole.ui.choices import Choices, save_choices
+from rlconsole.ui.preferences import Choices, save_choices
 from tests.cleanup.conftest import Site as FinishedSite
 from tests.launch.test_launching import site  # noqa: F401
 

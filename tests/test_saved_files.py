@@ -11,8 +11,8 @@ from rlconsole.ledger import files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.rows import rows, sheets
 from tests.fuzz.targets import saved
+from tests.lint.test_script import BROKEN
 from tests.support import logs
-from tests.test_lint_script import BROKEN
 
 WAYS = {
     "plain": str.encode,

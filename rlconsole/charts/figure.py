@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from rlconsole.charts.series import Series
+from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import suggest
-from rlconsole.fleet import curves
-from rlconsole.fleet.checkpoints import Choice
-from rlconsole.fleet.curves import AGE, REWARD, Curve
 from rlconsole.fleet.targets import Target
+from rlconsole.storage import curves
+from rlconsole.storage.curves import AGE, REWARD, Curve
 from rlconsole.text import number, visible
 from rlconsole.trainers.catalog import ADD_YOUR_OWN, BUILT_IN, Catalog
-from rlconsole.verdicts import age
-from rlconsole.verdicts.ema import ema
+from rlconsole.verdicts.learning import age
+from rlconsole.verdicts.learning.ema import ema
 
 Span = tuple[str, str]
 ROLES = ("primary", "accent", "success", "warning", "error", "foreground")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from rlconsole.errors import Refused
-from rlconsole.fleet.discovery import LOG_FILES
+from rlconsole.fleet.ingest.discovery import LOG_FILES
 from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT
 
 SAVES = ("checkpoints", "exports")

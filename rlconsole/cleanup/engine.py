@@ -6,27 +6,29 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from rlconsole.cleanup import removal, remover, run_folder, staging
-from rlconsole.cleanup.attempt import Attempt, Skipped
-from rlconsole.cleanup.card import CARD
-from rlconsole.cleanup.claims import Claims
-from rlconsole.cleanup.consent import Consent
-from rlconsole.cleanup.file_rules import FileRules, Placed
+from rlconsole.checkpoints import unusable
+from rlconsole.cleanup import run_folder
+from rlconsole.cleanup.checks.queued_jobs import RunJobs
+from rlconsole.cleanup.checks.weights import Unusable
+from rlconsole.cleanup.deletion import delete_guards, delete_process
+from rlconsole.cleanup.deletion.consent import Consent
+from rlconsole.cleanup.deletion.file_rules import FileRules, Placed
+from rlconsole.cleanup.deletion.inventory import Place
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
-from rlconsole.cleanup.inventory import Place
-from rlconsole.cleanup.journal import CLEANUPS, Journal
 from rlconsole.cleanup.plan import STEP_OF, Plan
 from rlconsole.cleanup.planner import Planner
-from rlconsole.cleanup.publishing import Publishing
 from rlconsole.cleanup.registry import open_registry
+from rlconsole.cleanup.reports.model_card import CARD
 from rlconsole.cleanup.request import STEPS, Request, cleanup_id
-from rlconsole.cleanup.run_jobs import RunJobs
-from rlconsole.cleanup.verify import ABSENT, PRESENT, Manifest, verify
-from rlconsole.cleanup.weights import Unusable
+from rlconsole.cleanup.state.journal import CLEANUPS, Journal
+from rlconsole.cleanup.steps import staging
+from rlconsole.cleanup.steps.context import Attempt, Skipped
+from rlconsole.cleanup.steps.overwrite_policy import Claims
+from rlconsole.cleanup.steps.publishing import Publishing
+from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet import unusable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.text import plural
@@ -37,7 +39,7 @@ FRESH_SECONDS = 2
 
 def journal_folder(state: Path, folder: str) -> Path:
     path = run_folder.real(folder)
-    removal.check_apart(path, [("rlconsole's state", state)])
+    delete_guards.check_apart(path, [("rlconsole's state", state)])
     return state / CLEANUPS / cleanup_id(str(path))
 
 
@@ -107,8 +109,8 @@ class Ending:
             self._prove()
         repos = [Repo("model", self._manifest.model_repo), Repo("dataset", self._manifest.trace_repo)]
         for folder in folders:
-            removal.check_apart(folder, removal.precious(self._attempt.fleet.config, self._settings, repos))
-            removal.check_unmounted(folder)
+            delete_guards.check_apart(folder, delete_guards.precious(self._attempt.fleet.config, self._settings, repos))
+            delete_guards.check_unmounted(folder)
         if self._run:
             self._run.check_unchanged()
 
@@ -139,7 +141,7 @@ class Ending:
         journal, status, cleanup = self._journal, self._journal.status, self._journal.folder.name
         folder, stagings = Path(status.folder), list(map(Path, status.memory.get("staging", [])))
         whole = [*([folder] if self._run else []), *(path for path in stagings if staging.is_ours(path, cleanup))]
-        trash = {one: remover.trash_for(one, cleanup) for one in (folder, *stagings)}
+        trash = {one: delete_process.trash_for(one, cleanup) for one in (folder, *stagings)}
         begun = [one for one in trash.values() if one.exists()]
         if not whole and not begun:
             return f"{folder} is gone"
@@ -152,7 +154,7 @@ class Ending:
             if trash[one].exists():
                 raise Refused(str(trash[one]), "an earlier deletion left this behind", "Remove it by hand.")
             one.rename(trash[one])
-        removal.remove_detached(journal, [one for one in trash.values() if one.exists()])
+        delete_guards.remove_detached(journal, [one for one in trash.values() if one.exists()])
         return journal.status.steps["delete"].detail
 
     def finish(self) -> None:

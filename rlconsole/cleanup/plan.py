@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from rlconsole.cleanup.contents import listed
 from rlconsole.cleanup.registry import Duplicate
-from rlconsole.cleanup.trial_list import describe_splits
+from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import BAD, UNDECIDED, Refused, Unreachable, UserError
 from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 from rlconsole.text import byte_size, number, plural
-from rlconsole.verdicts.best import Candidate
+from rlconsole.verdicts.learning.best import Candidate
 
 STEP_OF = {
     "queue": "retries",

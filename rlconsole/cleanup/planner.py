@@ -9,24 +9,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlconsole.cleanup import base_model, doubts, evidence, launch_line, removal, run_folder, staging
+from rlconsole.checkpoints import best_checkpoint, unusable
+from rlconsole.cleanup import launch_line, run_folder
+from rlconsole.cleanup.checks import base_model, change_detection, doubts
+from rlconsole.cleanup.checks.queued_jobs import RunJobs, ids
+from rlconsole.cleanup.deletion import delete_guards
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import nearest_existing
 from rlconsole.cleanup.plan import Plan, Problem
 from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.request import DEFAULT_ROOT, Request, check_repo, cleanup_id
-from rlconsole.cleanup.run_jobs import RunJobs, ids
-from rlconsole.cleanup.trial_list import count_splits, list_trials
+from rlconsole.cleanup.steps import staging
+from rlconsole.cleanup.traces.trial_list import count_splits, list_trials
 from rlconsole.config.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused, UserError, from_os
-from rlconsole.fleet import checkpoints, curves, files, unusable
+from rlconsole.fleet import path_targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.source import Source
 from rlconsole.secrets import mask
+from rlconsole.storage import curves
+from rlconsole.storage.metric_source import Source
 from rlconsole.text import byte_size, plural
-from rlconsole.verdicts.trend import late_gain, standstill
+from rlconsole.verdicts.learning.trend import late_gain, standstill
 
 MAX_NOTES = 8 << 20
 MODEL_PATH = "trainer.policy.model.path"
@@ -51,13 +56,13 @@ class Planner:
         try:
             self.run = run = run_folder.survey(self.fleet.here, request)
             stored = {key: value for key, value in run.experiment.arguments.items() if value}
-            self.evidence = evidence.of_files(run, request)  # before anything is read, so no write is missed
+            self.evidence = change_detection.of_files(run, request)  # before anything is read, so no write is missed
             self.logged = launch_line.logged_arguments(run.logs)
         except OSError as error:
             raise from_os(error, request.folder) from None
         self.stored = stored if stored.keys() - {"trainer.export_path"} else {}
         self.arguments = self.logged | self.stored
-        self.store = files.store_for(self.fleet, self.fleet.here)
+        self.store = path_targets.store_for(self.fleet, self.fleet.here)
         self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs)
         self.hub, self.registry = open_hub(self.settings.hub), open_registry(self.settings.registry)
         self.plan = Plan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
@@ -86,8 +91,10 @@ class Planner:
 
     def check_unchanged(self) -> None:
         run = run_folder.survey(self.fleet.here, self.request)
-        now = evidence.of_files(run, self.request) | evidence.of_trials(run, self.request, self.arguments)
-        evidence.compare(run.path, self.evidence, now)
+        now = change_detection.of_files(run, self.request) | change_detection.of_trials(
+            run, self.request, self.arguments
+        )
+        change_detection.compare(run.path, self.evidence, now)
 
     def _queue(self) -> None:
         self.plan.retries = ids(self.jobs.retries())
@@ -95,12 +102,12 @@ class Planner:
 
     def _export(self) -> None:
         plan, run, request, link = self.plan, self.run, self.request, self.fleet.here
-        self.sources = files.read(self.fleet, link, self.store, list(map(str, run.logs or run.trainer_logs)))
-        on_disk = checkpoints.exports(self.fleet, link, run.experiment, self.sources)
+        self.sources = path_targets.read(self.fleet, link, self.store, list(map(str, run.logs or run.trainer_logs)))
+        on_disk = best_checkpoint.exports(self.fleet, link, run.experiment, self.sources)
         for saved_step, save in sorted(on_disk.by_step.items()):
             if reason := unusable.reason(self.fleet.config.state, save.path):
                 self.unusable_steps[saved_step] = reason
-        choice = checkpoints.choose(self.store, self.sources, on_disk, request.overlap)
+        choice = best_checkpoint.choose(self.store, self.sources, on_disk, request.overlap)
         plan.rewards = {
             str(step): one for step, one in curves.series(self.store, self.sources, overlap=request.overlap)
         }
@@ -181,7 +188,7 @@ class Planner:
             self.plan.config_from = "the stored Hydra arguments" if self.stored else "the log's Hydra arguments"
 
     def _trials(self) -> None:
-        self.evidence |= evidence.of_trials(self.run, self.request, self.arguments)
+        self.evidence |= change_detection.of_trials(self.run, self.request, self.arguments)
         if folder := run_folder.trials_folder(self.run, self.request, self.arguments):
             self.trials = list_trials(folder)
             self.plan.trials_folder, self.plan.trials = str(folder), len(self.trials)
@@ -252,7 +259,9 @@ class Planner:
 
     def _places(self) -> None:
         for folder in filter(None, (self.plan.folder, self.plan.staging)):
-            removal.check_apart(Path(folder), removal.precious(self.fleet.config, self.settings, self._repos()))
+            delete_guards.check_apart(
+                Path(folder), delete_guards.precious(self.fleet.config, self.settings, self._repos())
+            )
 
     def _use(self) -> None:
         if "queue" not in self.plan.problems:

@@ -13,10 +13,10 @@ from rlconsole.cleanup.contents import TRIALS, is_named_for
 from rlconsole.cleanup.contents import names as names
 from rlconsole.cleanup.contents import real as real
 from rlconsole.cleanup.request import Request
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet import files
-from rlconsole.fleet.discovery import job_order
+from rlconsole.fleet import path_targets
+from rlconsole.fleet.ingest.discovery import job_order
 from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT, Experiment, find_experiment
 from rlconsole.frozen import frozen
 
@@ -90,7 +90,7 @@ def survey(link: Link, request: Request) -> RunFolder:
         fix = "Name the folder that holds them."
         raise Refused(str(folder), f"this run's exports are elsewhere, in {experiment.exports}", fix)
     own = {real(one): one for one in experiment.logs}
-    logs = {real(one): one for one in files.expand(link, request.logs)} | own
+    logs = {real(one): one for one in path_targets.expand(link, request.logs)} | own
     run = RunFolder(folder, experiment, [Path(one) for one in sorted(logs.values(), key=job_order)])
     contents.check_unshared(folder, run.job, run.logs)
     run = replace(run, other_logs=tuple(contents.other_logs(folder, run.inner, run.every_log)))

@@ -35,7 +35,7 @@ def run(words: list[str], on_started: Callable[[], object]) -> int:
 def _outcome(words: list[str], on_started: Callable[[], object]) -> int:
     try:
         args = make_parser(bare=not words).parse_args(words)
-        module, function = args.handler.split(".")
+        module, function = args.handler.rsplit(".", 1)
         with without_collection():
             handler = getattr(importlib.import_module(f"rlconsole.cli.{module}"), function)
         on_started()

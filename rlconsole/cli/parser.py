@@ -33,7 +33,7 @@ def make_parser(*, bare: bool = False) -> Parser:
         epilog=EPILOG,
     )
     parser.add_argument("--version", action="version", version=f"rlconsole {__version__}")
-    parser.set_defaults(handler="console.console")
+    parser.set_defaults(handler="commands.console.console")
     shared_flags(parser)
     if bare:
         return parser
@@ -41,5 +41,5 @@ def make_parser(*, bare: bool = False) -> Parser:
     for group in (watching, oncall, launch, results, ledger, cleanup, lint, setup):
         group.add(commands)
     about = "print a completion script for your shell"
-    command(commands, "completion", "completion.completion", about).add_argument("shell", choices=SHELLS)
+    command(commands, "completion", "commands.completion.completion", about).add_argument("shell", choices=SHELLS)
     return parser

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.pace import giving_way
 from rlconsole.probe.wire import Message
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.errors import Refused, UserError
 
 MAX_ENTRIES = 50_000

@@ -4,7 +4,7 @@ import re
 import signal as signals
 from dataclasses import dataclass
 
-from rlconsole.cluster.steps import JobStep
+from rlconsole.cluster.slurm.steps import JobStep
 
 ENDED = frozenset(
     {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}

@@ -5,9 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.link import Link, ProbeError
-from rlconsole.cluster.resources import Capacity, Efficiency
+from rlconsole.cluster.slurm.resources import Capacity, Efficiency
 from rlconsole.errors import Unreachable
 from rlconsole.frozen import frozen
 

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.errors import Refused
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 
 MAX_READ = 32 << 20
 ESSENTIAL = ("config.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json")

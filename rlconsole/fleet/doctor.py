@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from rlconsole.errors import Unreachable
+from rlconsole.fleet.cluster_watcher import Watcher
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.watcher import Watcher
 from rlconsole.frozen import frozen
 from rlconsole.text import duration, plural
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from rlconsole.cluster import resources
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.slurm import resources
 from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
 from rlconsole.errors import Unreachable
-from rlconsole.fleet.cache import Cache, CacheReplaced
-from rlconsole.fleet.runs import Run
+from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
+from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
-from rlconsole.fleet.watcher import ClusterView, Watcher
+from rlconsole.storage.database import Cache, CacheReplaced
 from rlconsole.trainers.catalog import load_catalog
 
 T = TypeVar("T")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.fleet import skyrl_folder, terra_saves
 from rlconsole.fleet.skyrl_folder import Experiment
-from rlconsole.fleet.source import Source
+from rlconsole.storage.metric_source import Source
 from rlconsole.verdicts.attempt import Attempt
-from rlconsole.verdicts.best import Save, Saves
 from rlconsole.verdicts.gate import deciding_attempt
+from rlconsole.verdicts.learning.best import Save, Saves
 
 SAVE = r"(?:model_|(?:global_)?step_|.*_update_)(\d{1,15})(?:\.pt|\.pkl)?"
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import field
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.errors import UserError
 from rlconsole.fleet import companions
-from rlconsole.fleet.discovery import LOG_FILES, job_order
+from rlconsole.fleet.ingest.discovery import LOG_FILES, job_order
 from rlconsole.frozen import frozen
 from rlconsole.text import byte_size
-from rlconsole.verdicts.best import Save
+from rlconsole.verdicts.learning.best import Save
 
 CONFIG = "_rl_config.json"
 EXPORT = r"global_step_\d{1,15}"

@@ -7,18 +7,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rlconsole.cluster.connection import Link
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.link import Link
 from rlconsole.errors import Unreachable, UserError, suggest
-from rlconsole.fleet import files
-from rlconsole.fleet.discovery import in_folder
+from rlconsole.fleet import path_targets
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.source import Source
-from rlconsole.fleet.store import Store
-from rlconsole.fleet.wandb_feed import WandbFeed, api_path
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.ingest.discovery import in_folder
+from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
+from rlconsole.fleet.run import Run
 from rlconsole.frozen import frozen
+from rlconsole.storage.cluster_store import Store
+from rlconsole.storage.metric_source import Source
 from rlconsole.verdicts.attempt import Attempt
 
 
@@ -61,24 +61,24 @@ def is_path(fleet: Fleet, word: str) -> bool:
 
 
 def read_files(fleet: Fleet, words: Sequence[str]) -> Target:
-    store = files.store_for(fleet, fleet.here)
-    paths = files.expand(fleet.here, words)
-    sources = files.read(fleet, fleet.here, store, paths)
-    if named := [path for path in files.named_by(fleet.here, sources) if path not in paths]:
-        sources = files.read(fleet, fleet.here, store, paths + named)
-    return Target(words[0], files.attempts_of(sources), sources, store, fleet.here)
+    store = path_targets.store_for(fleet, fleet.here)
+    paths = path_targets.expand(fleet.here, words)
+    sources = path_targets.read(fleet, fleet.here, store, paths)
+    if named := [path for path in path_targets.named_by(fleet.here, sources) if path not in paths]:
+        sources = path_targets.read(fleet, fleet.here, store, paths + named)
+    return Target(words[0], path_targets.attempts_of(sources), sources, store, fleet.here)
 
 
 def _read_wandb(fleet: Fleet, word: str, path: str) -> Target:
     if not fleet.config.settings.wandb.enabled:
         raise UserError(word, "W&B is turned off", "Remove 'wandb.enabled' from config.yaml.")
-    store, source = files.store_for(fleet, fleet.here), Source("", path)
+    store, source = path_targets.store_for(fleet, fleet.here), Source("", path)
     store.retrying(store.sync)
     with contextlib.closing(WandbFeed(store, fleet.catalog, fleet.config.settings.wandb)) as feed:
         feed.fetch_now([source])
     source = store.sources[source.key]
     error = Unreachable(word, source.error, "Check the run's name, the key and the network.") if source.error else None
-    return Target(word, files.attempts_of([source]), (source,), store, fleet.here, error=error)
+    return Target(word, path_targets.attempts_of([source]), (source,), store, fleet.here, error=error)
 
 
 def _named(job: Job, word: str) -> bool:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link, ProbeError
-from rlconsole.fleet.logs import lines_like
+from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.logs.pages import lines_like
 from rlconsole.verdicts.attempt import Attempt
-from rlconsole.verdicts.best import Save, Saves
+from rlconsole.verdicts.learning.best import Save, Saves
 
 MAX_BYTES = 1 << 20
 _FILE = r"(?P<name>.+?)(?:_update_(?P<step>\d{1,15})|_FINAL)?\.pkl"

@@ -6,13 +6,14 @@ import shlex
 from dataclasses import replace
 from typing import Literal
 
+from rlconsole.checkpoints import best_checkpoint
 from rlconsole.cluster import folders
 from rlconsole.errors import Refused
-from rlconsole.fleet import checkpoints, saves
+from rlconsole.fleet import saves
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.launch_records import Launch, Launches
+from rlconsole.fleet.run import Run
 from rlconsole.launch import arrays
 from rlconsole.launch.plan import Request
 from rlconsole.launch.values import REMOTE
@@ -57,9 +58,9 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     subject, launch = subjects.of_run(fleet, view, run), launch_for(fleet, run)
     target, link = subject.target, subject.link
     folder = link.expand(launch.checkpoints) if launch else ""
-    choice = checkpoints.of_target(fleet, target)
+    choice = best_checkpoint.of_target(fleet, target)
     if not choice.saves.by_step and (found := saves.saved(link, [folder]) if folder else subject.saves):
-        choice = checkpoints.choose(target.store, target.sources, found, "first")
+        choice = best_checkpoint.choose(target.store, target.sources, found, "first")
     where = f"{run.cluster}:{run.lead.id}"
     if start == "best" and (choice.saves.by_step or folder):
         if choice.best is None or choice.best.path is None:

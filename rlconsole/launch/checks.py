@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.config.paths import append_private
+from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os
-from rlconsole.fleet import control, targets
+from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import arrays, first_ledger, lints, local
 from rlconsole.launch.local import Voice
 from rlconsole.launch.plan import Call, Gate, Plan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.secrets import mask
-from rlconsole.trainers.problems import TRACEBACK
+from rlconsole.trainers.parsing.problems import TRACEBACK
 from rlconsole.verdicts import gate as gates
 from rlconsole.verdicts.attempt import Attempt
 
@@ -71,7 +72,7 @@ def _with_array(link: Link, plan: Plan) -> Plan:
 
 def prepared(fleet: Fleet, plan: Plan) -> Plan:
     """With what the cluster, the checkouts and the ledger have against it."""
-    control.check_writable(fleet)
+    job_control.check_writable(fleet)
     broken: list[Violation] = []
     warnings: list[Violation] = []
     if plan.recipe.runs_on != "here":

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from rlconsole.config.oncall import LABELS
 from rlconsole.errors import BAD, GOOD, UNDECIDED, NeedsUser, Refused, Unreachable, UserError
-from rlconsole.fleet import explain
-from rlconsole.fleet.explain import Line
+from rlconsole.fleet import describe
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.describe import Line
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.launch_records import Launch, Launches
+from rlconsole.fleet.run import Run
 from rlconsole.launch import checks, lints, match, submit
 from rlconsole.launch.local import Voice
 from rlconsole.launch.plan import WANDB_RULE, Plan, Violation
@@ -21,7 +21,7 @@ from rlconsole.ledger import launches as ledger
 from rlconsole.oncall import report
 from rlconsole.results import sources, subjects
 from rlconsole.verdicts.attempt import Attempt
-from rlconsole.verdicts.failure import Failure
+from rlconsole.verdicts.ending.failure import Failure
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import Gate
 
@@ -120,7 +120,7 @@ def run_here(fleet: Fleet, plan: Plan, voice: Voice) -> Outcome:
     labels = LABELS | fleet.config.settings.labels
     ending = labels[gate.failure.cause if gate.failure else "completed"]
     outcome = Outcome(plan, None, gate, ending, None, attempt, decided=True)
-    outcome.lines = [("Log", log, ""), *explain.gate_lines(attempt, gate, outcome.label, NO_FINDINGS, fleet.catalog)]
+    outcome.lines = [("Log", log, ""), *describe.gate_lines(attempt, gate, outcome.label, NO_FINDINGS, fleet.catalog)]
     if fleet.config.settings.ledger.path:
         note = submit.note_for(plan.id, plan.recipe.name, tuple(one.rule for one in plan.waived))
         name = posixpath.basename(attempt.run_folder or "") or plan.recipe.name
@@ -225,7 +225,7 @@ class Follower:
             ("Log", ", ".join(job.logs), ""),
             ("Efficiency", used, ""),
             ("Advice", advice, "warning"),
-            *explain.gate_lines(attempt, gate, outcome.label, findings, fleet.catalog),
+            *describe.gate_lines(attempt, gate, outcome.label, findings, fleet.catalog),
             ("Next", cancel if gate.verdict == "failed" and job.is_live else "", "warning"),
         ]
         if outcome.plan.effective and outcome.decided and gate.verdict == "verified":

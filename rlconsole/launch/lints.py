@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import yaml
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.config.files import BoundedLoader
 from rlconsole.launch.plan import Lint, Violation
 from rlconsole.lint import demo_buffer, overrides, script

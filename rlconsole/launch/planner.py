@@ -18,7 +18,7 @@ from rlconsole.config.contracts import Contract, load_contracts
 from rlconsole.config.recipes import Recipe, Rule, load_recipe
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launches
+from rlconsole.fleet.launch_records import Launches
 from rlconsole.launch import arrays, lints, match, trees
 from rlconsole.launch.plan import WANDB_RULE, Call, Code, Gate, Lint, Plan, Request, Violation
 from rlconsole.launch.values import REMOTE, Values, checked, configured

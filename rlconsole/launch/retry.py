@@ -5,13 +5,13 @@ import os
 import time
 from dataclasses import replace
 
+from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os
-from rlconsole.fleet import control
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
-from rlconsole.verdicts.failure import WORDS
+from rlconsole.fleet.launch_records import Launch, Launches
+from rlconsole.fleet.run import Run
+from rlconsole.verdicts.ending.failure import WORDS
 
 STALE_SECONDS = 86400
 """After this long, whoever wanted the run has seen to it."""
@@ -21,7 +21,7 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
     from rlconsole.launch import again, submit
     from rlconsole.launch.planner import Planner
 
-    control.check_writable(fleet)
+    job_control.check_writable(fleet)
     launches, launch = Launches(fleet.config), again.launch_for(fleet, run)
     if launch is None:
         plan, job = Planner(fleet).plans(again.request_for(fleet, view, run, "same"))[0], run.jobs[-1]
@@ -31,7 +31,9 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
         raise Refused(run.name, "it has been retried already", "Choose the run that took its place.")
     try:
         launches.update(launch, retries=count)
-        control.record(fleet, control.Command(run.cluster, run.lead, ("retries", str(count), run.lead.id)), "ok")
+        job_control.record(
+            fleet, job_control.Command(run.cluster, run.lead, ("retries", str(count), run.lead.id)), "ok"
+        )
     except OSError as error:
         raise from_os(error, launches.path(launch)) from None
 

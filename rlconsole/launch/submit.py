@@ -7,14 +7,14 @@ import time
 from collections import deque
 from dataclasses import replace
 
-from rlconsole.cluster import host
+from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.submit import parsable_id
+from rlconsole.cluster.slurm.submit import parsable_id
 from rlconsole.cluster.writes import write_new
+from rlconsole.control import job_control
 from rlconsole.errors import NeedsUser, Refused, Unreachable, UserError, from_os
-from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.launches import Launch, Launches
+from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.frozen import frozen
 from rlconsole.launch import first_ledger, local, workspace
 from rlconsole.launch.local import Voice
@@ -39,13 +39,13 @@ class Submitted:
 
 def log(fleet: Fleet, plan: Plan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
     words = argv or (*(f"{name}={value}" for name, value in plan.call.env.items()), *plan.call.argv)
-    command = control.Command(plan.cluster or "here", Job(job, job, plan.name or plan.recipe.name, ""), words)
-    control.record(fleet, command, outcome)
+    command = job_control.Command(plan.cluster or "here", Job(job, job, plan.name or plan.recipe.name, ""), words)
+    job_control.record(fleet, command, outcome)
 
 
 def announce(fleet: Fleet, plan: Plan) -> None:
     """Nothing is sent unless it can be recorded."""
-    control.check_writable(fleet)
+    job_control.check_writable(fleet)
     if plan.violations:
         raise Refused(plan.violations[0].rule, plan.violations[0].message)
     first_ledger.start(fleet)
@@ -252,7 +252,7 @@ class _Submission:
         return launch
 
     def run(self) -> Submitted:
-        control.check_writable(self.fleet)
+        job_control.check_writable(self.fleet)
         self.link.retry()
         plan, launch, troubles = self.plan, record_of(self.fleet, self.plan), []
         launch = replace(self._earlier(launch) or self._new(launch), before=(), until=0)

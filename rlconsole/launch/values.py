@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 
-from rlconsole.cluster.records import parse_duration
+from rlconsole.cluster.slurm.parse import parse_duration
 from rlconsole.config import phrases
 from rlconsole.config.recipes import COMMON_KEYS, VARIABLE, Key, Recipe
 from rlconsole.config.settings import Config

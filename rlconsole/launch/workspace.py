@@ -5,10 +5,10 @@ import os
 import posixpath
 import tempfile
 
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.cluster.writes import write_new
 from rlconsole.errors import Refused
-from rlconsole.fleet.launches import SAME, compare_code, hashes_there
+from rlconsole.fleet.launch_records import SAME, compare_code, hashes_there
 from rlconsole.launch import trees
 from rlconsole.launch.plan import Code
 from rlconsole.text import byte_size

@@ -5,8 +5,8 @@ import time
 import zlib
 from collections.abc import Mapping
 
-from rlconsole.fleet.explain import wandb_run
-from rlconsole.fleet.runs import Run
+from rlconsole.fleet.describe import wandb_run
+from rlconsole.fleet.run import Run
 from rlconsole.ledger.markdown import row_text
 from rlconsole.ledger.reconcile import Change
 from rlconsole.secrets import mask

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.config.ledger import LedgerSettings
+from rlconsole.control.job_control import check_writable
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet.control import check_writable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.ledger.markdown import Document

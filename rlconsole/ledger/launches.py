@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 
 from rlconsole.errors import Refused
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.watcher import ClusterView
 from rlconsole.ledger import edits, files, service
 from rlconsole.ledger.files import Changed, Ledger
 from rlconsole.ledger.markdown import Document

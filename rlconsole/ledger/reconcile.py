@@ -11,9 +11,9 @@ from rlconsole.cluster.job import ENDED, WAITING
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.contracts import matches
 from rlconsole.config.oncall import LABELS
-from rlconsole.fleet.explain import wandb_run
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.describe import wandb_run
+from rlconsole.fleet.run import Run
 from rlconsole.frozen import frozen
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare

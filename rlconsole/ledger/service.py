@@ -9,19 +9,20 @@ from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm import Slurm
+from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.clusters import LOCAL
 from rlconsole.errors import Unreachable
-from rlconsole.fleet import curves, history
+from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.sections import Section
-from rlconsole.fleet.store import Store
+from rlconsole.fleet.polling import job_history
 from rlconsole.fleet.threads import in_thread
-from rlconsole.fleet.watcher import ClusterView, Watcher
 from rlconsole.ledger import edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, JobId, lacks_accounting, reconcile
+from rlconsole.storage import curves
+from rlconsole.storage.cluster_store import Store
+from rlconsole.storage.sections import Section
 
 FOR_EVER_DAYS = 1e6
 
@@ -64,7 +65,7 @@ def _older_jobs(watcher: Watcher, found: list[Job], current: Sequence[Job]) -> l
     recent, now = [job for job in current if job.name in names], time.time() + watcher.scheduler.clock_offset
     recent_ids = {job.raw_id for job in recent}
     old = {job.key: job for job in found if job.raw_id not in recent_ids}
-    jobs = [job if job.has_ended else history.lost(job, now) for job in old.values()]
+    jobs = [job if job.has_ended else job_history.lost(job, now) for job in old.values()]
     return (
         [*jobs, *watcher.scheduler.guess_logs([job for job in jobs if job.has_run and not job.logs]), *recent]
         if jobs

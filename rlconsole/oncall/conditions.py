@@ -2,14 +2,14 @@
 
 from itertools import pairwise
 
-from rlconsole.fleet.rules import PREFIX
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.polling.user_rules import PREFIX
+from rlconsole.fleet.run import Run
 from rlconsole.frozen import frozen
 from rlconsole.text import duration
 from rlconsole.verdicts.attention import Urgency
-from rlconsole.verdicts.failure import WORDS, failure
-from rlconsole.verdicts.fixes import known_fix
+from rlconsole.verdicts.ending.failure import WORDS, failure
+from rlconsole.verdicts.ending.fixes import known_fix
 
 UNREACHABLE = "unreachable"
 _MAY_HAVE_CRASHED = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "COMPLETED")

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from rlconsole.fleet.cache import Cache
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.frozen import frozen
 from rlconsole.oncall.conditions import Condition, flickers
+from rlconsole.storage.database import Cache
 from rlconsole.text import visible
 
 VERSION = 1

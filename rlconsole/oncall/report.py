@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlconsole.config.oncall import ReportSettings
-from rlconsole.fleet import curves
-from rlconsole.fleet.explain import wandb_run
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.store import Store
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.describe import wandb_run
+from rlconsole.fleet.run import Run
 from rlconsole.oncall import conditions
 from rlconsole.oncall.timeline import Event
+from rlconsole.storage import curves
+from rlconsole.storage.cluster_store import Store
 from rlconsole.text import number, visible
 
 UNKNOWN = "NA"

@@ -8,14 +8,14 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from rlconsole.fleet.cache import CacheReplaced
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.runs import Run
+from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
-from rlconsole.fleet.watcher import ClusterView
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
 from rlconsole.pace import giving_way
+from rlconsole.storage.database import CacheReplaced
 from rlconsole.verdicts.attention import Urgency
 
 TICK_SECONDS = 10

@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from rlconsole.fleet.control import command_log
+from rlconsole.control.job_control import command_log
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.runs import Run
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.run import Run
 from rlconsole.frozen import frozen
 from rlconsole.oncall.incidents import Incident, Incidents
 from rlconsole.text import number
-from rlconsole.verdicts.failure import WORDS, failure
+from rlconsole.verdicts.ending.failure import WORDS, failure
 
 
 @frozen

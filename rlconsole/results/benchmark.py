@@ -14,8 +14,8 @@ from itertools import count, islice
 from pathlib import Path
 
 from rlconsole.config.results import BenchmarkSettings
+from rlconsole.control.job_control import check_writable
 from rlconsole.errors import UserError, from_os
-from rlconsole.fleet.control import check_writable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.probe.records import numbers

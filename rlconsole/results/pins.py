@@ -5,15 +5,15 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from rlconsole.checkpoints import best_checkpoint
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet import checkpoints
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.saves import SAVE
 from rlconsole.frozen import frozen
 from rlconsole.results import subjects
 from rlconsole.results.subjects import Subject
 from rlconsole.text import number
-from rlconsole.verdicts.best import Saves
+from rlconsole.verdicts.learning.best import Saves
 
 WHICH = r"best|latest|[0-9]{1,15}"
 
@@ -37,8 +37,8 @@ def _saves(subject: Subject) -> Saves:
     return subject.saves
 
 
-def _choice(subject: Subject) -> checkpoints.Choice:
-    return checkpoints.choose(subject.target.store, subject.target.sources, _saves(subject), "first")
+def _choice(subject: Subject) -> best_checkpoint.Choice:
+    return best_checkpoint.choose(subject.target.store, subject.target.sources, _saves(subject), "first")
 
 
 def labels(subject: Subject) -> dict[str, str]:

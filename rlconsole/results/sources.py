@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.link import Link, ProbeError
 from rlconsole.errors import Unreachable, UserError
-from rlconsole.fleet import curves, files, saves
+from rlconsole.fleet import path_targets, saves
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.logs import Filter, LogFile, lines_like
-from rlconsole.fleet.source import Cursor, Source
-from rlconsole.fleet.wandb_client import ABOUT
-from rlconsole.fleet.wandb_feed import WandbFeed, api_path
+from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
+from rlconsole.fleet.ingest.wandb_subprocess import ABOUT
+from rlconsole.logs.pages import Filter, LogFile, lines_like
 from rlconsole.probe.wire import Message
 from rlconsole.results.subjects import Subject, find_one
 from rlconsole.results.values import Flat, flat, parsed
+from rlconsole.storage import curves
+from rlconsole.storage.metric_source import Cursor, Source
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import NUMBER
 
@@ -74,7 +75,7 @@ def _from_api(fleet: Fleet, info: RunInfo, path: str) -> Message:
     settings = fleet.config.settings.wandb
     if not settings.enabled:
         raise UserError(path, "W&B is turned off", "Remove 'wandb.enabled' from config.yaml.")
-    with contextlib.closing(WandbFeed(files.store_for(fleet, fleet.here), fleet.catalog, settings)) as api:
+    with contextlib.closing(WandbFeed(path_targets.store_for(fleet, fleet.here), fleet.catalog, settings)) as api:
         (reply,) = api.ask([Source("", path, cursor=Cursor(ABOUT))])
     if "error" in reply:
         cause = reply["error"][:200]

@@ -8,15 +8,17 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.errors import UserError, suggest
-from rlconsole.fleet import curves, discovery, files, saves, targets, terra_saves
+from rlconsole.fleet import path_targets, saves, targets, terra_saves
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.runs import Run
+from rlconsole.fleet.ingest import discovery
+from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
-from rlconsole.fleet.watcher import ClusterView
 from rlconsole.frozen import frozen
-from rlconsole.verdicts.best import Saves
+from rlconsole.storage import curves
+from rlconsole.verdicts.learning.best import Saves
 
 
 @frozen
@@ -110,11 +112,14 @@ def of_folder(fleet: Fleet, cluster: str, folder: str) -> Subject:
     folder = posixpath.normpath(link.expand(folder))
     if not folders.space(link, [folder]):
         raise UserError(f"{cluster}:{folder}".lstrip(":"), "no such folder, or it cannot be read", "Check the path.")
-    store = files.store_for(fleet, link)
+    store = path_targets.store_for(fleet, link)
     paths = [path for path in discovery.in_folder(link, folder) if not posixpath.basename(path).startswith("debug")]
-    sources = files.read(fleet, link, store, sorted(paths, key=discovery.job_order))
+    sources = path_targets.read(fleet, link, store, sorted(paths, key=discovery.job_order))
     return Subject(
-        posixpath.basename(folder), Target(folder, files.attempts_of(sources), sources, store, link), cluster, folder
+        posixpath.basename(folder),
+        Target(folder, path_targets.attempts_of(sources), sources, store, link),
+        cluster,
+        folder,
     )
 
 

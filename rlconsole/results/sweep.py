@@ -7,14 +7,14 @@ from functools import partial
 
 from rlconsole.config.results import COLUMNS
 from rlconsole.errors import Unreachable, UserError, suggest
-from rlconsole.fleet import curves
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.threads import in_thread
 from rlconsole.frozen import frozen
 from rlconsole.results import scores
 from rlconsole.results.subjects import Subject
 from rlconsole.results.tables import Cell, Table
-from rlconsole.verdicts.trend import Trend
+from rlconsole.storage import curves
+from rlconsole.verdicts.learning.trend import Trend
 
 AT_ONCE = 8
 RISING_SHARE = 0.03

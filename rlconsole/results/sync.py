@@ -10,11 +10,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rlconsole.cluster.connection import ProbeError
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.link import ProbeError
 from rlconsole.config.paths import expanded
+from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
-from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.results.pins import Pin
@@ -173,12 +173,12 @@ class Progress:
 @contextlib.contextmanager
 def logged(fleet: Fleet, subject: Subject, argv: Sequence[str]) -> Iterator[list[str]]:
     """Puts a change in the command log. The caller adds what went wrong, if anything did."""
-    control.check_writable(fleet)
+    job_control.check_writable(fleet)
     run = subject.target.run
     job = run.lead if run else Job("", "", subject.name, "")
-    command, wrong = control.Command(subject.cluster or "here", job, tuple(argv)), list[str]()
+    command, wrong = job_control.Command(subject.cluster or "here", job, tuple(argv)), list[str]()
     try:
-        control.record(fleet, command, "sent")
+        job_control.record(fleet, command, "sent")
     except OSError as error:
         raise from_os(error, fleet.config.state) from None
     try:
@@ -188,7 +188,7 @@ def logged(fleet: Fleet, subject: Subject, argv: Sequence[str]) -> Iterator[list
         raise
     finally:
         with contextlib.suppress(OSError):
-            control.record(fleet, command, "; ".join(wrong) or "ok")
+            job_control.record(fleet, command, "; ".join(wrong) or "ok")
 
 
 def fetch(

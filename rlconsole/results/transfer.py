@@ -18,7 +18,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from rlconsole.cluster.link import Link, ProbeError
+from rlconsole.cluster.connection import Link, ProbeError
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
 from rlconsole.probe.results import MAX_CHUNK, range_hash

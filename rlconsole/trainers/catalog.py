@@ -11,8 +11,13 @@ from pathlib import Path
 from rlconsole.config.files import load
 from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
-from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.nemo_rl import parser as nemo_rl
+from rlconsole.trainers.rlinf import parser as rlinf
+from rlconsole.trainers.rsl_rl import parser as rsl_rl
+from rlconsole.trainers.skyrl import parser as skyrl
+from rlconsole.trainers.terra import parser as terra
+from rlconsole.trainers.verl import parser as verl
 
 Catalog = Mapping[str, Trainer]
 READING_VERSION = 3
@@ -62,7 +67,7 @@ def _plugged_in() -> list[Trainer]:
 def load_catalog(folder: Path) -> Catalog:
     own = _plugged_in() if _may_be_plugged_in() else []
     for name, path in yaml_files(folder / "trainers").items():
-        from rlconsole.trainers.custom import TrainerConfig, from_config
+        from rlconsole.trainers.from_yaml import TrainerConfig, from_config
 
         own.append(from_config(load(TrainerConfig, path, name=name)))
     by_name = {trainer.name: trainer for trainer in own}

@@ -8,19 +8,19 @@ from textual import events
 from rlconsole.cluster.transports.base import Question
 from rlconsole.config.files import explain
 from rlconsole.config.schema import Invalid, check_choice
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.questions import Questions
-from rlconsole.fleet.watcher import ClusterView
+from rlconsole.fleet.login_prompts import Questions
 from rlconsole.launch.retry import Retries
 from rlconsole.oncall.channels import headline
 from rlconsole.oncall.incidents import Incident
 from rlconsole.oncall.service import OnCall
 from rlconsole.ui import upkeep
-from rlconsole.ui.actions import configured
 from rlconsole.ui.base_app import ThemedApp
-from rlconsole.ui.choices import load_choices
-from rlconsole.ui.columns import COLUMNS, DEFAULT_COLUMNS
-from rlconsole.ui.console import Console
+from rlconsole.ui.keymap import configured
+from rlconsole.ui.main.screen import Console
+from rlconsole.ui.main.table.columns import COLUMNS, DEFAULT_COLUMNS
+from rlconsole.ui.preferences import load_choices
 
 if TYPE_CHECKING:
     from rlconsole.ui.dialogs import Dialog

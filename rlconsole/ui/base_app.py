@@ -21,9 +21,9 @@ from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.config.settings import Config
 from rlconsole.config.themes import load_themes
 from rlconsole.errors import UserError
-from rlconsole.fleet.cache import CacheReplaced, at_rest
 from rlconsole.fleet.threads import in_thread
-from rlconsole.ui.paint import Canvas, Palette
+from rlconsole.storage.database import CacheReplaced, at_rest
+from rlconsole.ui.widgets.paint import Canvas, Palette
 
 T = TypeVar("T")
 Result = TypeVar("Result")

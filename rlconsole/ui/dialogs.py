@@ -15,9 +15,9 @@ from textual.widgets import Input, OptionList
 
 from rlconsole.errors import UserError
 from rlconsole.text import visible
-from rlconsole.ui.bars import Footer
-from rlconsole.ui.paint import Row, folded, width_of
-from rlconsole.ui.panes import Scroller
+from rlconsole.ui.main.bars import Footer
+from rlconsole.ui.panes.base import Scroller
+from rlconsole.ui.widgets.paint import Row, folded, width_of
 
 T = TypeVar("T")
 Text = Callable[[int], list[Row]]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rlconsole.cluster.job import Job
 from rlconsole.frozen import frozen
-from rlconsole.trainers.facts import Evidence, Facts, Usage
+from rlconsole.trainers.parsing.facts import Evidence, Facts, Usage
 
 STREAM_LAG_SECONDS = 60
 """Between streams, only the files' times give an order."""

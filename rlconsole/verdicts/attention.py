@@ -3,16 +3,16 @@
 from enum import IntEnum
 
 from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, UNKNOWN, Job
-from rlconsole.cluster.reasons import why_waiting
+from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import in_short
-from rlconsole.verdicts.failure import WORDS
-from rlconsole.verdicts.failure import failure as failure_of
+from rlconsole.verdicts.ending.failure import WORDS
+from rlconsole.verdicts.ending.failure import failure as failure_of
+from rlconsole.verdicts.ending.process import GPU_BREACH, gpu_doubt, unseen_end
 from rlconsole.verdicts.gate import FIRST_STEP, Gate
 from rlconsole.verdicts.health import Health
-from rlconsole.verdicts.process import GPU_BREACH, gpu_doubt, unseen_end
-from rlconsole.verdicts.trend import Trend, after_timeout
+from rlconsole.verdicts.learning.trend import Trend, after_timeout
 
 
 class Urgency(IntEnum):

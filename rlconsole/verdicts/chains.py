@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
-from rlconsole.cluster.likeness import Likeness, distance, likeness
+from rlconsole.cluster.slurm.likeness import Likeness, distance, likeness
 from rlconsole.pace import giving_way
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS

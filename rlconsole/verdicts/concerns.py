@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.reasons import why_waiting
+from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.frozen import frozen
 from rlconsole.text import duration
-from rlconsole.verdicts.age import NEVER_EVICTS, age_settings
 from rlconsole.verdicts.attempt import Attempt
-from rlconsole.verdicts.failure import failure
+from rlconsole.verdicts.ending.failure import failure
+from rlconsole.verdicts.learning.age import NEVER_EVICTS, age_settings
+from rlconsole.verdicts.learning.trend import Trend, collapse
 from rlconsole.verdicts.stall import usual_step
-from rlconsole.verdicts.trend import Trend, collapse
 
 KILL_WAIT_SECONDS = 35
 PROLOG_SECONDS = 180

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from rlconsole.config.contracts import Contract
 from rlconsole.frozen import frozen
-from rlconsole.trainers.voices import Voice
-from rlconsole.verdicts.failure import Failure
+from rlconsole.trainers.parsing.voices import Voice
+from rlconsole.verdicts.ending.failure import Failure
 
 
 @frozen

@@ -8,13 +8,13 @@ from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, Job
 from rlconsole.config.oncall import LABELS
 from rlconsole.frozen import frozen
 from rlconsole.trainers.catalog import Catalog
-from rlconsole.trainers.facts import WANDB
+from rlconsole.trainers.parsing.facts import WANDB
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.contract import breach
-from rlconsole.verdicts.failure import Failure, failure, last_trouble
+from rlconsole.verdicts.ending.failure import Failure, failure, last_trouble
+from rlconsole.verdicts.ending.job_steps import srun_complaint
+from rlconsole.verdicts.ending.process import GPU_BREACH, awaits_gpu_check, gpu_holds
 from rlconsole.verdicts.findings import NO_FINDINGS, Findings
-from rlconsole.verdicts.job_steps import srun_complaint
-from rlconsole.verdicts.process import GPU_BREACH, awaits_gpu_check, gpu_holds
 
 Verdict = Literal["queued", "starting", "initialized", "verified", "failed"]
 FIRST_STEP = "first step"

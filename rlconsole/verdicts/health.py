@@ -10,9 +10,9 @@ from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt
+from rlconsole.verdicts.learning.trend import Trend
 from rlconsole.verdicts.rlinf_checks import Check, four_checks
 from rlconsole.verdicts.stall import stall, usual_step
-from rlconsole.verdicts.trend import Trend
 
 Status = Literal["ok", "warning", "stalled", "unknown"]
 

@@ -14,7 +14,7 @@ from rlconsole.charts.plot import draw
 from rlconsole.charts.series import Series
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.verdicts.ema import ema
+from rlconsole.verdicts.learning.ema import ema
 from tests.bench.console import RLCONSOLE, RUNS
 from tests.bench.data import gigabyte_log
 from tests.bench.terminal import tree_usage

@@ -11,7 +11,7 @@ from unittest import mock
 
 import yaml
 
-from rlconsole.cluster.session import Session
+from rlconsole.cluster.probe_session import Session
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from tests.bench.console import RLCONSOLE, cold

@@ -3,7 +3,7 @@ import time
 import pytest
 import yaml
 
-from rlconsole.cleanup import plot, reports
+from rlconsole.cleanup.reports import csv_tables, reward_plot
 from rlconsole.demo import slurm
 from rlconsole.demo.cast import Story
 from rlconsole.demo.simulator import Simulator
@@ -63,11 +63,11 @@ def each_plot_once(monkeypatch):
 
     def write(path, *curve):
         if repr(curve) not in PLOTS:
-            plot.write_plot(path, *curve)
+            reward_plot.write_plot(path, *curve)
             PLOTS[repr(curve)] = path.read_bytes()
         path.write_bytes(PLOTS[repr(curve)])
 
-    monkeypatch.setattr(reports, "write_plot", write)
+    monkeypatch.setattr(csv_tables, "write_plot", write)
 
 
 @pytest.fixture

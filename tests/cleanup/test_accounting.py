@@ -15,8 +15,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rlconsole.cleanup import engine
-from rlconsole.cleanup.file_groups import FileGroups
-from rlconsole.cli.cleanup import Terminal
+from rlconsole.cleanup.deletion.file_groups import FileGroups
+from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.demo.trials import write_trial
 from tests.support import ROOT
 from tests.support.finished_run import FinishedRun, rows
@@ -280,7 +280,7 @@ def test_groups_count_each_file_once_and_in_a_line_that_covers_it(files, crowd, 
 
 
 def test_the_groups_stop_growing_however_many_files_there_are(monkeypatch):
-    monkeypatch.setattr("rlconsole.cleanup.file_groups.MOST_GROUPS", 200)
+    monkeypatch.setattr("rlconsole.cleanup.deletion.file_groups.MOST_GROUPS", 200)
     groups, sizes = FileGroups(), []
     tracemalloc.start()
     for number in range(4000):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.cleanup.journal import YES
 from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.site import Site
+from rlconsole.cleanup.state.journal import YES
+from rlconsole.cleanup.worker.client import Site
 from rlconsole.config.settings import load_config
 from tests.support import until
 from tests.support.finished_run import BASE, DATASET

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlconsole.cleanup import engine, publishing, remover
+from rlconsole.cleanup import engine
+from rlconsole.cleanup.deletion import delete_process
 from rlconsole.cleanup.hubs import huggingface
 from rlconsole.cleanup.hubs.base import File, Repo, digest_of
 from rlconsole.cleanup.request import STEPS
+from rlconsole.cleanup.steps import publishing
 from tests.cleanup.conftest import Site, statuses
 from tests.support import RLCONSOLE, until
 from tests.support.experiment import SHARDS
@@ -21,12 +23,13 @@ from tests.support.hub_server import TOKEN
 # Dies as the step's work is done and not yet recorded; the deletion, between its rename and its removal.
 KILLED = """
 import os, sys
-from rlconsole.cleanup import journal, removal
+from rlconsole.cleanup.deletion import delete_guards
+from rlconsole.cleanup.state import journal
 from rlconsole.cli.main import main
 def add(self, event, real=journal.Journal.add, **fields):
     if fields.get("name") == sys.argv[1] and fields["status"] == "done": os.kill(os.getpid(), 9)
     real(self, event, **fields)
-journal.Journal.add, removal.remove_detached = add, lambda *_: os.kill(os.getpid(), 9)
+journal.Journal.add, delete_guards.remove_detached = add, lambda *_: os.kill(os.getpid(), 9)
 main(sys.argv[2:])
 """
 
@@ -65,9 +68,8 @@ def test_a_kill_at_each_step_in_turn_ends_as_an_unbroken_run_does(site, home, cl
 
 def test_the_removal_outlives_the_command(site, cli):
     slow = "import os, sys, subprocess; from rlconsole.cli.main import main; real = subprocess.Popen.wait\n"
-    slow += (
-        f"subprocess.Popen.wait = lambda p, *a, **k: os.killpg(0, 9) if {remover.__name__!r} in p.args else real(p)\n"
-    )
+    removes = f"{delete_process.__name__!r} in p.args"
+    slow += f"subprocess.Popen.wait = lambda p, *a, **k: os.killpg(0, 9) if {removes} else real(p)\n"
     argv = [sys.executable, "-c", f"{slow}main(sys.argv[1:])", *map(str, site.words("--delete", site.job))]
     assert subprocess.run(argv, start_new_session=True).returncode == -signal.SIGKILL
     until(lambda: cli("cleanup", "status", site.root, "--json").json["state"] == "cleaned")
@@ -180,7 +182,7 @@ def test_what_vanishes_while_the_name_is_awaited_blocks_the_deletion(site, monke
             site.registry.delete("models", site.registry.rows("models", name=site.model)[0]["id"])
         return question.typed or "yes"
 
-    monkeypatch.setattr("rlconsole.cli.cleanup.Terminal.ask", ask)
+    monkeypatch.setattr("rlconsole.cli.workflows.cleanup.Terminal.ask", ask)
     monkeypatch.setattr(engine, "FRESH_SECONDS", 0)
     answer = site.clean()
     assert (answer.json["artifacts"]["registry"], answer.json["complete"], site.log.exists()) == ("absent", False, True)

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cleanup import base_model, card, engine, launch_line
-from rlconsole.cleanup.journal import Journal, fold
-from rlconsole.cleanup.turn import Turn
+from rlconsole.cleanup import engine, launch_line
+from rlconsole.cleanup.checks import base_model
+from rlconsole.cleanup.reports import model_card
+from rlconsole.cleanup.state.journal import Journal, fold
+from rlconsole.cleanup.state.lease import Turn
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from tests.cleanup.conftest import statuses
@@ -248,7 +250,7 @@ def test_a_write_while_a_question_waits_is_noticed(site, monkeypatch, kind, writ
             WRITES[written](site)
         return question.typed or "yes"
 
-    monkeypatch.setattr("rlconsole.cli.cleanup.Terminal.ask", ask)
+    monkeypatch.setattr("rlconsole.cli.workflows.cleanup.Terminal.ask", ask)
     answer = site.clean()
     assert (answer.status, site.log.exists(), site.hub.exists()) == (1, True, kind == "delete")
     assert "has written to it since" in answer.err
@@ -282,7 +284,7 @@ def test_any_text_is_survived_by_the_parsers(text):
 )
 def test_a_card_gains_its_link_once_and_keeps_every_line(parts):
     old = "".join(parts)
-    new = card.with_traces(old, "a/x", "http://h/x")
-    assert card.links_traces(new, "http://h/x") and card.with_traces(new, "a/x", "http://h/x") == new
+    new = model_card.with_traces(old, "a/x", "http://h/x")
+    assert model_card.links_traces(new, "http://h/x") and model_card.with_traces(new, "a/x", "http://h/x") == new
     remaining = iter(new.splitlines())
     assert all(line in remaining for line in old.splitlines())

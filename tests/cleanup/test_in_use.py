@@ -9,11 +9,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cleanup.folder_use import how_it_names
-from rlconsole.cleanup.ways_in import WaysIn
-from rlconsole.cli.cleanup import Terminal
+from rlconsole.cleanup.checks.folder_use import how_it_names
+from rlconsole.cleanup.checks.ways_in import WaysIn
+from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.submissions import Submission
+from rlconsole.cluster.slurm.submissions import Submission
 from tests.cleanup.conftest import statuses
 from tests.support import until
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup.claims import Claim
 from rlconsole.cleanup.hubs.base import Digest
+from rlconsole.cleanup.steps.overwrite_policy import Claim
 from rlconsole.demo.trials import write_trial
 from tests.cleanup.conftest import statuses
 from tests.support.experiment import SHARDS

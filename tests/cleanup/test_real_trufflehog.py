@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from rlconsole.cleanup.scanning import Redactor
 from rlconsole.errors import UserError
+from rlconsole.redaction.redactor import Redactor
 
 # Made up, and of a kind that only trufflehog knows.
 TOKEN = "glpat-" + "d4Pk7Lg92bNe0QjM6hc3"

@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cleanup import export, secret_values, staging, traces
 from rlconsole.cleanup.hubs.folder import FolderHub
-from rlconsole.cleanup.scanning import Redactor
-from rlconsole.cleanup.secret_values import Keeping
+from rlconsole.cleanup.steps import staging
+from rlconsole.cleanup.traces import job_array, trace_shards
 from rlconsole.config.settings import load_config
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
+from rlconsole.redaction import secret_values
+from rlconsole.redaction.redactor import Redactor
+from rlconsole.redaction.secret_values import Keeping
 from tests.cleanup.conftest import statuses
 from tests.cleanup.test_publishing import Typed
 from tests.cleanup.test_wizard import SMALL, agree, no_worker_outlives_its_test, review  # noqa: F401
@@ -154,11 +156,11 @@ def test_a_choice_survives_a_resume_and_only_new_values_are_asked_about(site, ty
 
 
 def test_keeping_a_value_redoes_only_the_files_and_shards_that_hold_it(site, typing, monkeypatch):
-    monkeypatch.setattr(traces, "TRIALS_A_SHARD", 7)
+    monkeypatch.setattr(trace_shards, "TRIALS_A_SHARD", 7)
     write_trial(site.trials / "eval_sessions" / "first", 0, says=f"{URL} {URL}")
     written, checked = [], []
 
-    def write(path, *words, real=traces._write_parquet):
+    def write(path, *words, real=trace_shards._write_parquet):
         written.append(path.name)
         real(path, *words)
 
@@ -166,7 +168,7 @@ def test_keeping_a_value_redoes_only_the_files_and_shards_that_hold_it(site, typ
         checked.append(name)
         real(self, name, source)
 
-    monkeypatch.setattr(traces, "_write_parquet", write)
+    monkeypatch.setattr(trace_shards, "_write_parquet", write)
     monkeypatch.setattr(staging.Staging, "_check", check)
     assert typing("y", "keep 1", "y").json["complete"]
     assert written == ["train-00000.parquet", "eval-00000.parquet", "eval-00000.parquet"]
@@ -208,11 +210,11 @@ def test_values_past_the_most_that_are_listed_are_still_counted_and_redacted(cle
 def test_an_arrays_task_keeps_what_the_user_kept(tmp_path):
     write_trial(tmp_path / "trials", 0, says=f"{URL} {KEYS['log']}")
     keeping = Keeping("salt", (Keeping("salt").id_of(b"postgres"),))
-    traces.teach(tmp_path / "work", [], [], [], keeping)
+    trace_shards.teach(tmp_path / "work", [], [], [], keeping)
     order = {name: str(tmp_path / name) for name in ("out", "work")}
-    order |= {"folder": str(tmp_path / "trials"), "trials": traces.list_trials(tmp_path / "trials")}
+    order |= {"folder": str(tmp_path / "trials"), "trials": trace_shards.list_trials(tmp_path / "trials")}
     (tmp_path / "array.json").write_text(json.dumps({"order": order}))
-    export.run_task(str(tmp_path / "array.json"), 1, 0)
+    job_array.run_task(str(tmp_path / "array.json"), 1, 0)
     assert f"{URL} <redacted:github_token>" in repr(rows(tree(tmp_path / "out")))
 
 

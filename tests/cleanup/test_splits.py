@@ -10,10 +10,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlconsole.cleanup import export, traces, verify
 from rlconsole.cleanup.hubs import open_hub
-from rlconsole.cleanup.journal import record_text
-from rlconsole.cleanup.trial_list import list_trials
+from rlconsole.cleanup.state.journal import record_text
+from rlconsole.cleanup.steps import verify
+from rlconsole.cleanup.traces import job_array, trace_shards
+from rlconsole.cleanup.traces.trial_list import list_trials
 from rlconsole.config.publish import HubSettings
 from rlconsole.config.schema import build
 from rlconsole.demo.trials import write_trial
@@ -31,7 +32,7 @@ def add_trials(folder, count):
 
 
 def test_nested_trials_are_planned_published_counted_and_verified_as_their_own_split(site, monkeypatch):
-    monkeypatch.setattr(traces, "TRIALS_A_SHARD", 5)
+    monkeypatch.setattr(trace_shards, "TRIALS_A_SHARD", 5)
     add_trials(site.trials / "eval_sessions" / "step-5", 4)
     add_trials(site.trials / "eval_sessions" / "step-10", 4)
     add_trials(site.trials / "retries" / "a" / "b", 1)
@@ -85,7 +86,7 @@ def test_a_change_among_nested_trials_stops_the_deletion(site, monkeypatch, chan
             change(session)
         return question.typed or "yes"
 
-    monkeypatch.setattr("rlconsole.cli.cleanup.Terminal.ask", ask)
+    monkeypatch.setattr("rlconsole.cli.workflows.cleanup.Terminal.ask", ask)
     answer = site.clean()
     assert (answer.status, site.root.exists()) == (1, True) and "has written to it" in answer.err
 
@@ -99,17 +100,17 @@ def test_verification_counts_each_split(site):
 
 
 def test_the_tasks_of_an_array_write_the_same_splits_as_one_process(tmp_path, monkeypatch):
-    monkeypatch.setattr(traces, "TRIALS_A_SHARD", 2)
+    monkeypatch.setattr(trace_shards, "TRIALS_A_SHARD", 2)
     folder = tmp_path / "trials"
     add_trials(folder, 3)
     add_trials(folder / "eval_sessions" / "first", 3)
     order = {"folder": str(folder), "trials": list_trials(folder), "out": f"{tmp_path}/out", "work": f"{tmp_path}/work"}
     (tmp_path / "array.json").write_text(record_text(order=order))
     for task in (2, 0, 1):
-        export.run_task(str(tmp_path / "array.json"), 3, task)
-    alone = export.Order(**order | {"out": f"{tmp_path}/alone", "work": f"{tmp_path}/alone-work"})
+        job_array.run_task(str(tmp_path / "array.json"), 3, task)
+    alone = job_array.Order(**order | {"out": f"{tmp_path}/alone", "work": f"{tmp_path}/alone-work"})
     shards = [alone.export(index) for index in range(alone.count)]
-    assert [export.Order(**order).finished(index) for index in range(4)] == shards
+    assert [job_array.Order(**order).finished(index) for index in range(4)] == shards
     assert tree(tmp_path / "out") == tree(tmp_path / "alone")
     assert sorted(tree(tmp_path / "out")) == [
         f"data/{name}-0000{n}.parquet" for name in ("eval", "train") for n in "01"
@@ -134,8 +135,8 @@ def test_only_files_that_were_read_whole_into_a_row_count_as_exported(tmp_path):
     (broken / "agent/trajectory.json").write_text("{")
     (sound / "agent/notes.json").write_text("{}")
     trials = list_trials(folder)
-    traces.export_shard(folder, trials, 0, tmp_path / "out", tmp_path / "work")
-    assert dict(traces.exported_files(trials, tmp_path / "work")) == {
+    trace_shards.export_shard(folder, trials, 0, tmp_path / "out", tmp_path / "work")
+    assert dict(trace_shards.exported_files(trials, tmp_path / "work")) == {
         f"eval_sessions/first/{sound.name}": ["agent/trajectory.json", "result.json", "verifier/test-stdout.txt"]
     }
 

@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from rlconsole.cleanup import staging, weights
+from rlconsole.cleanup.checks import weights
 from rlconsole.cleanup.hubs.base import digest_of
-from rlconsole.cli import cleanup as command
+from rlconsole.cleanup.steps import staging
+from rlconsole.cli.workflows import cleanup as command
 from tests.support import logs
 from tests.support.experiment import SHARDS
 from tests.support.finished_run import FLAGS, REWARDS, tree

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup.journal import YES, Question
 from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.site import Site
-from rlconsole.cleanup.turn import DEAD_SECONDS, Beat
+from rlconsole.cleanup.state.journal import YES, Question
+from rlconsole.cleanup.state.lease import DEAD_SECONDS, Beat
+from rlconsole.cleanup.worker.client import Site
 from rlconsole.config.settings import load_config
+from rlconsole.control import job_control
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.publishing import furnish
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.errors import Refused
-from rlconsole.fleet import control
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.dialogs import Confirm
 from tests.support import program, until
@@ -252,7 +252,7 @@ def test_a_worker_leaves_when_nobody_answers_and_a_killed_one_is_dead_from_any_n
 
     driver.site.answer(driver.path, asked, "")  # no screen stays open to send for the next worker
     driver.wait(lambda one: one.turn == 3 and one.state == "failed")
-    logged = [(one["argv"][1], one["outcome"]) for one in control.command_log(fleet)]
+    logged = [(one["argv"][1], one["outcome"]) for one in job_control.command_log(fleet)]
     assert logged == [("start", "ok"), ("start", "ok"), ("answer", "ok"), ("start", "ok")]
 
 

@@ -1,10 +1,10 @@
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import Settings
-from rlconsole.fleet.reader import attempt_of
-from rlconsole.fleet.runs import RunMaker
+from rlconsole.fleet.ingest.reader import attempt_of
+from rlconsole.fleet.run import RunMaker
 from rlconsole.oncall import conditions
 from rlconsole.verdicts.findings import NO_FINDINGS
-from rlconsole.verdicts.trend import Trend
+from rlconsole.verdicts.learning.trend import Trend
 
 
 def test_a_workers_failed_job_is_no_failed_run_and_raises_no_alert(site, fleet):

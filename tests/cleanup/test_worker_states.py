@@ -7,20 +7,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlconsole.cleanup import watching
 from rlconsole.cleanup.hubs.base import File, Repo, digest_of
 from rlconsole.cleanup.hubs.huggingface import HuggingFaceHub
-from rlconsole.cleanup.journal import Journal, Question, Status, record_text
 from rlconsole.cleanup.plan import Plan, Problem
 from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.site import Site
-from rlconsole.cleanup.turn import RATE_BEATS, Beat, Progress, Turn
-from rlconsole.cleanup.watching import Cleanup, Dispatch, Queue
+from rlconsole.cleanup.state import status_reader
+from rlconsole.cleanup.state.journal import Journal, Question, Status, record_text
+from rlconsole.cleanup.state.lease import RATE_BEATS, Beat, Progress, Turn
+from rlconsole.cleanup.state.status_reader import Cleanup, Dispatch, Queue
+from rlconsole.cleanup.worker.client import Site
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
-from rlconsole.ui.cleanup_marks import Cleanups
-from rlconsole.ui.cleanup_screen import CleanupScreen
+from rlconsole.ui.cleanup.progress_screen import CleanupScreen
+from rlconsole.ui.cleanup.tracker import Cleanups
 from tests.support.finished_run import KEYS
 from tests.support.screen import console
 
@@ -34,19 +34,19 @@ def journal(home):
 
 
 def launched(journal, **fields):
-    (journal.folder / watching.LAUNCH).write_text(record_text(launch=asdict(Dispatch(about=ABOUT, **fields))))
+    (journal.folder / status_reader.LAUNCH).write_text(record_text(launch=asdict(Dispatch(about=ABOUT, **fields))))
 
 
 def read(fleet, journal, *states, now=1000):
-    jobs = [Job("7", "7", watching.worker_name(str(journal.folder)), state) for state in states]
-    return watching.read(fleet.here, [str(journal.folder)], now, Queue(jobs, now))[0]
+    jobs = [Job("7", "7", status_reader.worker_name(str(journal.folder)), state) for state in states]
+    return status_reader.read(fleet.here, [str(journal.folder)], now, Queue(jobs, now))[0]
 
 
 def test_a_job_that_never_beats_is_queued_until_it_ends_and_its_last_line_is_masked(site, fleet, journal):
     launched(journal, turn=0, at=0)  # the answer of sbatch was lost
     assert read(fleet, journal, "PENDING").state == "queued"
     launched(journal, turn=0, at=999, job="7")
-    (journal.folder / watching.LOG).write_text(f"+ export KEY={KEYS['log']}\n")
+    (journal.folder / status_reader.LOG).write_text(f"+ export KEY={KEYS['log']}\n")
     assert read(fleet, journal).state == "queued"
     ended = read(fleet, journal, "FAILED")
     assert (ended.state, ended.last_words) == ("not started", "+ export KEY=<redacted:github_token>")

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import yaml
 
 from rlconsole import secrets, text
-from rlconsole.cleanup import journal, launch_line
+from rlconsole.cleanup import launch_line
 from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.scanning import Redactor
-from rlconsole.cleanup.trials import read_trial
-from rlconsole.cluster import gpus, logpaths, quota, records, resources
+from rlconsole.cleanup.state import journal
+from rlconsole.cleanup.traces.harbor_trial import read_trial
+from rlconsole.cluster import quota
+from rlconsole.cluster.host import nvidia_smi
+from rlconsole.cluster.slurm import log_paths, resources
+from rlconsole.cluster.slurm import parse as records
 from rlconsole.config import contracts, recipes
 from rlconsole.config.clusters import load_clusters
 from rlconsole.config.ledger import LedgerSettings
@@ -22,9 +25,7 @@ from rlconsole.config.settings import load_config
 from rlconsole.config.themes import load_themes
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import UserError
-from rlconsole.fleet.points import advanced
-from rlconsole.fleet.scanner import take_rows
-from rlconsole.fleet.source import Source
+from rlconsole.fleet.ingest.scanner import take_rows
 from rlconsole.ledger import edits, files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import reconcile
@@ -34,13 +35,17 @@ from rlconsole.probe import records as binary
 from rlconsole.probe import wire
 from rlconsole.probe.scan import select
 from rlconsole.probe.wire import to_text
+from rlconsole.redaction.redactor import Redactor
 from rlconsole.results import values
 from rlconsole.results.benchmark import printed_numbers
+from rlconsole.storage.metric_source import Source
+from rlconsole.storage.point_codec import advanced
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog
-from rlconsole.trainers.digest import Digest, find_trainer
-from rlconsole.trainers.facts import Facts
-from tests import test_ledger, test_lint_demo_buffer, test_lint_overrides, test_lint_script
+from rlconsole.trainers.parsing.facts import Facts
+from rlconsole.trainers.parsing.state import Digest, find_trainer
 from tests.fuzz import seeds
+from tests.ledger import test_ledger
+from tests.lint import test_demo_buffer, test_overrides, test_script
 from tests.support import ROOT
 from tests.support.attempts import job
 
@@ -137,8 +142,8 @@ def ledger(content):
 
 
 def buffer(metadata, index):
-    demo_buffer.check(metadata, index, test_lint_demo_buffer.FILES)
-    repair(metadata, index, test_lint_demo_buffer.FILES)
+    demo_buffer.check(metadata, index, test_demo_buffer.FILES)
+    repair(metadata, index, test_demo_buffer.FILES)
 
 
 def trial_file(home, name):
@@ -163,7 +168,7 @@ def launch(line):
 
 def targets(home):
     saved(home / "own" / "trainers" / "mine.yaml", seeds.TRAINER.encode())
-    meta, top, base = test_lint_demo_buffer.META, test_lint_demo_buffer.TOP, yaml.safe_load(test_lint_overrides.BASE)
+    meta, top, base = test_demo_buffer.META, test_demo_buffer.TOP, yaml.safe_load(test_overrides.BASE)
     request = journal.record_text(request=asdict(Request("/runs/a")))
     shipped = [recipes.PRESETS / f"{name}.yaml" for name in ("script", "moleworks-smoke", "moleworks-brev")]
     sacct = [*records.SACCT_FIELDS, *records.NEWER_SACCT_FIELDS]
@@ -172,8 +177,10 @@ def targets(home):
         "sacct": slurm(sacct, records.from_sacct),
         "sinfo": of_text(resources.parse_capacity, ["g1|gpu*|mix|gpu:a100:4(S:0-1)|gpu:a100:1(IDX:0)|\n"]),
         "efficiency": of_text(resources.parse_efficiency, ["1|60|4|1:02.5|||mem=8G|8Gn\n1.batch|60|4|0:01|1.5G|1||"]),
-        "nvidia-smi": of_text(lambda out: gpus.capacity(gpus.parse(out, out)), ["0, GPU-a, 12, A100\nGPU-a, 77\n"]),
-        "log-paths": of_text(lambda out: logpaths.guess(job(1, submit_line=out[:80]), out), seeds.BATCH),
+        "nvidia-smi": of_text(
+            lambda out: nvidia_smi.capacity(nvidia_smi.parse(out, out)), ["0, GPU-a, 12, A100\nGPU-a, 77\n"]
+        ),
+        "log-paths": of_text(lambda out: log_paths.guess(job(1, submit_line=out[:80]), out), seeds.BATCH),
         "quota": of_text(lambda out: list(quota.over_quota(out, 95)), ["  /home 990* 1000 2000 6days 5 0 0 -\n"]),
         "time-spans": of_text(lambda out: (text.parse_span(out), records.parse_duration(out)), ["1h30m", "1-02:03:04"]),
         **{name: log(name, texts) for name, texts in seeds.LOGS.items()},
@@ -194,10 +201,10 @@ def targets(home):
         "recipe": of_yaml("recipes/a.yaml", lambda folder: recipes.load_recipe(folder, "a"), shipped),
         "run-config": of_text(lambda out: values.flat(values.parsed("a.yaml", out)), [seeds.CONFIG]),
         "ledger": of_text(ledger, [test_ledger.RUNNING, test_ledger.DONE], UserError),
-        "script": of_text(script.check, [test_lint_script.CORRECT, test_lint_script.BROKEN, seeds.SCRIPT]),
+        "script": of_text(script.check, [test_script.CORRECT, test_script.BROKEN, seeds.SCRIPT]),
         "overrides": of_text(lambda out: overrides.check(base, out.split(" ")), [seeds.OVERRIDES]),
         "buffer-metadata": of_text(lambda out: buffer(out, json.dumps(top)), [meta]),
-        "buffer-index": of_text(lambda out: buffer(json.dumps(meta), out), [top, test_lint_demo_buffer.BARE]),
+        "buffer-index": of_text(lambda out: buffer(json.dumps(meta), out), [top, test_demo_buffer.BARE]),
         "journal": of_text(journal_lines, [seeds.JOURNAL], UserError)._replace(
             dump=lambda events: "\n".join(map(json.dumps, events if isinstance(events, list) else [events])).encode()
         ),

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from rlconsole.cluster import host
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.host import scheduler as host
 from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
 from tests.support import until

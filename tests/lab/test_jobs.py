@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from rlconsole.cluster.link import Link
-from rlconsole.cluster.slurm import Slurm
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.paths import state_folder
 from tests.lab.conftest import every_transport, find_run
 from tests.support import logs, until

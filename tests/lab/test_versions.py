@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from rlconsole.cluster.slurm import Slurm
+from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.paths import state_folder
 from tests.lab.conftest import find_run
 from tests.support import logs, until

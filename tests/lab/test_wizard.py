@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup import traces
-from rlconsole.cleanup.site import Site
-from rlconsole.cleanup.turn import Beat, latest
+from rlconsole.cleanup.state.lease import Beat, latest
+from rlconsole.cleanup.traces import trace_shards
+from rlconsole.cleanup.worker.client import Site
 from rlconsole.config.settings import load_config
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
@@ -146,16 +146,16 @@ def test_in_tmux_after_a_version_mismatch_and_with_the_console_and_the_worker_ki
 
 
 def test_as_a_job_whose_array_exports_the_same_rows_as_one_process(scene, home):
-    count = traces.TRIALS_A_SHARD + 5
-    scene.configure(mode="job", sbatch=["--time=10"], trials_a_task=traces.TRIALS_A_SHARD)
+    count = trace_shards.TRIALS_A_SHARD + 5
+    scene.configure(mode="job", sbatch=["--time=10"], trials_a_task=trace_shards.TRIALS_A_SHARD)
     scene.finish_a_run(trials=count - 3)
     for number in range(3):
         write_trial(scene.run.trials / "eval_sessions" / "step-10", number)
     subprocess.run(["chown", "-R", "rllab", scene.run.trials], check=True)
     scene.install()
-    names, out = traces.list_trials(scene.run.trials), home / "one-process"
-    for index in range(traces.shard_count(names)):
-        traces.export_shard(scene.run.trials, names, index, out, home / "work")
+    names, out = trace_shards.list_trials(scene.run.trials), home / "one-process"
+    for index in range(trace_shards.shard_count(names)):
+        trace_shards.export_shard(scene.run.trials, names, index, out, home / "work")
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
         scene.open(pane, "not published (c)")
         scene.publish(pane)

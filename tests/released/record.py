@@ -11,7 +11,7 @@ from unittest import mock
 import yaml
 
 from rlconsole.demo import cast, launching, ledger, results, slurm, world
-from rlconsole.ui.choices import Choices, save_choices
+from rlconsole.ui.preferences import Choices, save_choices
 from tests.released.site import CLUSTERS, HERE, Site
 from tests.released.surface import surface
 from tests.support import logs
@@ -70,12 +70,13 @@ SCENES = {
 # Dies once a step's work is done and before it is recorded, or between the deletion's rename and its removal.
 KILLED = """
 import os, sys
-from rlconsole.cleanup import journal, removal
+from rlconsole.cleanup.deletion import delete_guards
+from rlconsole.cleanup.state import journal
 from rlconsole.cli.main import main
 def add(self, event, real=journal.Journal.add, **fields):
     if fields.get("name") == sys.argv[1] and fields["status"] == "done": os.kill(os.getpid(), 9)
     real(self, event, **fields)
-journal.Journal.add, removal.remove_detached = add, lambda *_: os.kill(os.getpid(), 9)
+journal.Journal.add, delete_guards.remove_detached = add, lambda *_: os.kill(os.getpid(), 9)
 main(sys.argv[2:])
 """
 

@@ -15,9 +15,9 @@ from rlconsole.config.paths import shipped
 from rlconsole.config.recipes import Recipe
 from rlconsole.config.settings import Settings
 from rlconsole.config.themes import ThemeConfig
-from rlconsole.trainers.custom import TrainerConfig
-from rlconsole.ui.actions import ACTIONS
-from rlconsole.ui.columns import COLUMNS
+from rlconsole.trainers.from_yaml import TrainerConfig
+from rlconsole.ui.keymap import ACTIONS
+from rlconsole.ui.main.table.columns import COLUMNS
 
 FILES = {
     "config": Settings,

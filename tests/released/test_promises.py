@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rlconsole.config.settings import load_config
-from rlconsole.ui.choices import load_choices
+from rlconsole.ui.preferences import load_choices
 from tests.released.site import HERE, Site
 from tests.released.surface import surface
 

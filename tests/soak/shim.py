@@ -47,16 +47,17 @@ def console(folder, kept_seconds, log_bytes):
     import json
 
     from rlconsole.cli.main import main
-    from rlconsole.fleet import control, files, launches
+    from rlconsole.control import job_control
+    from rlconsole.fleet import launch_records, path_targets
     from rlconsole.fleet.fleet import Fleet
     from rlconsole.oncall import incidents
     from rlconsole.verdicts.stall import usual_step
 
     set_clock(folder, True)
     # These are months, megabytes and hundreds of files, which no soak would reach.
-    files.KEEP_FILES = 10
-    incidents.KEEP_SECONDS = launches.KEPT_SECONDS = float(kept_seconds)
-    control.MAX_LOG_BYTES = int(log_bytes)
+    path_targets.KEEP_FILES = 10
+    incidents.KEEP_SECONDS = launch_records.KEPT_SECONDS = float(kept_seconds)
+    job_control.MAX_LOG_BYTES = int(log_bytes)
     publish, pipes = Fleet._publish, {}
 
     def tell(fleet, view):

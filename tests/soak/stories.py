@@ -10,7 +10,7 @@ import random
 import signal
 from dataclasses import asdict
 
-from rlconsole.fleet.launches import Launch
+from rlconsole.fleet.launch_records import Launch
 from tests.soak.truth import Truth
 from tests.support import until
 

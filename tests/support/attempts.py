@@ -2,8 +2,8 @@
 
 from rlconsole.cluster.job import ENDED, WAITING, Job
 from rlconsole.trainers.catalog import BUILT_IN
-from rlconsole.trainers.digest import Digest, find_trainer
-from rlconsole.trainers.facts import Facts
+from rlconsole.trainers.parsing.facts import Facts
+from rlconsole.trainers.parsing.state import Digest, find_trainer
 from rlconsole.verdicts.attempt import Attempt, Log
 
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Link
 from rlconsole.config.clusters import ClusterConfig
 from tests.support import program, until
 from tests.support.sshd import Sshd

@@ -7,9 +7,9 @@ import weakref
 
 from textual import events
 
-from rlconsole.ui.cleanup_screen import CleanupScreen
+from rlconsole.ui.cleanup.progress_screen import CleanupScreen
 from rlconsole.ui.dialogs import Confirm, Page, Typing
-from rlconsole.ui.launch_form import LaunchForm
+from rlconsole.ui.launch.form_screen import LaunchForm
 
 SIZES = [(20, 5), (20, 60), (200, 5), (33, 9), (60, 16), (80, 24), (80, 24), (120, 36), (200, 60)]
 MOVES = ["up", "down", "down", "left", "right", "enter", "enter", "tab", "space"]

@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.keys import _character_to_key
 
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.questions import Questions
+from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
 from rlconsole.ui.app import ConsoleApp
 from tests.support import eventually

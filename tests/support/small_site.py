@@ -8,8 +8,8 @@ from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.settings import Config, Settings, WandbSettings
 from rlconsole.demo import slurm as made_up
 from rlconsole.demo.simulator import Simulator
-from rlconsole.fleet import curves
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.storage import curves
 
 
 class Site:

@@ -8,8 +8,10 @@ from rlconsole.cli.flags import command, count
 def add(commands: Any) -> None:
     about = "publish a finished SkyRL run, prove it, and then delete it"
     actions = command(commands, "cleanup", "", about).add_subparsers(metavar="ACTION", required=True)
-    plan = command(actions, "plan", "cleanup.plan", "show what would be cancelled, uploaded, registered and deleted")
-    run = command(actions, "run", "cleanup.run", "do it, asking as it goes; run it again to resume")
+    plan = command(
+        actions, "plan", "workflows.cleanup.plan", "show what would be cancelled, uploaded, registered and deleted"
+    )
+    run = command(actions, "run", "workflows.cleanup.run", "do it, asking as it goes; run it again to resume")
     for parser in (plan, run):
         flag, needed = parser.add_argument, "required: " * (parser is run)
         flag("folder", metavar="DIR", help="the experiment's folder")
@@ -39,9 +41,9 @@ def add(commands: Any) -> None:
     run.add_argument("--ask-again", action="store_true", help="forget the earlier answers about secrets")
     plan.set_defaults(keep_file=None, ask_again=False)
     run.add_argument("--delete", metavar="JOB_NAME", help="delete the folder once all is verified")
-    command(actions, "status", "cleanup.status", "read a cleanup's journal, or list them").add_argument(
+    command(actions, "status", "workflows.cleanup.status", "read a cleanup's journal, or list them").add_argument(
         "folder", nargs="?", metavar="DIR"
     )
-    parser = command(commands, "scan", "scan.scan", "look for secrets in files or folders")
+    parser = command(commands, "scan", "workflows.scan.scan", "look for secrets in files or folders")
     parser.add_argument("path", nargs="+", metavar="PATH")
     parser.add_argument("--record", metavar="FILE", help="write the JSON record there too")

@@ -7,7 +7,9 @@ from rlconsole.cli.flags import command, span
 
 
 def add(commands: Any) -> None:
-    parser = command(commands, "launch", "launch.launch", "launch a run from a recipe, and follow it until it trains")
+    parser = command(
+        commands, "launch", "workflows.launch.launch", "launch a run from a recipe, and follow it until it trains"
+    )
     about = "a recipe, then KEY=VALUE or env.NAME=VALUE; with no recipe, they are listed"
     parser.add_argument("words", nargs="*", metavar="RECIPE KEY=VALUE", help=about)
     parser.add_argument("--dry-run", action="store_true", help="print the command and the violations, and run nothing")

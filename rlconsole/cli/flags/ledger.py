@@ -11,7 +11,7 @@ def add(commands: Any) -> None:
     )
 
     def action(name: str, about: str, *positional: str) -> Parser:
-        parser = command(actions, name, f"ledger.{name}", about)
+        parser = command(actions, name, f"workflows.ledger.{name}", about)
         parser.add_argument("--ledger", metavar="DIR", help="a folder on this machine, instead of the configured one")
         for word in positional:
             parser.add_argument(word, metavar=word.upper())

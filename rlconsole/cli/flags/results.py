@@ -32,26 +32,30 @@ def _fetching(parser: Parser, checkpoints: str) -> None:
 
 
 def add(commands: Any) -> None:
-    parser = command(commands, "compare", "results.compare", "put two runs side by side, differences first")
+    parser = command(commands, "compare", "workflows.results.compare", "put two runs side by side, differences first")
     for side in "ab":
         about = "a W&B URL, wandb:ENTITY/PROJECT/RUN, CLUSTER:JOB, a run's name, or a folder or log"
         parser.add_argument(side, metavar=side.upper(), help=about)
     parser.add_argument("--all", action="store_true", help="also what is the same, or known for one run only")
     _tabular(parser, sortable=False)
 
-    parser = command(commands, "sweep", "results.sweep", "tabulate many runs")
+    parser = command(commands, "sweep", "workflows.results.sweep", "tabulate many runs")
     parser.add_argument("target", nargs="*", metavar="TARGET", help=f"{RUNS}, or folders; by default every run")
     parser.add_argument("--metric", action="append", default=[], metavar="KEY", help="one more column")
     _tabular(parser)
 
-    parser = command(commands, "sync", "sync.sync", "fetch a run's folder and Slurm logs, or some checkpoints")
+    parser = command(
+        commands, "sync", "workflows.sync.sync", "fetch a run's folder and Slurm logs, or some checkpoints"
+    )
     parser.add_argument("target", nargs="*", metavar="TARGET", help=RUNS)
     parser.add_argument("--all", action="store_true", help="every run in the table")
     parser.add_argument("--replace", action="store_true", help="move a local file that differs aside, and fetch it")
     parser.add_argument("--checksum", action="store_true", help="compare files even if their size and time agree")
     _fetching(parser, "only these: best, latest or steps")
 
-    parser = command(commands, "benchmark", "benchmark.benchmark", "benchmark pinned checkpoints, one at a time")
+    parser = command(
+        commands, "benchmark", "workflows.benchmark.benchmark", "benchmark pinned checkpoints, one at a time"
+    )
     parser.add_argument("target", nargs="+", metavar="TARGET[@WHICH]", help=f"{RUNS}, or a checkpoint here")
     parser.add_argument("--task", default="", metavar="NAME", help="for {task}, instead of the one in the run's log")
     parser.add_argument("--condition", metavar="NAME", help="the row of latest.md that a winner must beat")

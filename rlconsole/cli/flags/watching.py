@@ -6,12 +6,12 @@ from rlconsole.cli.flags import TARGET, command, count
 
 
 def add(commands: Any) -> None:
-    command(commands, "demo", "console.demo", "open the console on made-up clusters")
+    command(commands, "demo", "commands.console.demo", "open the console on made-up clusters")
     for name, about in (("jobs", "list your Slurm jobs"), ("runs", "list your runs, with their verdicts and reward")):
-        parser = command(commands, name, f"listing.{name}", about)
+        parser = command(commands, name, f"commands.listing.{name}", about)
         parser.add_argument("--cluster", action="append", metavar="NAME", help="only this cluster")
 
-    parser = command(commands, "metrics", "metrics.metrics", "draw a run's reward and its EMA, or any metric")
+    parser = command(commands, "metrics", "commands.metrics.metrics", "draw a run's reward and its EMA, or any metric")
     parser.add_argument("target", nargs="+", metavar="TARGET", help=f"{TARGET}, or wandb:ENTITY/PROJECT/RUN")
     parser.add_argument("--key", default="reward", help="another metric, or 'age' for trajectory age")
     parser.add_argument("--keys", action="store_true", help="list the metrics")
@@ -21,13 +21,13 @@ def add(commands: Any) -> None:
     parser.add_argument("--log", action="store_true", help="draw on a log scale")
     parser.add_argument("--time", action="store_true", help="draw against training time")
 
-    parser = command(commands, "best", "metrics.best", "pick the checkpoint with the highest reward EMA")
+    parser = command(commands, "best", "commands.metrics.best", "pick the checkpoint with the highest reward EMA")
     parser.add_argument("folder", metavar="DIR", help="an experiment's folder, CLUSTER:JOB or a run's name")
     parser.add_argument("--logs", nargs="+", default=[], metavar="PATH", help="its logs, if they are not in the folder")
     about = "which value counts where links redo steps (default first)"
     parser.add_argument("--overlap", choices=("first", "last"), default="first", help=about)
 
-    parser = command(commands, "logs", "logs.logs", "print the end of a run's log")
+    parser = command(commands, "logs", "commands.logs.logs", "print the end of a run's log")
     parser.add_argument("target", nargs="+", metavar="TARGET", help=TARGET)
     parser.add_argument("-n", "--lines", type=count, default=100, metavar="N", help="how many lines (default 100)")
     parser.add_argument("--all", action="store_true", help="from the start")
@@ -35,7 +35,7 @@ def add(commands: Any) -> None:
     parser.add_argument("--stderr", action="store_true", help="stderr instead of stdout")
     parser.add_argument("--grep", default="", metavar="PATTERN", help="'A !B' keeps lines that match A and not B")
 
-    parser = command(commands, "cancel", "cancel.cancel", "cancel runs, their queued retries first")
+    parser = command(commands, "cancel", "commands.cancel.cancel", "cancel runs, their queued retries first")
     parser.add_argument("target", nargs="+", metavar="TARGET", help="CLUSTER:JOB or a run's name")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--only", action="store_true", help="just the named job, which releases its retry")

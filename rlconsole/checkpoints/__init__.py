@@ -1,0 +1,1 @@
+"""Finding a run's checkpoints, and choosing among them."""

@@ -1,0 +1,124 @@
+"""The live jobs that need a folder, and how each leads into it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlconsole.cleanup.checks.shell_paths import MOST_VALUES, ShellReading
+from rlconsole.cleanup.checks.ways_in import WaysIn
+from rlconsole.cleanup.contents import listed
+from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm.submissions import Submission
+from rlconsole.frozen import frozen
+from rlconsole.secrets import mask
+
+JOBS_NAMED = 20
+WORKERS = "rlconsole-cleanup-"
+
+
+@frozen
+class Use:
+    """One job's need of a folder."""
+
+    cluster: str
+    job: Job
+    how: str
+
+    def __str__(self) -> str:
+        return mask(f"{self.cluster}:{self.job.base_id} ({self.job.name}, {self.job.state}): {self.how}")
+
+
+@frozen
+class Needs:
+    """What the queue says about a folder."""
+
+    uses: tuple[Use, ...] = ()
+    unseen: tuple[str, ...] = ()
+    """The jobs whose arguments Slurm does not tell."""
+    trouble: str = ""
+    """Why the queue could not be read."""
+
+    @property
+    def named(self) -> str:
+        return listed([str(use) for use in self.uses], JOBS_NAMED, "; ")
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.uses:
+            lines.append(f"The folder cannot be deleted while it is in use by {self.named}.")
+        if self.trouble:
+            lines.append(f"The folder cannot be deleted while nobody can tell what needs it: {mask(self.trouble)}.")
+        if self.unseen:
+            lines.append(
+                f"Slurm does not tell the arguments of {listed(self.unseen, JOBS_NAMED)}, which may name the folder."
+            )
+        return lines
+
+
+def _lineage() -> Iterator[int]:
+    """This process and its ancestors."""
+    pid = os.getpid()
+    while pid > 1:
+        yield pid
+        try:
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+        except OSError:
+            return
+
+
+def is_a_cleanup(job: Job, journals: Path) -> bool:
+    """A worker, or the job that this very process runs in. Either names the folder only to clean it up."""
+    if job.process:
+        return job.process.pid in _lineage()
+    is_worker = job.name.startswith(WORKERS) and Path(os.path.realpath(job.workdir)).parent == journals
+    return is_worker or (job.raw_id == os.environ.get("SLURM_JOB_ID") and not job.is_waiting)
+
+
+def _arguments(submission: Submission) -> list[str]:
+    """The words after the script's name."""
+    job = submission.jobs[0]
+    command = job.command.split()
+    if len(command) > 1 or not command:
+        return command[1:]
+    words = "".join(submission.lines[:1]).split()
+    names = [os.path.basename(word) for word in words]
+    script = os.path.basename(command[0])
+    return words[names.index(script) + 1 :] if script in names else []
+
+
+def _variables(submission: Submission, folder: Path) -> dict[str, list[str]]:
+    job, arguments = submission.jobs[0], _arguments(submission)
+    tasks = [str(task) for part in submission.jobs for task in part.waiting_tasks]
+    tasks += [part.task for part in submission.jobs if part.task.isdecimal()]
+    tasks.sort(key=lambda task: task not in str(folder))  # of a large array, those that may name the folder count
+    return {
+        **{str(place): [word] for place, word in enumerate(arguments, 1)},
+        "@": arguments,
+        "*": arguments,
+        "SLURM_SUBMIT_DIR": [job.workdir],
+        "SLURM_JOB_NAME": [job.name],
+        "SLURM_JOB_ID": [job.raw_id],
+        "SLURM_ARRAY_JOB_ID": [job.base_id],
+        "SLURM_ARRAY_TASK_ID": tasks[:MOST_VALUES],
+    }
+
+
+def how_it_writes(job: Job, ways: WaysIn) -> str:
+    """Empty if neither its working folder nor a log leads in. The queue alone tells this."""
+    if job.workdir and ways.leads_in(job.workdir):
+        return f"it works in {job.workdir}"
+    return next((f"it logs to {log}" for log in job.logs if ways.leads_in(log)), "")
+
+
+def how_it_names(submission: Submission, ways: WaysIn) -> str:
+    """Empty if none of its texts leads in."""
+    job, files_read = submission.jobs[0], set[str]()
+    reading = ShellReading(job.workdir, _variables(submission, ways.folder), ways.most_pieces)
+    if submission.script and job.command:  # Slurm's copy is what runs, whatever has become of the file
+        files_read.add(os.path.realpath(os.path.join(job.workdir, job.command.split()[0])))
+    texts = [("submit line", line) for line in (*submission.lines, job.command)] + [("script", submission.script)]
+    for what, text in texts:
+        if path := next(ways.named_in(text, reading, files_read), None):
+            return f"its {what} leads to {path}"
+    return ""

@@ -1,0 +1,1 @@
+"""The last step: what is listed, asked and removed."""

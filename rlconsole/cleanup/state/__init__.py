@@ -1,0 +1,1 @@
+"""What a cleanup records, and who may add to it."""

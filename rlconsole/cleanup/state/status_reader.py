@@ -1,0 +1,165 @@
+"""Reads cleanups from their journals, on this machine or over a link, and says how each stands."""
+
+import json
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import field, replace
+from typing import Any
+
+from rlconsole.cleanup.request import STEPS
+from rlconsole.cleanup.state.journal import CLEANUPS, JOURNAL, Status, fold
+from rlconsole.cleanup.state.lease import DEAD_SECONDS, TURNS, Beat, Progress, latest
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.job import Job
+from rlconsole.config.schema import Invalid, build
+from rlconsole.frozen import frozen
+from rlconsole.secrets import mask
+from rlconsole.text import duration
+
+LAUNCH, LOG = "launch.json", "worker.log"
+MAX_JOURNAL, MAX_LOG = 16 << 20, 1 << 16
+SILENT_SECONDS = 15
+BEHIND = "queued behind"
+LIVE = ("queued", "publishing", "deleting", "asking")
+
+
+@frozen
+class Cleanup:
+    path: str
+    """The journal's folder."""
+    status: Status
+    beat: Beat | None
+    alive: bool
+    turn: int = 0
+    launch: str = ""
+    starting: bool = False
+    absent: bool = False
+    """A worker was sent for, and will not come."""
+    job: Job | None = None
+    """The worker's, as last polled."""
+    silent: float = 0
+    last_words: str = ""
+
+    @property
+    def id(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def progress(self) -> Progress:
+        if not (self.beat and self.alive):
+            return Progress()
+        is_fresh = self.silent < SILENT_SECONDS
+        return self.beat.progress if is_fresh else Progress(f"no word from the worker for {duration(self.silent)}")
+
+    @property
+    def state(self) -> str:
+        status, running = self.status, [name for name, one in self.status.steps.items() if one.status == "running"]
+        if self.starting or self.progress.doing.startswith(BEHIND):
+            return "queued"
+        if self.absent:
+            return "not started"
+        if status.cleaned:
+            return "cleaned"
+        if status.question and (self.alive or (self.beat and self.beat.left)):
+            return "asking"
+        if self.alive:
+            return "deleting" if running == ["delete"] else "publishing"
+        if status.failure:
+            return "failed"
+        if running or self.beat is None or not self.beat.left:
+            return "dead"
+        return "published" if status.complete else "stopped"
+
+    @property
+    def has_worker(self) -> bool:
+        return self.alive or self.starting
+
+    @property
+    def mark(self) -> str:
+        """For the table."""
+        state = self.state
+        if state == "cleaned":
+            return state
+        if self.status.complete:
+            return "published"
+        if state in LIVE:
+            return "publishing, with a question" if state == "asking" else "publishing"
+        words = {"dead": "died", "not started": "did not start"}
+        return f"not published: its cleanup {words.get(state, state)}"
+
+
+@frozen
+class Queue:
+    jobs: Sequence[Job]
+    at: float
+
+
+@frozen
+class Dispatch:
+    """How a console last sent for a worker."""
+
+    turn: int = -1
+    at: float = 0
+    job: str = ""
+    about: dict[str, Any] = field(default_factory=dict)
+    """What the journal will say of the run, once the worker has begun it."""
+    refusal: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Dispatch":
+        try:
+            return build(cls, json.loads(text)["launch"])
+        except (ValueError, KeyError, TypeError, Invalid):
+            return cls()
+
+    def find(self, path: str, queue: Queue | None) -> Job | None:
+        """By its name too, since the answer of sbatch can be lost."""
+        named = (job for job in (queue.jobs if queue else ()) if job.name == worker_name(path))
+        return next((job for job in named if (job.id == self.job if self.job else job.is_live)), None)
+
+    def is_pending(self, job: Job | None, now: float, queue: Queue | None) -> bool:
+        """Its job is waiting unless a poll since its submission says otherwise."""
+        if job:
+            return job.is_live
+        if self.job:
+            return queue is None or queue.at < self.at + DEAD_SECONDS / 6
+        return not self.refusal and now - self.at < DEAD_SECONDS / 2
+
+
+def worker_name(path: str) -> str:
+    return f"rlconsole-cleanup-{path[-10:]}"
+
+
+def _last_words(log: str) -> str:
+    line = log.strip().rpartition("\n")[2] * (len(log) < MAX_LOG)
+    return "" if line.partition(":")[0] in STEPS else mask(line)[:300]
+
+
+def read(link: Link, paths: Iterable[str], now: float, queue: Queue | None = None) -> list[Cleanup]:
+    paths = list(paths)
+    listed = folders.matching(link, paths, TURNS, strict=True)
+    turns = {path: latest(one for one in listed if posixpath.dirname(one) == path) for path in paths}
+    # The beat comes first. Read after the journal, a worker that has just left would seem to have left mid-step.
+    small = folders.texts(link, [one for path in paths for one in (turns[path][1], f"{path}/{LAUNCH}") if one], 1 << 16)
+    beats = {path: Beat.parse(small.get(file, ""), listed[file]) for path, (_, file) in turns.items() if file}
+    stats = folders.texts(link, [beat.stat_path for beat in beats.values() if not beat.left], 4096)
+    journals = folders.texts(link, [f"{path}/{JOURNAL}" for path in paths], MAX_JOURNAL, strict=True)
+    found = []
+    for path in paths:
+        beat, launch, text = beats.get(path), small.get(f"{path}/{LAUNCH}", ""), journals.get(f"{path}/{JOURNAL}")
+        if text or launch or beat:
+            alive = bool(beat and beat.is_alive(now, link.place("host"), stats.get(beat.stat_path, "")))
+            status, sent, turn = fold(text or "", f"{path}/{JOURNAL}"), Dispatch.parse(launch), turns[path][0]
+            awaited, job = sent.turn == turn and not alive, sent.find(path, queue)
+            status = Status() if awaited and status.cleaned else status  # another run has taken the folder's path
+            status = status if status.job else replace(status, **sent.about)
+            starting, silent = awaited and sent.is_pending(job, now, queue), now - beat.at if beat else 0
+            absent = awaited and not starting
+            found.append(Cleanup(path, status, beat, alive, turn, launch, starting, absent, job, silent))
+    logs = folders.texts(link, [f"{one.path}/{LOG}" for one in found if one.state in ("dead", "not started")], MAX_LOG)
+    return [replace(one, last_words=_last_words(logs.get(f"{one.path}/{LOG}", ""))) for one in found]
+
+
+def journal_folders(link: Link, state: str) -> dict[str, float]:
+    return folders.matching(link, [f"{state}/{CLEANUPS}"], r"[^.].*", strict=True)

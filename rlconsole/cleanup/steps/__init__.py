@@ -1,0 +1,1 @@
+"""The steps that stage, publish and verify a run."""

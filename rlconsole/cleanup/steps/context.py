@@ -1,0 +1,91 @@
+"""One attempt at a cleanup: what its steps share, and how each is recorded."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.state.journal import Journal, Question, yes_with
+from rlconsole.cleanup.state.lease import Busy, Turn
+from rlconsole.errors import Refused, UserError, from_os
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.frozen import frozen
+from rlconsole.secrets import mask
+
+Ask = Callable[[Question], str]
+"""Gives YES, `yes_with` some choices, or what was typed. Anything else declines."""
+
+
+class Skipped(Exception):
+    """A step had nothing to do, or was declined and may be."""
+
+
+class Skippable(Refused):
+    """A failure that the user may choose to go on from."""
+
+
+class Unanswered(Exception):
+    """Nobody has answered in time. The question stays open for the next worker."""
+
+
+@frozen
+class Attempt:
+    fleet: Fleet
+    request: Request
+    journal: Journal
+    turn: Turn
+    ask: Ask
+    on_step: Callable[[str], object] = lambda name: None
+    may_delete: bool = True
+    """False if nobody could say yes to a deletion, which spares the walk through the folder."""
+    withdraw_name: Callable[[], bool] = lambda: False
+    """Keeps a name that was given in advance from answering the deletion question. Says whether there was one."""
+
+    def _put(self, question: Question) -> set[str] | None:
+        """A question keeps its id only while it reads the same, so no answer can reach another."""
+        choices = {key: list(map(mask, lines)) for key, lines in question.choices.items()}
+        question = replace(question, lines=list(map(mask, question.lines)), choices=choices)
+        earlier = self.journal.status.unanswered
+        question = replace(question, id=earlier.id if earlier and earlier == question else os.urandom(8).hex())
+        self.turn.begin()
+        self.journal.add("question", **asdict(question))
+        answer = self.ask(question)
+        picked = choices.keys() & answer.split()
+        agreed = answer == (question.typed or yes_with(picked))
+        self.turn.check()
+        self.journal.add("answer", id=question.id, agreed=agreed)
+        return picked if agreed else None
+
+    def agrees(self, kind: str, title: str, lines: list[str], typed: str = "") -> bool:
+        return self._put(Question(kind, title, lines, typed)) is not None
+
+    def choose(self, kind: str, title: str, lines: list[str], choices: dict[str, list[str]]) -> set[str] | None:
+        """The ids of the choices that came with a yes. None for a no."""
+        return self._put(Question(kind, title, lines, choices=choices))
+
+    def insist(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
+        if not self.agrees(kind, title, lines):
+            raise Refused("not confirmed", title.removesuffix("?"), fix)
+
+    def step(self, name: str, work: Callable[[], str]) -> None:
+        self.turn.check()
+        self.turn.begin()
+        self.journal.add("step", name=name, status="running", detail=self.journal.status.steps[name].detail)
+        try:
+            self.journal.add("step", name=name, status="done", detail=work())
+        except Skipped as why:
+            self.journal.add("step", name=name, status="skipped", detail=str(why))
+        except Busy:
+            raise
+        except (OSError, UserError) as raised:
+            raise self.fail(name, raised) from None
+        finally:
+            self.turn.begin()
+            self.on_step(name)
+
+    def fail(self, name: str, raised: OSError | UserError) -> UserError:
+        """Records a step's failure, and gives it as the user is to see it."""
+        error = raised if isinstance(raised, UserError) else from_os(raised, self.request.folder)
+        detail, optional = f"{error.where}: {error.cause}", isinstance(error, Skippable)
+        self.journal.add("step", name=name, status="failed", detail=detail, fix=error.fix, optional=optional)
+        return error

@@ -1,0 +1,335 @@
+"""Steps 0 to 9. Each compares what is with what should be, so running it again only fills the gaps."""
+
+import re
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from rlconsole.cleanup import launch_line, run_folder
+from rlconsole.cleanup.checks import base_model, change_detection
+from rlconsole.cleanup.deletion.file_rules import FileRules
+from rlconsole.cleanup.hubs.base import Digest, File, Repo, digest_of
+from rlconsole.cleanup.plan import describe
+from rlconsole.cleanup.planner import Planner
+from rlconsole.cleanup.registry import Model
+from rlconsole.cleanup.reports import model_card
+from rlconsole.cleanup.reports.csv_tables import REPORTS, LogMetrics, write_reports
+from rlconsole.cleanup.reports.model_card import CARD
+from rlconsole.cleanup.state.lease import Busy
+from rlconsole.cleanup.steps import launch_secrets
+from rlconsole.cleanup.steps.context import Attempt, Skippable, Skipped
+from rlconsole.cleanup.steps.overwrite_policy import fingerprint
+from rlconsole.cleanup.steps.secret_review import SHOWN, Screening
+from rlconsole.cleanup.steps.staging import Staging
+from rlconsole.cleanup.steps.upload import Sending, digests
+from rlconsole.cleanup.steps.verify import Manifest, read_text
+from rlconsole.cleanup.traces import job_array, trace_shards
+from rlconsole.cleanup.traces.trial_list import describe_splits
+from rlconsole.errors import Refused, UserError
+from rlconsole.fleet.skyrl_folder import INDEX
+from rlconsole.redaction.redactor import Found, is_verbatim
+from rlconsole.secrets import mask
+from rlconsole.storage import curves
+from rlconsole.text import hash_of, plural
+
+CONFIG, LOGS = "rl_config.yaml", "training_logs"
+MADE = (CARD, CONFIG, *(f"{LOGS}/{name}" for name in REPORTS))
+
+
+class Publishing:
+    def __init__(self, attempt: Attempt, planner: Planner) -> None:
+        self._attempt, self._planner, self._plan = attempt, planner, planner.plan
+        self._journal, self._turn, plan = attempt.journal, attempt.turn, planner.plan
+        self._sending = Sending(attempt, plan)
+        self._hub = self._sending.hub
+        self._staging = Staging(Path(plan.staging), attempt.journal, attempt.turn)
+        self._screening = Screening(attempt, self._staging)
+        self._model, self._dataset = Repo("model", plan.model_repo), Repo("dataset", plan.trace_repo)
+        self._sources: dict[str, Path] = {}
+        self._files: dict[str, File] = {}
+        self._trace_files: dict[str, File] = {}
+        self._shards: list[trace_shards.Shard] = []
+        self._run = ""
+        self._losses: list[str] = []
+        self.manifest = Manifest(plan.model_repo, plan.private)
+        if not planner.has_logs:
+            self.manifest.logs = "lacking" if plan.lacks_logs else "skipped"
+
+    def retries(self) -> str:
+        def confirm(new: tuple[str, ...]) -> None:
+            self._attempt.insist("retries", "Cancel these retries too?", list(new))
+
+        cancelled = self._planner.jobs.cancel_retries(self._plan.retries, confirm)
+        return f"cancelled {', '.join(cancelled)}" if cancelled else "none is queued"
+
+    def checkpoint(self) -> str:
+        self._planner.check_unchanged()  # a retry may have run while the plan was waiting for its answer
+        return self._plan.intentions()["checkpoint"]
+
+    def wandb(self) -> str:
+        if not self._plan.wandb_url:
+            raise Skipped("the logs name none")
+        return self._plan.wandb_url
+
+    def _include(self, name: str, source: Path, mark: str) -> None:
+        """Under another name if its own is taken, so that no file displaces another."""
+        while name in self._sources or name in MADE:
+            path = PurePosixPath(name)
+            name = str(path.with_name(f"{path.stem}.{mark}{path.suffix}"))
+        self._sources[name] = source
+
+    def stage(self) -> str:
+        made = self._journal.status.memory.get("staging", [])
+        self._journal.remember("staging", list(dict.fromkeys([*made, self._plan.staging])))
+        self._staging.open()
+        exported = run_folder.export_files(Path(self._plan.export))
+        for name, source in exported.items():
+            self._include(name, source, "export")
+        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, model_card.new_card(self._plan))
+        for name in filter(is_verbatim, self._sources):
+            self._staging.link(name, self._sources[name])
+        return f"{plural(len(exported), 'file')} in {self._plan.staging}, the weights as links"
+
+    def config(self) -> str:
+        planner = self._planner
+        if planner.request.launch_config:
+            self._sources[CONFIG] = Path(self._plan.config_from)
+        elif not planner.arguments:
+            raise Skipped("the run left no launch arguments, and --launch-config was not given")
+        return f"{CONFIG}, from {self._plan.config_from}"
+
+    def _teach(self) -> None:
+        run, keeping = self._planner.run, self._screening.keeping
+        configs = list(run.launch_files)
+        if self._planner.request.launch_config:
+            configs.append(Path(self._plan.config_from))
+        secrets = launch_secrets.values(configs, run.logs)
+        self._staging.teach(secrets, keeping)
+        trace_shards.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping)
+
+    def _linked_card(self, remote: dict[str, Digest]) -> Path | None:
+        """The repo's card with the traces' link added. None if it has the link."""
+        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else model_card.new_card(self._plan)
+        new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))
+        return None if new == old else self._staging.draft(f"linked/{CARD}", new)
+
+    def _scan_model(self) -> None:
+        """With the config, the logs, and the card that will be sent."""
+        planner, staging, sources = self._planner, self._staging, dict(self._sources)
+        if planner.arguments and not planner.request.launch_config:
+            hide = partial(staging.redactor.text, location=CONFIG, line=0)
+            text = launch_line.config_text(planner.stored or planner.logged, hide)
+            sources[CONFIG] = staging.draft(CONFIG, text)
+            self._screening.note_hidden(CONFIG, text, staging.redactor.take())
+        if planner.expects_traces and CARD in (remote := self._sending.listing(self._model)):
+            sources[CARD] = self._linked_card(remote) or sources[CARD]
+        self._files = self._screening.scan(sources)
+        self._run = fingerprint(digests(self._files))
+
+    def _scan_traces(self) -> None:
+        staging, out = self._staging, self._staging.work / "dataset"
+        order = job_array.Order(self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards"))
+        self._shards = shards = job_array.export_all(self._attempt, self._planner.jobs.clusters[0], order)
+        self.manifest.rows = sum(shard.written for shard in shards)
+        self.manifest.splits = trace_shards.rows_by_split(shards)
+        if refused := [name for shard in shards for name in shard.refused]:
+            cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
+            raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")
+        if not self.manifest.rows:
+            cause = f"{self._trial_counts()}, such as {self._unreadable()[0]}"
+            raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
+        for shard in shards:
+            self._screening.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
+        files = {shard.file: File(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
+        draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
+        self._screening.note("draft of the dataset's card", staging.redactor.take())
+        self._trace_files = files | self._screening.scan({CARD: draft}, out)
+
+    def _scan_reports(self) -> None:
+        planner, staging, out = self._planner, self._staging, self._staging.work / "reports"
+        self._turn.begin("writing the reports")
+        write_reports(
+            out,
+            job=self._plan.job,
+            logs=[LogMetrics(Path(one.path), curves.every_step(planner.store, one)) for one in planner.sources],
+            rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
+            chosen_step=self._plan.step or 0,
+            saves=[one.step for one in self._plan.candidates if one.path],
+            trials=trace_shards.trial_stats(staging.work / "shards", len(self._shards)),
+            unreadable=[one for shard in self._shards for one in shard.unreadable],
+            redactor=staging.redactor,
+        )
+        self._screening.note("drafts of the reports", staging.redactor.take())
+        self._files |= self._screening.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
+
+    def _scan_everything(self) -> None:
+        """Makes every file that will be sent. Whatever is as an earlier pass left it is not read again."""
+        self._screening.forget()
+        self._teach()
+        self._scan_model()
+        if self._planner.trials:
+            try:
+                self._scan_traces()
+            except Busy:
+                raise
+            except (OSError, UserError) as error:
+                self._attempt.fail("traces", error)  # it is their step that cannot be done, as well as this one
+                raise
+        self._scan_reports()
+
+    def _unreadable(self) -> list[str]:
+        return [f"{name}: {why}" for shard in self._shards for name, why in shard.unreadable]
+
+    def _trial_counts(self) -> str:
+        rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
+        return f"{plural(self._plan.trials, 'trial')}, {rows}, {len(self._unreadable())} unreadable"
+
+    def _accept_damage(self) -> None:
+        if unreadable := self._unreadable():
+            title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
+            self._insist_once("unreadable", title, unreadable[:SHOWN], unreadable)
+            self._losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
+        if damaged := sum(len(shard.partial) for shard in self._shards):
+            self._losses.append(f"In the dataset with a part missing: {plural(damaged, 'trial')}.")
+
+    def secrets(self) -> str:
+        for log in self._planner.run.every_log:
+            self._include(f"{LOGS}/{log.name}", log, "2")
+        self._screening.open()
+        self._scan_everything()
+        self._accept_damage()
+        while self._screening.review():
+            self._scan_everything()
+        if self._shards:
+            scanned = f"{plural(len(self._files) + 1, 'file')} and {plural(self.manifest.rows, 'trial')}"
+        else:
+            scanned = plural(len(self._files), "file")
+        return f"{self._screening.summary()}; scanned {scanned}"
+
+    def upload(self) -> str:
+        remote = self._sending.listing(self._model)
+        self._sending.claim(
+            self._model, self._run, {name: one for name, one in self._files.items() if name != CARD}, remote
+        )
+        files = {name: file for name, file in self._files.items() if not name.startswith(f"{LOGS}/")}
+        for name, file in files.items():
+            weights = name.endswith(".safetensors") or name == INDEX
+            if name != CARD:
+                artifact = "weights" if weights else "launch_config" if name == CONFIG else "model_files"
+                self.manifest.files.setdefault(artifact, {})[name] = file.digest
+        if CARD in remote:
+            del files[CARD]
+        sent = self._sending.send(self._model, files, remote, f"Add step {self._plan.step}")
+        return f"{self._plan.model_repo}: {sent}"
+
+    def _model_row(self) -> Model:
+        plan, planner = self._plan, self._planner
+        key = " ".join(["times", self._run[:16], *planner.run.job_ids])
+        if key not in self._journal.status.memory:  # Slurm forgets, and a rerun must write the same row
+            jobs = planner.jobs.accounted(planner.run.job_ids)
+            known = len({job.raw_id for job in jobs if job.started and job.ended}) == len(planner.run.job_ids) > 0
+            times = (
+                [min(job.started for job in jobs if job.started), max(job.ended or 0 for job in jobs)] if known else []
+            )
+            self._journal.remember(key, times or list(launch_line.logged_times(planner.run.logs)))
+        started, ended = self._journal.status.memory[key]
+        billions = re.fullmatch(r"(\d+)(?:\.\d+)?B", plan.size or base_model.size_in(plan.base_model))
+        return Model(
+            repo=plan.model_repo,
+            url=self._hub.url(self._model),
+            base_model=plan.base_model,
+            datasets=plan.datasets,
+            started=started,
+            ended=ended,
+            wandb_url=plan.wandb_url,
+            traces_url=self._hub.url(self._dataset) if planner.expects_traces else "",
+            agent="",
+            size_b=int(billions[1]) if billions else None,
+            step=plan.step or 0,
+            job=mask(plan.job),
+        )
+
+    def register(self) -> str:
+        registry, name = self._planner.registry, self._plan.duplicate_name
+        if registry is None:
+            raise Skipped("no registry is configured")
+        self.manifest.model = self._model_row()
+        self.manifest.row_id = registry.register(self.manifest.model)
+        said = [f"row {self.manifest.row_id}"]
+        for row in registry.duplicates(name) if name else ():
+            lines = [describe(row), "No row refers to it."]
+            if row.blocked or not self._attempt.agrees("duplicate", "Remove the trainer's duplicate row?", lines):
+                said.append(f"kept {describe(row)}")
+                continue
+            self._journal.remember("duplicate", name)
+            reason = registry.remove(row.id)
+            said.append(f"kept {describe(row)}: {reason}" if reason else f"removed {describe(row)}")
+        return "; ".join(said)
+
+    def _send_traces(self, remote: dict[str, Digest]) -> str:
+        staging, shards, files = self._staging, self._shards, self._trace_files
+        rowless = {name for shard in shards for name, _ in shard.unreadable}
+        written = [name for name in map(staging.redactor.hide, self._planner.trials) if name not in rowless]
+        self._sending.claim(self._dataset, self._run, files, remote, written)
+        self.manifest.files["traces"] = digests(files)
+        return f"{self._trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
+
+    def _insist_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
+        seen = hash_of((self._run, about))
+        if self._journal.status.memory.get(kind) != seen:
+            self._attempt.insist(kind, title, lines)
+            self._journal.remember(kind, seen)
+
+    def _adopt_traces(self, remote: dict[str, Digest]) -> str:
+        shards = {name: digest for name, digest in remote.items() if name.endswith(".parquet")}
+        self.manifest.rows = self._sending.rows(self._dataset, remote) or 0
+        if not self.manifest.rows:
+            cause = f"the run had trials, but they are neither here nor in {self._plan.trace_repo}"
+            raise Skippable(self._plan.folder, cause, "Pass --trials DIR, or '--skip traces' if they are lost.")
+        rows, url = plural(self.manifest.rows, "row"), self._hub.url(self._dataset)
+        lines = [url, "The folder has no trials, so the rows cannot be compared with them, and are not scanned."]
+        self._insist_once("adopt", f"Take the {rows} in {self._plan.trace_repo} for this run's?", lines, (url, shards))
+        self._losses.append(f"Its traces are the {rows} that {self._plan.trace_repo} already had.")
+        self.manifest.files["traces"] = shards
+        return f"took the {rows} that it already had"
+
+    def traces(self) -> str:
+        if not self._planner.expects_traces:
+            raise Skipped("the folder has no trials")
+        remote = self._sending.listing(self._dataset)
+        said = self._send_traces(remote) if self._planner.trials else self._adopt_traces(remote)
+        self.manifest.trace_repo = self._plan.trace_repo
+        remote = self._sending.listing(self._model)
+        if linked := self._linked_card(remote):
+            files = self._screening.scan({CARD: linked})
+            while self._screening.review():  # asks only if the card has gained a secret on the hub since step 5
+                self._teach()
+                files = self._screening.scan({CARD: linked})
+            self._sending.send(self._model, files, remote, "Link the training traces")
+        return f"{self._plan.trace_repo}: {said}"
+
+    def logs(self) -> str:
+        files = {name: file for name, file in self._files.items() if name.startswith(f"{LOGS}/")}
+        self.manifest.files["training_logs"] = digests(files)
+        remote = self._sending.listing(self._model)
+        self._sending.claim(self._model, self._run, files, {name: remote[name] for name in files.keys() & remote})
+        sent = self._sending.send(self._model, files, remote, "Add the training logs")
+        return f"{plural(len(files), 'file')} in {LOGS}/: {sent}"
+
+    def losses(self) -> list[str]:
+        """What the dataset lacks."""
+        return self._losses
+
+    def file_rules(self) -> FileRules:
+        planner = self._planner
+        rules = FileRules(planner.run.path, planner.run.inner, self._plan.job, self._sources.values())
+        if self._shards:
+            exported = trace_shards.exported_files(planner.trials, self._staging.work / "shards")
+            rules.add_trials(Path(self._plan.trials_folder), exported)
+        return rules
+
+    def check_unchanged(self) -> None:
+        planner, folder = self._planner, Path(self._plan.trials_folder)
+        planner.check_unchanged()
+        is_watched = self._shards and not change_detection.may_vanish(planner.run, planner.request)
+        if is_watched and not trace_shards.is_as_exported(folder, planner.trials, self._staging.work / "shards"):
+            raise change_detection.written(planner.run.path, f"a trial in {folder}")

@@ -1,0 +1,71 @@
+"""Adds files to a repo. Whatever would be lost there is a question first."""
+
+from collections.abc import Sequence
+
+from rlconsole.cleanup.hubs import open_hub
+from rlconsole.cleanup.hubs.base import Digest, File, Repo
+from rlconsole.cleanup.plan import Plan
+from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.steps.overwrite_policy import WEIGHTS, Claims
+from rlconsole.cleanup.steps.secret_review import SHOWN
+from rlconsole.cleanup.steps.verify import count_rows
+from rlconsole.errors import Refused
+from rlconsole.fleet.skyrl_folder import INDEX
+from rlconsole.text import byte_size, plural
+
+
+def digests(files: dict[str, File]) -> dict[str, Digest]:
+    return {name: file.digest for name, file in files.items()}
+
+
+class Sending:
+    def __init__(self, attempt: Attempt, plan: Plan) -> None:
+        self._attempt, self._turn, self._private = attempt, attempt.turn, plan.private
+        self._claims = Claims(attempt.journal)
+        self.hub = open_hub(attempt.request.publish.hub, attempt.turn.say, attempt.turn.skip)
+
+    def listing(self, repo: Repo) -> dict[str, Digest]:
+        self._turn.begin(f"reading {repo.name}")
+        return self.hub.listing(repo)
+
+    def rows(self, repo: Repo, remote: dict[str, Digest]) -> int | None:
+        return count_rows(self.hub, repo, (pair for pair in remote.items() if pair[0].endswith(".parquet")))
+
+    def claim(
+        self, repo: Repo, run: str, files: dict[str, File], remote: dict[str, Digest], trials: Sequence[str] = ()
+    ) -> None:
+        """Returns only if these files may be sent. For a dataset, `trials` are those that have a row."""
+        url, ours = self.hub.url(repo), digests(files)
+        claim = self._claims.of(url, run)
+        shadow = next((one for one in ("model.safetensors", INDEX) if one in remote.keys() - files), None)
+        if shadow:
+            raise Refused(url, f"it holds another model, whose {shadow} would hide this one", "Choose another name.")
+        objections = claim.objections(ours, remote)
+        lines = [f"{name}: {fate}" for name, fate in objections.items()][:SHOWN]
+        held = "other weights" if any(name.endswith(WEIGHTS) for name in objections) else "other files"
+        if any(name.endswith(".parquet") for name in remote) and trials:
+            if lost := sorted({*claim.trials} - {*trials}):
+                lines.insert(0, f"{plural(len(lost), 'published trial')} would be dropped, such as {lost[0]}")
+            if lines:
+                rows = self.rows(repo, remote)
+                held = f"{'unreadable rows' if rows is None else plural(rows, 'row')}, and this run has {len(trials)}"
+        if lines:
+            fix = "Pass --overwrite if that may be lost, or choose another name."
+            self._attempt.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
+        claim.add({name: remote[name] for name in objections})
+        claim.add(ours)
+        claim.trials = list(trials)
+        self._claims.keep(url, claim)
+
+    def send(self, repo: Repo, files: dict[str, File], remote: dict[str, Digest], message: str) -> str:
+        due = {name: file for name, file in files.items() if not file.digest.matches(remote.get(name))}
+        if not due:
+            return "already there"
+        self._turn.check()
+        if not remote:
+            self.hub.create(repo, private=self._private)
+        if self._private and not self.hub.is_private(repo):
+            raise Refused(self.hub.url(repo), "it is public", "Make it private, or choose another name.")
+        self._turn.begin("uploading", size := sum(file.digest.size for file in due.values()))
+        self.hub.upload(repo, due, message, self._turn.advance)
+        return f"sent {plural(len(due), 'file')}, {byte_size(size)}"

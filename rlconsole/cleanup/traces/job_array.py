@@ -1,0 +1,84 @@
+"""Exports every shard of the traces: in this process, or as a Slurm job array if there are too many trials."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from rlconsole.cleanup.state.journal import record_text
+from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.traces import trace_shards
+from rlconsole.cluster.slurm import submit
+from rlconsole.config.paths import replace_private
+from rlconsole.errors import Refused
+from rlconsole.frozen import frozen
+
+POLL_SECONDS = (1, 1, 1, 2, 2, 5, 5, 10, 30)
+MOST_TASKS = 100
+NAME = "rlconsole-cleanup-traces"
+
+
+@frozen
+class Order:
+    folder: str
+    trials: list[str]
+    out: str
+    work: str
+
+    @property
+    def count(self) -> int:
+        return trace_shards.shard_count(self.trials)
+
+    def export(self, index: int) -> trace_shards.Shard:
+        return trace_shards.export_shard(Path(self.folder), self.trials, index, Path(self.out), Path(self.work))
+
+    def finished(self, index: int) -> trace_shards.Shard | None:
+        return trace_shards.finished_shard(Path(self.folder), self.trials, index, Path(self.out), Path(self.work))
+
+
+def run_task(order_file: str, tasks: int, task: int) -> None:
+    order = Order(**json.loads(Path(order_file).read_bytes())["order"])
+    for index in range(task * order.count // tasks, (task + 1) * order.count // tasks):
+        order.export(index)
+
+
+def _by_array(attempt: Attempt, cluster: str, order: Order, tasks: int) -> list[trace_shards.Shard]:
+    journal, slurm = attempt.journal, attempt.fleet.watchers[cluster].scheduler
+    name = f"{NAME}-{journal.folder.name[-10:]}"
+
+    def left() -> int:
+        return sum(len(job.waiting_tasks) or 1 for job in slurm.queue() if job.name == name and job.is_live)
+
+    if not left() and not all(map(order.finished, range(order.count))):  # a killed worker's array is waited for
+        path = Path(order.work) / "array.json"  # not beside the journal, which lasts: a name may hold a secret
+        replace_private(path, record_text(order=asdict(order)))
+        argv = [sys.executable, "-P", "-m", "rlconsole.cleanup.worker", "task", str(path), str(tasks)]
+        options = [*attempt.request.worker.sbatch, f"--array=0-{tasks - 1}", "--output=array-%a.log"]
+        journal.remember("array", submit.command_as_job(slurm, name, str(journal.folder), options, argv))
+    attempt.turn.begin(f"job array {journal.status.memory.get('array')}", tasks, "tasks")
+    pauses = iter(POLL_SECONDS)
+    while waiting := left():
+        attempt.turn.advance(tasks - waiting - attempt.turn.progress.done)
+        time.sleep(next(pauses, POLL_SECONDS[-1]))
+    shards = [shard for shard in map(order.finished, range(order.count)) if shard]
+    if len(shards) < order.count:
+        cause = f"the job array exported {len(shards)} of {order.count} shards"
+        raise Refused(str(journal.folder), cause, "Read the array-N.log files there. A retry exports the rest.")
+    return shards
+
+
+def export_all(attempt: Attempt, cluster: str, order: Order) -> list[trace_shards.Shard]:
+    tasks = min(-(-len(order.trials) // attempt.request.worker.trials_a_task), order.count, MOST_TASKS)
+    if tasks > 1:
+        shards = _by_array(attempt, cluster, order, tasks)
+    else:
+        shards = []
+        attempt.turn.begin("exporting", len(order.trials), "trials")
+        for index in range(order.count):
+            shards.append(order.export(index))
+            attempt.turn.advance(shards[-1].found)
+    counted = sum(shard.written + len(shard.unreadable) for shard in shards)
+    if counted != len(order.trials):
+        raise Refused(order.folder, f"it has {len(order.trials)} trials, and the shards account for {counted}")
+    return shards

@@ -1,0 +1,54 @@
+"""Installs this build on a cluster, in the user's own space."""
+
+import posixpath
+
+from rlconsole.cleanup.build import WHEEL, wheel
+from rlconsole.cleanup.worker.client import Site
+from rlconsole.cluster.writes import write_new
+from rlconsole.errors import Refused
+from rlconsole.frozen import frozen
+from rlconsole.probe.wire import to_text
+
+PYTHONS = ("python3", "python3.13", "python3.12", "python3.11")
+STEP_SECONDS = 1800
+
+
+@frozen
+class Installation:
+    wheel: str
+    commands: list[list[str]]
+
+
+def _suits(site: Site, python: str) -> bool:
+    return not site.run([python, "-c", "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))"]).status
+
+
+def prepare(site: Site) -> Installation:
+    """Changes nothing."""
+    path = posixpath.join(posixpath.dirname(site.venv), WHEEL)
+    pip = [site.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    # pip takes a wheel of the installed version for installed, whatever it holds.
+    commands = [[*pip, "--force-reinstall", "--no-deps", path], [*pip, path]]
+    if site.run([site.python, "-m", "pip", "--version"]).status:
+        choices = [site.link.expand(site.settings.python)] if site.settings.python else PYTHONS
+        if python := next((one for one in choices if _suits(site, one)), None):
+            commands.insert(0, [python, "-m", "venv", site.venv])
+        elif not site.run(["uv", "--version"]).status:
+            commands.insert(0, ["uv", "venv", "--seed", "--allow-existing", "--python", "3.12", site.venv])
+        else:
+            fix = (
+                "Set 'worker.python', or load one in 'worker.setup', such as 'module load python/3.11', or install uv."
+            )
+            raise Refused(site.name, "it has no Python 3.11 or later with venv", fix)
+    return Installation(path, commands)
+
+
+def send_wheel(site: Site, installation: Installation) -> None:
+    site.run(["rm", "-f", "--", installation.wheel])
+    write_new(site.link, installation.wheel, to_text(wheel()), fix="Make room there, or change 'worker.folder'.")
+
+
+def run(site: Site, command: list[str]) -> None:
+    if (output := site.run(command, STEP_SECONDS)).status:
+        fix = "Mend that, and run the setup again. The login node must reach a package index."
+        raise Refused(site.name, output.complaint, fix)

@@ -1,0 +1,167 @@
+"""`gate` and `health`."""
+
+import time
+from argparse import Namespace
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from rlconsole.cli.context import open_fleet
+from rlconsole.cli.output import print_json, print_labelled, warn
+from rlconsole.config.contracts import Contract, load_contracts
+from rlconsole.config.files import explain as explain_invalid
+from rlconsole.config.schema import Invalid
+from rlconsole.errors import BAD, GOOD, UNDECIDED, NeedsUser, Unreachable, UserError, suggest
+from rlconsole.fleet import describe, targets
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.polling.run_checks import under_contract
+from rlconsole.fleet.targets import Target
+from rlconsole.frozen import frozen
+from rlconsole.oncall.service import OnCall
+from rlconsole.verdicts import gate as gates
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.attention import Urgency
+from rlconsole.verdicts.ending.fixes import known_fix
+from rlconsole.verdicts.ending.process import gpu_holds
+from rlconsole.verdicts.findings import Findings
+
+WAIT_SECONDS = 1
+
+
+@frozen
+class Judged:
+    attempt: Attempt
+    gate: gates.Gate
+    label: str | None
+    findings: Findings
+
+    @property
+    def is_decided(self) -> bool:
+        return self.gate.verdict in ("verified", "failed") or self.label is not None
+
+
+def _contract(fleet: Fleet, args: Namespace) -> Contract | None:
+    if not (args.contract or args.expect):
+        return None
+    contracts = load_contracts(fleet.config.folder)
+    if args.contract not in contracts:
+        raise UserError(
+            "--contract", f"{args.contract or 'none'} is not a contract", suggest(args.contract or "", contracts)
+        )
+    try:
+        return contracts[args.contract].expecting(
+            {key: (value,) for key, _, value in (word.partition("=") for word in args.expect)}
+        )
+    except Invalid as error:
+        raise explain_invalid(args.contract, error) from None
+
+
+def _judge(fleet: Fleet, target: Target, contract: Contract | None) -> Judged:
+    attempts = [one for one in target.attempts if one.job is None or one.job.runs_script] or target.attempts
+    attempt, findings = gates.deciding_attempt(attempts), target.run.findings if target.run else Findings()
+    if contract and not target.error:
+        findings = under_contract(target.link, attempt, contract)
+    gate = gates.judge(attempts, fleet.catalog, target.now, findings)
+    return Judged(attempt, gate, gates.label(attempts, gate, fleet.config.settings.labels), findings)
+
+
+def _look_again(fleet: Fleet, target: Target, words: list[str]) -> Target:
+    """Slurm is asked no more often than the console would ask it."""
+    if target.run is None:
+        return targets.read_files(fleet, words)
+    view = fleet.watchers[target.run.cluster].refresh(force=False)
+    run = next((one for one in view.runs if target.run.jobs[0].key in {job.key for job in one.jobs}), target.run)
+    return targets.of_run(fleet, view, run)
+
+
+def _wait(fleet: Fleet, args: Namespace) -> tuple[Target, Judged]:
+    contract, target = _contract(fleet, args), targets.resolve(fleet, args.target)
+    deadline, said = time.monotonic() + (args.timeout or float("inf")), None
+    while True:
+        judged = _judge(fleet, target, contract)
+        over = (judged.is_decided and not target.error) or isinstance(target.error, NeedsUser)
+        if not args.wait or over or time.monotonic() > deadline:
+            return target, judged
+        if said != (
+            said := str(target.error or f"{judged.gate.verdict or 'unknown'} {judged.gate.stage or ''}".strip())
+        ):
+            warn(f"rlconsole: {said}")
+        time.sleep(WAIT_SECONDS)
+        target = _look_again(fleet, target, args.target)
+
+
+def _process_fields(attempt: Attempt) -> dict[str, Any] | None:
+    job = attempt.job
+    if not (job and job.process):
+        return None
+    gpu = {"holds_gpu": gpu_holds(attempt), "gpu": job.process.gpu_note or None}
+    return {"pid": job.process.pid, "alive": job.is_live, **gpu}
+
+
+def gate(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        target, judged = fleet.retrying(lambda: _wait(fleet, args))
+    verdict, failure, attempt = judged.gate.verdict, judged.gate.failure, judged.attempt
+    if target.error:
+        warn(f"rlconsole: {target.error} This is what the cache remembers.")
+    if args.json:
+        print_json(
+            verdict=verdict,
+            stage=judged.gate.stage,
+            cause=failure and failure.cause,
+            label=judged.label,
+            headline=failure.headline if failure else judged.gate.evidence if verdict == "failed" else None,
+            wandb_run=describe.wandb_run(attempt),
+            wandb_url=attempt.notes.get("wandb_url"),
+            doubt=judged.gate.doubt or None,
+            evidence=judged.gate.evidence,
+            fix=failure and known_fix(failure),
+            stages=[{"name": name, "at": seen.at, "line": seen.line} for name, seen in attempt.stages.items()],
+            contract=[
+                {"name": one.name, "expected": one.expected, "seen": one.seen, "holds": one.holds}
+                for one in judged.findings.terms
+            ],
+            process=_process_fields(attempt),
+            stale=bool(target.error),
+        )
+    else:
+        print_labelled(describe.gate_lines(attempt, judged.gate, judged.label, judged.findings, fleet.catalog))
+    if target.error:
+        return UNDECIDED
+    return GOOD if verdict == "verified" else BAD if verdict == "failed" or failure else UNDECIDED
+
+
+def health(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        target = fleet.retrying(lambda: targets.resolve(fleet, [args.target], in_depth=True))
+        run, used = target.run, None
+        if run is None:
+            raise UserError(
+                args.target, "a file has no health, only a job has", "Name the run, or use 'rlconsole gate'."
+            )
+        if run.once_acknowledged:
+            oncall = OnCall(fleet, deliver=False)
+            fleet.retrying(oncall.step)
+            run = oncall.shown(ClusterView(run.cluster, (run,))).runs[0]
+        if run.has_ended:
+            with suppress(Unreachable):
+                used = fleet.watchers[run.cluster].scheduler.efficiency(run.lead)
+    if target.error:
+        warn(f"rlconsole: {target.error}")
+    if args.json:
+        lists: dict[str, Any] = {
+            "concerns": run.health.concerns,
+            "checks": run.health.checks,
+            "usage": run.attempt.usage,
+        }
+        print_json(
+            health=run.health.status,
+            note=run.note or None,
+            efficiency=used and asdict(used),
+            **{name: [asdict(one) for one in items] for name, items in lists.items()},
+        )
+    else:
+        print_labelled([*describe.health_lines(run, target.now), ("Efficiency", used.text if used else "", "")])
+    is_good = run.health.status == "ok" or (run.has_ended and run.urgency != Urgency.UNKNOWN)
+    return BAD if run.needs_attention else GOOD if is_good else UNDECIDED

@@ -1,0 +1,115 @@
+"""`jobs` and `runs`."""
+
+from argparse import Namespace
+from typing import Any
+
+from rlconsole.cli.context import open_fleet
+from rlconsole.cli.output import print_json, print_table, warn
+from rlconsole.cluster.job import Job
+from rlconsole.errors import GOOD, UNDECIDED, UserError
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.run import Run
+from rlconsole.oncall.service import OnCall
+from rlconsole.text import number, sparkline
+
+
+def need_clusters(fleet: Fleet) -> None:
+    if not fleet.watchers:
+        fix = "Run 'rlconsole cluster add NAME', or try 'rlconsole demo'."
+        raise UserError(str(fleet.config.folder), "no cluster is configured, and squeue is not on PATH", fix)
+
+
+def ask_clusters(fleet: Fleet, names: list[str] | None, *, logs: bool = True) -> list[ClusterView]:
+    need_clusters(fleet)
+    views = fleet.refresh(names and [fleet.config.cluster(name).name for name in dict.fromkeys(names)], logs=logs)
+    for view in views:
+        if view.error:
+            warn(f"rlconsole: {view.name} is unreachable: {view.error}")
+        elif view.warning:
+            warn(f"rlconsole: {view.name}: {view.warning}")
+    return views
+
+
+def clusters_json(views: list[ClusterView]) -> list[dict[str, Any]]:
+    return [
+        {"name": view.name, "ok": view.ok, "error": view.error and str(view.error), "polled_at": view.polled_at}
+        for view in views
+    ]
+
+
+def exit_code(views: list[ClusterView]) -> int:
+    return GOOD if all(view.ok for view in views) else UNDECIDED
+
+
+def _state(view: ClusterView, job: Job) -> str:
+    return job.state if view.ok else f"{job.state} (stale)"
+
+
+def _job_fields(view: ClusterView, job: Job) -> dict[str, Any]:
+    named = ("id", "name", "state", "stdout", "stderr", "submitted", "started", "ended", "exit_code", "restarts")
+    fields = {name: getattr(job, name) for name in named}
+    texts = {name: getattr(job, name) or None for name in ("reason", "partition", "nodes", "workdir")}
+    return {"cluster": view.name, **fields, **texts, "pid": job.process and job.process.pid, "stale": not view.ok}
+
+
+def jobs(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        views = ask_clusters(fleet, args.cluster, logs=False)
+    found = [(view, job) for view in views for run in view.runs for job in run.jobs]
+    found.sort(key=lambda pair: (pair[0].name, int(pair[1].base_id), len(pair[1].id), pair[1].id))
+    if args.json:
+        print_json(clusters=clusters_json(views), jobs=[_job_fields(view, job) for view, job in found])
+    else:
+        rows = ((view.name, job.id, job.name, _state(view, job), job.stdout) for view, job in found)
+        print_table(("CLUSTER", "JOB", "NAME", "STATE", "STDOUT"), rows)
+    return exit_code(views)
+
+
+def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
+    return {
+        "name": run.name,
+        "cluster": run.cluster,
+        "jobs": [job.id for job in run.jobs],
+        "state": run.lead.state,
+        "gate": run.gate.verdict,
+        "health": run.health.status,
+        "step": run.step,
+        "reward": run.trend.reward,
+        "ema": run.trend.ema,
+        "total_steps": run.total,
+        "restarts": run.restarts,
+        "framework": run.attempt.facts.trainer,
+        "cause": run.gate.failure and run.gate.failure.cause,
+        "label": run.label,
+        "concerns": [{"rule": one.rule, "message": one.message} for one in run.health.concerns],
+        "acknowledged": run.is_acknowledged,
+        "note": run.note or None,
+        "stale": not view.ok,
+    }
+
+
+def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
+    views = ask_clusters(fleet, names)
+    oncall = OnCall(fleet, deliver=False)
+    fleet.retrying(oncall.step)  # which also leaves the counts for `status`
+    views = [oncall.shown(view) for view in views]
+    found = sorted(((view, run) for view in views for run in view.runs), key=lambda pair: pair[1].worst_first)
+    if as_json:
+        print_json(clusters=clusters_json(views), runs=[_run_fields(view, run) for view, run in found])
+    else:
+        rows = (
+            (
+                *(run.name, view.name, run.lead.id, _state(view, run.lead), run.gate.verdict, run.step),
+                f"{sparkline(run.trend.spark)} {number(run.trend.ema)}".strip(),
+                run.note,
+            )
+            for view, run in found
+        )
+        print_table(("RUN", "CLUSTER", "JOB", "STATE", "GATE", "STEP", "REWARD EMA", "NOTE"), rows)
+    return exit_code(views)
+
+
+def runs(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        return show_runs(fleet, args.cluster, as_json=args.json)

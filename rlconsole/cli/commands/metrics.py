@@ -1,0 +1,166 @@
+"""`metrics` and `best`."""
+
+import csv
+import math
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from rlconsole.charts import figure
+from rlconsole.charts.figure import Span
+from rlconsole.checkpoints import best_checkpoint
+from rlconsole.cli.context import open_fleet
+from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError, suggest
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.targets import Target, resolve
+from rlconsole.storage import curves
+from rlconsole.storage.curves import AGE, REWARD
+from rlconsole.storage.point_codec import MAX_KEYS
+from rlconsole.text import number, plural, spreadsheet_text, visible
+from rlconsole.verdicts.learning.age import age_settings
+from rlconsole.verdicts.learning.best import Candidate
+from rlconsole.verdicts.learning.ema import ema
+
+_COLOURS = {"muted": 2, "bold": 1, "error": 31, "success": 32, "warning": 33, "primary": 34, "accent": 35}
+
+
+def _points(fleet: Fleet, target: Target, key: str) -> list[dict[str, Any]]:
+    rewards = curves.series(target.store, target.sources)
+    average_age, max_age = map(dict, figure.ages(target, fleet.catalog))
+    columns = {"reward": dict(rewards), "ema": dict(zip(dict(rewards), ema(dict(rewards).values()), strict=True))}
+    columns |= {"avg_age": average_age, "max_age": max_age}
+    if key not in (REWARD, AGE):
+        columns = {"value": dict(curves.series(target.store, target.sources, key)), **columns}
+    steps = {*columns["reward"], *average_age} if key == AGE else next(iter(columns.values()))
+    return [{"step": step, **{name: column.get(step) for name, column in columns.items()}} for step in sorted(steps)]
+
+
+def _print_csv(points: list[dict[str, Any]], key: str) -> None:
+    names = ["step", *["value"] * (key not in (REWARD, AGE)), "reward", "ema", "avg_age", "max_age"]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(spreadsheet_text(key) if name == "value" else name for name in names)
+    writer.writerows([point[name] if math.isfinite(point[name] or 0) else None for name in names] for point in points)
+
+
+def _print_spans(spans: Iterable[Span], gap: str = "") -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(
+        gap.join(
+            f"\x1b[{_COLOURS[role]}m{text}\x1b[0m" if colour and role in _COLOURS else text for text, role in spans
+        )
+    )
+
+
+def _print_chart(fleet: Fleet, target: Target, args: Namespace) -> None:
+    from rlconsole.charts.plot import draw
+
+    choice = None
+    with suppress(UserError):  # the curve is worth drawing without its checkpoints
+        choice = best_checkpoint.of_target(fleet, target)
+    chart = figure.compose([target], args.key, fleet.catalog, by_time=args.time, choice=choice)
+    step = "no step yet" if target.last_step is None else f"step {target.last_step}"
+    _print_spans([(visible(f"{target.name} · {target.framework or 'unknown trainer'} · {step}"), "bold")])
+    if chart.extent:
+        _print_spans(chart.legend, "  ")
+        left, right = chart.extent
+        span = (left if args.since is None else args.since, right if args.until is None else args.until)
+        width, height = shutil.get_terminal_size((100, 24))
+        for row in draw(chart, width, max(8, min(height - 6, 24)), span=span, log=args.log):
+            _print_spans(row)
+    for text, role in chart.remarks:
+        _print_spans([(visible(text), role)])
+
+
+def _show(fleet: Fleet, args: Namespace) -> int:
+    target = resolve(fleet, args.target, in_depth=True)
+    keys, skipped = curves.keys(target.sources), sum(source.facts.skipped for source in target.sources)
+    if args.key not in (*keys, AGE):
+        raise UserError(args.key, "this run has no such metric", f"{suggest(args.key, keys)} --keys lists them.")
+    if target.error:
+        warn(f"rlconsole: {target.error} This is what the cache remembers.")
+    if any(len(source.keys) >= MAX_KEYS for source in target.sources):
+        warn(f"rlconsole: {target.name}: only the first {MAX_KEYS:,} metrics of a file are kept.")
+    if args.keys and not args.json:
+        for key in keys:
+            say(key)
+    elif args.json or args.csv:
+        points = _points(fleet, target, args.key)
+        points = [
+            one
+            for one in points
+            if (args.since or 0) <= one["step"] <= (math.inf if args.until is None else args.until)
+        ]
+        note = None if points else figure.why_empty(target, args.key, fleet.catalog)
+        for remark in filter(None, (note, skipped and f"{plural(skipped, 'damaged record')} skipped.")):
+            warn(f"rlconsole: {target.name}: {remark}")
+        settings = age_settings(target.notes)
+        about: dict[str, Any] = {
+            "key": args.key,
+            "keys": keys,
+            "source": curves.origin(target.sources, args.key) or None,
+        }
+        about |= {"skipped": skipped, "note": note, "sampler": settings.sampler, "age_limit": settings.limit}
+        if args.json:
+            print_json(framework=target.framework, last_step=target.last_step, points=points, **about)
+        else:
+            _print_csv(points, args.key)
+    else:
+        _print_chart(fleet, target, args)
+    return UNDECIDED if target.error else GOOD
+
+
+def metrics(args: Namespace) -> int:
+    if None not in (args.since, args.until) and args.since > args.until:
+        raise UserError("--from", "is after --to", "Swap them.")
+    if args.time and (args.since, args.until) != (None, None):
+        raise UserError("--time", "--from and --to count steps", "Leave out one or the other.")
+    with open_fleet(args) as fleet:
+        return fleet.retrying(lambda: _show(fleet, args))
+
+
+def _choose(fleet: Fleet, args: Namespace) -> best_checkpoint.Choice:
+    if os.path.lexists(os.path.expanduser(args.folder)):
+        return best_checkpoint.in_folder(fleet, args.folder, args.overlap, args.logs)
+    target = resolve(fleet, [args.folder], in_depth=True)
+    if target.error:
+        raise target.error
+    return best_checkpoint.of_target(fleet, target, args.overlap)
+
+
+def _remarks(candidate: Candidate, picked: Candidate | None) -> str:
+    standing = "★ best" if candidate is picked else candidate.passed_over
+    return "  ".join(filter(None, (standing, candidate.warning and f"▲ {candidate.warning}")))
+
+
+def best(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        choice = fleet.retrying(lambda: _choose(fleet, args))
+    picked, other = choice.best, choice.other
+    differs = picked and other and other.step != picked.step
+    if args.json:
+        fields = {name: getattr(picked, name, None) for name in ("step", "ema", "reward", "path", "warning")}
+        extra = {
+            "overlap": args.overlap,
+            "other_step": other and other.step,
+            "error": None if picked else choice.why_none,
+        }
+        print_json(**fields, **extra, candidates=[asdict(one) for one in choice.candidates])
+    elif choice.candidates:
+        rows = ((one.step, number(one.reward), number(one.ema), _remarks(one, picked)) for one in choice.candidates)
+        print_table(("STEP", "REWARD", "EMA", ""), rows)
+        say(f"Best: step {picked.step}, {picked.path}" if picked else "")
+    if picked and picked.warning:
+        warn(f"rlconsole: warning: at step {picked.step}, {picked.warning}. Its weights may be unusable.")
+    if differs and picked and other:
+        rule = "last" if args.overlap == "first" else "first"
+        text = f"Links overlap: {args.overlap} seen picks step {picked.step}, and --overlap {rule} picks {other.step}."
+        (warn if args.json else say)(f"{text} The weights on disk are the last link's.")
+    if picked is None:
+        warn(f"rlconsole: {args.folder}: no eligible checkpoint: {choice.why_none}.")
+    return GOOD if picked else BAD

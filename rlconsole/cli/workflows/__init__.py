@@ -1,0 +1,1 @@
+"""The commands that launch, record, compare and publish runs."""

@@ -1,0 +1,94 @@
+"""`compare` and `sweep`, and how a table of results is printed."""
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+from rlconsole.cli.commands.listing import need_clusters
+from rlconsole.cli.context import open_fleet
+from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.errors import GOOD, UNDECIDED
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.results import compare as comparing
+from rlconsole.results import sources, subjects
+from rlconsole.results.sweep import Sweep, tabulate
+from rlconsole.results.tables import Table
+
+WIDEST = 60
+
+
+def in_order(table: Table, args: Namespace) -> Table:
+    if args.sort:
+        return table.sorted(args.sort, reverse=args.reverse)
+    return Table(table.columns, table.rows[::-1]) if args.reverse else table
+
+
+def print_results(table: Table, args: Namespace) -> None:
+    if args.csv or args.markdown:
+        sys.stdout.write(table.csv() if args.csv else table.markdown())
+    else:
+        print_table([name if "/" in name else name.upper() for name in table.compact().columns], table.compact().texts)
+
+
+def _run_fields(info: sources.RunInfo) -> dict[str, Any]:
+    return {name: getattr(info, name) for name in ("name", "where", "labels", "origins", "gaps", "stale")}
+
+
+def _print_sections(found: comparing.Comparison, *, everything: bool) -> None:
+    for section in comparing.SECTIONS:
+        lines = [one for one in found.lines if one.section == section]
+        if lines or section != "code":
+            say("")
+            say(f"{section.capitalize()}: {found.tally(section)}")
+        rows = [
+            [
+                f"  {one.key}",
+                *(text if everything or len(text) <= WIDEST else f"{text[:WIDEST]}…" for text in one.texts),
+            ]
+            for one in lines
+            if everything or one.status not in ("same", "unknown")
+        ]
+        if rows:
+            print_table(("", "A", "B"), rows)
+
+
+def compare(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        a, b = fleet.retrying(lambda: [sources.load(fleet, word) for word in (args.a, args.b)])
+        found = comparing.compare(a, b, fleet.config.settings.results.claims)
+    remarks = [*map(str, found.disagreements), *found.notes]
+    if args.json:
+        disagreements = [asdict(one) | {"message": str(one)} for one in found.disagreements]
+        lines = [asdict(line) for line in found.lines]
+        print_json(a=_run_fields(a), b=_run_fields(b), values=lines, disagreements=disagreements, notes=found.notes)
+    elif args.csv or args.markdown:
+        print_results(found.table(everything=args.all), args)
+        for remark in remarks:
+            warn(remark)
+    else:
+        for side, info in (("A", a), ("B", b)):
+            say(f"{side}  {info.name}  ({info.where})")
+            say(f"   {comparing.provenance(info)}")
+        for remark in remarks:
+            say(f"!  {remark}")
+        _print_sections(found, everything=args.all)
+    return UNDECIDED if a.stale or b.stale else GOOD
+
+
+def _sweep(fleet: Fleet, args: Namespace) -> Sweep:
+    if not args.target:
+        need_clusters(fleet)
+    found = subjects.find_all(fleet, args.target) if args.target else subjects.every_run(fleet, fleet.watchers)
+    return tabulate(fleet, found, args.metric)
+
+
+def sweep(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        found = fleet.retrying(lambda: _sweep(fleet, args))
+        silent = [f"{view.name}: {view.error.cause}" for view in fleet.views.values() if view.error]
+    table, troubles = in_order(found.table, args), list(dict.fromkeys(silent + found.troubles))
+    for trouble in troubles:
+        warn(f"rlconsole: {trouble}. The table may be behind, or lack runs.")
+    print_json(runs=table.rows, keys=found.keys, errors=troubles) if args.json else print_results(table, args)
+    return UNDECIDED if troubles else GOOD

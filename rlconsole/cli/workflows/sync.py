@@ -1,0 +1,137 @@
+"""`sync`."""
+
+import contextlib
+import os
+import shutil
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from rlconsole.cli.commands.listing import need_clusters
+from rlconsole.cli.context import confirmed, open_fleet
+from rlconsole.cli.output import print_json, say, warn
+from rlconsole.control.job_control import check_writable
+from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, Unreachable, UserError
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.results import pins, subjects
+from rlconsole.results.sync import Outcome, Plan, Progress, fetch, of_checkpoints, of_run
+from rlconsole.text import byte_size, plural, visible
+
+SHOWN = 20
+
+
+def open_into(args: Namespace) -> Fleet:
+    fleet = open_fleet(args)
+    if args.into:
+        settings = fleet.config.settings
+        results = replace(settings.results, folder=os.path.abspath(os.path.expanduser(args.into)))
+        fleet.config = replace(fleet.config, settings=replace(settings, results=results))
+    return fleet
+
+
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[object], None]]:
+    """One line on a terminal, written over as things go on."""
+
+    def show(status: object) -> None:
+        if sys.stderr.isatty():
+            text = visible(str(status))[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        show("")
+
+
+def _plans(fleet: Fleet, args: Namespace) -> list[Plan]:
+    if args.all:
+        need_clusters(fleet)
+    found = subjects.every_run(fleet, fleet.watchers) if args.all else subjects.find_all(fleet, args.target)
+    plans = []
+    for one in found:
+        try:
+            plans.append(
+                of_checkpoints(fleet, one, pins.pin(one, args.checkpoint)) if args.checkpoint else of_run(fleet, one)
+            )
+        except UserError as error:
+            if len(found) == 1:
+                raise
+            plans.append(Plan(fleet, one, unreadable=[str(error)]))
+    return plans
+
+
+def _fetch(plans: list[Plan], progress: Progress, args: Namespace) -> None:
+    def go(chosen: list[Plan], *, aside: bool) -> None:
+        with status_line() as show:
+            fetch(
+                chosen,
+                progress,
+                threading.Event(),
+                replace=aside,
+                thorough=args.checksum or aside,
+                tell=lambda: show(progress),
+            )
+
+    go(plans, aside=False)
+    differing = progress.differing if args.replace else set()
+    for path in sorted(differing):
+        warn(f"differs: {path}")
+    question = f"Move {plural(len(differing), 'local file')} aside, and fetch the cluster's?"
+    if differing and (args.yes or confirmed(question)):
+        progress.outcomes = [one for one in progress.outcomes if one.status != "differs"]
+        go([plan.only(differing) for plan in plans], aside=True)
+
+
+def _print_outcomes(outcomes: list[Outcome]) -> None:
+    noted = [one for one in outcomes if one.note]
+    for one in noted[:SHOWN]:
+        warn(f"rlconsole: {one.file.local}: {one.note}.")
+    if noted[SHOWN:]:
+        warn(f"rlconsole: and {len(noted) - SHOWN} more, which --json lists.")
+    if any(one.status == "differs" for one in noted):
+        warn("rlconsole: --replace moves such a file aside, and fetches the cluster's.")
+
+
+def sync(args: Namespace) -> int:
+    if args.all == bool(args.target):
+        raise UserError("sync", "it needs a run or --all, and not both", "Name the run to fetch.")
+    progress, error = Progress(), None
+    with open_into(args) as fleet:
+        if not args.dry_run:
+            check_writable(fleet)
+        plans = fleet.retrying(lambda: _plans(fleet, args))
+        files = [file for plan in plans for file in plan.files]
+        problems = [problem for plan in plans for problem in plan.unreadable]
+        silent = [str(view.error) for view in fleet.views.values() if view.error and args.all]
+        for plan in plans:
+            for remote, local in plan.routes:
+                (warn if args.json else say)(f"{plan.subject.cluster}:{remote} → {local}")
+        notes = [note for plan in plans for note in plan.notes]
+        for note in [*silent, *problems, *notes[:SHOWN]]:
+            warn(f"rlconsole: {note.rstrip('.')}.")
+        amount = f"{plural(len(files), 'file')}, {byte_size(sum(plan.size for plan in plans))}"
+        if not args.dry_run:
+            if len(plans) > 1 and not (args.yes or confirmed(f"Fetch {len(plans)} runs: {amount}?")):
+                raise Refused("sync", f"{len(plans)} runs ({amount}) were not confirmed", "Answer y, or pass --yes.")
+            try:
+                _fetch(plans, progress, args)
+            except Unreachable as lost:
+                error = str(lost)
+                warn(f"rlconsole: {error}")
+    _print_outcomes(progress.outcomes)
+    good = not (problems or progress.problems or error or silent)
+    if args.json:
+        became = {one.file.local: one for one in progress.outcomes}
+        rows = [
+            {"remote": file.remote, "local": str(file.local), "size": file.size}
+            | {name: getattr(became.get(file.local), name, None) or None for name in ("status", "note")}
+            for file in files
+        ]
+        fields = {"received": progress.received, "problems": silent + problems, "notes": notes, "error": error}
+        print_json(complete=good and not args.dry_run, files=rows, **fields)
+    else:
+        say(f"{amount}. Nothing was fetched." if args.dry_run else progress.summary)
+    return UNDECIDED if error or silent else GOOD if good else BAD

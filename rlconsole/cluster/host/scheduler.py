@@ -1,0 +1,175 @@
+"""A GPU host without Slurm. Its jobs are the user's own processes: started here, adopted, or found by a pattern."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.host import nvidia_smi
+from rlconsole.cluster.host.host_jobs import ended_unseen, from_run, job_id, log_pattern
+from rlconsole.cluster.job import Job
+from rlconsole.cluster.probe_session import source
+from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.slurm.resources import Capacity, Efficiency
+from rlconsole.errors import Refused, Unreachable, UserError
+from rlconsole.probe.wire import Message
+from rlconsole.text import hash_of
+
+KILL_SECONDS = 30
+TREE = "--tree"
+
+
+def start(
+    link: Link,
+    name: str,
+    folder: str,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    log: str,
+    token: str,
+    gpus: int | None = None,
+) -> str:
+    """Starts `argv` in `folder`, detached, and gives its job id. Its exit status will be recorded.
+
+    A second call with the same `token` starts nothing and gives the same id, so after Unreachable, call
+    `link.retry()` and ask again. After Refused, nothing has started. `log` takes both streams, may be relative to
+    `folder`, and must be new or empty. `gpus` is how many the gate expects, by default the cluster's `processes.gpus`.
+    """
+    where = link.config.name
+    if not (argv and token and log):
+        raise UserError(where, "a run needs a command, a log and a token")
+    record = {"name": name, "folder": folder, "argv": list(argv), "log": log, "gpus": gpus}
+    claim = hash_of(token)[:32]
+    reply = link.call("start", program=source("keeper"), token=claim, record=record, env=dict(env))
+    if "refused" in reply:
+        about = f"{where}:{reply['about']}" if reply["about"] else where
+        raise Refused(about, f"the run did not start ({reply['refused']})", "Check that path on the host.")
+    if "process" not in reply:
+        raise Unreachable(where, "the run may have started, but was not recorded", f"Look at {log} there.")
+    return job_id(reply["process"])
+
+
+def adopt(link: Link, pid: int, name: str, log: str = "", gpus: int | None = None) -> str:
+    """Makes a running process of the user's a job, and gives its id. Its exit status will not be known.
+
+    With no `log`, it is where the process writes. `gpus` is as for `start`. Adopting it again changes nothing.
+    """
+    reply = link.call("adopt", pid=pid, record={"name": name, "log": log, "gpus": gpus})
+    if "refused" in reply:
+        where = f"{link.config.name}:{reply.get('about', f'pid {pid}')}"
+        raise Refused(where, f"cannot follow the run ({reply['refused']})", f"Look at {log or 'its log'} there.")
+    return job_id(reply["process"])
+
+
+def command(job: Job, signal: str = "", *, tree: bool = True) -> tuple[str, ...]:
+    """How a cancel, or a signal, is shown and logged. The probe carries it out, once it has checked the process."""
+    assert job.process
+    return "kill", *[f"-{signal}"] * bool(signal), *[TREE] * tree, str(job.process.pid)
+
+
+class Host(Scheduler):
+    NOT_ON_PATH = "This host has no Slurm. For any other program, add a 'setup' line to the cluster's file."
+
+    def _ask(self, known: Collection[Job], history_seconds: float = 1e12) -> Message:
+        live = [job.process.identity for job in known if job.process and not job.has_ended]
+        try:
+            patterns = self.link.config.processes.match
+            reply: Message = self.link.call("runs", patterns=patterns, known=live, history=history_seconds)
+        except ProbeError as error:
+            fix = "It needs Linux's /proc, and a state folder that you can read."
+            raise Unreachable(error.where, f"cannot list its processes ({error.cause})", fix) from None
+        self.clock_offset = reply["now"] - time.time()
+        return reply
+
+    def _jobs(self, reply: Message, known: Mapping[str, Job]) -> list[tuple[Job, Message]]:
+        settings = self.link.config.processes
+        return [
+            (from_run(run, reply["host"], settings, known.get(job_id(run["process"]))), run) for run in reply["runs"]
+        ]
+
+    def _with_log(self, pairs: list[tuple[Job, Message]]) -> list[tuple[Job, Message]]:
+        """A pattern must name one file that was written since the run began. Of two, either may be another run's."""
+        settings = self.link.config.processes
+        lacking = [(job, run) for job, run in pairs if settings.log and job.is_live and not job.logs]
+        places = {job.id: place for job, run in lacking if (place := log_pattern(settings, job, run["argv"]))}
+        listed = folders.matching_each(self.link, places.values())
+        cut = (folders.ListingCut(self.link, folder) for (folder, _), files in listed.items() if files is None)
+        self.warning = next((f"{error.cause}, so a run's log is not known" for error in cut), "")
+        found = {}
+        for job, _ in lacking:
+            files = (listed[places[job.id]] if job.id in places else None) or {}
+            if len(fresh := [path for path, written in files.items() if written >= job.submitted - 1]) == 1:
+                found[job.id] = replace(job, stdout=fresh[0], stderr=fresh[0])
+        return [(found.get(job.id, job), run) for job, run in pairs]
+
+    def _with_gpus(self, pairs: list[tuple[Job, Message]], reply: Message) -> list[Job]:
+        """The gate is about startup, so nvidia-smi is asked only until a run has been seen to hold its GPUs."""
+        jobs, unsure = {job.id: job for job, _ in pairs}, []
+        for job, run in pairs:
+            count = self.link.config.processes.gpus if run.get("gpus") is None else run["gpus"]
+            if job.state == "RUNNING" and job.process and not job.process.gpu_held:
+                unsure += [(job, run, count)] * bool(nvidia_smi.expected_count(count, run["cuda"]))
+        try:
+            devices, trouble = nvidia_smi.ask(self) if unsure else [], ""
+        except Unreachable as error:
+            devices, trouble = [], error.cause
+        visible = frozenset(reply["pids"])
+        for job, run, count in unsure:
+            assert job.process
+            holds, note = (
+                (None, trouble) if trouble else nvidia_smi.check(devices, run["members"], visible, count, run["cuda"])
+            )
+            held, at = nvidia_smi.held_by(devices, run["members"]), reply["now"] if holds is False else None
+            uuids = tuple(gpu.uuid for gpu in held)
+            process = replace(job.process, gpu_held=holds, gpu_note=note, gpu_lacked_at=at, gpu_uuids=uuids)
+            jobs[job.id] = replace(job, process=process, gpus=f"{len(held)} {held[0].model}" if held else "")
+        return list(jobs.values())
+
+    def poll(self, known: Collection[Job], history_seconds: float) -> list[Job]:
+        """The kernel's word is final: a process that it no longer has is over, though nobody may know how."""
+        reply, earlier = self._ask(known, history_seconds), {job.id: job for job in known}
+        jobs = self._with_gpus(self._with_log(self._jobs(reply, earlier)), reply)
+        listed, now = {job.id for job in jobs}, reply["now"]
+        # A trainer that was found by its pattern may since have had its launcher adopted.
+        self.superseded = {earlier[job_id(one)].key for one in reply["alive"] if job_id(one) not in listed}
+        for job in known:
+            if job.process and not job.has_ended and job.id not in listed and job.key not in self.superseded:
+                jobs.append(ended_unseen(job, now, rebooted=job.process.boot != reply["boot"]))
+        return jobs
+
+    def queue(self, selection: str = "--me") -> list[Job]:
+        return [job for job, _ in self._with_log(self._jobs(self._ask(()), {}))]
+
+    def history(self, seconds: float) -> list[Job]:
+        return []
+
+    def lookup(self, ids: Sequence[str]) -> list[Job]:
+        wanted = set(ids)
+        return [job for job in self.queue() if job.id in wanted] if wanted else []
+
+    def named(self, names: Collection[str], since: float) -> list[Job]:
+        return [job for job in self.queue() if job.name in names and job.submitted >= since]
+
+    def submission(self, job: Job) -> tuple[str, tuple[str, str]]:
+        return job.submit_line, ("", "")
+
+    def send(self, job: Job, argv: Sequence[str]) -> str:
+        assert job.process
+        record = {"name": job.name, "logs": [job.stdout, job.stderr]}
+        cancel = {"record": record, "grace": KILL_SECONDS} if tuple(argv) == command(job) else None
+        order: Message = {"name": "TERM" if cancel else argv[1][1:], "tree": TREE in argv, "cancel": cancel}
+        reply = self.link.call(
+            "kill", repeatable=False, program=source("keeper"), process=job.process.identity, **order
+        )
+        return str(reply.get("refused", ""))
+
+    def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
+        assert job.process
+        return [*query, f"--id={','.join(job.process.gpu_uuids)}"]
+
+    def capacity(self) -> list[Capacity]:
+        return nvidia_smi.capacity(nvidia_smi.ask(self))
+
+    def efficiency(self, job: Job) -> Efficiency:
+        return Efficiency(None, None, "not recorded: this host has no Slurm accounting")

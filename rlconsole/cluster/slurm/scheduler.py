@@ -1,0 +1,150 @@
+"""Slurm's commands, asked as narrowly and as rarely as they allow."""
+
+import contextlib
+import re
+import threading
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.job import Job
+from rlconsole.cluster.scheduler import Output as Output
+from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.slurm import log_paths, parse, resources
+from rlconsole.cluster.slurm.dialect import Dialect
+from rlconsole.errors import Unreachable
+from rlconsole.pace import giving_way
+
+MAX_SCRIPT = 256 << 10
+IDS_A_CALL = 5000
+CALLS_AT_ONCE = 3
+
+
+def _messages(lines: list[str]) -> set[str]:
+    """Without the name of the command that printed each."""
+    return {re.sub(r"^s[a-z]+: ", "", line.strip()) for line in lines}
+
+
+class Slurm(Scheduler):
+    NOT_ON_PATH = "Add a 'setup' line, such as 'module load slurm', to the cluster's file, or 'scheduler: none'."
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._sacct_fields: list[str] = []
+        self._user_id = ""
+        self._asking_fields = threading.Lock()
+        self.dialect = Dialect(self.ask)
+        self._usual_errors: set[str] = set()
+        self._parsed: dict[str, Job] = {}
+
+    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
+        """Leaves out what every command says at this site, such as an error about an obsolete key in slurm.conf."""
+        output = super().run(argv, repeatable=repeatable, seconds=seconds)
+        if output.status == 0 and _messages(output.errors) - self._usual_errors:
+            # This asks no daemon, so none of what it prints is about a request.
+            self._usual_errors = _messages(super().run(["squeue", "--version"]).errors)
+        lines = output.err.splitlines(keepends=True)
+        return replace(output, err="".join(line for line in lines if not _messages([line]) <= self._usual_errors))
+
+    def ask(self, argv: list[str]) -> str:
+        output = self.run(argv)
+        if output.failed:
+            fix = f"Run '{argv[0]}' there. If it fails too, Slurm is down or busy."
+            raise Unreachable(self.link.config.name, output.complaint.removeprefix("slurm_load_jobs error: "), fix)
+        return output.out
+
+    def _rows(self, argv: list[str], fields: list[str]) -> list[parse.Row]:
+        try:
+            return parse.split_rows(self.ask(argv), fields)
+        except ValueError as error:
+            cause = f"cannot read what {argv[0]} printed: {error}"
+            raise Unreachable(self.link.config.name, cause, "It needs Slurm 20.02 or later.") from None
+
+    def queue(self, selection: str = "--me") -> list[Job]:
+        layout = ",".join(f"{field}:0{parse.DELIMITER}" for field in parse.SQUEUE_FIELDS)
+        rows = self._rows(["squeue", selection, "-h", "-a", "-t", "all", "-O", layout], parse.SQUEUE_FIELDS)
+        # Most rows read as they did in the last poll, and making a job of one is most of a poll's cost.
+        keyed = [("\0".join(row.values()), row) for row in rows]
+        self._parsed = parsed = {
+            key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in giving_way(keyed)
+        }
+        return list(parsed.values())
+
+    def _account(self, selection: list[str]) -> list[Job]:
+        """Only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
+        with self._asking_fields:
+            self._user_id = self._user_id or self.ask(["id", "-u"]).strip()
+            if not self._sacct_fields:  # one unknown field would fail the whole query
+                known = self.ask(["sacct", "--helpformat"]).split()
+                self._sacct_fields = parse.SACCT_FIELDS + [one for one in parse.NEWER_SACCT_FIELDS if one in known]
+        layout = ["-p", f"--delimiter={parse.DELIMITER}", "-o", ",".join(self._sacct_fields)]
+        rows = self._rows(["sacct", "-D", "-n", f"--uid={self._user_id}", *layout, *selection], self._sacct_fields)
+        return parse.join_requeues(parse.with_steps(rows, self.dialect))
+
+    def history(self, seconds: float) -> list[Job]:
+        return self._account(["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"])
+
+    def lookup(self, ids: Sequence[str]) -> list[Job]:
+        """Also finds jobs that never became eligible, which the history leaves out."""
+        batches = [["-j", ",".join(ids[start : start + IDS_A_CALL])] for start in range(0, len(ids), IDS_A_CALL)]
+        if len(batches) < 2:
+            return [job for batch in batches for job in self._account(batch)]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
+            return [job for jobs in pool.map(self._account, batches) for job in jobs]
+
+    def named(self, names: Collection[str], since: float) -> list[Job]:
+        listed = sorted(name for name in names if re.fullmatch(r"[\w.+=@-]+", name))
+        window = ["-S", f"now-{int((time.time() + self.clock_offset - since) // 60) + 1}minutes", "-E", "now"]
+        batches = (listed[start : start + 200] for start in range(0, len(listed), 200))
+        return [job for batch in batches for job in self._account([f"--name={','.join(batch)}", *window])]
+
+    def _scripts_on_disk(self, jobs: Sequence[Job]) -> list[str]:
+        paths = (path for job in jobs for path in log_paths.script_candidates(job))
+        texts = folders.texts(self.link, paths, MAX_SCRIPT if len(jobs) == 1 else 8192)
+        found = ([texts.get(path, "") for path in log_paths.script_candidates(job)] for job in jobs)
+        return [next((text for text in candidates if text.startswith("#!")), "") for candidates in found]
+
+    def guess_logs(self, jobs: Sequence[Job]) -> list[Job]:
+        """For jobs that only accounting remembers."""
+        scripts = self._scripts_on_disk(jobs) if jobs else []
+        guesses = [log_paths.guess(job, script, self.dialect) for job, script in zip(jobs, scripts, strict=True)]
+        pairs = zip(jobs, guesses, strict=True)
+        return [replace(job, stdout=out, stderr=err, log_guessed=True) for job, (out, err) in pairs]
+
+    def submission(self, job: Job) -> tuple[str, tuple[str, str]]:
+        if not job.submit_line:
+            with contextlib.suppress(Unreachable):
+                lines = [one.submit_line for one in self.lookup([job.raw_id]) if one.submitted == job.submitted]
+                job = replace(job, submit_line="".join(lines[:1]))
+        return job.submit_line, self._script(job)
+
+    def _script(self, job: Job) -> tuple[str, str]:
+        if job.is_live:
+            output = self.run(["scontrol", "write", "batch_script", job.raw_id, "-"])
+            if output.out.startswith("#!"):
+                return output.out[:MAX_SCRIPT], "as submitted"
+        if script := self._scripts_on_disk([job])[0]:
+            return script, "the file as it is now"
+        return "", "Slurm no longer has it, and its file was not found"
+
+    def send(self, job: Job, argv: Sequence[str]) -> str:
+        output = self.run(argv, repeatable=False)
+        return output.complaint if output.failed else ""
+
+    def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
+        # The variable, unlike --overlap, is ignored by a Slurm that is too old to need it.
+        step = ["srun", f"--jobid={job.raw_id}", "-N1", "-n1", "--immediate=10", "-J", "rlconsole"]
+        return ["env", "SLURM_OVERLAP=1", *step, *query]
+
+    def capacity(self) -> list[resources.Capacity]:
+        layout = "NodeHost:80|,Partition:80|,StateCompact:20|,Gres:400|,GresUsed:400|"
+        return resources.parse_capacity(self.ask(["sinfo", "-h", "-a", "-N", "-O", layout]))
+
+    def efficiency(self, job: Job) -> resources.Efficiency:
+        fields = "JobID,ElapsedRaw,AllocCPUS,TotalCPU,MaxRSS,NTasks,AllocTRES,ReqMem"
+        selection = ["-j", job.id if job.task else job.raw_id]
+        return resources.parse_efficiency(self.ask(["sacct", "-n", "-P", *selection, "-o", fields]))

@@ -1,0 +1,1 @@
+"""Changing jobs, and running commands inside them."""

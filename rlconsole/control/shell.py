@@ -1,0 +1,33 @@
+"""A shell inside a job's allocation or a process's folder, and the user's own commands."""
+
+import os
+import shlex
+
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.job import Job
+from rlconsole.config.oncall import KeyCommand
+from rlconsole.errors import Refused
+from rlconsole.fleet.run import Run
+
+
+def shell_command(link: Link, job: Job) -> list[str]:
+    if job.state != "RUNNING":
+        raise Refused(f"job {job.id}", "it is not running, so it has no allocation")
+    srun = f'SLURM_OVERLAP=1 exec srun --jobid={int(job.raw_id)} -N1 -n1 --pty "${{SHELL:-sh}}"'
+    # Through /proc, so that the folder's name meets no shell.
+    shell = f'cd -P /proc/{job.process.pid}/cwd; exec "${{SHELL:-sh}}"' if job.process else srun
+    script = "; ".join([*filter(None, map(str.strip, link.config.setup.splitlines())), shell])
+    return ["sh", "-c", script] if link.config.is_local else link.terminal_command(shlex.join(["bash", "-lc", script]))
+
+
+def own_command(command: KeyCommand, run: Run, job: Job) -> tuple[list[str], dict[str, str]]:
+    """The argument list and environment. The run's facts go in as whole words and variables, never as shell text."""
+    data = {
+        "job": job.control_id,
+        "cluster": run.cluster,
+        "log": job.stdout or "",
+        "folder": run.attempt.run_folder or job.workdir,
+    }
+    words = {f"{{{name}}}": value for name, value in data.items()}
+    variables = {f"RLCONSOLE_{name.upper()}": value for name, value in (data | {"name": run.name}).items()}
+    return [words.get(word, word) for word in command.run], os.environ | variables

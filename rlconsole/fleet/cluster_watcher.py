@@ -1,0 +1,266 @@
+"""Keeps one cluster's jobs and logs current, and turns them into runs."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import field, replace
+from typing import TypeVar
+
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.host.scheduler import Host
+from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.slurm.scheduler import Slurm
+from rlconsole.config.settings import Config
+from rlconsole.errors import NeedsUser, Unreachable
+from rlconsole.fleet.ingest.reader import Reader, attempt_of, sharer, writers_of
+from rlconsole.fleet.ingest.wandb_api import WandbFeed
+from rlconsole.fleet.polling.gpu_sampler import Sampler
+from rlconsole.fleet.polling.poller import Poller
+from rlconsole.fleet.polling.run_checks import Inspector
+from rlconsole.fleet.run import Run, RunMaker, current_step
+from rlconsole.frozen import frozen
+from rlconsole.pace import giving_way
+from rlconsole.storage import curves
+from rlconsole.storage.cluster_store import Store
+from rlconsole.storage.database import Cache
+from rlconsole.storage.metric_source import Source
+from rlconsole.storage.sections import Section
+from rlconsole.trainers.catalog import Catalog, version_of
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.chains import Chain, fold
+from rlconsole.verdicts.ending.process import awaits_gpu_check
+from rlconsole.verdicts.findings import NO_FINDINGS
+from rlconsole.verdicts.learning import age
+from rlconsole.verdicts.learning.trend import Trend
+
+T = TypeVar("T")
+MAX_BACKOFF = 10
+CLOCK_SECONDS = 15
+FRESH_SECONDS = 3
+SCHEDULERS: dict[str, Callable[[Link], Scheduler]] = {"slurm": Slurm, "none": Host}
+
+
+@frozen
+class ClusterView:
+    name: str
+    runs: tuple[Run, ...] = ()
+    polled_at: float | None = None
+    error: Unreachable | None = None
+    warning: str = ""
+    clock_offset: float = 0
+    overdue: bool = False
+    loaded: bool = False
+    """The first poll and the first reading of the logs are over, however they went."""
+    complete: bool = False
+    """The logs have been read since the last poll, so a job that has just ended has its true cause."""
+    read_at: float = field(default=0, compare=False)
+    """When the reading of the logs began, by the cluster's clock."""
+    written_at: float = field(default=0, compare=False)
+    """When what it shows was put in the shared cache, by this machine's clock."""
+
+    @property
+    def ok(self) -> bool:
+        return self.polled_at is not None and self.error is None and not self.overdue
+
+    @property
+    def trouble(self) -> str:
+        if self.ok:
+            return ""
+        return self.error.cause if self.error else "no answer" if self.loaded else "connecting"
+
+    @property
+    def needs_user(self) -> bool:
+        return isinstance(self.error, NeedsUser)
+
+
+@frozen
+class _Made:
+    data: object
+    moment: object
+    run: Run
+
+
+def _kept(old: T | None, new: T) -> T:
+    """The old object if they are equal: it has its cached properties, and comparisons need not look into it."""
+    return old if old is not None and old == new else new
+
+
+class Watcher:
+    def __init__(self, link: Link, cache: Cache, catalog: Catalog, config: Config, part: str = "") -> None:
+        settings = config.settings
+        self.config, self.link = link.config, link
+        self.scheduler = SCHEDULERS[link.config.scheduler](link)
+        read_with = f"trainers {version_of(catalog)}, {settings.history_days:g} days"
+        self.store = Store(cache, Section(self.config, read_with, suffix=part))
+        self.catalog, self._history_seconds = catalog, settings.history_days * 86400
+        self._poller = Poller(self.scheduler, self.store, self._history_seconds)
+        self.reader = Reader(link, self.store, catalog)
+        self.wandb = WandbFeed(self.store, catalog, settings.wandb)
+        self.sampler = Sampler(self.scheduler, self.store)
+        self.inspector = Inspector(self.scheduler, self.store, config)
+        self._maker = RunMaker(self.config.name, catalog, settings)
+        self._read_at: float | None = None
+        self._own_poll: float | None = None
+        self._error: Unreachable | None = None
+        self._failures, self._retry_at = 0, 0.0
+        self._interval = self.config.poll_seconds * random.uniform(1, 1.05)
+        self._chains: tuple[tuple[int, int], list[Chain]] = ((-1, -1), [])
+        self._attempts: dict[str, Attempt] = {}
+        self._made: dict[str, _Made] = {}
+
+    def _fail(self, error: Unreachable) -> None:
+        self._error, self._failures, self._read_at = error, self._failures + 1, None
+        self._retry_at = time.monotonic() + self._interval * min(2 ** min(self._failures - 1, 9), MAX_BACKOFF)
+
+    def seconds_until_poll(self) -> float:
+        if self._error:
+            return self._retry_at - time.monotonic()
+        due = (self.store.polled_at or 0) + self._interval - time.time()
+        return due if due > 0 or self.polled_last else min(1, self._interval)  # another console is at it
+
+    @property
+    def polled_last(self) -> bool:
+        """Of the consoles that share the cache, the one that did also takes the GPU samples."""
+        return self._own_poll is not None and self._own_poll == self.store.polled_at
+
+    def _has_turn(self, opened: float) -> bool:
+        if self._error:
+            return time.monotonic() >= self._retry_at
+        # Whoever has just submitted a job and opens a console expects to see it.
+        if self._own_poll is None and (self.store.polled_at or 0) < opened - FRESH_SECONDS:
+            return self.store.claim_poll(min(self._interval, FRESH_SECONDS), min(self._interval, FRESH_SECONDS))
+        return self.store.claim_poll(self._interval, self.config.timeout_seconds)
+
+    def poll(
+        self,
+        *,
+        force: bool = False,
+        opened: float = 0,
+        thorough: bool = False,
+        between: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Polls if it is due and no other console has. A failure changes nothing but the data's age."""
+        self.store.sync()
+        if not (force or self._has_turn(opened)):
+            return None
+        self.link.retry()
+        try:
+            self._poller.poll_queue()
+        except Unreachable as error:
+            return self._fail(error)
+        finally:
+            self.store.release_poll()
+        self._error, self._failures, self._own_poll = None, 0, self.store.polled_at
+        between()
+        return self._poller.poll_accounting(force=thorough)
+
+    def _polled_there(self) -> float:
+        return (self.store.polled_at or 0) + self.store.clock_offset
+
+    def scan(self) -> bool:
+        """Reads what is new, for a moment. True if there is more."""
+        try:
+            # Not this machine's time and the offset: a jump of its clock, or a suspend, may lie between the two.
+            started = max(self.link.answered_at or 0, 0 if self.polled_last else self._polled_there())
+            if self.reader.scan():
+                return True
+            if self._error is None and self.store.polled_at is not None:  # another console may be at its first poll
+                self.inspector.inspect(self._fold(self.store.by_owner()))
+                self._read_at = started
+            return False
+        except Unreachable as error:
+            if self._error is None:
+                self._fail(error)
+            return False
+
+    def _fold(self, owned: dict[str, list[Source]]) -> list[Chain]:
+        store = self.store
+        now = self._polled_there()
+        if self._chains[0] != (store.cache.generation, store.revision):
+            writers = writers_of(store.jobs.values())
+            self._attempts = {
+                key: _kept(self._attempts.get(key), attempt_of(job, owned.get(key, []), sharer(job, writers)))
+                for key, job in giving_way(store.jobs.items())
+            }
+            chains, expired = [], set()
+            for chain in giving_way(fold(self._attempts.values())):
+                jobs = [attempt.job for attempt in chain if attempt.job]
+                if all(
+                    not job.is_live and (job.ended or job.lost_at or job.submitted) < now - self._history_seconds
+                    for job in jobs
+                ):
+                    expired |= {job.key for job in jobs}
+                else:
+                    chains.append(chain)
+            if expired:
+                store.drop(expired)
+            self._chains = ((store.cache.generation, store.revision), chains)
+        return self._chains[1]
+
+    def _trend(self, chain: Chain, sources: list[Source]) -> Trend:
+        step, trainer = current_step(chain), self.catalog.get(chain[-1].facts.trainer or "")
+        trend = curves.trend(self.store, sources, step) if sources else Trend()
+        if not (trainer and curves.having(sources, trainer.age_keys[0])):
+            return trend
+        average, maximum = (age.latest(curves.latest(self.store, sources, key), step) for key in trainer.age_keys)
+        return replace(trend, ages=(average, maximum))
+
+    def _run(self, chain: Chain, owned: dict[str, list[Source]], now: float, blind: bool) -> _Made:
+        """Made again only if its evidence has changed, or if it is live and time has moved on."""
+        jobs = [attempt.job for attempt in chain if attempt.job]
+        sources = [source for job in jobs for source in owned.get(job.key, ())]
+        findings = self.inspector.findings.get(jobs[0].key, NO_FINDINGS)
+        data = self.store.cache.generation, jobs, [one.revision for one in sources], [one.shared_with for one in chain]
+        moment = None if all(job.has_ended for job in jobs) else (blind, now // min(CLOCK_SECONDS, self._interval))
+        old = self._made.get(jobs[0].key)
+        if old and (old.data, old.moment, old.run.findings) == (data, moment, findings):
+            return old
+        trend = old.run.trend if old and old.data == data else self._trend(chain, sources)
+        run = self._maker.make(chain, sources, trend, findings, now, blind=blind)
+        return _Made(data, moment, _kept(old.run if old else None, run))
+
+    def _warning(self) -> str:
+        lacking = self._poller.accounting_error
+        accounting = f"no accounting ({lacking}), so older jobs are missing" if lacking else ""
+        warnings = (self.store.cache.warning, accounting, self.scheduler.warning, self.reader.warning)
+        return "; ".join(filter(None, warnings))
+
+    def view(self) -> ClusterView:
+        store, owned = self.store, self.store.by_owner()
+        since_poll = time.time() - (store.polled_at or 0)
+        overdue = store.polled_at is not None and since_poll > 2 * self._interval + self.config.timeout_seconds
+        blind = overdue or self._error is not None
+        # Verdicts go by when the logs were last seen, so that not looking is never taken for a stall.
+        written = (source.modified or 0 for source in store.sources.values() if source.kind == "log")
+        now = self._read_at or max(written, default=store.polled_at or 0)
+        made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in giving_way(self._fold(owned))]
+        self._made = {one.run.jobs[0].key: one for one in made}
+        return ClusterView(
+            name=self.config.name,
+            runs=tuple(one.run for one in made),
+            polled_at=store.polled_at,
+            error=self._error,
+            warning=self._warning(),
+            clock_offset=store.clock_offset,
+            overdue=overdue,
+            loaded=self._error is not None or self._read_at is not None,
+            complete=not blind
+            and self._read_at is not None
+            and self.reader.read_for_poll == store.polled_at
+            and self.reader.idle,
+            read_at=self._read_at or 0,
+            written_at=store.written_at,
+        )
+
+    def refresh(self, *, logs: bool = True, force: bool = True) -> ClusterView:
+        """Everything, now, for a command that asks once."""
+
+        def look() -> ClusterView:
+            self.poll(force=force, thorough=force)
+            while logs and self.scan():
+                pass
+            return self.view()
+
+        view = self.store.retrying(look)
+        undecided = force and any(awaits_gpu_check(run.attempt) for run in view.runs)
+        return self.store.retrying(look) if undecided else view

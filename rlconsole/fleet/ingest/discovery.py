@@ -1,0 +1,148 @@
+"""Finds the files that a trainer writes besides Slurm's logs."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link
+from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm import log_paths, step_logs
+from rlconsole.storage.metric_source import kind_of
+from rlconsole.verdicts.attempt import Attempt
+
+LOG_FILES = r".*\.(out|err|log)|trainer_log\.jsonl"
+RECORD_FILES = r"events\.out\.tfevents\..*|run-.*\.wandb"
+WANDB_RUNS = r"(offline-)?run-\d+_\d+-[^.]*"
+DRIVER_LOG = "ray-driver.log"
+_BELOW = ("", "tensorboard", "tensorboard/all", "wandb", "wandb/wandb")
+SLACK_SECONDS = 5
+MAX_SCRIPT = 64 << 10
+STEP_LOGS_A_JOB = 16
+
+
+def record_files(link: Link, roots: Iterable[str]) -> dict[str, float]:
+    """TensorBoard and W&B files, in the places where trainers put them."""
+    places = [posixpath.normpath(posixpath.join(root, below)) for root in roots for below in _BELOW]
+    found = folders.matching(link, places, f"{RECORD_FILES}|{WANDB_RUNS}")
+    runs = [path for path in found if re.fullmatch(WANDB_RUNS, posixpath.basename(path))]
+    return {path: time for path, time in found.items() if path not in runs} | folders.matching(link, runs, RECORD_FILES)
+
+
+def _roots(attempt: Attempt) -> list[str]:
+    named = (attempt.run_folder, attempt.notes.get("log_folder"), attempt.notes.get("wandb_folder"))
+    return [attempt.absolute(folder) for folder in named if folder]
+
+
+def _written_by(attempt: Attempt, path: str, modified: float) -> bool:
+    """Links of a chain may share a folder, and one must not get credit for another's steps."""
+    job, created = attempt.job, re.search(r"tfevents\.(\d+)", path)
+    assert job
+    begun = job.first_submitted if job.restarts else job.started or 0
+    return modified >= begun - SLACK_SECONDS and not (created and job.ended and int(created[1]) > job.ended)
+
+
+def _by_job_id(link: Link, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+    """An older offline client names its folder only at exit, but its metadata holds the job's id."""
+    jobs = [one.job for one in attempts if one.job and "wandb_offline" in one.notes and "wandb_folder" not in one.notes]
+    runs = folders.matching(link, (f"{job.workdir}/wandb" for job in jobs), WANDB_RUNS)
+    earliest = min((job.first_submitted for job in jobs), default=0) - SLACK_SECONDS
+    recent = [run for run, time in runs.items() if time >= earliest]
+    metadata = folders.texts(link, (f"{run}/files/wandb-metadata.json" for run in recent[-100:]), 1 << 16)
+    by_id: dict[str, list[str]] = {}
+    for path, text in metadata.items():
+        for job_id in set(re.findall(r'"job_id": ?"(\d+)"', text)):
+            by_id.setdefault(job_id, []).append(path.rpartition("/files/")[0])
+    return {job.key: by_id.get(job.raw_id, []) for job in jobs}
+
+
+def find_records(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
+    """(job key, path) pairs, in a fixed number of requests however many jobs there are."""
+    unnamed = _by_job_id(link, attempts)
+    roots = [(one, one.job.key, _roots(one) + unnamed.get(one.job.key, [])) for one in attempts if one.job]
+    files = record_files(link, [root for _, _, own in roots for root in own])
+    below: dict[str, list[str]] = {}
+    for path in files:
+        for slash in re.finditer("/", path):
+            below.setdefault(path[: slash.start()], []).append(path)
+    return [
+        (key, path)
+        for attempt, key, own in roots
+        for path in dict.fromkeys(path for root in own for path in below.get(root, ()))
+        if _written_by(attempt, path, files[path])
+    ]
+
+
+def find_driver_logs(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
+    owners = {}
+    for attempt in attempts:
+        job, named = attempt.job, attempt.notes.get("driver_folder", "")
+        if job and (named or "driver_elsewhere" in attempt.notes or job.command.endswith("ray.sub")):
+            base = posixpath.dirname(named) if posixpath.basename(named).startswith(f"{job.raw_id}-") else ""
+            for restart in range(min(job.restarts, 50) + 1):
+                owners[attempt.absolute(posixpath.join(base, f"{job.raw_id}{f'-{restart}' * bool(restart)}-logs"))] = (
+                    job.key
+                )
+    return [(owners[posixpath.dirname(path)], path) for path in folders.matching(link, owners, re.escape(DRIVER_LOG))]
+
+
+class StepLogs:
+    """Finds the logs that a job's `srun --output` writes. Each job's script is read once."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, list[tuple[str, str]]] = {}
+
+    def keep_only(self, job_keys: Iterable[str]) -> None:
+        self._places = {key: self._places[key] for key in job_keys if key in self._places}
+
+    def _read_scripts(self, link: Link, jobs: Sequence[Job]) -> None:
+        paths = (path for job in jobs for path in log_paths.script_candidates(job))
+        scripts = folders.texts(link, paths, MAX_SCRIPT)
+        patterns = {path: step_logs.patterns(text) for path, text in scripts.items() if text.startswith("#!")}
+        for job in jobs:
+            in_script = next((patterns[path] for path in log_paths.script_candidates(job) if path in patterns), [])
+            wrapped = step_logs.patterns(job.submit_line.partition("--wrap")[2])
+            places = (step_logs.place(pattern, job) for pattern in in_script + wrapped)
+            self._places[job.key] = [place for place in places if place]
+
+    def find(self, link: Link, jobs: Sequence[Job]) -> list[tuple[str, str]]:
+        """(job key, path) pairs, the lowest ranks first."""
+        jobs = [job for job in jobs if not job.process]
+        self._read_scripts(link, [job for job in jobs if job.key not in self._places])
+        listed = folders.matching_each(link, (place for job in jobs for place in self._places[job.key]))
+        found = []
+        for job in jobs:
+            times: dict[str, float] = {}
+            for folder, names in self._places[job.key]:
+                if (listing := listed[folder, names]) is None:
+                    raise folders.ListingCut(link, folder)
+                times |= listing
+            paths = [path for path in times if times[path] >= job.first_submitted and path not in job.logs]
+            paths.sort(key=lambda path: ([int(number) for number in re.findall(r"\d{1,18}", path)], path))
+            found += [(job.key, path) for path in paths[:STEP_LOGS_A_JOB]]
+        return found
+
+
+def streams(attempt: Attempt) -> list[str]:
+    """The logs that a person may read, with the trainer's own first where it has one apart from the job's."""
+    jobs_own = list(attempt.job.logs) if attempt.job else []
+    drivers = [log.path for log in reversed(attempt.logs) if log.path.endswith(DRIVER_LOG)]
+    steps = [log for log in attempt.logs if log.path not in jobs_own + drivers]
+    first = [log.path for log in steps if log.facts is attempt.facts and log.facts.trainer]
+    if not any(log.size for log in attempt.logs if log.path in jobs_own):
+        first += [log.path for log in steps if log.size]
+    return list(dict.fromkeys([*drivers, *first, *jobs_own, *(log.path for log in steps)]))
+
+
+def job_order(path: str) -> tuple[object, ...]:
+    """By job id, which is the last number in a log's name, and never by the order of a glob."""
+    stem, suffix = posixpath.splitext(posixpath.basename(path))
+    if kind_of(path) != "log":
+        return 2, path
+    ids = re.findall(r"\d+", stem.partition("_")[0] if re.fullmatch(r"slurm-\d+_\d+", stem) else stem)
+    return suffix == ".jsonl", int(ids[-1]) if ids else -1, stem, suffix == ".err", path
+
+
+def in_folder(link: Link, folder: str) -> list[str]:
+    places = [folder, f"{folder}/logs", f"{folder}/files"]
+    return [*folders.matching(link, places, LOG_FILES), *record_files(link, [folder])]

@@ -1,0 +1,166 @@
+"""Brings sources up to date: one request for all of a cluster's files, which returns only what is new."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from rlconsole.cluster.connection import Link
+from rlconsole.fleet.ingest import second_look
+from rlconsole.pace import giving_way
+from rlconsole.probe.records import PURGE
+from rlconsole.probe.wire import Message
+from rlconsole.storage.cluster_store import Update
+from rlconsole.storage.metric_source import Purge, Source, Start
+from rlconsole.storage.point_codec import MAX_RESTARTS, advanced
+from rlconsole.trainers.base import Marker, Record
+from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
+from rlconsole.trainers.parsing.facts import Facts
+from rlconsole.trainers.parsing.scalars import read_rows
+from rlconsole.trainers.parsing.state import Digest, identify
+from rlconsole.trainers.parsing.voices import Voices
+
+
+def _on_wire(markers: tuple[Marker, ...]) -> list[Message]:
+    return [{key: value for key, value in asdict(marker).items() if value} for marker in markers]
+
+
+class Scanner:
+    def __init__(self, link: Link, catalog: Catalog) -> None:
+        self._link, self._catalog = link, catalog
+        self._version = version_of(catalog)
+        self._marker_sets: dict[tuple[str | None, bool, tuple[Marker, ...]], Message] = {}
+
+    def _markers(self, digest: Digest) -> Message:
+        key = digest.facts.trainer, digest.facts.voices.guessed, digest.bulk_markers(self._catalog)
+        if key not in self._marker_sets:
+            self._marker_sets[key] = {"bulk": _on_wire(key[2]), "edge": _on_wire(digest.edge_markers(self._catalog))}
+        return self._marker_sets[key]
+
+    def is_outdated(self, source: Source) -> bool:
+        """Whether other trainers, or other versions of them, read it."""
+        return source.read_as not in ("", self._version)
+
+    def _request(self, source: Source, marker_sets: list[Message]) -> Message:
+        # Of an outdated source, all that is asked is whether the file still holds what was read.
+        is_outdated = self.is_outdated(source)
+        markers: Message = {"bulk": [], "edge": []} if is_outdated else self._markers(source.digest)
+        search = None if is_outdated else source.search
+        if search:
+            markers = {"bulk": markers["edge"], "edge": []}
+        is_current = source.caught_up and not source.error and not is_outdated
+        if markers not in marker_sets:
+            marker_sets.append(markers)
+        return {
+            "path": source.path,
+            "format": source.kind,
+            "markers": marker_sets.index(markers),
+            "seen": [source.size, source.modified] if is_current and not search else None,
+            "search": search and vars(search),
+            # The markers are many until the first steps have shown the log's shape, so stop at what is found.
+            "cautious": source.count < 3 and not search,
+            **vars(source.cursor),
+        }
+
+    def scan(self, sources: Sequence[Source], *, accept_rewrites: bool = True) -> tuple[list[Update], bool]:
+        """The sources that changed, and whether there is more to read at once."""
+        if adopted := self.adopt(sources):
+            return adopted, True
+        marker_sets: list[Message] = []
+        files = [self._request(source, marker_sets) for source in giving_way(sources)]
+        replies = self._link.call("scan", files=files, marker_sets=marker_sets) if files else []
+        updates, more = [], False
+        for source, reply in giving_way(zip(sources, replies, strict=True)):
+            if reply is None:
+                more = True
+            elif "unchanged" not in reply and (accept_rewrites or "rewritten" not in reply):
+                update = self._apply(source, reply)
+                more |= not update.source.caught_up
+                if update.source != source:
+                    updates.append(update)
+        return updates, more
+
+    def adopt(self, sources: Sequence[Source]) -> list[Update]:
+        """A stream that does not say whose it is, such as a bare progress bar, is its sibling's trainer's."""
+        current = [source for source in sources if source.kind == "log" and not self.is_outdated(source)]
+        logs = [(source.owner or source.path.rpartition(".")[0], source) for source in current]
+        named = ((family, source.digest.facts) for family, source in logs if source.digest.facts.trainer)
+        known = {family: facts.trainer for family, facts in named if facts.proof or not facts.voices.guessed}
+        orphans = [(known[family], source) for family, source in logs if family in known and source.caught_up]
+        return [read_again_as(name, source) for name, source in orphans if source.digest.facts.trainer is None]
+
+    def _trainer_of(self, source: Source) -> str | None:
+        return source.facts.trainer if source.facts.trainer in self._catalog else None
+
+    def _apply(self, source: Source, reply: Message) -> Update:
+        if source.settled_for and self.is_outdated(source) and ("error" in reply or "rewritten" in reply):
+            return Update(source)  # the old reading is all that is left of this job's file
+        if "error" in reply:
+            return Update(replace(source, error=reply["error"], missing=reply["missing"], caught_up=True))
+        if "rewritten" in reply:
+            return _after_rewrite(source, self._trainer_of(source))
+        if self.is_outdated(source):
+            # What is left in an emptied file may not say whose it is.
+            return read_again_as(self._trainer_of(source) if source.start.points else None, source)
+        try:
+            if source.search:
+                return second_look.advanced(source, reply, self._catalog)
+            return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
+        except Exception as fault:  # a user's parser must not take the other runs down with it
+            if source.digest.facts.trainer in (None, *BUILT_IN):
+                raise
+            return Update(replace(source, error=f"its parser raised {fault!r}", missing=False, caught_up=True))
+
+    def _take_lines(self, source: Source, reply: Message) -> Update:
+        pieces, tail, catalog = reply["pieces"], (reply["offset"], reply["tail"]), self._catalog
+        if source.digest.facts.trainer is None and (found := identify([*pieces, tail], catalog)):
+            return read_again_as(found.trainer, source, found.voices)
+        digest = source.digest.copy()
+        records = digest.read(pieces, reply["mtime"], catalog)
+        if found := digest.corrected(pieces, catalog):
+            return read_again_as(found.trainer, source, found.voices)
+        if not (reply["more"] or source.caught_up) or records:
+            not_before = (source.modified or 0) if source.caught_up else 0
+            digest.backdate(reply["timed"], reply["mtime"], not_before, catalog)
+        source = replace(source, skimmed_to=reply["skimmed_to"] or source.skimmed_to)
+        facts, provisional = digest.preview(tail, reply["mtime"], catalog)
+        if facts.last_step == source.facts.last_step and source.facts.step_at is not None and not records:
+            facts.step_at = source.facts.step_at  # chatter after a provisional step does not make it newer
+        return advanced(source, reply, digest, facts, records, provisional, catalog)
+
+
+def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
+    trainer = catalog.get(source.digest.facts.trainer or "")
+    digest = source.digest.copy()
+    if trainer is None and (trainer := recognise_keys({key for row in reply["rows"] for key in row[2]}, catalog)):
+        if source.cursor.offset:
+            return read_again_as(trainer.name, source)
+        digest.facts.trainer = trainer.name
+    records: list[Record] = []
+    for row in reply["rows"]:
+        step, _, values = row
+        if source.kind == "tensorboard" and PURGE in values:
+            purge = Purge(step + (trainer.tag_step_offset if trainer else 0), source.count + len(records))
+            source = replace(source, purges=(*source.purges, purge)[-MAX_RESTARTS:])
+        records += read_rows(digest, [row], trainer, reply["mtime"])
+    digest.facts.skipped += reply["damaged"]
+    return advanced(source, reply, digest, digest.facts, records, [], catalog)
+
+
+def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:
+    """Back to the source's start. Points from before it stay, since the file no longer holds them."""
+    start = source.start
+    fresh = Source(source.owner, source.path, source.id, source.revision, start.cursor, start=start)
+    if not start.points:
+        return Update(replace(fresh, digest=Digest(Facts(trainer, voices=voices or Voices()))), start_over=True)
+    facts = source.facts.for_next_life(trainer)
+    facts.voices = voices or facts.voices
+    fresh = replace(fresh, digest=Digest(facts), facts=facts, count=start.points, restarts=start.restarts)
+    fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
+    return Update(fresh, start_over=True)
+
+
+def _after_rewrite(source: Source, trainer: str | None) -> Update:
+    """A requeue empties a job's log, and its earlier steps still count. Any other file is now another file."""
+    if not source.owner:
+        return read_again_as(None, source)
+    start = Start(points=source.count + len(source.provisional), restarts=source.restarts)
+    return read_again_as(trainer, replace(source, start=start))

@@ -1,0 +1,118 @@
+"""Runs that are given as files or folders, here or on a cluster, with no job to go by."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Link
+from rlconsole.errors import UserError
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.ingest import second_look
+from rlconsole.fleet.ingest.discovery import DRIVER_LOG, in_folder, job_order, record_files
+from rlconsole.fleet.ingest.scanner import Scanner
+from rlconsole.fleet.skyrl_folder import find_experiment
+from rlconsole.storage import purges
+from rlconsole.storage.cluster_store import Store, Update
+from rlconsole.storage.metric_source import Source
+from rlconsole.storage.sections import Section
+from rlconsole.trainers.catalog import version_of
+from rlconsole.verdicts.attempt import Attempt
+
+KEEP_FILES = 500
+
+
+def _of_folder(link: Link, folder: str) -> list[str]:
+    try:
+        experiment = find_experiment(link, folder)
+    except folders.ListingCut:
+        raise
+    except UserError:  # a folder of several runs is read as it is
+        experiment = None
+    inside = in_folder(link, folder)
+    if experiment is None:
+        return inside
+    return [*experiment.logs, *(path for path in inside if not path.endswith((".out", ".err")))]
+
+
+def named_by(link: Link, sources: Sequence[Source]) -> list[str]:
+    """The files that logs with no reward point to."""
+    logs = [source for source in sources if source.kind == "log"]
+    if any(source.has_reward for source in sources):
+        return []
+    roots = [
+        root
+        for log in logs
+        for name in ("wandb_folder", "log_folder", "run_folder")
+        if (root := log.facts.notes.get(name, "")).startswith("/")
+    ]
+    ids = ((log.path, re.findall(r"\d+", posixpath.basename(log.path))) for log in logs)
+    drivers = [f"{posixpath.dirname(path)}/{numbers[-1]}-logs" for path, numbers in ids if numbers]
+    return [*folders.matching(link, drivers, re.escape(DRIVER_LOG)), *record_files(link, roots)]
+
+
+def expand(link: Link, words: Sequence[str]) -> list[str]:
+    found = []
+    for word in words:
+        path = os.path.abspath(os.path.expanduser(word))
+        if not os.path.exists(path):
+            raise UserError(word, "no such file or folder", "Check the path.")
+        inside = _of_folder(link, path) if os.path.isdir(path) else [path]
+        if not inside:
+            raise UserError(word, "holds no log, event file or .wandb file", "Name the file itself.")
+        found += inside
+    return sorted(set(found), key=job_order)
+
+
+def store_for(fleet: Fleet, link: Link) -> Store:
+    read_with = f"trainers {version_of(fleet.catalog)}"
+    if link is fleet.here:
+        return Store(fleet.cache, Section(None, read_with, prefix="files"))
+    return Store(fleet.cache, Section(link.config, read_with, prefix="files on "))
+
+
+def _streams(sources: Iterable[Source]) -> list[list[Source]]:
+    """Each log, or pair of .out and .err."""
+    streams: dict[str, list[Source]] = {}
+    for source in sources:
+        if source.kind == "log":
+            streams.setdefault(re.sub(r"\.(out|err)$", "", source.path), []).append(source)
+    return list(streams.values())
+
+
+def _searches(sources: Iterable[Source]) -> list[Update]:
+    return [update for pair in _streams(sources) for update in second_look.begin(None, pair)]
+
+
+def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
+    scanner, fresh = Scanner(link, fleet.catalog), [Source("", path) for path in paths]
+
+    def work() -> tuple[Source, ...]:
+        store.sync()
+        more = True
+        while more:
+            updates, more = scanner.scan([store.sources.get(one.key, one) for one in fresh])
+            if updates:
+                store.save_sources(updates)
+            more |= bool(scanner.adopt([store.sources.get(one.key, one) for one in fresh]))
+            if not more and (searches := _searches([store.sources[source.key] for source in fresh])):
+                store.save_sources(searches)
+                more = True
+        others = sorted(store.sources.keys() - {one.key for one in fresh}, key=lambda key: store.sources[key].revision)
+        if others[:-KEEP_FILES]:
+            store.drop(set(), others[:-KEEP_FILES])
+        return tuple(store.sources[one.key] for one in fresh)
+
+    sources = store.retrying(work)
+    for source in sources:
+        if source.error:
+            raise UserError(source.path, f"cannot be read ({source.error})", "Check the path and its permissions.")
+    return sources
+
+
+def attempts_of(sources: Sequence[Source]) -> tuple[Attempt, ...]:
+    """One for each log, or pair of .out and .err. Record files go with the last."""
+    records = [source.log for source in purges.applied(list(sources)) if source.kind != "log"]
+    *earlier, last = [tuple(source.log for source in pair) for pair in _streams(sources)] or [()]
+    return (*(Attempt(None, logs) for logs in earlier), Attempt(None, last, tuple(records)))

@@ -1,0 +1,167 @@
+"""Looks up what a run's verdicts need besides its steps: its contract, its disk, its demo buffer, the user's rules."""
+
+import posixpath
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from rlconsole.cluster import folders, quota
+from rlconsole.cluster.batch import together
+from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.config.contracts import Contract, matches
+from rlconsole.config.settings import Config
+from rlconsole.errors import UserError
+from rlconsole.fleet.launch_records import Launched, Launches
+from rlconsole.fleet.polling import user_rules
+from rlconsole.fleet.run import run_name
+from rlconsole.lint.demo_buffer import check as check_demo_buffer
+from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like
+from rlconsole.storage.cluster_store import Store
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.chains import Chain
+from rlconsole.verdicts.concerns import Concern
+from rlconsole.verdicts.contract import compare
+from rlconsole.verdicts.findings import Findings
+from rlconsole.verdicts.gate import deciding_attempt
+
+DISK_SECONDS = 300
+QUIET_SECONDS = 300
+MAX_INDEX = 16 << 20
+_BUFFER_LINES = r'demo_buffer|replay_buffer"|"load_path"|"min_buffer_size"|"component_placement"|Actor\w*\(rank=\d+\)'
+
+
+def under_contract(link: Link, attempt: Attempt, contract: Contract) -> Findings:
+    patterns = list(contract.patterns.values())
+    terms = compare(contract, anyones_lines_like(link, attempt, patterns) if patterns else ())
+    return Findings(contract.name, terms, contract.wandb)
+
+
+def _demo_buffer(link: Link, attempt: Attempt) -> tuple[str, ...] | None:
+    """RLinf prints its whole configuration as JSON, which says where the buffer is and how much it needs."""
+    printed = (
+        line.text
+        for log in attempt.logs
+        if not log.missing
+        for line in LogFile(link, log.path).page(0, MAX_LINES, forward=True, only=Filter((_BUFFER_LINES,))).lines
+    )
+    text = "\n".join(printed)
+    section = re.split(r'replay_buffer"|"component_placement"', text.partition("demo_buffer")[2])[0]
+    path, least = (
+        re.search(r'load_path\W{1,4}?([\w/.~][^"\s]*)', section),
+        re.search(r"min_buffer_size\W{1,4}(\d{1,9})", section),
+    )
+    if path is None or path[1] == "null":
+        return None
+    folder, ranks = (
+        attempt.absolute(path[1]),
+        max(map(int, re.findall(r"Actor\w*\(rank=(\d{1,5})\)", text)), default=0) + 1,
+    )
+    names = [posixpath.basename(one) for one in folders.matching(link, [folder], ".*", strict=True)]
+    files = [f"{folder}/{name}.json" for name in ("metadata", "trajectory_index")]
+    texts = folders.texts(link, files, MAX_INDEX, strict=True)
+    found = check_demo_buffer(
+        texts.get(files[0]), texts.get(files[1]), names, ranks=ranks, min_size=int(least[1]) if least else 1
+    )
+    return tuple(f"{folder}: {finding.message}" for finding in found[:3])
+
+
+def _with_demo_buffer(findings: Findings, link: Link, attempt: Attempt) -> Findings:
+    try:
+        return replace(findings, demo_buffer=_demo_buffer(link, attempt))
+    except folders.ListingCut as error:
+        return replace(findings, unreadable=f"cannot check the demo buffer: {error.cause}")
+    except ProbeError:
+        return findings
+
+
+class Inspector:
+    def __init__(self, scheduler: Scheduler, store: Store, config: Config) -> None:
+        self._scheduler, self._store, self._config = scheduler, store, config
+        self.findings: dict[str, Findings] = {}
+        """By the key of a run's first job."""
+        self._contracts: dict[str, tuple[object, Findings]] = {}
+        self._disks: dict[str, Concern | None] = {}
+        self._disks_at = -DISK_SECONDS - 1.0
+        self._basis: object = None
+        self._launches = Launches(config)
+        self._launched = Launched()
+
+    def _contract_for(self, chain: Chain) -> Contract | None:
+        job = chain[0].job
+        assert job
+        own = self._config.contracts.values()
+        return next((one for one in own if one.runs and matches(one.runs, job.name, run_name(chain, job))), None)
+
+    def _look_at_disks(self, places: set[str]) -> None:
+        if time.monotonic() - self._disks_at > DISK_SECONDS:
+            self._disks, self._disks_at = {}, time.monotonic()
+        if new := places - self._disks.keys():
+            for place, message in quota.nearly_full(
+                self._scheduler, new, self._config.settings.health.disk_percent
+            ).items():
+                self._disks[place] = (
+                    Concern("disk", message, "Free some of it before the next save.") if message else None
+                )
+
+    def _of_contract(self, link: Link, key: str, attempt: Attempt, contract: Contract) -> Findings:
+        """Read again while the log grows, until startup is over."""
+        basis = contract, attempt.job and attempt.job.key, attempt.stepped or [log.size for log in attempt.logs]
+        if key not in self._contracts or self._contracts[key][0] != basis:
+            self._contracts[key] = basis, under_contract(link, attempt, contract)
+        return self._contracts[key][1]
+
+    def _of_chain(self, key: str, chain: Chain, store: Store, now: float, link: Link) -> Findings:
+        attempt, findings = deciding_attempt(chain), Findings()
+        job = attempt.job
+        assert job
+        launch = self._launched.of_attempt(chain, attempt)
+        if (contract := (launch and launch.contract) or self._contract_for(chain)) and job.has_run:
+            findings = replace(findings, contract=contract.name)
+            try:
+                findings = self._of_contract(link, key, attempt, contract)
+            except ProbeError as error:
+                findings = replace(findings, unreadable=f"cannot check the contract: {error.cause}")
+        if launch:
+            keys = (name for one in self._store.sources.values() if one.owner == job.key for name in one.keys)
+            findings = self._launches.add_to(findings, launch, link, attempt, keys, now)
+        if job.state == "RUNNING":
+            disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
+            findings = replace(findings, concerns=tuple(disks)[:1])
+            if attempt.facts.trainer == "rlinf" and now - (attempt.step_at or job.started or now) > min(
+                QUIET_SECONDS, self._config.settings.health.stall_seconds / 2
+            ):
+                findings = _with_demo_buffer(findings, link, attempt)
+        try:
+            concerns, milestones = user_rules.apply(self._config.settings.alerts.rules, link, store, chain, now)
+        except UserError as error:
+            return replace(findings, unreadable=f"cannot check your rules: {error.cause}")
+        return replace(findings, concerns=findings.concerns + concerns, milestones=findings.milestones + milestones)
+
+    def inspect(self, chains: Sequence[Chain]) -> None:
+        """Once a poll, and in between only if a contract waits on a log."""
+        store, now = self._store, time.time() + self._store.clock_offset
+        basis = store.polled_at, store.revision if self._contracts else None
+        known, self._launched = self._launched, self._launches.on(self._scheduler.link.config)
+        if basis == self._basis and known == self._launched:
+            return
+        by_key = {chain[0].job.key: chain for chain in chains if chain[0].job}
+        running = (attempt for chain in chains for attempt in chain if attempt.job and attempt.job.state == "RUNNING")
+        self._look_at_disks({place for attempt in running for place in _places(attempt)})
+        owned = store.by_owner()
+
+        def of_run(key: str, link: Link) -> Findings:
+            chain = by_key[key]
+            own = store.narrowed(source for one in chain if one.job for source in owned.get(one.job.key, ()))
+            return self._of_chain(key, chain, own, now, link)
+
+        self.findings = together(self._scheduler.link, {key: partial(of_run, key) for key in by_key})
+        self._contracts = {key: value for key, value in self._contracts.items() if key in by_key}
+        self._basis = store.polled_at, store.revision if self._contracts else None
+
+
+def _places(attempt: Attempt) -> list[str]:
+    logs = [posixpath.dirname(log.path) for log in attempt.logs[:1]]
+    return list(filter(None, [attempt.run_folder, *logs, attempt.job.workdir if attempt.job else None]))

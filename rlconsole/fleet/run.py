@@ -1,0 +1,164 @@
+"""A run: a chain of jobs with its verdicts and its curve. Immutable, so any thread may hold one."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from rlconsole.cluster.job import Job
+from rlconsole.config.settings import Settings
+from rlconsole.frozen import frozen
+from rlconsole.storage.metric_source import Source
+from rlconsole.trainers.catalog import Catalog
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.attention import Urgency, attention
+from rlconsole.verdicts.concerns import in_short
+from rlconsole.verdicts.findings import Findings
+from rlconsole.verdicts.gate import Gate, deciding_attempt, judge, label
+from rlconsole.verdicts.health import Health, assess
+from rlconsole.verdicts.learning.trend import Trend
+
+WORKER = "rlconsole-cleanup-"
+"""How a cleanup's own jobs are named. They are no training, and their cleanup says how they went."""
+
+
+@frozen
+class Run:
+    cluster: str
+    name: str
+    attempts: tuple[Attempt, ...]
+    sources: tuple[Source, ...]
+    jobs: tuple[Job, ...]
+    lead: Job
+    """The job whose state is the run's."""
+    attempt: Attempt
+    """The attempt that the verdicts are about."""
+    gate: Gate
+    health: Health
+    urgency: Urgency
+    note: str
+    step: int | None
+    total: int | None
+    trend: Trend
+    findings: Findings
+    label: str | None
+    once_acknowledged: "Run | None" = None
+    """For a run that ended with a warning: how it looks once someone has acknowledged that."""
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.cluster}:{self.jobs[0].key}"
+
+    @property
+    def is_worker(self) -> bool:
+        return self.lead.name.startswith(WORKER)
+
+    @property
+    def restarts(self) -> int:
+        ran = {job.base_id for job in self.jobs if job.has_run}
+        return max(0, len(ran) - 1) + sum(job.restarts for job in self.jobs)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.urgency <= Urgency.TROUBLED
+
+    @property
+    def is_acknowledged(self) -> bool:
+        """It ended with a warning, which someone has seen."""
+        return self.has_ended and bool(self.health.concerns) and self.once_acknowledged is None
+
+    @cached_property
+    def worst_first(self) -> tuple[int, float, int]:
+        return self.urgency, -self.jobs[0].first_submitted, -int(self.jobs[0].raw_id)
+
+    @cached_property
+    def has_ended(self) -> bool:
+        return all(job.has_ended for job in self.jobs)
+
+
+def lead_job(jobs: Sequence[Job]) -> Job:
+    unended = [job for job in jobs if not job.has_ended]
+    active = sorted(
+        (job for job in unended if job.is_live and not job.is_waiting), key=lambda job: job.state != "RUNNING"
+    )
+    leaders = [job for job in jobs if job.has_run and job.runs_script]
+    waiting = [job for job in unended if job.is_waiting]
+    return next(iter(active or waiting or unended or leaders[::-1] or jobs))
+
+
+def current_step(attempts: Sequence[Attempt]) -> int | None:
+    """A live link that is redoing steps is where it is. Otherwise the run is as far as it ever got."""
+    stepped = [one for one in attempts if one.facts.last_step is not None]
+    live = [one for one in stepped if one.job and one.job.is_live]
+    return max((one.facts.last_step or 0 for one in live or stepped), default=None)
+
+
+def run_name(attempts: Sequence[Attempt], job: Job) -> str:
+    folders = [attempt.run_folder for attempt in attempts if attempt.run_folder]
+    if folders:
+        return posixpath.basename(folders[-1])
+    return f"{job.name}[{job.task.strip('[]').partition('%')[0]}]" if job.task else job.name
+
+
+def _with_warning(run: Run) -> Run:
+    """The scheduler's word on how a run ended says nothing of what its training came to."""
+
+    def noting(words: str) -> str:
+        return f"{run.note}; {words}" if run.note else words
+
+    return replace(
+        run,
+        urgency=min(run.urgency, Urgency.TROUBLED),
+        note=noting(in_short(run.health.concerns)),
+        once_acknowledged=replace(run, note=noting("its warning was acknowledged")),
+    )
+
+
+@frozen
+class RunMaker:
+    cluster: str
+    catalog: Catalog
+    settings: Settings
+
+    def make(
+        self,
+        attempts: Sequence[Attempt],
+        sources: Sequence[Source],
+        trend: Trend,
+        findings: Findings,
+        now: float,
+        *,
+        blind: bool,
+    ) -> Run:
+        jobs = tuple(attempt.job for attempt in attempts if attempt.job)
+        scripted = [one for one in attempts if one.job and one.job.runs_script] or attempts
+        attempt, gate = deciding_attempt(scripted), judge(scripted, self.catalog, now, findings)
+        lead = lead_job(jobs)
+        if lead.has_ended and gate.failure and attempt.job:
+            lead = attempt.job
+        health = assess(scripted, gate, trend, findings, self.settings.health, now)
+        if blind and not all(job.has_ended for job in jobs):
+            health = Health("unknown")
+        urgency, note = attention(lead, attempt, gate, health, trend, now)
+        if lead.name.startswith(WORKER):
+            gate, health, note = replace(gate, verdict=None, failure=None), Health("unknown"), ""
+            urgency = max(urgency, Urgency.STOPPED if lead.has_ended else Urgency.STARTING)
+        run = Run(
+            cluster=self.cluster,
+            name=run_name(attempts, jobs[0]),
+            attempts=tuple(attempts),
+            sources=tuple(sources),
+            jobs=jobs,
+            lead=lead,
+            attempt=attempt,
+            gate=gate,
+            health=health,
+            urgency=min(urgency, Urgency.UNKNOWN) if blind and not lead.has_ended else urgency,
+            note=note,
+            step=current_step(attempts),
+            total=next((one.facts.total for one in reversed(attempts) if one.facts.total), None),
+            trend=trend,
+            findings=findings,
+            label=label(scripted, gate, self.settings.labels),
+        )
+        return _with_warning(run) if run.has_ended and health.concerns else run

@@ -1,0 +1,124 @@
+"""Reading a log for a person: a page at a time, from any place, whatever the file's size."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.errors import UserError
+from rlconsole.frozen import frozen
+from rlconsole.logs.log_secrets import PageReader
+from rlconsole.probe.wire import to_bytes
+from rlconsole.trainers.parsing.lines import split_lines
+from rlconsole.trainers.parsing.voices import Voice, Voices
+from rlconsole.verdicts.attempt import Attempt
+
+MAX_LINES = 500
+
+
+class Line(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@frozen
+class Page:
+    lines: list[Line]
+    reached: int
+    size: int
+    whole: int
+    """Where the last line that has its newline ends."""
+
+
+class Rewritten(Exception):
+    """The file was emptied or replaced, so every offset into it is void."""
+
+
+@frozen
+class Filter:
+    show: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Filter":
+        """`A !B`: lines that match A and not B."""
+        show, *hide = re.split(r"(?:^| +)!", text.strip())
+        return cls(tuple(map(checked, filter(None, [show]))), tuple(map(checked, filter(None, hide))))
+
+
+def checked(pattern: str) -> str:
+    """A regular expression, which ignores case unless it has a capital."""
+    smart = pattern if re.search(r"(?<!\\)[A-Z]|^\(\?", pattern) else f"(?i){pattern}"
+    try:
+        re.compile(to_bytes(smart))
+    except (re.error, OverflowError, RecursionError) as error:
+        cause = f"not a regular expression ({getattr(error, 'msg', error)})"
+        raise UserError(repr(pattern), cause, "Put a backslash before ( [ * + or ?.") from None
+    return smart
+
+
+def literal(text: str) -> str:
+    return checked(re.escape(text))
+
+
+class LogFile:
+    def __init__(self, link: Link, path: str, *, masked: bool = True) -> None:
+        """Secrets are hidden, unless the lines are to be parsed."""
+        self.link, self.path = link, path
+        self._reader = PageReader(masked=masked)
+        self._anchor: list[int] | None = None
+
+    def page(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Page:
+        """May hold fewer than `count` lines though more exist: go on from `reached`."""
+        query: dict[str, Any] = {
+            "offset": offset,
+            "count": count,
+            "forward": forward,
+            "show": only.show,
+            "hide": only.hide,
+            "surroundings": self._reader.surroundings,
+        }
+        reply = self.link.call("page", path=self.path, anchor=self._anchor, repeatable=only == Filter(), **query)
+        if reply is None or "error" in reply:
+            raise ProbeError(self.path, reply or {"error": "The file system does not answer", "missing": False})
+        self._anchor = reply.get("anchor")
+        if "rewritten" in reply:
+            raise Rewritten
+        lines = [Line(*line) for line in self._reader.lines(reply["excerpts"])]
+        return Page(lines, reply["reached"], reply["size"], reply["whole"])
+
+    def pages(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Iterator[Page]:
+        """Until `count` lines have been found, or the file's end or start is reached."""
+        while count > 0:
+            page = self.page(offset, min(count, 5000), forward=forward, only=only)
+            yield page
+            offset, count = page.reached, count - len(page.lines)
+            if offset == (page.size if forward else 0):
+                return
+
+    def start_of_last(self, count: int, only: Filter) -> int:
+        """Where the last `count` lines begin."""
+        page = self.page(None, 1, forward=True, only=only)
+        start = page.size
+        for page in self.pages(start, count, forward=False, only=only):
+            start = page.lines[0].start if page.lines else start
+        return start
+
+
+def lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[str]:
+    """The driver's lines alone."""
+    return (line for voice, line in anyones_lines_like(link, attempt, patterns) if voice != "worker")
+
+
+def anyones_lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[tuple[Voice, str]]:
+    """From the start of each log, for as far as one request gets."""
+    # Anchors hold for a line without its prefixes, and the probe sees it with them.
+    loose = (re.sub(r"^(\(\?i\))?\^?(.*?)(?<!\\)\$?$", r"(?i:\2)", pattern) for pattern in patterns)
+    only = Filter(show=("|".join(loose),))
+    for log in attempt.logs:
+        if not log.missing:
+            voices = Voices(log.facts.voices.driver)
+            for line in LogFile(link, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only).lines:
+                if line.end <= log.size:
+                    yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))

@@ -1,0 +1,61 @@
+"""The few thousand lines of a log around where someone is reading. It does no I/O: it says what to fetch."""
+
+from bisect import bisect_left
+
+from rlconsole.frozen import frozen
+from rlconsole.logs.pages import Line, Page
+
+PAGE = 300
+MARGIN = 120
+KEEP = 3000
+CATCH_UP_BYTES = 1 << 20
+
+
+@frozen
+class Fetch:
+    offset: int | None
+    forward: bool
+
+
+class LogWindow:
+    def __init__(self, at: int | None = None) -> None:
+        """Opens at a line's offset, or at the end."""
+        self.lines: list[Line] = []
+        self.loaded = False
+        self.head = self.tail = self.size = at or 0
+        self._at, self._whole = at, 0
+
+    def index_of(self, offset: int) -> int:
+        return min(bisect_left(self.lines, offset, key=lambda line: line.start), max(0, len(self.lines) - 1))
+
+    @property
+    def at_end(self) -> bool:
+        return self.loaded and self.tail >= self.size
+
+    def wanted(self, top: int, *, follow: bool, look_again: bool) -> Fetch | None:
+        if not self.loaded:
+            return Fetch(self._at, self._at is not None)
+        if follow and self.size - self.tail > CATCH_UP_BYTES:
+            return Fetch(None, False)
+        near_bottom = follow or len(self.lines) - top < 2 * MARGIN
+        if near_bottom and (look_again or not self.at_end):
+            return Fetch(min(self.tail, self._whole), True)  # an unfinished last line is read again
+        return Fetch(self.head, False) if top < MARGIN and self.head > 0 else None
+
+    def add(self, fetch: Fetch, page: Page) -> None:
+        if fetch.offset is None:
+            self.lines, self.head, self.tail, self._whole = page.lines, page.reached, page.size, page.whole
+        elif fetch.forward:
+            self.lines = [line for line in self.lines if line.end <= fetch.offset] + page.lines
+            self.tail, self._whole = page.reached, page.whole if page.reached == page.size else page.reached
+        else:
+            self.lines, self.head = page.lines + self.lines, page.reached
+        self.size, self.loaded = page.size, True
+
+    def trim(self, top: int) -> None:
+        start, stop = max(0, top - KEEP // 2), top + KEEP // 2
+        if start:
+            self.head = self.lines[start].start
+        if stop < len(self.lines):
+            self.tail = self._whole = self.lines[stop].start
+        self.lines = self.lines[start:stop]

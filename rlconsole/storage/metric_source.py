@@ -1,0 +1,105 @@
+"""One file that a run writes, or its W&B run, and how far it has been read."""
+
+import json
+from dataclasses import field
+from functools import cached_property
+from typing import Literal
+
+from rlconsole.frozen import frozen
+from rlconsole.trainers.parsing.facts import Facts
+from rlconsole.trainers.parsing.state import Digest
+from rlconsole.verdicts.attempt import Log
+
+Kind = Literal["log", "tensorboard", "wandb", "api", "samples"]
+ON_DISK = ("log", "tensorboard", "wandb")
+SAMPLES = "samples:"
+API = "wandb:"
+ORIGINS: dict[Kind, str] = {
+    "log": "the log",
+    "tensorboard": "TensorBoard",
+    "wandb": "the .wandb file",
+    "api": "the W&B API",
+}
+"""In order of preference."""
+
+
+def kind_of(path: str) -> Kind:
+    if path.startswith(API):
+        return "api"
+    if path == SAMPLES:
+        return "samples"
+    return "wandb" if path.endswith(".wandb") else "tensorboard" if "tfevents" in path.rpartition("/")[2] else "log"
+
+
+@frozen
+class Cursor:
+    offset: int = 0
+    fingerprint: int = 0
+    carry: dict[str, int] = field(default_factory=dict)
+
+
+@frozen
+class Start:
+    """Where a job's part of a file begins, and what was read of the job before the file was last emptied."""
+
+    cursor: Cursor = Cursor()
+    points: int = 0
+    restarts: tuple[int, ...] = ()
+
+
+@frozen
+class Purge:
+    """A writer's word that of its file's first `points`, and of all in earlier files, those from `step` on are void."""
+
+    step: int
+    points: int
+
+
+@frozen
+class Source:
+    owner: str
+    """The job's key. Empty for a file that was given by its path."""
+    path: str
+    id: int = 0
+    revision: int = 0
+    cursor: Cursor = Cursor()
+    digest: Digest = field(default_factory=Digest)
+    facts: Facts = field(default_factory=Facts)
+    """The digest's facts, with its unfinished last line and step taken into account."""
+    size: int = 0
+    modified: float | None = None
+    error: str = ""
+    missing: bool = False
+    caught_up: bool = False
+    settled_for: float | None = None
+    """The job's end, once the file has been read well after it."""
+    keys: tuple[str, ...] = ()
+    lasting_keys: int = 0
+    """How many of the keys come from points that are not provisional."""
+    count: int = 0
+    provisional: tuple[int, ...] = ()
+    """The steps of the stored points that follow `count` and are written again by each read."""
+    has_reward: bool = False
+    restarts: tuple[int, ...] = ()
+    read_as: str = ""
+    """The version of the trainers that it was read with."""
+    start: Start = Start()
+    purges: tuple[Purge, ...] = ()
+    void_from: int | None = None
+    """The lowest step that a later file has purged. Only `purges.applied` sets it."""
+    skimmed_to: int = 0
+    """Where the last stretch ends that was read for steps alone."""
+    search: Cursor | None = None
+    """How far a second look at what follows the last step has got."""
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.path)
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.owner, self.path])
+
+    @cached_property
+    def log(self) -> Log:
+        return Log(self.path, self.facts, self.size, self.modified, self.error, self.missing, self.caught_up)

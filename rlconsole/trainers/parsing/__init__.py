@@ -1,0 +1,1 @@
+"""Reading any trainer's log or metric files into facts."""

@@ -1,0 +1,259 @@
+"""What one log has shown so far, apart from its metrics. Its size does not depend on the log's."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rlconsole.frozen import frozen
+from rlconsole.trainers.base import Record, Sign, Trainer, stamp
+from rlconsole.trainers.parsing.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
+from rlconsole.trainers.parsing.voices import Voice, Voices
+
+MAX_PROBLEMS = 24
+RECENT_STEPS = 32
+# Buffered stdout lands after the traceback that ended it, so a few later steps do not prove survival.
+BUFFER_BYTES = 16 << 10
+MAX_USAGE = 120
+LONGEST_SECONDS = 6 * 3600
+SIDE_TIMES = (
+    "timing/eval",
+    "timing/save_checkpoints",
+    "timing/save_hf_model",
+    "timing_s/testing",
+    "timing_s/save_checkpoint",
+)
+PASSING_NOTES = ("busy", "waiting")
+"""They hold until the next step."""
+_MARGIN = re.compile(
+    r" *[|+] (?:Exception Group )?|\[?(?:[A-Z][a-z]{2} +\d+ )?[\d/T :.,Z+-]*?\d\d:\d\d:\d\d[\d.,Z]*\]?:? "
+)
+WANDB = "W&B"
+COMMON_STAGES = (
+    Sign(WANDB, "View run at ", r"wandb: .{0,200}View run at "),
+    Sign(WANDB, "Tracking run with wandb", r"wandb: "),
+)
+COMMON_NOTES = (
+    Sign("wandb_url", "View run ", r"wandb: .{0,200}View run (?:\S.{0,500} )?at:? (https?://\S{1,500}/runs/[^\s?]+)"),
+    Sign("wandb_folder", "Run data is saved locally in ", r"saved locally in (.+)"),
+    Sign("wandb_folder", "wandb sync ", r"wandb: wandb sync (\S*run-\S+)"),
+    Sign("log_folder", "Saving tensorboard log to ", r"log to (.+?)\.?$"),
+    # NeMo RL's ray.sub sends the trainer's output to a file of its own.
+    Sign("driver_folder", "-logs", r"(?<![^\s='\":])([^\s='\":]*\b\d++(?:-\d+)?-logs)\b"),
+    Sign("driver_elsewhere", "workers connected!"),
+    Sign("driver_elsewhere", "Number of actors online"),
+    Sign("wandb_offline", "W&B syncing is set to"),
+    Sign("wandb_offline", "WANDB_MODE=", r"WANDB_MODE=\W?(offline|disabled|dryrun)"),
+    Sign("wandb_wanted", "wandb", r"^wandb: Currently logged in|[ .-]logger[=: ] ?\S{0,20}wandb|'wandb_enabled': True"),
+    Sign("busy", "Saving checkpoint"),
+    Sign("busy", "Started: '", r"Started: '(eval|save_\w+)'"),
+    Sign("busy", "Starting validation"),
+    Sign("task_died", "srun: error: ", r"srun: error: \S+: tasks? [\d,-]+: .+"),
+    Sign("step_aborted", "srun: Job step aborted"),
+    Sign("srun_stopped", "srun: forcing job termination"),
+)
+# Where a logger puts a line's time. A date further in is something that the line says.
+_LINE_TIME = re.compile(r"\W{0,3}(?:[A-Z]+\W{1,3})?(?:\d{4}-)?(\d\d-\d\d[ T]\d\d:\d\d:\d\d)")
+
+
+@dataclass
+class Evidence:
+    line: str
+    at: float
+    """The file's time when the line was first read: no earlier than the line itself."""
+
+
+@frozen
+class Done:
+    """Where the trainer said that it had finished."""
+
+    at: float
+    offset: int
+    open_step: int | None = None
+
+
+@frozen
+class Usage:
+    """Percentages."""
+
+    at: float
+    gpu: float | None = None
+    gpu_memory: float | None = None
+    memory: float | None = None
+
+
+@dataclass
+class Facts:
+    trainer: str | None = None
+    stages: dict[str, Evidence] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    first_step: int | None = None
+    last_step: int | None = None
+    proof: Evidence | None = None
+    step_at: float | None = None
+    step_stamp: float | None = None
+    total: int | None = None
+    skipped: int = 0
+    step_seconds: list[float] = field(default_factory=list)
+    slowest: float = 0
+    """The longest wait for a step so far, evaluations and saves included, and the first step left out."""
+    usage: list[Usage] = field(default_factory=list)
+    not_finite: list[str] = field(default_factory=list)
+    traceback: bool = False
+    margin: bool = False
+    chaining: bool = False
+    threads: int = 0
+    """How many threads have announced an exception that has not been printed yet."""
+    voices: Voices = field(default_factory=Voices)
+    done: Done | None = None
+    counts_from: int | None = None
+    step_offset: int = 0
+    """Where the text that held the last step ends."""
+
+    def see_line(
+        self,
+        trainer: Trainer | None,
+        voice: Voice,
+        line: str,
+        offset: int,
+        at: float,
+        open_step: Callable[[], int | None],
+    ) -> None:
+        """`open_step` gives the step that has been printed and not yet closed, which this line comes after."""
+        for sign in COMMON_STAGES + (trainer.stages if trainer else ()):
+            if sign.text in line and sign.name not in self.stages and _said(sign, voice, line) is not None:
+                self.stages[sign.name] = Evidence(line.strip()[:MAX_HEADLINE], at)
+                if voice != "worker" and not any(problem.fatal for problem in self.problems):
+                    for problem in self.problems:
+                        problem.steps_after = max(1, problem.steps_after)  # startup went on, so it was caught
+        for sign in COMMON_NOTES + (trainer.notes if trainer else ()):
+            if sign.text in line and (value := _said(sign, voice, line)) is not None:
+                self.notes[sign.name] = value[:1000]
+                if sign.name == "finished":
+                    self.done = Done(at, offset, open_step())
+        found = self._mains_problem(line) if voice == "main" else _actors_problem(voice, line)
+        if found:
+            found.offset, found.at, found.open_step = offset, at, open_step()
+            self._keep(found)
+
+    def _mains_problem(self, line: str) -> Problem | None:
+        """Only these lines are followed as tracebacks, so that no actor's line can open or close one."""
+        if TRACEBACK in line:
+            # A wrapper such as `ts`, or an exception group, puts something before every line of a traceback.
+            self.traceback, self.margin = True, _MARGIN.fullmatch(line.partition(TRACEBACK)[0]) is not None
+            return None
+        if self.margin and (margin := _MARGIN.match(line)):
+            line = line[margin.end() :] or " "
+        if line.startswith(("Exception in thread", "Exception ignored", "--- Logging error")):
+            self.threads = min(self.threads + 1, 8)
+        elif line.startswith(("During handling of the above", "The above exception was the direct cause")):
+            self.chaining = True
+        elif (line[0] != " " or "what()" in line) and (problem := find_problem("main", line, self.traceback)):
+            if problem.kind in ("exception", "wrapper"):
+                earlier = [other for other in self.problems if other.voice == "main"]
+                problem.aside |= self.threads > 0 or (self.chaining and bool(earlier) and earlier[-1].aside)
+                problem.chained, self.chaining, self.threads = self.chaining, False, max(0, self.threads - 1)
+                self.traceback = self.threads > 0
+            return problem
+        return None
+
+    def _keep(self, problem: Problem) -> None:
+        if len(self.problems) >= MAX_PROBLEMS:
+            # Chatter must not push out the driver's own error, nor the first sign of a full GPU.
+            del self.problems[min(range(MAX_PROBLEMS), key=lambda index: _weight(self.problems[index]))]
+        self.problems.append(problem)
+
+    def backdate(self, line: str, modified: float, earliest: float) -> None:
+        """A log that chatters is newer than its last step. A late line's time, which may lack a year, says how much."""
+        found = _LINE_TIME.match(line)
+        latest = found and stamp(f"{time.gmtime(self.step_stamp or 0).tm_year}-{found[1]}")
+        if self.step_stamp and self.step_at and latest and latest > self.step_stamp:
+            self.step_at = min(self.step_at, max(earliest, modified - (latest - self.step_stamp)))
+
+    def see_usage(self, sample: Usage) -> None:
+        """Older samples are thinned, so that a run of any length keeps its whole shape."""
+        kept = (
+            self.usage
+            if len(self.usage) < MAX_USAGE
+            else self.usage[: -MAX_USAGE // 2 : 2] + self.usage[-MAX_USAGE // 2 :]
+        )
+        self.usage = [*kept, sample]
+
+    def _time(self, record: Record, at: float) -> Record:
+        previous, self.step_stamp = self.step_stamp, stamp(record.line)
+        steps = record.step - self.last_step if self.last_step is not None and self.proof else 0
+        stamped = max(0, self.step_stamp - previous) if previous and self.step_stamp and steps > 0 else None
+        if record.seconds is None:
+            record = record._replace(seconds=stamped)
+        # With no times in the log, how far apart the steps arrived will do.
+        arrived = (at - self.step_at) / steps if self.step_at and at > self.step_at and steps > 0 else None
+        if (seconds := arrived if record.seconds is None else record.seconds) is not None and 0 <= seconds < math.inf:
+            self.step_seconds = [*self.step_seconds[1 - RECENT_STEPS :], seconds]
+            extras = sum(record.metrics.get(key, 0) for key in SIDE_TIMES)
+            waits = [seconds + extras, stamped or 0] if steps > 0 else [extras]
+            self.slowest = max(self.slowest, *(wait for wait in waits if wait < LONGEST_SECONDS), 0)
+        return record
+
+    def see_step(self, record: Record, offset: int, at: float) -> Record:
+        """Returns the record, with its duration taken from the log's own times if it reports none."""
+        if not record.trained:
+            return record
+        record = self._time(record, at)
+        for name in PASSING_NOTES:
+            self.notes.pop(name, None)
+        if self.first_step is None:
+            self.first_step = record.step
+        if self.proof is None:
+            self.proof = Evidence(record.line.strip()[:MAX_HEADLINE], at)
+        restarted = self.last_step is not None and record.step < self.last_step
+        if not (self.done and self.done.open_step == record.step):
+            self.notes.pop("finished", None)
+            self.done = None
+        self.notes.pop("finished_earlier", None)
+        self.last_step, self.step_at, self.traceback, self.threads = record.step, at, False, 0
+        self.not_finite = [key for key, value in record.metrics.items() if not math.isfinite(value)][:8]
+        if self.problems:
+            self._outlive_problems(record.step, offset, restarted=restarted)
+        return record
+
+    def _outlive_problems(self, step: int, offset: int, *, restarted: bool) -> None:
+        kept = []
+        for problem in self.problems:
+            if problem.open_step == step:
+                kept.append(problem)
+            elif problem.voice == "main" and not restarted and offset - problem.offset < BUFFER_BYTES:
+                problem.steps_after += 1
+                kept.append(problem)
+        self.problems = kept
+
+    def reached(self, total: int | None) -> bool:
+        """Whether the last step is the last of `total`."""
+        if self.last_step is None or not total:
+            return False
+        from_zero = self.first_step == 0 or (self.first_step != 1 if self.counts_from is None else not self.counts_from)
+        return self.last_step >= (max(1, total - 1) if from_zero else total)
+
+    def for_next_life(self, trainer: str | None) -> "Facts":
+        """What still holds once a requeue has emptied the log."""
+        kept = Facts(trainer, first_step=self.first_step, last_step=self.last_step, total=self.total)
+        kept.step_at, kept.step_seconds, kept.slowest = self.step_at, self.step_seconds, self.slowest
+        kept.voices, kept.counts_from = Voices(self.voices.driver), self.counts_from
+        if self.total:
+            kept.notes["total"] = str(self.total)
+        if self.reached(self.total) or self.notes.keys() & {"finished", "finished_earlier"}:
+            kept.notes["finished_earlier"] = ""
+        return kept
+
+
+def _said(sign: Sign, voice: Voice, line: str) -> str | None:
+    return sign.find(line) if voice != "worker" or sign.from_workers else None
+
+
+def _actors_problem(voice: Voice, line: str) -> Problem | None:
+    return find_problem(voice, line, in_traceback=False) if line[0] != " " or "what()" in line else None
+
+
+def _weight(problem: Problem) -> tuple[bool, ...]:
+    return problem.fatal, not problem.aside, problem.voice != "worker", problem.cause != "exception"

@@ -1,0 +1,157 @@
+"""Reads one log a piece at a time. The same bytes give the same records, however they are cut."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from rlconsole.probe.wire import to_bytes
+from rlconsole.text import strip_escapes
+from rlconsole.trainers.base import Marker, Parser, Record, Trainer
+from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.parsing.facts import COMMON_NOTES, COMMON_STAGES, Facts
+from rlconsole.trainers.parsing.lines import Speaker, split_lines
+from rlconsole.trainers.parsing.problems import MARKERS
+from rlconsole.trainers.parsing.voices import Voices, name_of, role_of
+
+Piece = tuple[int, str]
+TimedLine = tuple[str, bool]
+"""The start of a line, up to a time in it, and whether that is the time at which the file was last written."""
+
+
+@dataclass
+class Digest:
+    facts: Facts = field(default_factory=Facts)
+    parser: dict[str, Any] = field(default_factory=dict)
+
+    def copy(self) -> "Digest":
+        facts = self.facts
+        problems = [copy.copy(problem) for problem in facts.problems]
+        facts = replace(facts, stages=dict(facts.stages), notes=dict(facts.notes), problems=problems)
+        facts.voices = replace(facts.voices)
+        return Digest(facts, {name: copy.copy(value) for name, value in self.parser.items()})
+
+    def _parser(self, trainer: Trainer) -> Parser:
+        return trainer.parser(**self.parser)
+
+    def bulk_markers(self, catalog: Catalog) -> tuple[Marker, ...]:
+        """Each costs a pass over the log, so these are as few as can be."""
+        if trainer := catalog.get(self.facts.trainer or ""):
+            return self._parser(trainer).markers()
+        signs = (sign for trainer in catalog.values() for sign in trainer.signatures if sign.name == "step")
+        return tuple(Marker(sign.text, width=2000) for sign in signs)
+
+    def edge_markers(self, catalog: Catalog) -> tuple[Marker, ...]:
+        if trainer := catalog.get(self.facts.trainer or ""):
+            signs = trainer.stages + trainer.notes
+        else:
+            signs = tuple(sign for trainer in catalog.values() for sign in trainer.signatures)
+        if self.facts.voices.guessed:
+            signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures if sign.name == "step")
+        texts = dict.fromkeys(sign.text for sign in COMMON_STAGES + COMMON_NOTES + signs)
+        return MARKERS + tuple(Marker(text, width=2000) for text in texts)
+
+    def read(self, pieces: list[Piece], at: float, catalog: Catalog) -> list[Record]:
+        facts = self.facts
+        records: list[Record] = []
+        trainer = catalog.get(facts.trainer or "")
+        parser = self._parser(trainer) if trainer else None
+        open_step = partial(_open_step, parser)
+        for start, text in pieces:
+            offset, count = start, len(records)
+            for speaker, line in split_lines(text):
+                offset += len(line)
+                voice = facts.voices.hear(speaker, trainer.drivers if trainer else None)
+                if parser and voice != "worker" and (record := parser.feed(speaker.pid, line)):
+                    facts.voices.see_step(speaker)
+                    records.append(facts.see_step(record, offset, at))
+                facts.see_line(trainer, voice, line, offset, at, open_step)
+            if len(records) > count:
+                facts.step_offset = start + len(to_bytes(text))
+        if trainer and parser:
+            self.parser = vars(parser)
+            facts.total, facts.skipped, facts.counts_from = parser.total, parser.skipped, trainer.counts_from
+        return records
+
+    def read_without_steps(self, pieces: list[Piece], at: float, catalog: Catalog) -> None:
+        """For text that the parser has had already, or may not have yet."""
+        trainer = catalog.get(self.facts.trainer or "")
+        open_step = partial(_open_step, self._parser(trainer) if trainer else None)
+        for offset, text in pieces:
+            for speaker, line in split_lines(text):
+                offset += len(line)
+                voice = self.facts.voices.hear(speaker, trainer.drivers if trainer else None)
+                self.facts.see_line(trainer, voice, line, offset, at, open_step)
+
+    def preview(self, tail: Piece, at: float, catalog: Catalog) -> tuple[Facts, list[Record]]:
+        """How things stand if the log ends here. Nothing is consumed, so the tail can still grow."""
+        ahead = self.copy()
+        trainer = catalog.get(self.facts.trainer or "")
+        offset, text = tail
+        records = []
+        if trainer and text and ahead._parser(trainer).is_whole(strip_escapes(text).rstrip()):
+            records = ahead.read([tail], at, catalog)
+        elif text:
+            ahead.read_without_steps([tail], at, catalog)
+            # A total or a path may be cut, so of a half-written line only an end counts.
+            ends = {name: value for name, value in ahead.facts.notes.items() if name == "finished"}
+            ahead.facts.notes = self.facts.notes | ends
+        if trainer and (record := ahead._parser(trainer).peek()):
+            records.append(ahead.facts.see_step(record, offset, at))
+        if ahead.facts.total is None and ahead.facts.notes.get("total", "").isdecimal():
+            ahead.facts.total = int(ahead.facts.notes["total"])
+        return ahead.facts, records
+
+    def backdate(self, timed: Iterable[TimedLine], modified: float, earliest: float, catalog: Catalog) -> None:
+        """By the latest of the log's last lines. A worker's time counts only if the file's own time bears it out."""
+        trainer = catalog.get(self.facts.trainer or "")
+        for text, is_files_time in timed:
+            for speaker, line in split_lines(text):
+                voice = replace(self.facts.voices).hear(speaker, trainer.drivers if trainer else None)
+                if is_files_time or voice != "worker":
+                    self.facts.backdate(line, modified, earliest)
+
+    def corrected(self, pieces: list[Piece], catalog: Catalog) -> Facts | None:
+        """What to read the log again with, if a guess was made and someone with a better claim has printed a step."""
+        if not self.facts.voices.guessed:
+            return None
+        trainers = sorted(catalog.values(), key=lambda trainer: trainer.name != self.facts.trainer)
+        for speaker, line in _lines(pieces):
+            for trainer in trainers:
+                signs = (sign for sign in trainer.signatures if sign.name == "step")
+                if any(sign.find(line) is not None for sign in signs):
+                    role = role_of(speaker, trainer.drivers)
+                    is_first = self.facts.voices.driver is None and trainer.name != self.facts.trainer
+                    if role == "driver" or (role == "stranger" and is_first):
+                        return Facts(trainer.name, voices=Voices(driver=name_of(speaker)))
+                    break
+        return None
+
+
+def _open_step(parser: Parser | None) -> int | None:
+    record = parser and parser.peek()
+    return record.step if record else None
+
+
+def _lines(pieces: list[Piece]) -> Iterator[tuple[Speaker, str]]:
+    return (line for _, text in pieces for line in split_lines(text))
+
+
+def find_trainer(pieces: list[Piece], catalog: Catalog, *, guessing: bool = False) -> Trainer | None:
+    """By a driver's line, or if `guessing`, by a stranger's or one that the trainer's workers are known to print."""
+    for speaker, line in _lines(pieces):
+        for trainer in catalog.values():
+            for sign in trainer.signatures:
+                if sign.text in line and sign.find(line) is not None:
+                    role = role_of(speaker, trainer.drivers)
+                    if role == "driver" or (guessing and (role == "stranger" or sign.from_workers)):
+                        return trainer
+    return None
+
+
+def identify(pieces: list[Piece], catalog: Catalog) -> Facts | None:
+    """What to read the log with, once a line names its trainer."""
+    known = find_trainer(pieces, catalog)
+    trainer = known or find_trainer(pieces, catalog, guessing=True)
+    return Facts(trainer.name, voices=Voices(guessed=not known)) if trainer else None

@@ -1,0 +1,1 @@
+"""What someone on call does with alerts."""

@@ -1,0 +1,1 @@
+"""The cleanup wizard, and the list of cleanups."""

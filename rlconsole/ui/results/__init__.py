@@ -1,0 +1,1 @@
+"""Comparing, fetching and benchmarking runs."""

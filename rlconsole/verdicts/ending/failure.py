@@ -1,0 +1,238 @@
+"""Whether an attempt has failed, and the line that is the root of it."""
+
+import math
+import re
+from dataclasses import replace
+
+from rlconsole.cluster.job import ENDED_UNSEEN, Job
+from rlconsole.cluster.slurm.steps import JobStep
+from rlconsole.frozen import frozen
+from rlconsole.text import duration
+from rlconsole.trainers.parsing.problems import Problem
+from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt
+from rlconsole.verdicts.ending.job_steps import failed_step, had_a_good_retry, srun_complaint
+
+QUIET_SECONDS = 300
+WARNING_SECONDS = 600
+"""How long before its limit a job may have asked, with --signal, to be told."""
+NEAR_BYTES = 64 << 10
+FLUSHED_STEPS = 8
+EXIT_HIDES_FAILURE = ("COMPLETED", ENDED_UNSEEN)
+_ECHOES = re.compile(r"BrokenPipe|Connection ?(?:Reset|reset|closed)|Dist\w+Error|NCCL error|SignalException")
+INCIDENT_BYTES = 1 << 20
+WORDS = {
+    "gpu_oom": "GPU out of memory",
+    "host_oom": "host out of memory",
+    "no_gpu": "no usable GPU",
+    "disk_quota": "disk or quota full",
+    "node_failure": "node failure",
+    "nccl_timeout": "NCCL timeout",
+    "import_error": "import error",
+    "config_error": "configuration error",
+    "missing_file": "missing file",
+    "reset_cache": "reset cache failed",
+    "exception": "crashed",
+    "time_limit": "time limit",
+    "preempted": "preempted",
+    "signal": "killed by a signal",
+    "cancelled": "cancelled",
+}
+_BY_STATE = {
+    "CANCELLED": "cancelled",
+    "TIMEOUT": "time_limit",
+    "DEADLINE": "time_limit",
+    "OUT_OF_MEMORY": "host_oom",
+    "NODE_FAIL": "node_failure",
+    "BOOT_FAIL": "node_failure",
+    "PREEMPTED": "preempted",
+}
+# These explain whatever follows them. A timeout is last: one rank's crash makes the others time out.
+_RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure")
+
+
+@frozen
+class Failure:
+    cause: str
+    headline: str
+
+
+def _recent(attempt: Attempt) -> list[Problem]:
+    """The problems that training has not plainly outlived."""
+    step_at, found = attempt.facts.step_at or 0, []
+    for log in attempt.logs:
+        last = max((problem.offset for problem in log.facts.problems if not problem.aside), default=0)
+        for problem in log.facts.problems:
+            later = 0 if log.facts is attempt.facts else step_at - problem.at
+            if later < STREAM_LAG_SECONDS and (problem.fatal or last - problem.offset < INCIDENT_BYTES):
+                found.append(replace(problem, steps_after=1) if later > 2 else problem)
+    return found
+
+
+def _last_of_its_own(problems: list[Problem]) -> Problem | None:
+    """The start of the driver's last chain of errors. One before that was caught, or the run would not have gone on."""
+    own = [one for one in problems if one.kind in ("exception", "message") and not one.aside and not _is_echo(one)]
+    own = [one for one in own if one.fatal or not one.steps_after] or own
+    if not own:
+        return None
+    start = len(own) - 1
+    while start and (own[start].chained or (own[start - 1].fatal and own[start].kind == "message")):
+        start -= 1
+    near = [one for one in own if one.cause in _RESOURCES and abs(own[-1].offset - one.offset) < NEAR_BYTES]
+    return next(iter(near or [one for one in own[start:] if one.cause != "exception"]), own[start])
+
+
+def _is_echo(problem: Problem) -> bool:
+    """What the other ranks and threads say when one has died."""
+    return problem.cause in ("nccl_timeout", "signal") or bool(_ECHOES.search(problem.headline))
+
+
+def _rank(problem: Problem) -> tuple[int, ...]:
+    """Where the driver has no error of its own."""
+    tiers = (
+        problem.cause in _RESOURCES,
+        problem.cause == "nccl_timeout" and problem.fatal,
+        problem.kind == "wrapper" and problem.cause != "exception",
+        problem.kind in ("exception", "message"),
+        problem.kind == "wrapper",
+        True,
+    )
+    return problem.steps_after > 0 and not problem.fatal, tiers.index(True), problem.kind == "wrapper", problem.aside
+
+
+def _root(problems: list[Problem]) -> Failure | None:
+    if not problems:
+        return None
+    killed = (one for one in problems if one.kind == "slurm" and one.cause in ("host_oom", "node_failure"))
+    timed_out = (one for one in problems if one.kind == "exception" and one.cause == "time_limit" and _stood(one))
+    root = next(killed, None) or next(timed_out, None) or _last_of_its_own(problems) or min(problems, key=_rank)
+    return Failure(root.cause, root.headline)
+
+
+def _stood(problem: Problem) -> bool:
+    """It ended the process, as far as the log alone can tell."""
+    # Python flushes stdout as it exits, after the error. And a trainer without a GPU steps on.
+    if problem.fatal and (problem.kind != "message" or problem.cause == "no_gpu"):
+        return problem.steps_after < FLUSHED_STEPS
+    return not (problem.aside or problem.steps_after)
+
+
+def _follows_last_step(problem: Problem, attempt: Attempt) -> bool:
+    """The driver printed it, in the stream of the steps."""
+    return problem.voice != "worker" and not problem.steps_after and problem in attempt.facts.problems
+
+
+def _spoils_the_end(problem: Problem, attempt: Attempt) -> bool:
+    """Of a run that reached its end. Its last save comes after that, and so does the noise of shutting down."""
+    if problem.kind == "slurm" or problem.cause == "disk_quota":
+        return _stood(problem) or (problem.kind != "slurm" and _follows_last_step(problem, attempt))
+    if problem.kind == "message" or _is_echo(problem) or not (_stood(problem) and _follows_last_step(problem, attempt)):
+        return False
+    done = attempt.facts.done
+    early = bool(attempt.total) and not attempt.facts.reached(attempt.total)
+    return not attempt.said_done or (early and done is not None and problem.offset > done.offset)
+
+
+def _cut_it_short(problem: Problem, attempt: Attempt) -> bool:
+    """It might have been caught, but the run ended before its total, with no step since."""
+    telling = problem.cause in _RESOURCES or (problem.voice == "actor" and problem.kind != "message")
+    ended = attempt.job is not None and attempt.job.has_ended
+    return ended and telling and attempt.is_short and problem.voice != "worker" and not problem.steps_after
+
+
+def _by_log_alone(problems: list[Problem], attempt: Attempt) -> Failure | None:
+    if attempt.finished:
+        return _root_of([problem for problem in problems if _spoils_the_end(problem, attempt)], problems)
+    return _root_of([problem for problem in problems if _stood(problem) or _cut_it_short(problem, attempt)], problems)
+
+
+def _root_of(stood: list[Problem], problems: list[Problem]) -> Failure | None:
+    """Only those that `stood` establish a failure. Any of the `problems` may then explain it."""
+    if not stood:
+        return None
+    if stood[0].kind == "slurm":  # what follows a kill is only the noise of dying
+        return _root([problem for problem in stood if problem.kind == "slurm"])
+    return _root(problems)
+
+
+def _of_job_step(step: JobStep, job: Job, problems: list[Problem]) -> Failure:
+    """As if the job had ended with that step."""
+    state = "FAILED" if step.state == "CANCELLED" and not step.cancelled_by_user else step.state
+    exit_code = 0 if step.signal else step.exit_code
+    ending = replace(job, state=state, ended=step.ended, exit_code=exit_code, signal=step.signal)
+    found = _of_bad_end(replace(ending, exit_code_is_exact=False), problems)
+    if any(found.headline == problem.headline for problem in problems):
+        return found
+    return Failure(found.cause, f"job step {step.id} ({step.program}): {found.headline}")
+
+
+def _of_exit_zero(job: Job, attempt: Attempt, problems: list[Problem]) -> Failure | None:
+    """A script that goes on after its trainer has died still exits 0."""
+    problems = [problem for problem in problems if problem.kind != "slurm" or problem.cause == "host_oom"]
+    if step := failed_step(job, attempt):
+        return _of_job_step(step, job, problems)
+    if had_a_good_retry(job):  # what the failed try printed is still there
+        problems = [problem for problem in problems if attempt.stepped and _follows_last_step(problem, attempt)]
+    if found := _by_log_alone(problems, attempt):
+        return found
+    if job.steps is None and attempt.is_short and (line := srun_complaint(attempt)):  # accounting is off, or late
+        return _root(problems) or Failure("exception" if "exit code" in line else "signal", line)
+    return None
+
+
+def _of_bad_end(job: Job, problems: list[Problem]) -> Failure:
+    own = [problem for problem in problems if problem.kind != "slurm"]
+    if cause := _BY_STATE.get(job.state):
+        died = any(one.fatal and not one.steps_after and one.at < (job.ended or 0) - 60 for one in own)
+        if cause == "time_limit" and died and (root := _root(own)):
+            return root  # it died, and then hung until the limit
+        lines = (one.headline for one in problems if one.kind == "slurm" and one.cause == cause)
+        return Failure(cause, next(lines, f"{job.reporter} says {job.state}"))
+    signal = job.fatal_signal
+    early = (job.time_limit or math.inf) - ((job.ended or 0) - (job.started or 0))
+    said = any(one.kind == "slurm" for one in problems)
+    terminated = signal == 15
+    if terminated and not said and early <= min(WARNING_SECONDS, (job.time_limit or 0) / 2):
+        return Failure("time_limit", f"exit 143, {duration(early)} before its time limit")
+    telling = [one for one in problems if _stood(one)] if signal else problems
+    if telling and (found := _root_of(list(filter(_stood, problems)), problems) or _root(telling)):
+        return found
+    if terminated:
+        return Failure("signal", "exit 143: SIGTERM, from neither a cancel nor the time limit")
+    if signal == 53 and not job.process:
+        return Failure("missing_file", "Slurm could not open the log: its folder is missing, or the quota is full")
+    if signal and signal == job.exit_code:
+        return Failure("signal", f"ended by signal {signal}, or with exit code {signal}: accounting shows both alike")
+    if signal:
+        return Failure("signal", f"ended by signal {signal}")
+    return Failure("exception", f"exit code {job.exit_code}" if job.exit_code else f"{job.reporter} says {job.state}")
+
+
+def last_trouble(attempt: Attempt) -> str | None:
+    """The line that may explain an end that nothing proves to be a failure."""
+    root = _root([problem for problem in _recent(attempt) if problem.kind != "slurm"])
+    return root.headline if root else None
+
+
+def failure(attempt: Attempt, now: float) -> Failure | None:
+    found = _failure(attempt, now)
+    if found and found.cause == "reset_cache" and attempt.stepped:
+        return Failure("exception", found.headline)
+    building_cache = not attempt.stepped and "reset cache" in attempt.stages and "PPO runner" not in attempt.stages
+    return Failure("reset_cache", found.headline) if found and found.cause == "exception" and building_cache else found
+
+
+def _failure(attempt: Attempt, now: float) -> Failure | None:
+    job, problems = attempt.job, _recent(attempt)
+    if job is None:
+        return _by_log_alone(problems, attempt)
+    if job.state in EXIT_HIDES_FAILURE:
+        return _of_exit_zero(job, attempt, problems)
+    if job.has_ended:
+        return _of_bad_end(job, problems)
+    # A job can stay RUNNING after its trainer has died. Without a fatal line, only silence proves it.
+    current = [
+        one for one in problems if one.kind != "slurm" and not one.steps_after and one.at >= (job.started or now)
+    ]
+    step = max([attempt.facts.slowest, *attempt.facts.step_seconds[-1:]])
+    quiet = now - (attempt.last_output or now) > max(QUIET_SECONDS, 2 * step)
+    return _by_log_alone(current, attempt) if quiet or any(one.fatal for one in current) else None

@@ -1,0 +1,88 @@
+"""The EMA rule: of the saved checkpoints, the one where the reward's EMA is highest."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+
+from rlconsole.frozen import frozen
+from rlconsole.verdicts.learning.ema import ema
+
+MAX_UNSAVED = 500
+# A figure over episodes is NaN while none has ended, and that is no fault.
+_LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
+
+
+@frozen
+class Save:
+    path: str
+    problem: str = ""
+    written: float | None = None
+    """Only for a file that is overwritten, whose step is therefore a guess."""
+
+
+@frozen
+class Saves:
+    folder: str
+    by_step: Mapping[int, Save] = field(default_factory=dict)
+    interval: int | None = None
+    latest: int | None = None
+    """The last step that the trainer recorded as saved."""
+    max_steps: int | None = None
+
+
+@frozen
+class Candidate:
+    step: int
+    reward: float | None
+    ema: float | None
+    path: str | None
+    passed_over: str | None
+    warning: str | None = None
+    """A reason to doubt its weights, which does not rule it out."""
+
+
+def warning(metrics: Mapping[str, float]) -> str | None:
+    """From the metrics of a checkpoint's step. A trainer may have skipped that update, so the weights may be sound."""
+    broken = [key for key, value in metrics.items() if not math.isfinite(value) and _LOSS_OR_GRADIENT.match(key)]
+    if not broken:
+        return None
+    return f"{' and '.join(broken[:2])} {'was' if len(broken) == 1 else 'were'} not finite"
+
+
+def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
+    if saves.interval and step % saves.interval:
+        return f"not a multiple of the save interval, {saves.interval}"
+    if step <= (saves.interval or min(saves.by_step)):
+        return "the first save"
+    if saves.max_steps and step > saves.max_steps:
+        return f"past max_steps, {saves.max_steps}"
+    if step not in saves.by_step:
+        return "its export is missing"
+    if saves.by_step[step].problem:
+        return saves.by_step[step].problem
+    if saves.latest is not None and step > saves.latest:
+        return f"past the latest save, {saves.latest}"
+    if reward is None:
+        return "no reward was logged at this step"
+    return None if math.isfinite(reward) else "its reward is not finite"
+
+
+def candidates(curve: Sequence[tuple[int, float]], saves: Saves) -> list[Candidate]:
+    due = [step for step, _ in curve if saves.interval and step and step % saves.interval == 0]
+    steps = {*saves.by_step, *due[-MAX_UNSAVED:]}
+    averages = ema(reward for _, reward in curve)
+    at = {step: (reward, average) for (step, reward), average in zip(curve, averages, strict=True) if step in steps}
+    found = []
+    for step in sorted(steps):
+        reward, average = at.get(step, (None, None))
+        path = saves.by_step[step].path if step in saves.by_step else None
+        found.append(Candidate(step, reward, average, path, _objection(step, reward, saves)))
+    return found
+
+
+def winner(found: Sequence[Candidate]) -> Candidate | None:
+    """The earlier step wins a tie, and an EMA that differs only by rounding is a tie."""
+    eligible = [(one.ema, one) for one in found if one.passed_over is None and one.ema is not None]
+    top = max((average for average, _ in eligible), default=0)
+    return next((one for average, one in eligible if math.isclose(average, top, rel_tol=1e-12)), None)

@@ -1,0 +1,173 @@
+"""Random input on every screen. RLCONSOLE_MONKEY_SEEDS=20 makes it a long run, and 7-7 repeats one seed."""
+
+import gc
+import importlib
+import os
+import pkgutil
+import random
+import shutil
+import subprocess
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+import rlconsole.ui
+from rlconsole.config.oncall import KeyCommand
+from rlconsole.config.settings import load_config
+from rlconsole.demo import launching
+from rlconsole.demo.cast import CLUSTERS
+from rlconsole.demo.slurm import jobs_of
+from rlconsole.launch import local
+from rlconsole.ui.dialogs import Dialog
+from rlconsole.ui.keymap import ACTIONS
+from rlconsole.ui.welcome import WelcomeApp
+from tests.support.monkey import SIZES, Monkey
+from tests.support.screen import Screen, console
+
+FIRST, _, LAST = os.environ.get("RLCONSOLE_MONKEY_SEEDS", "1").rpartition("-")
+SEEDS = range(int(FIRST or 1), int(LAST) + 1)
+PRESSES = 30 if "RLCONSOLE_MONKEY_SEEDS" in os.environ else 4
+pytestmark = [pytest.mark.parametrize("seed", SEEDS), pytest.mark.timeout(900)]
+
+RUNNING, WAITING, DONE, SAVED = "rl__swe_32b", "rl__sql_14b", "rl__tb_8b", "2026-03-30_18-41-02_dig_s202"
+ROWS = {"hold": WAITING, "cleanup": DONE, "benchmark": SAVED, "sync": SAVED}
+# What no single key opens: the run, the keys, and the screen that they lead to.
+DEEPER = [
+    (RUNNING, "t 1 h enter", "Confirm"),
+    (RUNNING, "M a enter", "Confirm"),
+    (RUNNING, "D up l", "Pick"),
+    (SAVED, "d down enter", "ComparePage"),
+    (SAVED, "y enter", "TaskPage"),
+    (SAVED, "B enter", "TaskPage"),
+    (SAVED, "y up enter", "PickMany"),
+    (DONE, "c enter", "Wizard"),
+    (DONE, "u enter", "LaunchForm"),
+    (RUNNING, "u up enter", "Confirm"),
+    (DONE, "b enter", "LaunchForm"),
+    (DONE, "b s c r i p t enter enter", "LaunchScreen"),
+]
+
+
+@pytest.fixture
+def config(world, monkeypatch):
+    """The pilot has no terminal to hand over, and whatever is typed into a launch's gates runs the demo's stand-in."""
+    root = world.config.folder
+    launching.commit(root)
+
+    def stand_in(argv, **options):
+        return subprocess.Popen([root / "aster" / "venv" / "bin" / "python", *argv[1:]], **options)
+
+    monkeypatch.setattr(local, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": stand_in}))
+    monkeypatch.setenv("PAGER", "true")
+    monkeypatch.setenv("SHELL", "true")
+    monkeypatch.chdir(root / "project")
+    settings = replace(world.config.settings, commands={"own": KeyCommand("f2", ("true",), changes=True)})
+    clusters = tuple(replace(one, poll_seconds=600, log_seconds=600) for one in world.config.clusters)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)  # Textual makes much garbage, and collecting it often is slow
+    yield replace(world.config, settings=settings, clusters=clusters)
+    gc.set_threshold(*thresholds)
+    shutil.rmtree(world.config.state / "cleanups", ignore_errors=True)  # its worker then leaves
+
+
+def everything(config):
+    """The jobs, and every file but the console's own state, of which only the records of changes count."""
+    found = {}
+    for name in CLUSTERS:
+        with jobs_of(config.folder / name) as jobs:
+            found[name] = jobs
+    kept = [config.state / name for name in ("commands.jsonl", "launches", "benchmarks.jsonl")]
+    kept += [*config.state.glob("cleanups/*/re*")]
+    for path in {*config.folder.rglob("*")} - {*config.state.rglob("*")} | {*filter(os.path.exists, kept)}:
+        if path.name != "jobs.json":
+            found[str(path)] = path.is_dir() or hash(path.read_bytes())
+    return found
+
+
+def descendants(kind):
+    return {one for child in kind.__subclasses__() for one in (child, *descendants(child))}
+
+
+async def start_at(monkey, name):
+    screen, main = monkey.screen, monkey.app.main
+    await screen.settle()
+    while monkey.app.screen is not main:
+        screen.send("escape")
+        await screen.settle()
+    screen.rows.filter, screen.rows.marked = "", set()
+    screen.rows.arrange()
+    screen.rows.move_to([entry.run.name for entry in screen.rows.shown].index(name))
+    main.focus_pane(False)
+    main.repaint()
+
+
+async def follow(screen, keys, kind):
+    for key in keys.split():
+        screen.send(key)
+        await screen.settle()
+    assert type(screen.app.screen).__name__ == kind, screen.text()
+
+
+async def publish(monkey):
+    """The only yes, since a deletion is not asked for until a run is published."""
+    screen, monkey.wary = monkey.screen, False
+    screen.resize(80, 24)
+    await start_at(monkey, DONE)
+    await follow(screen, "c enter p y", "CleanupScreen")
+    await screen.see("redacted", "n  No")
+    screen.send("y")
+    await screen.see("enter delete")
+    monkey.wary = True
+
+
+async def test_random_input_on_every_screen_neither_crashes_nor_changes_anything(config, seed):
+    async with console(config, (80, 24), loaded=True) as screen:
+        monkey, before = Monkey(screen, random.Random(seed)), everything(config)
+        screen.app.main.do_quit = lambda: None
+
+        async def wander(routes):
+            for name, keys, kind in routes:
+                await start_at(monkey, name)
+                await follow(screen, keys, kind)
+                screen.resize(*monkey.random.choice(SIZES))
+                await monkey.play(3 * PRESSES)
+
+        try:
+            assert {action.id for action in screen.app.main.actions} > {action.id for action in ACTIONS}
+            for action in screen.app.main.actions:
+                await start_at(monkey, ROWS.get(action.id, RUNNING))
+                screen.app.main.focus_pane(action.scope in ("log", "chart"))
+                screen.app.main.perform(action)
+                await screen.settle()
+                await monkey.play(PRESSES * (1 if screen.app.screen is screen.app.main else 2))
+            await wander(DEEPER)
+            await start_at(monkey, DONE)
+            assert everything(config) == before
+
+            await publish(monkey)
+            assert (published := everything(config)) != before
+            await wander([(DONE, "c", "CleanupScreen"), (DONE, "c enter", "NamePrompt"), (DONE, "V", "CleanupList")])
+            await start_at(monkey, DONE)
+            assert everything(config) == published
+        finally:
+            print(*monkey.trail, sep="\n")
+        assert not screen.app.main.oncall.trouble and all(view.ok for view in screen.fleet.views.values())
+    for module in pkgutil.iter_modules(rlconsole.ui.__path__, "rlconsole.ui."):
+        importlib.import_module(module.name)
+    missed = descendants(Dialog) - {base for kind in monkey.visited for base in kind.__mro__}
+    assert not missed, "add a way to each of these to DEEPER"
+
+
+async def test_random_input_on_the_welcome_screen_writes_only_the_cluster_that_was_entered(folder, seed):
+    dice = random.Random(seed)
+    for size in dice.sample(SIZES, 2):
+        app, exits, before = WelcomeApp(load_config(folder)), [], {*folder.rglob("*.yaml")}
+        app.exit = lambda result=None, app=app, exits=exits: (exits.append(result), app.on_mount())
+        async with app.run_test(size=size) as pilot:
+            screen = Screen(pilot, None)
+            screen.send("down", "enter")
+            await Monkey(screen, dice).play(5 * PRESSES)
+            await screen.settle()
+        assert len({*folder.rglob("*.yaml")} - before) == exits.count("added")
+    load_config(folder)
