@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.checkpoints import unusable
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet import path_targets, saves, skyrl_folder
 from rlconsole.fleet.fleet import Fleet
@@ -42,10 +42,10 @@ def _with_warnings(store: Store, sources: Sequence[Source], found: list[Candidat
     return [replace(candidate, warning=warning(metrics.get(candidate.step, {}))) for candidate in found]
 
 
-def exports(fleet: Fleet, link: Link, experiment: Experiment, sources: Sequence[Source]) -> Saves:
+def exports(fleet: Fleet, connection: Connection, experiment: Experiment, sources: Sequence[Source]) -> Saves:
     """With what a cleanup has found in their weights, if they are on this machine."""
-    on_disk = saves.exported(link, experiment, sources)
-    return unusable.marked(fleet.config.state, on_disk) if link.config.is_local else on_disk
+    on_disk = saves.exported(connection, experiment, sources)
+    return unusable.marked(fleet.config.state, on_disk) if connection.config.is_local else on_disk
 
 
 def choose(store: Store, sources: Sequence[Source], on_disk: Saves, overlap: curves.Overlap) -> Choice:
@@ -56,26 +56,26 @@ def choose(store: Store, sources: Sequence[Source], on_disk: Saves, overlap: cur
 
 
 def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[str] = ()) -> Choice:
-    link, folder = fleet.here, os.path.abspath(os.path.expanduser(word))
+    connection, folder = fleet.here, os.path.abspath(os.path.expanduser(word))
     if not os.path.isdir(folder):
         raise UserError(word, "not a folder", "Name the experiment's folder.")
-    store, experiment = path_targets.store_for(fleet, link), skyrl_folder.find_experiment(link, folder)
-    found = experiment.logs if experiment else sorted(discovery.in_folder(link, folder), key=discovery.job_order)
-    sources = path_targets.read(fleet, link, store, path_targets.expand(link, logs) if logs else found)
+    store, experiment = path_targets.store_for(fleet, connection), skyrl_folder.find_experiment(connection, folder)
+    found = experiment.logs if experiment else sorted(discovery.in_folder(connection, folder), key=discovery.job_order)
+    sources = path_targets.read(fleet, connection, store, path_targets.expand(connection, logs) if logs else found)
     return choose(
         store,
         sources,
-        exports(fleet, link, experiment, sources) if experiment else saves.saved(link, [folder]),
+        exports(fleet, connection, experiment, sources) if experiment else saves.saved(connection, [folder]),
         overlap,
     )
 
 
 def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -> Choice:
-    link, store, sources = target.link, target.store, target.sources
-    experiment = saves.experiment_of(link, target.attempts)
+    connection, store, sources = target.connection, target.store, target.sources
+    experiment = saves.experiment_of(connection, target.attempts)
     if experiment is None:
-        return choose(store, sources, saves.named_in_logs(link, target.attempts), overlap)
+        return choose(store, sources, saves.named_in_logs(connection, target.attempts), overlap)
     if target.run and not {source.path for source in sources} >= set(experiment.logs):  # links that Slurm forgot
-        store = path_targets.store_for(fleet, link)
-        sources = path_targets.read(fleet, link, store, experiment.logs)
-    return choose(store, sources, exports(fleet, link, experiment, sources), overlap)
+        store = path_targets.store_for(fleet, connection)
+        sources = path_targets.read(fleet, connection, store, experiment.logs)
+    return choose(store, sources, exports(fleet, connection, experiment, sources), overlap)

@@ -16,14 +16,14 @@ from rlconsole.cleanup.deletion.file_rules import FileRules, Placed
 from rlconsole.cleanup.deletion.inventory import Place
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
-from rlconsole.cleanup.plan import STEP_OF, Plan
-from rlconsole.cleanup.planner import Planner
+from rlconsole.cleanup.plan import STEP_OF, CleanupPlan
+from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.reports.model_card import CARD
-from rlconsole.cleanup.request import STEPS, Request, cleanup_id
+from rlconsole.cleanup.request import STEPS, CleanupRequest, cleanup_id
 from rlconsole.cleanup.state.journal import CLEANUPS, Journal
 from rlconsole.cleanup.steps import staging
-from rlconsole.cleanup.steps.context import Attempt, Skipped
+from rlconsole.cleanup.steps.context import Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import Claims
 from rlconsole.cleanup.steps.publishing import Publishing
 from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
@@ -53,18 +53,18 @@ class StandingRun:
     planned_at: float
 
 
-class Ending:
+class FinalSteps:
     """Steps 10 and 11. They go by the manifest, so they also work once the folder is half gone."""
 
-    def __init__(self, attempt: Attempt, manifest: Manifest, run: StandingRun | None) -> None:
+    def __init__(self, context: StepContext, manifest: Manifest, run: StandingRun | None) -> None:
         """Without `run`, the folder has gone, and whatever is at its path now is not this run."""
-        self._attempt, self._journal, self._manifest, self._run = attempt, attempt.journal, manifest, run
-        self._settings, self._verified_at = attempt.request.publish, 0.0
+        self._context, self._journal, self._manifest, self._run = context, context.journal, manifest, run
+        self._settings, self._verified_at = context.request.publish, 0.0
         self._hub, self._registry = open_hub(self._settings.hub), open_registry(self._settings.registry)
 
     def _prove(self) -> str:
         journal, status = self._journal, self._journal.status
-        self._attempt.turn.begin("reading the hub and the registry")
+        self._context.lease.begin("reading the hub and the registry")
         journal.add("verified", artifacts={}, complete=False)
         artifacts = verify(self._manifest, self._hub, self._registry)
         absent = [f"{name}: {one['detail']}" for name, one in artifacts.items() if one["state"] == ABSENT]
@@ -89,14 +89,14 @@ class Ending:
     def _duplicate_repo(self) -> str:
         """Only after its row has gone, which proves that it was the user's and that nothing refers to it."""
         name = self._journal.status.memory.get("duplicate")
-        if not self._attempt.request.delete_duplicate_repo:
+        if not self._context.request.delete_duplicate_repo:
             return ""
         if not (name and self._registry) or self._registry.duplicates(name):
             return "; kept the duplicate's repo, since its row was not removed"
         repo = Repo("model", name)
         if self._hub.is_private(repo) is None:
             return f"; {name} is gone"
-        if not self._attempt.agrees("duplicate_repo", "Delete the trainer's duplicate repo?", [self._hub.url(repo)]):
+        if not self._context.agrees("duplicate_repo", "Delete the trainer's duplicate repo?", [self._hub.url(repo)]):
             return f"; kept {name}"
         self._hub.delete(repo)
         return f"; deleted {name}"
@@ -109,7 +109,7 @@ class Ending:
             self._prove()
         repos = [Repo("model", self._manifest.model_repo), Repo("dataset", self._manifest.trace_repo)]
         for folder in folders:
-            delete_guards.check_apart(folder, delete_guards.precious(self._attempt.fleet.config, self._settings, repos))
+            delete_guards.check_apart(folder, delete_guards.precious(self._context.fleet.config, self._settings, repos))
             delete_guards.check_unmounted(folder)
         if self._run:
             self._run.check_unchanged()
@@ -120,7 +120,7 @@ class Ending:
 
     def _is_agreed(self, folders: list[Path], trash: Path) -> bool:
         """`trash` is where the job folder is if its deletion has begun."""
-        attempt, status, run = self._attempt, self._journal.status, self._run
+        context, status, run = self._context, self._journal.status, self._run
         folder = Path(status.folder)
         places: dict[Path, Place] = dict.fromkeys(folders, self._place_staged)
         title, notes = f"Delete {status.job} for good?", status.memory.get("delete_notes", [])
@@ -132,8 +132,8 @@ class Ending:
         elif trash not in folders:
             title, notes = f"Delete the staging folder of {status.job}?", [f"{folder} is no longer there."]
         logs = map(Path, status.logs)
-        jobs = run.jobs if run else RunJobs(attempt.fleet, attempt.request.cluster, status.job, folder, logs)
-        consent = Consent(attempt, places, run.planned_at if run else time.time())
+        jobs = run.jobs if run else RunJobs(context.fleet, context.request.cluster, status.job, folder, logs)
+        consent = Consent(context, places, run.planned_at if run else time.time())
         lines = [*(f"{status.host}:{path}" for path in folders), *notes]
         return consent.obtain(title, lines, jobs, lambda: self._guard(folders))
 
@@ -145,11 +145,11 @@ class Ending:
         begun = [one for one in trash.values() if one.exists()]
         if not whole and not begun:
             return f"{folder} is gone"
-        if not (self._attempt.may_delete and self._is_agreed([*whole, *begun], trash[folder])):
+        if not (self._context.may_delete and self._is_agreed([*whole, *begun], trash[folder])):
             kept = folder if folder in whole else f"only {(*begun, *whole)[0]}"
             raise Skipped(f"kept {kept}. To delete it, type the job's name or pass --delete {status.job}")
-        self._attempt.turn.check()
-        self._attempt.turn.begin("deleting")
+        self._context.lease.check()
+        self._context.lease.begin("deleting")
         for one in whole:
             if trash[one].exists():
                 raise Refused(str(trash[one]), "an earlier deletion left this behind", "Remove it by hand.")
@@ -158,71 +158,71 @@ class Ending:
         return journal.status.steps["delete"].detail
 
     def finish(self) -> None:
-        self._attempt.step("verify", self.verify)
-        self._attempt.step("delete", self.delete)
+        self._context.step("verify", self.verify)
+        self._context.step("delete", self.delete)
 
 
-def _resume_deletion(attempt: Attempt) -> None:
-    journal, status = attempt.journal, attempt.journal.status
+def _resume_deletion(context: StepContext) -> None:
+    journal, status = context.journal, context.journal.status
     try:
         manifest = build(Manifest, journal.load(RECORD)["manifest"])
     except (KeyError, Invalid):
-        raise UserError(attempt.request.folder, "not a folder", "Name the experiment's folder.") from None
+        raise UserError(context.request.folder, "not a folder", "Name the experiment's folder.") from None
     about = {key: getattr(status, key) for key in ("folder", "host", "job", "cluster", "logs")}
     journal.add("begin", **about, resumed=True)
-    Ending(attempt, manifest, None).finish()
+    FinalSteps(context, manifest, None).finish()
 
 
-def _begin(attempt: Attempt, plan: Plan) -> None:
+def _begin(context: StepContext, plan: CleanupPlan) -> None:
     about = {"folder": plan.folder, "host": plan.host, "job": plan.job, "logs": plan.logs}
-    attempt.journal.add("begin", **about, cluster=attempt.request.cluster, intentions=plan.intentions())
+    context.journal.add("begin", **about, cluster=context.request.cluster, intentions=plan.intentions())
     for name, problem in plan.problems.items():
-        attempt.fail(STEP_OF.get(name, "register"), problem.error)
+        context.fail(STEP_OF.get(name, "register"), problem.error)
         raise problem.error
-    if attempt.request.approved != plan.digest or not set(plan.retries) <= set(attempt.request.approved_retries):
+    if context.request.approved != plan.digest or not set(plan.retries) <= set(context.request.approved_retries):
         lines = [f"{STEPS[name]}: {text}" for name, text in plan.intentions().items() if name != "delete"]
         try:
-            attempt.insist("publish", f"Publish {plan.job}?", [*lines, *plan.warnings])
+            context.insist("publish", f"Publish {plan.job}?", [*lines, *plan.warnings])
         except Refused as error:
             raise Refused(plan.job, "not confirmed, so nothing was changed", error.fix) from None
 
 
-def planner_for(fleet: Fleet, request: Request, journal: Journal) -> Planner | None:
+def planner_for(fleet: Fleet, request: CleanupRequest, journal: Journal) -> CleanupPlanner | None:
     """None if the folder has gone, and only its journal is left."""
     gone = journal.status.job and not os.path.lexists(request.folder)
-    return None if gone else fleet.retrying(lambda: Planner(fleet, request))
+    return None if gone else fleet.retrying(lambda: CleanupPlanner(fleet, request))
 
 
-def _publish(attempt: Attempt, planner: Planner) -> None:
-    plan, journal = planner.plan, attempt.journal
-    _begin(attempt, plan)
-    publishing = Publishing(attempt, planner)
+def _publish(context: StepContext, planner: CleanupPlanner) -> None:
+    plan, journal = planner.plan, context.journal
+    _begin(context, plan)
+    publishing = Publishing(context, planner)
     journal.remember("job_ids", planner.run.job_ids)
     for name in list(STEPS)[:-2]:
-        attempt.step(name, getattr(publishing, name))
+        context.step(name, getattr(publishing, name))
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
     journal.remember("delete_notes", [*lasting, *publishing.losses()])
     run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, planner.began)
-    Ending(attempt, publishing.manifest, run).finish()
+    FinalSteps(context, publishing.manifest, run).finish()
 
 
-def _plan_without(attempt: Attempt, export: str, found: unusable.BadFile) -> Planner:
+def _plan_without(context: StepContext, export: str, found: unusable.BadFile) -> CleanupPlanner:
     """The new plan has another step, and so another digest: what was confirmed for the old one does not cover it."""
-    fleet = attempt.fleet
+    fleet = context.fleet
     unusable.remember(fleet.config.state, export, found)
-    planner = fleet.retrying(lambda: Planner(fleet, attempt.request))
+    planner = fleet.retrying(lambda: CleanupPlanner(fleet, context.request))
     if planner.plan.export == export:
         error = Refused(found.path, "it changed while it was being read", "Wait until nothing writes to it.")
-        attempt.fail("secrets", error)
+        context.fail("secrets", error)
         raise error
     return planner
 
 
-def carry_out(attempt: Attempt, planner: Planner | None) -> None:
+def carry_out(context: StepContext, planner: CleanupPlanner | None) -> None:
     if planner is None:
-        return _resume_deletion(attempt)
+        return _resume_deletion(context)
     while True:
         try:
-            return _publish(attempt, planner)
+            return _publish(context, planner)
         except Unusable as raised:
-            planner = _plan_without(attempt, planner.plan.export, raised.found)
+            planner = _plan_without(context, planner.plan.export, raised.found)

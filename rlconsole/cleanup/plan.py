@@ -29,14 +29,14 @@ STEP_OF = {
 
 
 @frozen
-class Problem:
+class PlanProblem:
     where: str
     cause: str
     fix: str
     exit_code: int
 
     @classmethod
-    def of(cls, error: UserError) -> "Problem":
+    def of(cls, error: UserError) -> "PlanProblem":
         return cls(mask(error.where), mask(error.cause), mask(error.fix), error.exit_code)
 
     @property
@@ -45,7 +45,7 @@ class Problem:
 
 
 @dataclass
-class Plan:
+class CleanupPlan:
     folder: str
     host: str
     job: str
@@ -87,7 +87,7 @@ class Plan:
     origins: dict[str, str] = field(default_factory=dict)
     """Where each value came from."""
     checks: dict[str, str] = field(default_factory=dict)
-    problems: dict[str, Problem] = field(default_factory=dict)
+    problems: dict[str, PlanProblem] = field(default_factory=dict)
     """By the check or the value that each is about."""
 
     @property

@@ -17,9 +17,9 @@ from rlconsole.cleanup.deletion import delete_guards
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import nearest_existing
-from rlconsole.cleanup.plan import Plan, Problem
+from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
 from rlconsole.cleanup.registry import open_registry
-from rlconsole.cleanup.request import DEFAULT_ROOT, Request, check_repo, cleanup_id
+from rlconsole.cleanup.request import DEFAULT_ROOT, CleanupRequest, check_repo, cleanup_id
 from rlconsole.cleanup.steps import staging
 from rlconsole.cleanup.traces.trial_list import count_splits, list_trials
 from rlconsole.config.files import read_file
@@ -39,11 +39,11 @@ SPARE_BYTES = 20 << 20
 
 
 @dataclass
-class Planner:
+class CleanupPlanner:
     """With `suggest`, a base model or datasets that were not given are taken from the launch line."""
 
     fleet: Fleet
-    request: Request
+    request: CleanupRequest
     suggest: bool = False
     sources: tuple[Source, ...] = ()
     trials: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Planner:
         self.store = path_targets.store_for(self.fleet, self.fleet.here)
         self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs)
         self.hub, self.registry = open_hub(self.settings.hub), open_registry(self.settings.registry)
-        self.plan = Plan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
+        self.plan = CleanupPlan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
         self.plan.private = request.private
         for name in (
             *("queue", "export", "base_model", "datasets", "launch_config", "trials", "model_repo", "trace_repo"),
@@ -79,9 +79,9 @@ class Planner:
         try:
             yield
         except OSError as error:
-            self.plan.problems[name] = Problem.of(from_os(error, self.plan.folder))
+            self.plan.problems[name] = PlanProblem.of(from_os(error, self.plan.folder))
         except UserError as error:
-            self.plan.problems[name] = Problem.of(error)
+            self.plan.problems[name] = PlanProblem.of(error)
 
     @property
     def expects_traces(self) -> bool:
@@ -101,9 +101,11 @@ class Planner:
         self.plan.checks["queue"] = f"nothing of the run is running on {', '.join(self.jobs.clusters)}"
 
     def _export(self) -> None:
-        plan, run, request, link = self.plan, self.run, self.request, self.fleet.here
-        self.sources = path_targets.read(self.fleet, link, self.store, list(map(str, run.logs or run.trainer_logs)))
-        on_disk = best_checkpoint.exports(self.fleet, link, run.experiment, self.sources)
+        plan, run, request, connection = self.plan, self.run, self.request, self.fleet.here
+        self.sources = path_targets.read(
+            self.fleet, connection, self.store, list(map(str, run.logs or run.trainer_logs))
+        )
+        on_disk = best_checkpoint.exports(self.fleet, connection, run.experiment, self.sources)
         for saved_step, save in sorted(on_disk.by_step.items()):
             if reason := unusable.reason(self.fleet.config.state, save.path):
                 self.unusable_steps[saved_step] = reason
@@ -286,7 +288,7 @@ class Planner:
                 self.plan.origins[key] += f"; it exists, and is {'private' if private else 'public'}"
             if self.plan.private and private is False:
                 error = Refused(repo.name, "it exists, and is public", "Make it private, or choose another name.")
-                self.plan.problems[key] = Problem.of(error)
+                self.plan.problems[key] = PlanProblem.of(error)
 
     def _registry(self) -> None:
         if self.registry is None:

@@ -30,7 +30,7 @@ DEFAULT_ROOT = ".rlconsole-staging"
 
 
 @frozen
-class Request:
+class CleanupRequest:
     folder: str
     base_model: str = ""
     datasets: tuple[str, ...] = ()

@@ -12,8 +12,8 @@ from rlconsole.cleanup import contents
 from rlconsole.cleanup.contents import TRIALS, is_named_for
 from rlconsole.cleanup.contents import names as names
 from rlconsole.cleanup.contents import real as real
-from rlconsole.cleanup.request import Request
-from rlconsole.cluster.connection import Link
+from rlconsole.cleanup.request import CleanupRequest
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import path_targets
 from rlconsole.fleet.ingest.discovery import job_order
@@ -76,12 +76,12 @@ def _not_skyrl(folder: Path) -> UserError:
     return Refused(str(folder), "not a SkyRL run", "Name the folder that holds logs/ and JOB/exports/.")
 
 
-def survey(link: Link, request: Request) -> RunFolder:
+def survey(connection: Connection, request: CleanupRequest) -> RunFolder:
     folder = real(request.folder)
     if not folder.is_dir():
         raise UserError(request.folder, "not a folder", "Name the experiment's folder.")
     try:
-        experiment = find_experiment(link, str(folder))
+        experiment = find_experiment(connection, str(folder))
     except UserError as error:
         raise Refused(error.where, error.cause, error.fix) from None
     if experiment is None:
@@ -90,7 +90,7 @@ def survey(link: Link, request: Request) -> RunFolder:
         fix = "Name the folder that holds them."
         raise Refused(str(folder), f"this run's exports are elsewhere, in {experiment.exports}", fix)
     own = {real(one): one for one in experiment.logs}
-    logs = {real(one): one for one in path_targets.expand(link, request.logs)} | own
+    logs = {real(one): one for one in path_targets.expand(connection, request.logs)} | own
     run = RunFolder(folder, experiment, [Path(one) for one in sorted(logs.values(), key=job_order)])
     contents.check_unshared(folder, run.job, run.logs)
     run = replace(run, other_logs=tuple(contents.other_logs(folder, run.inner, run.every_log)))
@@ -139,7 +139,7 @@ def trial_places(run: RunFolder, arguments: dict[str, str]) -> list[Path]:
     return [one for one in places if one.is_dir() and _holds_something(one)]
 
 
-def trials_folder(run: RunFolder, request: Request, arguments: dict[str, str]) -> Path | None:
+def trials_folder(run: RunFolder, request: CleanupRequest, arguments: dict[str, str]) -> Path | None:
     if request.trials and not real(request.trials).is_dir():
         raise UserError(request.trials, "not a folder", "Check the path given to --trials.")
     if run.image and not request.trials:

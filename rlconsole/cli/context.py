@@ -6,7 +6,7 @@ import threading
 from argparse import Namespace
 
 from rlconsole.cli import streams
-from rlconsole.cluster.transports.base import Question
+from rlconsole.cluster.transports.base import LoginQuestion
 from rlconsole.config.paths import config_folder
 from rlconsole.config.settings import Config, load_config
 from rlconsole.errors import UserError
@@ -38,7 +38,7 @@ def confirmed(prompt: str) -> bool:
     return sys.stdin.isatty() and read_answer(f"{prompt} [y/N]").lower() in ("y", "yes")
 
 
-def _ask(question: Question) -> str | None:
+def _ask(question: LoginQuestion) -> str | None:
     text = "\n".join(map(visible, f"{question.host}: {question.text}".splitlines()))
     if question.kind == "notice":
         print(text, file=sys.stderr, flush=True)

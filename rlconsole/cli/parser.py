@@ -2,7 +2,7 @@
 
 from rlconsole import __version__
 from rlconsole.cli.flags import (
-    Parser,
+    CommandParser,
     cleanup,
     command,
     launch,
@@ -25,9 +25,9 @@ EPILOG = """examples:
 exit codes: 0 good, 1 the answer is bad, 2 bad usage or input, 3 undecided, 70 a fault in rlconsole"""
 
 
-def make_parser(*, bare: bool = False) -> Parser:
+def make_parser(*, bare: bool = False) -> CommandParser:
     """`bare` leaves the commands out, for a command line that has no word."""
-    parser = Parser(
+    parser = CommandParser(
         prog="rlconsole",
         description="A terminal console for reinforcement-learning jobs on Slurm clusters.",
         epilog=EPILOG,

@@ -1,6 +1,6 @@
 """Does many small pieces of reading in the round trips that one of them takes.
 
-Each piece is ordinary code over a `Link`. It is stopped at its first unanswered request, the requests of all pieces
+Each piece is code over a `Connection`. It is stopped at its first unanswered request, the requests of all pieces
 travel together, and it is then run again from its start with the answers so far. So it must change nothing.
 """
 
@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.pace import giving_way
 from rlconsole.probe.wire import Message
 
@@ -21,13 +21,13 @@ class _Unanswered(Exception):
         self.key, self.request, self.repeatable = key, request, repeatable
 
 
-class _Replay(Link):
-    def __init__(self, link: Link) -> None:
-        self.config, self._link = link.config, link
+class _Replay(Connection):
+    def __init__(self, connection: Connection) -> None:
+        self.config, self._connection = connection.config, connection
         self.answers: dict[str, Message] = {}
 
     def place(self, name: str) -> str:
-        return self._link.place(name)
+        return self._connection.place(name)
 
     def call(self, op: str, *, repeatable: bool = True, seconds: float = 0, **args: Any) -> Any:
         request = {"op": op, "args": args}
@@ -39,9 +39,9 @@ class _Replay(Link):
         return reply["result"]
 
 
-def together(link: Link, pieces: Mapping[str, Callable[[Link], T]]) -> dict[str, T]:
+def together(connection: Connection, pieces: Mapping[str, Callable[[Connection], T]]) -> dict[str, T]:
     results: dict[str, T] = {}
-    fresh = ((name, _Replay(link)) for name in giving_way(pieces))
+    fresh = ((name, _Replay(connection)) for name in giving_way(pieces))
     stopped: list[tuple[str, _Replay, _Unanswered]] = []
 
     def advance(name: str, replay: _Replay) -> None:
@@ -56,7 +56,7 @@ def together(link: Link, pieces: Mapping[str, Callable[[Link], T]]) -> dict[str,
         if not stopped:
             return results
         repeatable = all(asked.repeatable for _, _, asked in stopped)
-        replies = link.call("several", requests=[asked.request for _, _, asked in stopped], repeatable=repeatable)
+        replies = connection.call("several", requests=[asked.request for _, _, asked in stopped], repeatable=repeatable)
         answered, stopped[:] = stopped[: len(replies)], stopped[len(replies) :]
         for (name, replay, asked), reply in zip(answered, replies, strict=True):
             replay.answers[asked.key] = reply

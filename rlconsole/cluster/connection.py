@@ -5,7 +5,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
-from rlconsole.cluster.probe_session import Session, SessionEnded
+from rlconsole.cluster.probe_session import ProbeSession, SessionEnded
 from rlconsole.cluster.transports.agent import find_agent
 from rlconsole.cluster.transports.auto import AutoTransport
 from rlconsole.cluster.transports.base import Ask, Transport, ask_nobody
@@ -27,7 +27,7 @@ class ProbeError(Unreachable):
         self.missing: bool = reply["missing"]
 
 
-class Link:
+class Connection:
     def __init__(self, config: ClusterConfig, ask: Ask = ask_nobody, *, needs: str | None = None) -> None:
         self.config = config
         self.route = ""
@@ -40,7 +40,7 @@ class Link:
         self._needs = {"slurm": "squeue", "none": "nvidia-smi"}[config.scheduler] if needs is None else needs
         self._openssh = AutoTransport(config, ask) if config.transport == "auto" else OpenSshTransport(config)
         self._asyncssh: AsyncSshTransport | None = None
-        self._session: Session | None = None
+        self._session: ProbeSession | None = None
         self._failure: Unreachable | None = None
         self._connecting = threading.Lock()
         self._closed = False
@@ -69,13 +69,13 @@ class Link:
             self._asyncssh = AsyncSshTransport(self.config, self._ask)
         return "asyncssh", self._asyncssh
 
-    def _start(self, attempt: int = 0) -> Session:
+    def _start(self, attempt: int = 0) -> ProbeSession:
         config = self.config
         try:
             self.route, transport = self._transport()
             self.routed.set()
             python = sys.executable if self.route == "local" and config.python == "python3" else config.python
-            session = Session(transport.open(), python, config.setup)
+            session = ProbeSession(transport.open(), python, config.setup)
         except OSError as error:
             raise Unreachable(config.name, f"cannot start a process ({error})", "Check your limits.") from None
         try:
@@ -90,7 +90,7 @@ class Link:
             raise Unreachable(config.host or config.name, f"the probe did not start ({said})", fix) from None
         return session
 
-    def _live_session(self) -> Session:
+    def _live_session(self) -> ProbeSession:
         with self._connecting:
             if self._closed:
                 raise Unreachable(self.config.name, "closed")

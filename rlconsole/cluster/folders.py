@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import Refused, UserError
 
 MAX_ENTRIES = 50_000
@@ -16,15 +16,15 @@ _NO_TURN = {"error": "The file system is too slow", "missing": False}
 class ListingCut(Refused):
     """A folder is too large to list, so nothing can be concluded from what is in it, or from what is not."""
 
-    def __init__(self, link: Link, folder: str) -> None:
+    def __init__(self, connection: Connection, folder: str) -> None:
         cause = f"the listing of {folder} was cut, since it has over {MAX_ENTRIES:,} entries"
-        super().__init__(link.config.name, cause, "Move some of them into a subfolder.")
+        super().__init__(connection.config.name, cause, "Move some of them into a subfolder.")
 
 
-def _answers(link: Link, op: str, paths: Iterable[str], strict: bool, **args: Any) -> dict[str, Any]:
+def _answers(connection: Connection, op: str, paths: Iterable[str], strict: bool, **args: Any) -> dict[str, Any]:
     """What is missing is left out. What cannot be read is too, unless `strict`."""
     wanted, found = list(dict.fromkeys(paths)), {}
-    for path, reply in zip(wanted, link.call(op, paths=wanted, **args) if wanted else [], strict=True):
+    for path, reply in zip(wanted, connection.call(op, paths=wanted, **args) if wanted else [], strict=True):
         reply = reply or _NO_TURN
         if "error" not in reply:
             found[path] = reply
@@ -33,34 +33,38 @@ def _answers(link: Link, op: str, paths: Iterable[str], strict: bool, **args: An
     return found
 
 
-def _listed(link: Link, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
+def _listed(connection: Connection, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
     found: dict[str, float] = {}
-    for folder, listing in _answers(link, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
+    for folder, listing in _answers(connection, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
         if listing["cut"]:
-            raise ListingCut(link, folder)
+            raise ListingCut(connection, folder)
         found |= {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
     return found
 
 
-def matching(link: Link, folders: Iterable[str], pattern: str, *, strict: bool = False) -> dict[str, float]:
+def matching(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> dict[str, float]:
     """The paths in these folders whose names match, with their modification times. All of them, or `ListingCut`."""
-    return _listed(link, folders, strict, pattern=pattern)
+    return _listed(connection, folders, strict, pattern=pattern)
 
 
-def subfolders(link: Link, folders: Iterable[str], pattern: str, *, strict: bool = False) -> list[str]:
+def subfolders(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> list[str]:
     """For a caller that goes on to look into each, and so refuses if they are many."""
-    found = list(_listed(link, folders, strict, pattern=pattern, folders_only=True))
+    found = list(_listed(connection, folders, strict, pattern=pattern, folders_only=True))
     if len(found) > MAX_SUBFOLDERS:
         cause = f"it holds over {MAX_SUBFOLDERS} folders, which are too many to search"
         raise UserError(posixpath.dirname(found[-1]), cause, "Name the run's own folder.")
     return found
 
 
-def matching_each(link: Link, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], dict[str, float] | None]:
+def matching_each(
+    connection: Connection, places: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], dict[str, float] | None]:
     """As `matching`, for folders that each have a pattern of their own, in one request. None where one is cut."""
     wanted = list(dict.fromkeys(places))
     anywhere = "|".join(f"(?:{pattern})" for pattern in dict.fromkeys(pattern for _, pattern in wanted))
-    listings = _answers(link, "listing", (folder for folder, _ in wanted), False, pattern=anywhere, limit=MAX_ENTRIES)
+    listings = _answers(
+        connection, "listing", (folder for folder, _ in wanted), False, pattern=anywhere, limit=MAX_ENTRIES
+    )
 
     def paths_in(folder: str, pattern: str) -> dict[str, float] | None:
         listing = listings.get(folder, {"entries": {}, "cut": False})
@@ -72,21 +76,21 @@ def matching_each(link: Link, places: Iterable[tuple[str, str]]) -> dict[tuple[s
     return {place: paths_in(*place) for place in wanted}
 
 
-def texts(link: Link, paths: Iterable[str], limit: int, *, strict: bool = False) -> dict[str, str]:
+def texts(connection: Connection, paths: Iterable[str], limit: int, *, strict: bool = False) -> dict[str, str]:
     return {
         path: one["text"].removeprefix("\ufeff")
-        for path, one in _answers(link, "read", paths, strict, limit=limit).items()
+        for path, one in _answers(connection, "read", paths, strict, limit=limit).items()
     }
 
 
-def sizes(link: Link, paths: Iterable[str]) -> dict[str, int]:
-    return {path: one["size"] for path, one in _answers(link, "read", paths, True, limit=0).items()}
+def sizes(connection: Connection, paths: Iterable[str]) -> dict[str, int]:
+    return {path: one["size"] for path, one in _answers(connection, "read", paths, True, limit=0).items()}
 
 
-def tensor_sizes(link: Link, paths: Iterable[str]) -> dict[str, tuple[int, int | None]]:
+def tensor_sizes(connection: Connection, paths: Iterable[str]) -> dict[str, tuple[int, int | None]]:
     """Each safetensors file's size, and the size that its header promises."""
-    return {path: (one["size"], one["promised"]) for path, one in _answers(link, "tensors", paths, True).items()}
+    return {path: (one["size"], one["promised"]) for path, one in _answers(connection, "tensors", paths, True).items()}
 
 
-def space(link: Link, folders: Iterable[str]) -> dict[str, dict[str, list[int]]]:
-    return _answers(link, "space", folders, False)
+def space(connection: Connection, folders: Iterable[str]) -> dict[str, dict[str, list[int]]]:
+    return _answers(connection, "space", folders, False)

@@ -57,7 +57,7 @@ class SessionEnded(Exception):
     pass
 
 
-class Session:
+class ProbeSession:
     def __init__(self, channel: Channel, python: str, setup: str) -> None:
         self.channel = channel
         self.alive = True

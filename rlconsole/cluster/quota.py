@@ -40,13 +40,13 @@ def over_quota(report: str, percent: float) -> Iterator[tuple[str, str]]:
 
 def nearly_full(scheduler: Scheduler, places: Collection[str], percent: float) -> dict[str, str | None]:
     found: dict[str, str | None] = dict.fromkeys(places)
-    if command := scheduler.link.config.quota_command:
+    if command := scheduler.connection.config.quota_command:
         with contextlib.suppress(Unreachable):
             for where, message in over_quota(scheduler.run(command).out, percent):
                 # A device's name does not tell which folders are on it.
                 mount = where if where.startswith("/") and not where.startswith("/dev/") else ""
                 found |= {place: message for place in places if f"{place}/".startswith(f"{mount.rstrip('/')}/")}
-    for place, space in folders.space(scheduler.link, places).items():
+    for place, space in folders.space(scheduler.connection, places).items():
         messages = (
             _too_full(f"the disk of {place}", kind, used, free, percent) for kind, (used, free) in space.items()
         )

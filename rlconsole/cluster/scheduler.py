@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.resources import Capacity, Efficiency
 from rlconsole.errors import Unreachable
@@ -39,8 +39,8 @@ class Scheduler(ABC):
     NOT_ON_PATH: str
     """What to do about a program that is missing."""
 
-    def __init__(self, link: Link) -> None:
-        self.link = link
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
         self.clock_offset = 0.0
         self.superseded: set[str] = set()
         """The keys of known jobs that the last poll showed to be only a part of another."""
@@ -49,7 +49,7 @@ class Scheduler(ABC):
 
     def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
         try:
-            reply = self.link.call("run", argv=list(argv), repeatable=repeatable, seconds=seconds)
+            reply = self.connection.call("run", argv=list(argv), repeatable=repeatable, seconds=seconds)
         except ProbeError as error:
             if not error.missing:
                 raise

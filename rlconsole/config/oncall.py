@@ -42,7 +42,7 @@ class HealthSettings:
 
 
 @frozen
-class Rule:
+class AlertRule:
     name: str
     runs: tuple[str, ...] = ("*",)
     metric: str = ""
@@ -91,7 +91,7 @@ class AlertSettings:
     bell: bool = True
     webhooks: tuple[Webhook, ...] = ()
     commands: tuple[AlertCommand, ...] = ()
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[AlertRule, ...] = ()
     unreachable_seconds: float = 300
     retry_seconds: float = 10
 

@@ -38,7 +38,7 @@ class Key:
 
 
 @frozen
-class Rule:
+class RecipeRule:
     require: str
     message: str
     when: str = ""
@@ -48,7 +48,7 @@ class Rule:
 
 
 @frozen
-class Check:
+class RecipeCheck:
     command: Entries
     folder: Entries = ()
     env: dict[str, Entries] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Check:
 
 
 @frozen
-class Lint:
+class RecipeLint:
     kind: Literal["script", "demo-buffer", "overrides", "exists", "missing", "absent", "present"]
     path: Entries
     words: Entries = ()
@@ -77,7 +77,7 @@ class Lint:
 
 
 @frozen
-class Code:
+class RecipeCode:
     trees: dict[str, Entries] = field(default_factory=dict)
     files: Entries = ()
     sync_to: Entries = ()
@@ -101,10 +101,10 @@ class Recipe:
     job_name: Entries = ()
     job_pattern: str = ""
     log_pattern: str = ""
-    rules: dict[str, Rule] = field(default_factory=dict)
-    checks: dict[str, Check] = field(default_factory=dict)
-    lints: dict[str, Lint] = field(default_factory=dict)
-    code: Code = Code()
+    rules: dict[str, RecipeRule] = field(default_factory=dict)
+    checks: dict[str, RecipeCheck] = field(default_factory=dict)
+    lints: dict[str, RecipeLint] = field(default_factory=dict)
+    code: RecipeCode = RecipeCode()
     needs_ledger: str = ""
     artifacts: Entries = ()
     checkpoints: Entries = ()
@@ -116,7 +116,7 @@ class Recipe:
     # A launch stores a hash of this class's repr, which its retry must match after an upgrade too.
     trains: bool = field(default=True, repr=False)
     makes: Entries = field(default=(), repr=False)
-    results: dict[str, Lint] = field(default_factory=dict, repr=False)
+    results: dict[str, RecipeLint] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_pattern("job_pattern", self.job_pattern, groups=1)

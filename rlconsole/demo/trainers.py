@@ -46,7 +46,7 @@ class Training:
 
 
 @frozen
-class Voice:
+class LogStyle:
     startup: Callable[[Training, int, float], list[str]]
     step: Callable[[Training, int, float], str]
     ending: str
@@ -205,17 +205,17 @@ def _nemo_step(run: Training, step: int, at: float) -> str:
 
 
 VOICES = {
-    "verl": Voice(
+    "verl": LogStyle(
         _verl_startup,
         _verl_step,
         "",
     ),
-    "terra": Voice(_terra_startup, _terra_step, "\n✅ Mixed agent training completed in 5824.61s\n"),
-    "rlinf": Voice(
+    "terra": LogStyle(_terra_startup, _terra_step, "\n✅ Mixed agent training completed in 5824.61s\n"),
+    "rlinf": LogStyle(
         lambda run, done, at: ["[INFO 01:02:03 RLinf] RLinf is running on a cluster with 1 node\n"], _rlinf_step, ""
     ),
-    "nemo_rl": Voice(_nemo_startup, _nemo_step, "SC run complete: done\n"),
-    "skyrl": Voice(_skyrl_startup, _skyrl_step, f"{RAY}Saved final model.\n{RAY}Training done!\n"),
-    "rsl_rl": Voice(_rsl_rl_startup, _rsl_rl_step, "Training time: 3021.4 seconds\n", first_step=0),
-    "shell": Voice(lambda run, done, at: [], lambda run, step, at: f"shard {step}/{run.total} written\n", "done\n"),
+    "nemo_rl": LogStyle(_nemo_startup, _nemo_step, "SC run complete: done\n"),
+    "skyrl": LogStyle(_skyrl_startup, _skyrl_step, f"{RAY}Saved final model.\n{RAY}Training done!\n"),
+    "rsl_rl": LogStyle(_rsl_rl_startup, _rsl_rl_step, "Training time: 3021.4 seconds\n", first_step=0),
+    "shell": LogStyle(lambda run, done, at: [], lambda run, step, at: f"shard {step}/{run.total} written\n", "done\n"),
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import field, replace
 from typing import TypeVar
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host.scheduler import Host
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
@@ -37,7 +37,7 @@ T = TypeVar("T")
 MAX_BACKOFF = 10
 CLOCK_SECONDS = 15
 FRESH_SECONDS = 3
-SCHEDULERS: dict[str, Callable[[Link], Scheduler]] = {"slurm": Slurm, "none": Host}
+SCHEDULERS: dict[str, Callable[[Connection], Scheduler]] = {"slurm": Slurm, "none": Host}
 
 
 @frozen
@@ -86,15 +86,15 @@ def _kept(old: T | None, new: T) -> T:
 
 
 class Watcher:
-    def __init__(self, link: Link, cache: Cache, catalog: Catalog, config: Config, part: str = "") -> None:
+    def __init__(self, connection: Connection, cache: Cache, catalog: Catalog, config: Config, part: str = "") -> None:
         settings = config.settings
-        self.config, self.link = link.config, link
-        self.scheduler = SCHEDULERS[link.config.scheduler](link)
+        self.config, self.connection = connection.config, connection
+        self.scheduler = SCHEDULERS[connection.config.scheduler](connection)
         read_with = f"trainers {version_of(catalog)}, {settings.history_days:g} days"
         self.store = Store(cache, Section(self.config, read_with, suffix=part))
         self.catalog, self._history_seconds = catalog, settings.history_days * 86400
         self._poller = Poller(self.scheduler, self.store, self._history_seconds)
-        self.reader = Reader(link, self.store, catalog)
+        self.reader = Reader(connection, self.store, catalog)
         self.wandb = WandbFeed(self.store, catalog, settings.wandb)
         self.sampler = Sampler(self.scheduler, self.store)
         self.inspector = Inspector(self.scheduler, self.store, config)
@@ -143,7 +143,7 @@ class Watcher:
         self.store.sync()
         if not (force or self._has_turn(opened)):
             return None
-        self.link.retry()
+        self.connection.retry()
         try:
             self._poller.poll_queue()
         except Unreachable as error:
@@ -161,7 +161,7 @@ class Watcher:
         """Reads what is new, for a moment. True if there is more."""
         try:
             # Not this machine's time and the offset: a jump of its clock, or a suspend, may lie between the two.
-            started = max(self.link.answered_at or 0, 0 if self.polled_last else self._polled_there())
+            started = max(self.connection.answered_at or 0, 0 if self.polled_last else self._polled_there())
             if self.reader.scan():
                 return True
             if self._error is None and self.store.polled_at is not None:  # another console may be at its first poll

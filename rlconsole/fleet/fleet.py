@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.slurm import resources
 from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
@@ -31,9 +31,10 @@ class Fleet:
         self.catalog = load_catalog(config.folder)
         self.cache = Cache(config.state)
         self.watchers = {
-            cluster.name: Watcher(Link(cluster, ask), self.cache, self.catalog, config) for cluster in config.clusters
+            cluster.name: Watcher(Connection(cluster, ask), self.cache, self.catalog, config)
+            for cluster in config.clusters
         }
-        self.here = Link(LOCAL, needs="")
+        self.here = Connection(LOCAL, needs="")
         self.views = {name: ClusterView(name) for name in self.watchers}
         self.listeners: list[Callable[[], object]] = []
         self._wake = {name: threading.Event() for name in self.watchers}
@@ -85,11 +86,11 @@ class Fleet:
         deadline = time.monotonic() + seconds
         for watcher in self.watchers.values():
             if not watcher.config.is_local:
-                watcher.link.routed.wait(deadline - time.monotonic())
+                watcher.connection.routed.wait(deadline - time.monotonic())
 
     def poll_now(self, name: str, *, login: bool = False) -> None:
         if login:
-            self.watchers[name].link.retry(login=True)
+            self.watchers[name].connection.retry(login=True)
         self._wake[name].set()
 
     def _publish(self, view: ClusterView) -> None:
@@ -135,5 +136,5 @@ class Fleet:
         self.here.close()
         for name, watcher in self.watchers.items():
             self._wake[name].set()
-            watcher.link.close()
+            watcher.connection.close()
             watcher.wandb.close()

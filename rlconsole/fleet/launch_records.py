@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, field, replace
 from pathlib import Path
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract
@@ -101,19 +101,19 @@ class Launched:
 
     def of_attempt(self, chain: Chain, attempt: Attempt) -> Launch | None:
         """The launch of this attempt, or of an earlier link whose own script has gone on under its name."""
-        for link in reversed(chain[: chain.index(attempt) + 1]):
-            launch = self.of_job(link.job) if link.job else None
-            if launch and link.job and (link is attempt or launch.name == link.job.name):
+        for earlier in reversed(chain[: chain.index(attempt) + 1]):
+            launch = self.of_job(earlier.job) if earlier.job else None
+            if launch and earlier.job and (earlier is attempt or launch.name == earlier.job.name):
                 return launch
         return None
 
 
-def hashes_there(link: Link, folder: str, paths: Iterable[str]) -> dict[str, str]:
+def hashes_there(connection: Connection, folder: str, paths: Iterable[str]) -> dict[str, str]:
     """SHA-256 by path. It is empty for a file that is not there."""
-    whole = {posixpath.normpath(posixpath.join(link.expand(folder), path)): path for path in paths}
+    whole = {posixpath.normpath(posixpath.join(connection.expand(folder), path)): path for path in paths}
     found, listed = dict.fromkeys(whole.values(), ""), list(whole)
     for start in range(0, len(listed), 200):
-        reply = link.call("run", argv=["sha256sum", "--", *listed[start : start + 200]])
+        reply = connection.call("run", argv=["sha256sum", "--", *listed[start : start + 200]])
         for escaped, digest, name in re.findall(r"(?m)^(\\?)([0-9a-f]{64}) [ *](.*)$", reply["out"]):
             name = re.sub(r"\\(.)", lambda one: {"n": "\n", "r": "\r"}.get(one[1], one[1]), name) if escaped else name
             if name in whole:
@@ -121,8 +121,8 @@ def hashes_there(link: Link, folder: str, paths: Iterable[str]) -> dict[str, str
     return found
 
 
-def compare_code(link: Link, folder: str, below: Iterable[str], hashes: Mapping[str, str]) -> str:
-    tried = [hashes_there(link, posixpath.join(folder, inner), hashes) for inner in below]
+def compare_code(connection: Connection, folder: str, below: Iterable[str], hashes: Mapping[str, str]) -> str:
+    tried = [hashes_there(connection, posixpath.join(folder, inner), hashes) for inner in below]
     there = max(tried, key=lambda found: sum(map(bool, found.values())))
     other = [path for path, digest in hashes.items() if there[path] != digest]
     return f"{plural(len(other), 'other file')} in {folder}: {', '.join(other[:3])}" if other else SAME
@@ -182,11 +182,11 @@ class Launches:
                 launched.possible.setdefault(launch.job, []).append(launch)
         return launched
 
-    def _code(self, launch: Launch, link: Link, findings: Findings) -> Term:
+    def _code(self, launch: Launch, connection: Connection, findings: Findings) -> Term:
         """Compared once: scratch is purged, and a workspace may be edited on purpose later."""
         folder = launch.snapshot or next((one.seen for one in findings.terms if one.name == "snapshot"), None)
         if not launch.compared and folder:
-            launch = replace(launch, compared=compare_code(link, folder, launch.below, launch.hashes))
+            launch = replace(launch, compared=compare_code(connection, folder, launch.below, launch.hashes))
             with contextlib.suppress(OSError):
                 self.update(launch, compared=launch.compared)
         return Term("code", (SAME,), launch.compared or None)
@@ -203,7 +203,13 @@ class Launches:
         return [Term(name, ("logged",) * (due or there), "logged" if there else None) for name, there in found.items()]
 
     def add_to(
-        self, findings: Findings, launch: Launch, link: Link, attempt: Attempt, keys: Iterable[str], now: float
+        self,
+        findings: Findings,
+        launch: Launch,
+        connection: Connection,
+        attempt: Attempt,
+        keys: Iterable[str],
+        now: float,
     ) -> Findings:
         """What a launch asks of its run beyond the lines of its log."""
         job, news = attempt.job, []
@@ -211,7 +217,7 @@ class Launches:
         findings = replace(findings, contract=f"{launch.recipe}, launch {launch.id}")
         if job.has_run and not findings.unreadable:
             try:
-                code = [self._code(launch, link, findings)] if launch.hashes else []
+                code = [self._code(launch, connection, findings)] if launch.hashes else []
                 findings = replace(findings, terms=(*findings.terms, *code, *self._scalars(launch, attempt, keys)))
             except ProbeError as error:
                 findings = replace(findings, terms=(), unreadable=f"cannot compare the code: {error.cause}")

@@ -3,17 +3,17 @@
 import threading
 from collections.abc import Callable
 
-from rlconsole.cluster.transports.base import Question
+from rlconsole.cluster.transports.base import LoginQuestion
 
 
 class Questions:
     def __init__(self) -> None:
-        self.current: Question | None = None
+        self.current: LoginQuestion | None = None
         self.on_change: Callable[[], object] = lambda: None
         self._turn = threading.Lock()
         self._answer: str | None = None
 
-    def ask(self, question: Question) -> str | None:
+    def ask(self, question: LoginQuestion) -> str | None:
         with self._turn:
             self.current = question
             self.on_change()
@@ -22,7 +22,7 @@ class Questions:
             self.on_change()
             return answer
 
-    def answer(self, question: Question, answer: str | None) -> None:
+    def answer(self, question: LoginQuestion, answer: str | None) -> None:
         if question is self.current and not question.closed.is_set():
             self._answer = answer
             question.closed.set()

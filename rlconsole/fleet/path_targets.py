@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import second_look
@@ -23,20 +23,20 @@ from rlconsole.verdicts.attempt import Attempt
 KEEP_FILES = 500
 
 
-def _of_folder(link: Link, folder: str) -> list[str]:
+def _of_folder(connection: Connection, folder: str) -> list[str]:
     try:
-        experiment = find_experiment(link, folder)
+        experiment = find_experiment(connection, folder)
     except folders.ListingCut:
         raise
     except UserError:  # a folder of several runs is read as it is
         experiment = None
-    inside = in_folder(link, folder)
+    inside = in_folder(connection, folder)
     if experiment is None:
         return inside
     return [*experiment.logs, *(path for path in inside if not path.endswith((".out", ".err")))]
 
 
-def named_by(link: Link, sources: Sequence[Source]) -> list[str]:
+def named_by(connection: Connection, sources: Sequence[Source]) -> list[str]:
     """The files that logs with no reward point to."""
     logs = [source for source in sources if source.kind == "log"]
     if any(source.has_reward for source in sources):
@@ -49,27 +49,27 @@ def named_by(link: Link, sources: Sequence[Source]) -> list[str]:
     ]
     ids = ((log.path, re.findall(r"\d+", posixpath.basename(log.path))) for log in logs)
     drivers = [f"{posixpath.dirname(path)}/{numbers[-1]}-logs" for path, numbers in ids if numbers]
-    return [*folders.matching(link, drivers, re.escape(DRIVER_LOG)), *record_files(link, roots)]
+    return [*folders.matching(connection, drivers, re.escape(DRIVER_LOG)), *record_files(connection, roots)]
 
 
-def expand(link: Link, words: Sequence[str]) -> list[str]:
+def expand(connection: Connection, words: Sequence[str]) -> list[str]:
     found = []
     for word in words:
         path = os.path.abspath(os.path.expanduser(word))
         if not os.path.exists(path):
             raise UserError(word, "no such file or folder", "Check the path.")
-        inside = _of_folder(link, path) if os.path.isdir(path) else [path]
+        inside = _of_folder(connection, path) if os.path.isdir(path) else [path]
         if not inside:
             raise UserError(word, "holds no log, event file or .wandb file", "Name the file itself.")
         found += inside
     return sorted(set(found), key=job_order)
 
 
-def store_for(fleet: Fleet, link: Link) -> Store:
+def store_for(fleet: Fleet, connection: Connection) -> Store:
     read_with = f"trainers {version_of(fleet.catalog)}"
-    if link is fleet.here:
+    if connection is fleet.here:
         return Store(fleet.cache, Section(None, read_with, prefix="files"))
-    return Store(fleet.cache, Section(link.config, read_with, prefix="files on "))
+    return Store(fleet.cache, Section(connection.config, read_with, prefix="files on "))
 
 
 def _streams(sources: Iterable[Source]) -> list[list[Source]]:
@@ -85,8 +85,8 @@ def _searches(sources: Iterable[Source]) -> list[Update]:
     return [update for pair in _streams(sources) for update in second_look.begin(None, pair)]
 
 
-def read(fleet: Fleet, link: Link, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
-    scanner, fresh = Scanner(link, fleet.catalog), [Source("", path) for path in paths]
+def read(fleet: Fleet, connection: Connection, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
+    scanner, fresh = Scanner(connection, fleet.catalog), [Source("", path) for path in paths]
 
     def work() -> tuple[Source, ...]:
         store.sync()

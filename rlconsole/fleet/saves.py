@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.fleet import skyrl_folder, terra_saves
 from rlconsole.fleet.skyrl_folder import Experiment
 from rlconsole.storage.metric_source import Source
@@ -21,25 +21,25 @@ def _whole(*texts: str | None) -> int | None:
     return found if found > 0 else None
 
 
-def exported(link: Link, experiment: Experiment, sources: Sequence[Source]) -> Saves:
+def exported(connection: Connection, experiment: Experiment, sources: Sequence[Source]) -> Saves:
     notes = {name: value for source in sources for name, value in source.facts.notes.items()}
-    exports = folders.matching(link, [experiment.exports], skyrl_folder.EXPORT, strict=True)
+    exports = folders.matching(connection, [experiment.exports], skyrl_folder.EXPORT, strict=True)
     return Saves(
         experiment.exports,
-        skyrl_folder.check_exports(link, exports),
+        skyrl_folder.check_exports(connection, exports),
         interval=_whole(experiment.arguments.get("trainer.hf_save_interval"), notes.get("save_interval")),
-        latest=skyrl_folder.latest_save(link, experiment),
+        latest=skyrl_folder.latest_save(connection, experiment),
         max_steps=_whole(experiment.arguments.get("trainer.max_steps"), notes.get("max_steps")),
     )
 
 
-def saved(link: Link, roots: Iterable[str]) -> Saves:
+def saved(connection: Connection, roots: Iterable[str]) -> Saves:
     """The other trainers' checkpoints, which are only known to exist."""
     roots = list(dict.fromkeys(roots))
-    found = folders.matching(link, [*roots, *(f"{root}/checkpoints" for root in roots)], SAVE)
+    found = folders.matching(connection, [*roots, *(f"{root}/checkpoints" for root in roots)], SAVE)
     if not found:  # RLinf puts them below its experiment's name
-        children = folders.subfolders(link, roots, r"[^.]+")
-        found = folders.matching(link, [f"{child}/checkpoints" for child in children], SAVE)
+        children = folders.subfolders(connection, roots, r"[^.]+")
+        found = folders.matching(connection, [f"{child}/checkpoints" for child in children], SAVE)
     steps = ((re.fullmatch(SAVE, posixpath.basename(path)), path) for path in found)
     return Saves(
         roots[-1] if roots else "any folder that the log names",
@@ -47,18 +47,18 @@ def saved(link: Link, roots: Iterable[str]) -> Saves:
     )
 
 
-def experiment_of(link: Link, attempts: Sequence[Attempt]) -> Experiment | None:
+def experiment_of(connection: Connection, attempts: Sequence[Attempt]) -> Experiment | None:
     attempt = deciding_attempt(attempts)
     logs = [posixpath.dirname(log.path) for log in attempt.logs]
     roots = [attempt.notes.get("config"), *(posixpath.dirname(one) for one in logs if one.endswith("/logs"))]
     root = next(filter(None, roots), None)
     if root is None or not any(one.facts.trainer == "skyrl" for one in attempts):
         return None
-    return skyrl_folder.find_experiment(link, attempt.absolute(root), attempt.job.name if attempt.job else None)
+    return skyrl_folder.find_experiment(connection, attempt.absolute(root), attempt.job.name if attempt.job else None)
 
 
-def named_in_logs(link: Link, attempts: Sequence[Attempt]) -> Saves:
-    if loose := terra_saves.files(link, attempts):
+def named_in_logs(connection: Connection, attempts: Sequence[Attempt]) -> Saves:
+    if loose := terra_saves.files(connection, attempts):
         return terra_saves.as_saves(loose, attempts)
     roots = [
         attempt.absolute(folder)
@@ -67,4 +67,4 @@ def named_in_logs(link: Link, attempts: Sequence[Attempt]) -> Saves:
         if folder
     ]
     events = (log.path for attempt in attempts for log in attempt.records if "tfevents" in log.path)
-    return saved(link, [*roots, *map(posixpath.dirname, events)])
+    return saved(connection, [*roots, *map(posixpath.dirname, events)])

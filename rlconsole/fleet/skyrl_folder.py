@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import field
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet import companions
 from rlconsole.fleet.ingest.discovery import LOG_FILES, job_order
@@ -42,36 +42,40 @@ def _arguments(path: str, text: str) -> dict[str, str]:
         raise UserError(path, f"not a launch configuration ({error})", "Mend it, or move it away.") from None
 
 
-def _job_name(link: Link, root: str) -> str | None:
+def _job_name(connection: Connection, root: str) -> str | None:
     names = [
         posixpath.basename(path).removesuffix(CONFIG)
-        for path in folders.matching(link, [f"{root}/configs"], f".+{CONFIG}")
+        for path in folders.matching(connection, [f"{root}/configs"], f".+{CONFIG}")
     ]
     if not names:
-        children = folders.subfolders(link, [root], r"[^.].*", strict=True)
-        exported = folders.matching(link, [f"{child}/exports" for child in children], EXPORT)
+        children = folders.subfolders(connection, [root], r"[^.].*", strict=True)
+        exported = folders.matching(connection, [f"{child}/exports" for child in children], EXPORT)
         names = sorted({path.split("/")[-3] for path in exported})
     if len(names) > 1:
         raise UserError(root, f"holds {len(names)} runs", f"Name one, such as {root}/{names[0]}.")
     return names[0] if names else None
 
 
-def find_experiment(link: Link, folder: str, job: str | None = None) -> Experiment | None:
+def find_experiment(connection: Connection, folder: str, job: str | None = None) -> Experiment | None:
     """From the root, from the job's own folder inside it, or from a relaunch's sibling root."""
-    root, parent, own_exports = folder, posixpath.dirname(folder), folders.matching(link, [f"{folder}/exports"], EXPORT)
+    root, parent, own_exports = (
+        folder,
+        posixpath.dirname(folder),
+        folders.matching(connection, [f"{folder}/exports"], EXPORT),
+    )
     if (
         own_exports
-        and not folders.matching(link, [folder], "logs|configs")
-        and folders.matching(link, [parent], "logs")
+        and not folders.matching(connection, [folder], "logs|configs")
+        and folders.matching(connection, [parent], "logs")
     ):
         root, job = parent, posixpath.basename(folder)
-    job = job or _job_name(link, root) or (posixpath.basename(root) if own_exports else None)
+    job = job or _job_name(connection, root) or (posixpath.basename(root) if own_exports else None)
     if job is None:
         return None
     base = re.sub(r"_\d{1,3}$", "", posixpath.basename(root))
-    siblings = folders.matching(link, [posixpath.dirname(root)], rf"{re.escape(base)}(_\d{{1,3}})?")
+    siblings = folders.matching(connection, [posixpath.dirname(root)], rf"{re.escape(base)}(_\d{{1,3}})?")
     roots = sorted({root, *siblings}, key=lambda one: (len(one), one))
-    configs = folders.texts(link, [f"{one}/configs/{job}{CONFIG}" for one in roots], MAX_JSON)
+    configs = folders.texts(connection, [f"{one}/configs/{job}{CONFIG}" for one in roots], MAX_JSON)
     arguments = {path.rpartition("/configs/")[0]: _arguments(path, text) for path, text in configs.items()}
     # Paths inside the folder come first: it may have been moved or copied since the launch.
     places = {
@@ -81,7 +85,7 @@ def find_experiment(link: Link, folder: str, job: str | None = None) -> Experime
     filled = set(
         map(
             posixpath.dirname,
-            folders.matching(link, (one for own in places.values() for one in own if one), EXPORT, strict=True),
+            folders.matching(connection, (one for own in places.values() for one in own if one), EXPORT, strict=True),
         )
     )
     exports = {one: next((place for place in own if place in filled), "") for one, own in places.items()}
@@ -92,24 +96,24 @@ def find_experiment(link: Link, folder: str, job: str | None = None) -> Experime
     shared = exports[root] or exports[roots[0]]
     roots = [one for one in roots if (exports[one] or exports[roots[0]]) == shared]
     newest = next((arguments[one] for one in reversed(roots) if one in arguments), {})
-    return Experiment(job, shared or places[root][0], _logs(link, root, roots, job), newest)
+    return Experiment(job, shared or places[root][0], _logs(connection, root, roots, job), newest)
 
 
-def _logs(link: Link, root: str, roots: list[str], job: str) -> list[str]:
+def _logs(connection: Connection, root: str, roots: list[str], job: str) -> list[str]:
     logs = list(
-        folders.matching(link, [f"{one}/logs" for one in roots], rf"{re.escape(job)}_\d+\.(out|err)", strict=True)
+        folders.matching(connection, [f"{one}/logs" for one in roots], rf"{re.escape(job)}_\d+\.(out|err)", strict=True)
     )
     if not logs:  # the job had another name in Slurm, but a log named for a folder here is that run's
-        others = tuple(f"{posixpath.basename(one)}_" for one in folders.matching(link, [root], ".*"))
-        found = folders.matching(link, [root, f"{root}/logs"], LOG_FILES, strict=True)
+        others = tuple(f"{posixpath.basename(one)}_" for one in folders.matching(connection, [root], ".*"))
+        found = folders.matching(connection, [root, f"{root}/logs"], LOG_FILES, strict=True)
         logs = [path for path in found if not posixpath.basename(path).startswith(others)]
     return sorted(logs, key=job_order)
 
 
-def latest_save(link: Link, experiment: Experiment) -> int | None:
+def latest_save(connection: Connection, experiment: Experiment) -> int | None:
     run = posixpath.dirname(experiment.exports)
     markers = folders.texts(
-        link, [f"{run}/{place}latest_ckpt_global_step.txt" for place in ("checkpoints/", "")], 32, strict=True
+        connection, [f"{run}/{place}latest_ckpt_global_step.txt" for place in ("checkpoints/", "")], 32, strict=True
     )
     return next((int(text) for text in markers.values() if text.strip().isdecimal()), None)
 
@@ -142,13 +146,13 @@ def _problem(shards: list[str] | None, indexed: bool, sizes: dict[str, tuple[int
     return ""
 
 
-def check_exports(link: Link, exports: Iterable[str]) -> dict[int, Save]:
+def check_exports(connection: Connection, exports: Iterable[str]) -> dict[int, Save]:
     """An export is written in place with no marker at its end, so only its contents show that it is whole."""
     policies = {int(path.rpartition("_")[2]): f"{path}/policy" for path in exports}
-    present = folders.matching(link, policies.values(), r".*\.safetensors", strict=True)
-    indexes = folders.texts(link, (f"{policy}/{INDEX}" for policy in policies.values()), MAX_JSON, strict=True)
-    sizes, saves = folders.tensor_sizes(link, present), {}
-    lacking = companions.problems(link, policies.values())
+    present = folders.matching(connection, policies.values(), r".*\.safetensors", strict=True)
+    indexes = folders.texts(connection, (f"{policy}/{INDEX}" for policy in policies.values()), MAX_JSON, strict=True)
+    sizes, saves = folders.tensor_sizes(connection, present), {}
+    lacking = companions.problems(connection, policies.values())
     for step, policy in policies.items():
         index, own = indexes.get(f"{policy}/{INDEX}"), [path for path in present if posixpath.dirname(path) == policy]
         problem = _problem(_expected_shards(policy, own, index), index is not None, sizes)

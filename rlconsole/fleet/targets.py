@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet import path_targets
@@ -28,7 +28,7 @@ class Target:
     attempts: tuple[Attempt, ...]
     sources: tuple[Source, ...]
     store: Store
-    link: Link
+    connection: Connection
     run: Run | None = None
     jobs: tuple[Job, ...] = ()
     """The jobs that were named by id, if any were."""
@@ -126,7 +126,7 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run, word: str = "") -> Target:
     jobs = tuple(job for job in run.jobs if _named(job, word))
     if jobs and re.fullmatch(r"\d+_\d+", word) and jobs[0].id != word:
         jobs = (replace(jobs[0], id=word),)
-    return Target(run.name, run.attempts, run.sources, watcher.store, watcher.link, run, jobs, view.error)
+    return Target(run.name, run.attempts, run.sources, watcher.store, watcher.connection, run, jobs, view.error)
 
 
 def only_one(word: str, targets: list[Target]) -> Target:

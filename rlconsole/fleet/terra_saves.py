@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.logs.pages import lines_like
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.learning.best import Save, Saves
@@ -20,20 +20,24 @@ def _name(path: str) -> str:
     return re.sub(_FILE, r"\g<name>", posixpath.basename(path))
 
 
-def _of_attempt(link: Link, attempt: Attempt) -> dict[str, float]:
+def _of_attempt(connection: Connection, attempt: Attempt) -> dict[str, float]:
     job, wandb, said = attempt.job, attempt.notes.get("wandb_folder", ""), ""
     if not (job and job.started):
         return {}
     with contextlib.suppress(ProbeError):  # the table already says why a log cannot be read
-        said = "\n".join(lines_like(link, attempt, ["Stored data at ", "Syncing run ", "--checkpoint_dir"]))
+        said = "\n".join(lines_like(connection, attempt, ["Stored data at ", "Syncing run ", "--checkpoint_dir"]))
     stored = re.findall(r"Stored data at (.+\.pkl)", said)
     written = [f"{wandb}/files/wandb-metadata.json"] * bool(wandb) + job.command.split()[:1]
-    texts = [*folders.texts(link, map(attempt.absolute, written), MAX_BYTES).values(), job.submit_line, job.command]
+    texts = [
+        *folders.texts(connection, map(attempt.absolute, written), MAX_BYTES).values(),
+        job.submit_line,
+        job.command,
+    ]
     named = [*map(posixpath.dirname, stored), *re.findall(_FLAG, "\n".join([*texts, said]))]
     # A script may change folder, and W&B's is by default where the trainer ran.
     homes = ["", posixpath.dirname(posixpath.dirname(wandb))]
-    places = [posixpath.join(home, link.expand(one)) for one in [*named, "checkpoints"] for home in homes]
-    found = folders.matching(link, map(attempt.absolute, places), _FILE)
+    places = [posixpath.join(home, connection.expand(one)) for one in [*named, "checkpoints"] for home in homes]
+    found = folders.matching(connection, map(attempt.absolute, places), _FILE)
     if names := {*map(_name, stored), *re.findall(r"Syncing run (.+)", said)}:
         return {path: time for path, time in found.items() if _name(path) in names}
     # With no name, it is the one run that saved while this job ran. Two that did cannot be told apart.
@@ -41,11 +45,11 @@ def _of_attempt(link: Link, attempt: Attempt) -> dict[str, float]:
     return found if len(set(map(_name, found))) == 1 else {}
 
 
-def files(link: Link, attempts: Sequence[Attempt]) -> dict[str, float]:
+def files(connection: Connection, attempts: Sequence[Attempt]) -> dict[str, float]:
     """Each with the time of its writing, oldest first. Another trainer's run has none."""
     if not any(attempt.facts.trainer == "terra" for attempt in attempts):
         return {}
-    found = {path: time for attempt in attempts for path, time in _of_attempt(link, attempt).items()}
+    found = {path: time for attempt in attempts for path, time in _of_attempt(connection, attempt).items()}
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 

@@ -15,7 +15,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
 from rlconsole.launch import arrays
-from rlconsole.launch.plan import Request
+from rlconsole.launch.plan import LaunchRequest
 from rlconsole.launch.values import REMOTE
 from rlconsole.results import subjects
 
@@ -28,7 +28,7 @@ def launch_for(fleet: Fleet, run: Run) -> Launch | None:
     return launched.of_attempt(list(run.attempts), run.attempts[-1])
 
 
-def _by_hand(fleet: Fleet, run: Run) -> Request:
+def _by_hand(fleet: Fleet, run: Run) -> LaunchRequest:
     """Slurm keeps the submit line without its quotes, which is one more reason to review the command."""
     job, where = run.jobs[-1], f"{run.cluster}:{run.lead.id}"
     if job.process:
@@ -51,15 +51,15 @@ def _by_hand(fleet: Fleet, run: Run) -> Request:
         skip = word in ("--dependency", "--begin", "-d", "-b")
     given = {"cluster": run.cluster, "script": REMOTE + (path or words[at]), "folder": job.workdir}
     more = {"options": shlex.join(options), "args": shlex.join(words[at + 1 :])}
-    return Request("script", given | {name: text for name, text in more.items() if text})
+    return LaunchRequest("script", given | {name: text for name, text in more.items() if text})
 
 
 def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     subject, launch = subjects.of_run(fleet, view, run), launch_for(fleet, run)
-    target, link = subject.target, subject.link
-    folder = link.expand(launch.checkpoints) if launch else ""
+    target, connection = subject.target, subject.connection
+    folder = connection.expand(launch.checkpoints) if launch else ""
     choice = best_checkpoint.of_target(fleet, target)
-    if not choice.saves.by_step and (found := saves.saved(link, [folder]) if folder else subject.saves):
+    if not choice.saves.by_step and (found := saves.saved(connection, [folder]) if folder else subject.saves):
         choice = best_checkpoint.choose(target.store, target.sources, found, "first")
     where = f"{run.cluster}:{run.lead.id}"
     if start == "best" and (choice.saves.by_step or folder):
@@ -67,7 +67,7 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
             raise Refused(where, f"it has no best checkpoint: {choice.why_none}", "Continue from the latest.")
         return choice.best.path
     whole = {step: save.path for step, save in choice.saves.by_step.items() if not save.problem}
-    unnumbered = folders.matching(link, [folder], r".*\.(pt|pkl)") if folder else {}  # Terra overwrites one file
+    unnumbered = folders.matching(connection, [folder], r".*\.(pt|pkl)") if folder else {}  # Terra overwrites one file
     if unnumbered:
         return max(unnumbered, key=unnumbered.__getitem__)
     if whole:
@@ -75,10 +75,10 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     raise Refused(where, f"no checkpoint was found in {folder or choice.saves.folder}", "Resubmit it with checkpoint=.")
 
 
-def request_for(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> Request:
+def request_for(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> LaunchRequest:
     """A waiver is not carried over: it was given for one launch."""
     launch = launch_for(fleet, run)
-    request = Request(launch.recipe, dict(launch.given)) if launch else _by_hand(fleet, run)
+    request = LaunchRequest(launch.recipe, dict(launch.given)) if launch else _by_hand(fleet, run)
     given = request.given | {"cluster": run.cluster}  # it may have been renamed since
     if task := run.jobs[-1].task:
         given[arrays.KEY] = task.strip("[]")

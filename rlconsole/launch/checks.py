@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.paths import append_private
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import arrays, first_ledger, lints, local
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Call, Gate, Plan, Violation
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import Call, LaunchPlan, LocalGate, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.secrets import mask
 from rlconsole.trainers.parsing.problems import TRACEBACK
@@ -29,11 +29,11 @@ DIRECTIVES_BYTES = 64 << 10
 _FAILED_CHECK = re.compile(r"FAIL(ED)?\b")
 
 
-def _with(plan: Plan, broken: Sequence[Violation] = (), warnings: Sequence[Violation] = ()) -> Plan:
+def _with(plan: LaunchPlan, broken: Sequence[Violation] = (), warnings: Sequence[Violation] = ()) -> LaunchPlan:
     return replace(plan, broken=(*plan.broken, *broken), warnings=(*plan.warnings, *warnings))
 
 
-def without_cluster(fleet: Fleet, plan: Plan) -> Plan:
+def without_cluster(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     """For a dry run. Files are linted where this machine has them, and the rest is only pointed out."""
     notes = []
     if plan.needs_ledger and not fleet.config.settings.ledger.path:
@@ -49,7 +49,7 @@ def without_cluster(fleet: Fleet, plan: Plan) -> Plan:
     return _with(plan, lints.run(fleet.here, plan.lints, plan.call.folder, strict=False) if seen else (), notes)
 
 
-def _need_cluster(fleet: Fleet, plan: Plan) -> None:
+def _need_cluster(fleet: Fleet, plan: LaunchPlan) -> None:
     if not fleet.watchers:
         raise UserError("launch", "no cluster is configured", "Run 'rlconsole cluster add', or pass --dry-run.")
     if not plan.cluster:
@@ -60,17 +60,17 @@ def _need_cluster(fleet: Fleet, plan: Plan) -> None:
         raise UserError(plan.cluster, f"it {kind}, so {plan.recipe.name} cannot run there", "Name another cluster.")
 
 
-def _with_array(link: Link, plan: Plan) -> Plan:
+def _with_array(connection: Connection, plan: LaunchPlan) -> LaunchPlan:
     """A script that is only on the cluster may ask for an array too."""
     script = plan.values.get("script", "")
     if plan.array or not script or script in plan.files or plan.generated or plan.recipe.runs_on != "cluster":
         return plan
-    path = posixpath.join(link.expand(plan.call.folder), link.expand(script))
-    text = folders.texts(link, [path], DIRECTIVES_BYTES).get(path, "")
+    path = posixpath.join(connection.expand(plan.call.folder), connection.expand(script))
+    text = folders.texts(connection, [path], DIRECTIVES_BYTES).get(path, "")
     return replace(plan, array=arrays.tasks_of(plan.call.argv, [script], "", text))
 
 
-def prepared(fleet: Fleet, plan: Plan) -> Plan:
+def prepared(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     """With what the cluster, the checkouts and the ledger have against it."""
     job_control.check_writable(fleet)
     broken: list[Violation] = []
@@ -97,11 +97,11 @@ def prepared(fleet: Fleet, plan: Plan) -> Plan:
     if plan.recipe.runs_on == "launcher" and "/" in plan.call.argv[0] and not os.access(program, os.X_OK):
         raise UserError(program, "there is no such launcher to run", "Launch from the worktree, or name it.")
     if plan.recipe.runs_on != "here":
-        link = fleet.watchers[plan.cluster].link
-        link.retry()
-        link.place("home")
-        broken += lints.run(link, plan.lints, plan.call.folder, strict=True)
-        plan = _with_array(link, plan)
+        connection = fleet.watchers[plan.cluster].connection
+        connection.retry()
+        connection.place("home")
+        broken += lints.run(connection, plan.lints, plan.call.folder, strict=True)
+        plan = _with_array(connection, plan)
     return _with(plan, broken, warnings)
 
 
@@ -124,7 +124,9 @@ class _Proof:
             self.line, self.crashed = line, False
 
 
-def logged_run(fleet: Fleet, name: str, call: Call, voice: Voice, proof: _Proof | None = None) -> tuple[int, str, str]:
+def logged_run(
+    fleet: Fleet, name: str, call: Call, voice: ProgressCallbacks, proof: _Proof | None = None
+) -> tuple[int, str, str]:
     """The exit status, the log's path, and its last line."""
     log = fleet.config.state / "checks" / f"{name}-{os.urandom(2).hex()}.log"
     last = ""
@@ -149,7 +151,7 @@ def judge_log(fleet: Fleet, log: str) -> tuple[Attempt, gates.Gate]:
     return attempts[-1], gates.judge(attempts, fleet.catalog, time.time())
 
 
-def _run_gate(fleet: Fleet, plan: Plan, gate: Gate, voice: Voice) -> tuple[bool, str]:
+def _run_gate(fleet: Fleet, plan: LaunchPlan, gate: LocalGate, voice: ProgressCallbacks) -> tuple[bool, str]:
     proof = _Proof(gate.prints) if gate.prints else None
     try:
         status, log, last = logged_run(fleet, f"{plan.id}-{gate.name}", gate.call, voice, proof)
@@ -174,7 +176,9 @@ def _run_gate(fleet: Fleet, plan: Plan, gate: Gate, voice: Voice) -> tuple[bool,
     return True, (proof.line if proof else judged.evidence or "exit 0").strip()[:200]
 
 
-def run_gates(fleet: Fleet, plans: Sequence[Plan], voice: Voice) -> tuple[list[Plan], list[tuple[str, str]]]:
+def run_gates(
+    fleet: Fleet, plans: Sequence[LaunchPlan], voice: ProgressCallbacks
+) -> tuple[list[LaunchPlan], list[tuple[str, str]]]:
     """Stops at the first that fails. Also gives the name and the proof of each that passed."""
     passed: dict[str, tuple[str, str]] = {}
     for index, plan in enumerate(plans):

@@ -13,9 +13,11 @@ def is_due(fleet: Fleet) -> bool:
     with contextlib.suppress(UserError):
         ledger = files.read(place := files.place(fleet))
         if not ledger.archived and all(one.original is None for one in (ledger.running, ledger.done, ledger.latest)):
-            folder = place.link.expand(place.folder)
+            folder = place.connection.expand(place.folder)
             test = 'at=$0; [ -e "$at" ] || at=$1; [ -d "$at" ] && [ -w "$at" ]'
-            return not place.link.call("run", argv=["sh", "-c", test, folder, posixpath.dirname(folder)])["status"]
+            return not place.connection.call("run", argv=["sh", "-c", test, folder, posixpath.dirname(folder)])[
+                "status"
+            ]
     return False
 
 

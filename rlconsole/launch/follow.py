@@ -15,8 +15,8 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
 from rlconsole.launch import checks, lints, match, submit
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import WANDB_RULE, Plan, Violation
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import WANDB_RULE, LaunchPlan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.oncall import report
 from rlconsole.results import sources, subjects
@@ -35,8 +35,8 @@ WANDB_SECONDS = 15
 
 
 @dataclass
-class Outcome:
-    plan: Plan
+class LaunchOutcome:
+    plan: LaunchPlan
     launch: Launch | None = None
     gate: Gate = field(default_factory=lambda: Gate(None))
     label: str | None = None
@@ -104,7 +104,7 @@ class Outcome:
         return [*lines, ("Trouble", self.complaint, "error"), ("Report", self.line, "bold")]
 
 
-def run_here(fleet: Fleet, plan: Plan, voice: Voice) -> Outcome:
+def run_here(fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> LaunchOutcome:
     """A recipe with no job. Its row is closed at once, since nothing could reconcile it later."""
     submit.announce(fleet, plan)
     voice.step(f"Running {plan.recipe.name}")
@@ -119,7 +119,7 @@ def run_here(fleet: Fleet, plan: Plan, voice: Voice) -> Outcome:
     gate = replace(gate, verdict="failed") if gate.failure else gate
     labels = LABELS | fleet.config.settings.labels
     ending = labels[gate.failure.cause if gate.failure else "completed"]
-    outcome = Outcome(plan, None, gate, ending, None, attempt, decided=True)
+    outcome = LaunchOutcome(plan, None, gate, ending, None, attempt, decided=True)
     outcome.lines = [("Log", log, ""), *describe.gate_lines(attempt, gate, outcome.label, NO_FINDINGS, fleet.catalog)]
     if fleet.config.settings.ledger.path:
         note = submit.note_for(plan.id, plan.recipe.name, tuple(one.rule for one in plan.waived))
@@ -139,7 +139,7 @@ def _lacks_wandb(attempt: Attempt) -> bool:
     return "wandb_url" not in attempt.notes and not (online and "wandb_offline" not in attempt.notes)
 
 
-def _judge_wandb(outcome: Outcome, attempt: Attempt, where: str) -> None:
+def _judge_wandb(outcome: LaunchOutcome, attempt: Attempt, where: str) -> None:
     if not (outcome.plan.wandb and outcome.gate.verdict == "verified" and _lacks_wandb(attempt)):
         return
     state = "W&B is offline in it" if "wandb_offline" in attempt.notes else "it has no W&B run"
@@ -157,7 +157,7 @@ def _judge_wandb(outcome: Outcome, attempt: Attempt, where: str) -> None:
 
 
 class Follower:
-    def __init__(self, fleet: Fleet, outcomes: Sequence[Outcome], voice: Voice) -> None:
+    def __init__(self, fleet: Fleet, outcomes: Sequence[LaunchOutcome], voice: ProgressCallbacks) -> None:
         self._fleet, self._outcomes, self._voice = fleet, outcomes, voice
         self._launches = Launches(fleet.config)
         self._early: dict[str, list[float]] = {}
@@ -181,7 +181,7 @@ class Follower:
             self._said[topic] = text
             self._voice.step(text)
 
-    def _judge(self, outcome: Outcome, launch: Launch, view: ClusterView, run: Run) -> None:
+    def _judge(self, outcome: LaunchOutcome, launch: Launch, view: ClusterView, run: Run) -> None:
         fleet, watcher = self._fleet, self._fleet.watchers[view.name]
         own = next(one for one in run.attempts if one.job and launch.made(one.job))
         # The run may be an older one that this job has joined, and whose steps prove nothing of this one.
@@ -207,7 +207,7 @@ class Follower:
         _judge_wandb(outcome, attempt, f"{view.name}:{job.id}")
         if outcome.plan.results and run.has_ended and gate.failure is None:
             try:
-                outcome.broken += tuple(lints.run(watcher.link, outcome.plan.results, job.workdir, strict=True))
+                outcome.broken += tuple(lints.run(watcher.connection, outcome.plan.results, job.workdir, strict=True))
             except Unreachable as error:
                 outcome.trouble = f"What it left cannot be checked: {error.cause}"
         used = ""
@@ -237,7 +237,7 @@ class Follower:
             found = report.fields(run, watcher.store, fleet.config.settings.report)
             outcome.line = report.line(found | {"task": found["task"] or outcome.plan.values.get("task") or None})
 
-    def _keep_row(self, outcome: Outcome, view: ClusterView) -> None:
+    def _keep_row(self, outcome: LaunchOutcome, view: ClusterView) -> None:
         run, failure = outcome.run, outcome.gate.failure
         if run and self._fleet.config.settings.ledger.path and not outcome.trouble:
             try:
@@ -272,7 +272,7 @@ class Follower:
         return all(one.decided for one in self._outcomes)
 
 
-def start(fleet: Fleet, plans: Sequence[Plan], voice: Voice, outcomes: list[Outcome]) -> None:
+def start(fleet: Fleet, plans: Sequence[LaunchPlan], voice: ProgressCallbacks, outcomes: list[LaunchOutcome]) -> None:
     """Each goes into `outcomes` as soon as it exists, so that an error in a later one loses none."""
     for plan in plans:
         if voice.stop.is_set():
@@ -282,7 +282,7 @@ def start(fleet: Fleet, plans: Sequence[Plan], voice: Voice, outcomes: list[Outc
             continue
         sent = submit.submit(fleet, plan, voice)
         lines = [("Job", f"{plan.cluster}:{sent.launch.job}", "")]
-        outcomes.append(Outcome(plan, sent.launch, lines=lines, trouble=sent.trouble))
+        outcomes.append(LaunchOutcome(plan, sent.launch, lines=lines, trouble=sent.trouble))
         voice.step(f"Submitted {plan.cluster}:{sent.launch.job}")
         if sent.trouble and plan.needs_ledger and plan is not plans[-1]:
             raise Refused("launch", "the rest of the sweep is not launched without ledger rows", sent.trouble)

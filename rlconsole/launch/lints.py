@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping
 import yaml
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.files import BoundedLoader
-from rlconsole.launch.plan import Lint, Violation
+from rlconsole.launch.plan import PlannedLint, Violation
 from rlconsole.lint import demo_buffer, overrides, script
 
 MAX_BYTES = 16 << 20
 
 
-def _of_text(lint: Lint, text: str) -> list[str]:
+def _of_text(lint: PlannedLint, text: str) -> list[str]:
     if lint.kind == "script":
         return [f"line {one.line}: " * bool(one.line) + f"{one.rule}: {one.message}" for one in script.check(text)]
     if lint.kind in ("absent", "present"):
@@ -26,14 +26,14 @@ def _of_text(lint: Lint, text: str) -> list[str]:
         return ["It is not valid YAML, or is past the limits in docs/limits.md."]
 
 
-def _messages(link: Link, lint: Lint, path: str) -> list[str]:
+def _messages(connection: Connection, lint: PlannedLint, path: str) -> list[str]:
     if lint.kind == "demo-buffer":
         try:
-            names = [posixpath.basename(one) for one in folders.matching(link, [path], ".*", strict=True)]
+            names = [posixpath.basename(one) for one in folders.matching(connection, [path], ".*", strict=True)]
         except folders.ListingCut as error:
             return [f"It cannot be checked: {error.cause}."]
         wanted = [f"{path}/{name}" for name in (demo_buffer.METADATA, demo_buffer.INDEX)]
-        texts = folders.texts(link, wanted, MAX_BYTES, strict=True)
+        texts = folders.texts(connection, wanted, MAX_BYTES, strict=True)
         metadata, index = map(texts.get, wanted)
         found = demo_buffer.check(metadata, index, names, ranks=lint.ranks, min_size=lint.min_size)
         return [f"{one.rule}: {one.message}" for one in found]
@@ -41,24 +41,26 @@ def _messages(link: Link, lint: Lint, path: str) -> list[str]:
         return []
     if lint.kind == "missing":
         return [lint.message or "It is there already."]
-    return _of_text(lint, folders.texts(link, [path], MAX_BYTES, strict=True).get(path, ""))
+    return _of_text(lint, folders.texts(connection, [path], MAX_BYTES, strict=True).get(path, ""))
 
 
-def run(link: Link, lints: Iterable[Lint], folder: str, *, strict: bool) -> list[Violation]:
+def run(connection: Connection, lints: Iterable[PlannedLint], folder: str, *, strict: bool) -> list[Violation]:
     """A file that is not there is passed over, unless `strict`."""
     found: list[Violation] = []
     missing: dict[str, Violation] = {}
     for lint in lints:
-        path = posixpath.join(link.expand(folder), link.expand(lint.path))
-        if not link.call("run", argv=["test", "-e", path])["status"]:
-            found += [Violation(lint.name, f"{lint.path}: {message}") for message in _messages(link, lint, path)]
+        path = posixpath.join(connection.expand(folder), connection.expand(lint.path))
+        if not connection.call("run", argv=["test", "-e", path])["status"]:
+            found += [Violation(lint.name, f"{lint.path}: {message}") for message in _messages(connection, lint, path)]
         elif strict and lint.kind != "missing":
             fix = lint.message if lint.kind == "exists" else "Check the path."
-            missing.setdefault(path, Violation(lint.name, f"{lint.path} is not on {link.config.name}. {fix}".strip()))
+            missing.setdefault(
+                path, Violation(lint.name, f"{lint.path} is not on {connection.config.name}. {fix}".strip())
+            )
     return [*missing.values(), *found]
 
 
-def of_texts(lints: Iterable[Lint], texts: Mapping[str, str]) -> tuple[list[Violation], tuple[Lint, ...]]:
+def of_texts(lints: Iterable[PlannedLint], texts: Mapping[str, str]) -> tuple[list[Violation], tuple[PlannedLint, ...]]:
     """What can be said from the scripts in hand, and the lints that remain."""
     lints = list(lints)
     known = [one for one in lints if one.kind not in ("exists", "missing") and one.path in texts]

@@ -19,7 +19,7 @@ MAX_LINE = 4000
 
 
 @dataclass
-class Voice:
+class ProgressCallbacks:
     """How a launch talks to whoever started it."""
 
     step: Callable[[str], object] = lambda text: None

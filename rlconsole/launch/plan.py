@@ -18,7 +18,7 @@ WANDB_RULE = "real-run-wandb"
 
 
 @frozen
-class Request:
+class LaunchRequest:
     recipe: str
     given: dict[str, str] = field(default_factory=dict)
     sweep: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Call:
 
 
 @frozen
-class Gate:
+class LocalGate:
     """A check that runs here before anything is sent."""
 
     name: str
@@ -57,7 +57,7 @@ class Gate:
 
 
 @frozen
-class Lint:
+class PlannedLint:
     name: str
     kind: str
     path: str
@@ -69,7 +69,7 @@ class Lint:
 
 
 @frozen
-class Code:
+class CodeUpload:
     trees: dict[str, tuple[Tree, list[str]]]
     """By their folder there, each with the uncommitted files that go along."""
     hashes: dict[str, str]
@@ -78,10 +78,10 @@ class Code:
 
 
 @frozen
-class Plan:
+class LaunchPlan:
     id: str
     recipe: Recipe
-    request: Request
+    request: LaunchRequest
     given: dict[str, str]
     """With its own values of a sweep, a matched run's, and local paths made absolute."""
     values: dict[str, str]
@@ -92,9 +92,9 @@ class Plan:
     """What is written on the cluster, by path."""
     generated: str
     """The path of the one of them that the recipe made."""
-    gates: tuple[Gate, ...]
-    lints: tuple[Lint, ...]
-    code: Code
+    gates: tuple[LocalGate, ...]
+    lints: tuple[PlannedLint, ...]
+    code: CodeUpload
     contract: Contract | None
     name: str
     needs_ledger: bool
@@ -112,7 +112,7 @@ class Plan:
     """The tasks, if it submits an array."""
     folders: tuple[str, ...]
     """What is made on the cluster first."""
-    results: tuple[Lint, ...]
+    results: tuple[PlannedLint, ...]
     """Of what the job leaves behind."""
     wandb: Literal["needed", "preferred", ""]
 
@@ -162,11 +162,11 @@ class Plan:
         return [*lines, self.call.text]
 
 
-def question(plans: Sequence[Plan]) -> str:
+def question(plans: Sequence[LaunchPlan]) -> str:
     return f"Launch {plural(sum(plan.runs for plan in plans), 'run')} {plans[0].where}?"
 
 
-def findings(plans: Sequence[Plan]) -> list[tuple[str, Violation]]:
+def findings(plans: Sequence[LaunchPlan]) -> list[tuple[str, Violation]]:
     """Each `violation`, `waived` and `warning` once, however many runs of a sweep have it."""
     found = [("violation", one) for plan in plans for one in plan.violations]
     found += [("waived", one) for plan in plans for one in plan.waived]

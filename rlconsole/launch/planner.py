@@ -15,12 +15,21 @@ from typing import TYPE_CHECKING, Literal
 from rlconsole.config import phrases, recipes
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract, load_contracts
-from rlconsole.config.recipes import Recipe, Rule, load_recipe
+from rlconsole.config.recipes import Recipe, RecipeRule, load_recipe
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
 from rlconsole.launch import arrays, lints, match, trees
-from rlconsole.launch.plan import WANDB_RULE, Call, Code, Gate, Lint, Plan, Request, Violation
+from rlconsole.launch.plan import (
+    WANDB_RULE,
+    Call,
+    CodeUpload,
+    LaunchPlan,
+    LaunchRequest,
+    LocalGate,
+    PlannedLint,
+    Violation,
+)
 from rlconsole.launch.values import REMOTE, Values, checked, configured
 from rlconsole.results import sources
 from rlconsole.text import hash_of
@@ -48,7 +57,7 @@ def _script_text(path: str) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def _breaks(rule: Rule, look: Values) -> bool:
+def _breaks(rule: RecipeRule, look: Values) -> bool:
     return phrases.holds(rule.when, look) and not phrases.holds(rule.require, look)
 
 
@@ -64,15 +73,15 @@ def _rules(recipe: Recipe, look: Values) -> Iterator[tuple[bool, Violation]]:
             yield False, Violation(PLAIN_VALUES, f"{name} holds shell syntax, which the launcher may pass to a shell.")
 
 
-def _gates(recipe: Recipe, look: Values) -> Iterator[Gate]:
+def _gates(recipe: Recipe, look: Values) -> Iterator[LocalGate]:
     for name, check in recipe.checks.items():
         if phrases.holds(check.when, look):
             env = {variable: phrases.first(entries, look) for variable, entries in check.env.items()}
             call = Call(phrases.first(check.folder, look), env, tuple(phrases.words(check.command, look)))
-            yield Gate(name, call, check.prints, check.trains)
+            yield LocalGate(name, call, check.prints, check.trains)
 
 
-def _wandb(recipe: Recipe, request: Request, look: Values) -> Literal["needed", "preferred", ""]:
+def _wandb(recipe: Recipe, request: LaunchRequest, look: Values) -> Literal["needed", "preferred", ""]:
     """What the rule asks of the settings, it asks of the run too. Saying purpose=real makes a preference a need."""
     rule = recipe.rules.get(WANDB_RULE)
     if rule is None or WANDB_RULE in request.waive or not phrases.holds(rule.when, look) or _breaks(rule, look):
@@ -80,15 +89,17 @@ def _wandb(recipe: Recipe, request: Request, look: Values) -> Literal["needed", 
     return "preferred" if rule.prefer and not look("given.purpose") else "needed"
 
 
-def _lints(described: Mapping[str, recipes.Lint], look: Values) -> Iterator[Lint]:
+def _lints(described: Mapping[str, recipes.RecipeLint], look: Values) -> Iterator[PlannedLint]:
     for name, lint in described.items():
         ranks, least = (int(phrases.amount(phrases.first(one, look)) or 1) for one in (lint.ranks, lint.min_size))
         if path := phrases.first(lint.path, look):
             words = tuple(phrases.words(lint.words, look))
-            yield Lint(name, lint.kind, path, words, ranks, least, lint.pattern, phrases.fill(lint.message, look))
+            yield PlannedLint(
+                name, lint.kind, path, words, ranks, least, lint.pattern, phrases.fill(lint.message, look)
+            )
 
 
-class Planner:
+class LaunchPlanner:
     """Keeps one id, and what it has read, for as long as a form is being filled in."""
 
     def __init__(self, fleet: Fleet) -> None:
@@ -100,7 +111,7 @@ class Planner:
         self._launches = functools.cache(Launches(fleet.config).all)
         self._contracts = functools.cache(functools.partial(load_contracts, fleet.config.folder))
 
-    def plans(self, request: Request) -> list[Plan]:
+    def plans(self, request: LaunchRequest) -> list[LaunchPlan]:
         recipe = self.recipe(request.recipe)
         names = {*recipe.rules, *recipe.checks, *recipe.lints, PLAIN_VALUES, UNDECIDED}
         if unknown := next((name for name in request.waive if name not in names), None):
@@ -195,7 +206,7 @@ class Planner:
                 facts |= {name: functools.partial(place_of, name), f"{name}.text": functools.partial(text_of, name)}
         return look
 
-    def _code(self, recipe: Recipe, look: Values) -> Code:
+    def _code(self, recipe: Recipe, look: Values) -> CodeUpload:
         code, found = recipe.code, {}
         hashes: dict[str, str] = {}
         wanted, compared = phrases.words(code.files, look), phrases.words(code.compare, look)
@@ -210,7 +221,7 @@ class Planner:
         dirty = [one for prefix, (_, names) in found.items() for name in names for one in (name, f"{prefix}/{name}")]
         if sync_to and (idle := next((one for one in wanted if not trees.matching(dirty, [one])), None)):
             raise UserError(idle, "no uncommitted file matches it", "Check it against 'git status'.")
-        return Code(found, hashes, sync_to, shared)
+        return CodeUpload(found, hashes, sync_to, shared)
 
     def _contract(self, recipe: Recipe, look: Values) -> Contract | None:
         if not recipe.contract:
@@ -239,8 +250,8 @@ class Planner:
         return texts | written, written
 
     def _plan(
-        self, recipe: Recipe, request: Request, given: dict[str, str], look: Values, info: "RunInfo | None"
-    ) -> Plan:
+        self, recipe: Recipe, request: LaunchRequest, given: dict[str, str], look: Values, info: "RunInfo | None"
+    ) -> LaunchPlan:
         if missing := next((name for name, key in recipe.keys.items() if key.required and not look(name)), None):
             raise UserError(recipe.name, f"it needs {missing}=", recipe.keys[missing].about)
         program, condition = phrases.parts(recipe.command[0] if recipe.command else "")
@@ -272,7 +283,7 @@ class Planner:
             local |= {"folder": folder} if recipe.folder == ("{{folder}}",) else {}
         commits = [tree.commit for tree, _ in code.trees.values()]
         own_scripts = [look(f"{name}.text") for name in local]
-        return Plan(
+        return LaunchPlan(
             id=look("id"),
             recipe=recipe,
             request=request,

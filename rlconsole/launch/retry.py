@@ -19,12 +19,12 @@ STALE_SECONDS = 86400
 
 def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
     from rlconsole.launch import again, submit
-    from rlconsole.launch.planner import Planner
+    from rlconsole.launch.planner import LaunchPlanner
 
     job_control.check_writable(fleet)
     launches, launch = Launches(fleet.config), again.launch_for(fleet, run)
     if launch is None:
-        plan, job = Planner(fleet).plans(again.request_for(fleet, view, run, "same"))[0], run.jobs[-1]
+        plan, job = LaunchPlanner(fleet).plans(again.request_for(fleet, view, run, "same"))[0], run.jobs[-1]
         launch = replace(submit.record_of(fleet, plan), job=job.base_id, name=job.name, at=job.first_submitted)
     launch = launch.for_task(run.jobs[-1])
     if launches.path(launch, "retried").exists():
@@ -40,10 +40,10 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
 
 def _again(fleet: Fleet, view: ClusterView, run: Run, launch: Launch) -> str:
     from rlconsole.launch import again, checks, submit
-    from rlconsole.launch.local import Voice
-    from rlconsole.launch.planner import Planner
+    from rlconsole.launch.local import ProgressCallbacks
+    from rlconsole.launch.planner import LaunchPlanner
 
-    planner, request = Planner(fleet), again.request_for(fleet, view, run, "same")
+    planner, request = LaunchPlanner(fleet), again.request_for(fleet, view, run, "same")
     request = replace(request, given=request.given | {"retries": str(launch.retries - 1)}, waive=launch.waived)
     plan = planner.plans(request)[0]
     if plan.basis != launch.basis:
@@ -53,7 +53,7 @@ def _again(fleet: Fleet, view: ClusterView, run: Run, launch: Launch) -> str:
         latest = {"checkpoint": again.checkpoint(fleet, view, run, "latest")}
         resumed = checks.prepared(fleet, planner.plans(replace(request, given=request.given | latest))[0])
         plan = plan if resumed.violations else resumed
-    sent = submit.submit(fleet, plan, Voice(watched=True))
+    sent = submit.submit(fleet, plan, ProgressCallbacks(watched=True))
     resumes = f" from {plan.values['checkpoint']}" if plan.values.get("checkpoint") else ""
     return f"retried as job {sent.launch.job}{resumes}, with {launch.retries - 1} more allowed. {sent.trouble}".strip()
 

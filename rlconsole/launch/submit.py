@@ -17,8 +17,8 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.frozen import frozen
 from rlconsole.launch import first_ledger, local, workspace
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import LaunchPlan
 from rlconsole.launch.planner import UNDECIDED
 from rlconsole.ledger import launches as ledger
 
@@ -37,13 +37,13 @@ class Submitted:
     """Set if the job is there and its ledger row is not."""
 
 
-def log(fleet: Fleet, plan: Plan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
+def log(fleet: Fleet, plan: LaunchPlan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
     words = argv or (*(f"{name}={value}" for name, value in plan.call.env.items()), *plan.call.argv)
     command = job_control.Command(plan.cluster or "here", Job(job, job, plan.name or plan.recipe.name, ""), words)
     job_control.record(fleet, command, outcome)
 
 
-def announce(fleet: Fleet, plan: Plan) -> None:
+def announce(fleet: Fleet, plan: LaunchPlan) -> None:
     """Nothing is sent unless it can be recorded."""
     job_control.check_writable(fleet)
     if plan.violations:
@@ -61,7 +61,7 @@ def note_for(launch_id: str, recipe: str, waived: tuple[str, ...]) -> str:
     return f"{recipe} {launch_id}" + f", waived {' '.join(waived)}" * bool(waived)
 
 
-def record_of(fleet: Fleet, plan: Plan) -> Launch:
+def record_of(fleet: Fleet, plan: LaunchPlan) -> Launch:
     watcher = fleet.watchers[plan.cluster]
     return Launch(
         id=plan.id,
@@ -85,10 +85,10 @@ def record_of(fleet: Fleet, plan: Plan) -> Launch:
 
 
 class _Submission:
-    def __init__(self, fleet: Fleet, plan: Plan, voice: Voice) -> None:
+    def __init__(self, fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> None:
         self.fleet, self.plan, self.voice = fleet, plan, voice
         self.watcher, self.launches = fleet.watchers[plan.cluster], Launches(fleet.config)
-        self.link, self.scheduler = self.watcher.link, self.watcher.scheduler
+        self.connection, self.scheduler = self.watcher.connection, self.watcher.scheduler
         self._may_be_late = False
         """sbatch was started and no job was found. The record stays, so that the next try looks again."""
 
@@ -109,7 +109,7 @@ class _Submission:
             if launch.name:
                 return job.name == launch.name
             if plan.recipe.runs_on == "cluster":
-                in_folder = job.workdir == self.link.expand(plan.call.folder or "~")
+                in_folder = job.workdir == self.connection.expand(plan.call.folder or "~")
                 return script in f"{job.command} {job.submit_line} {job.name}" if script else in_folder
             return not job.after
 
@@ -122,7 +122,7 @@ class _Submission:
         fix = "Launch it again with the same keys: that looks first, and does not submit twice."
         while True:
             try:
-                self.link.retry()
+                self.connection.retry()
                 found, looks = self._candidates(launch), looks + 1
             except Unreachable as error:
                 if isinstance(error, NeedsUser) or time.monotonic() > deadline or self.voice.stop.is_set():
@@ -139,23 +139,23 @@ class _Submission:
             time.sleep(LOOK_AGAIN_SECONDS)
 
     def _start_on_host(self) -> str:
-        call, expand, deadline = self.plan.call, self.link.expand, time.monotonic()
+        call, expand, deadline = self.plan.call, self.connection.expand, time.monotonic()
         name = self.plan.name or posixpath.basename(self.plan.values.get("script", "")) or self.plan.recipe.name
         argv, env = list(map(expand, call.argv)), {key: expand(value) for key, value in call.env.items()}
         while True:
             try:  # the same id starts nothing a second time
                 log_name = f"{self.plan.recipe.name}-{self.plan.id}.log"
-                return host.start(self.link, name, expand(call.folder or "~"), argv, env, log_name, self.plan.id)
+                return host.start(self.connection, name, expand(call.folder or "~"), argv, env, log_name, self.plan.id)
             except Unreachable as error:
                 waited = time.monotonic() - deadline
                 if isinstance(error, NeedsUser) or waited > self.fleet.config.settings.launch.reconnect_seconds:
                     raise
                 time.sleep(LOOK_AGAIN_SECONDS)
-                self.link.retry()
+                self.connection.retry()
 
     def _send(self) -> tuple[str, int, list[str]]:
         """The job's id if one was printed, the exit status, and the last lines."""
-        plan, expand = self.plan, self.link.expand
+        plan, expand = self.plan, self.connection.expand
         tail: deque[str] = deque(maxlen=8)
         found = {"job": "", "log": ""}
 
@@ -171,14 +171,14 @@ class _Submission:
             if plan.plain and found["job"].isdecimal():
                 gpus = int(plan.values["gpus"]) if plan.values.get("gpus") else None
                 name = plan.name or plan.values.get("task") or plan.recipe.name
-                found["job"] = host.adopt(self.link, int(found["job"]), name, found["log"], gpus)
+                found["job"] = host.adopt(self.connection, int(found["job"]), name, found["log"], gpus)
             return found["job"], status, list(tail)
         if plan.plain:
             return self._start_on_host(), 0, []
         env = [f"{name}={expand(value)}" for name, value in plan.call.env.items()]
         argv = ["sh", "-c", 'cd "$0" && exec env "$@"', expand(plan.call.folder or "~"), *env]
         argv += map(expand, plan.call.argv)
-        reply = self.link.call("run", argv=argv, repeatable=False, seconds=SBATCH_SECONDS)
+        reply = self.connection.call("run", argv=argv, repeatable=False, seconds=SBATCH_SECONDS)
         for line in f"{reply['out']}\n{reply['err']}".splitlines():
             hear(line) if line.strip() else None
         return found["job"] or parsable_id(reply["out"]), reply["status"], list(tail)
@@ -229,12 +229,12 @@ class _Submission:
         try:
             if plan.code.sync_to:
                 self.voice.step(f"Sending the code to {plan.code.sync_to}")
-                workspace.sync(self.link, plan.code)
-            for folder in map(self.link.expand, plan.folders):
+                workspace.sync(self.connection, plan.code)
+            for folder in map(self.connection.expand, plan.folders):
                 if (made := self.scheduler.run(["mkdir", "-p", "--", folder])).failed:
                     raise Refused(f"{plan.cluster}:{folder}", made.complaint, "Check its permissions, and the quota.")
             for path, text in plan.files.items():
-                write_new(self.link, path, text, private=path != plan.generated)
+                write_new(self.connection, path, text, private=path != plan.generated)
             before = tuple({job.base_id for job in self.scheduler.queue()})
             launch = replace(launch, at=self._now(), before=before, until=self._now() + LAUNCHER_SECONDS)
             self.voice.step(f"Submitting to {plan.cluster}")
@@ -253,7 +253,7 @@ class _Submission:
 
     def run(self) -> Submitted:
         job_control.check_writable(self.fleet)
-        self.link.retry()
+        self.connection.retry()
         plan, launch, troubles = self.plan, record_of(self.fleet, self.plan), []
         launch = replace(self._earlier(launch) or self._new(launch), before=(), until=0)
         try:
@@ -270,5 +270,5 @@ class _Submission:
         return Submitted(launch, " ".join(troubles))
 
 
-def submit(fleet: Fleet, plan: Plan, voice: Voice) -> Submitted:
+def submit(fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> Submitted:
     return _Submission(fleet, plan, voice).run()

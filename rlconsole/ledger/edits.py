@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from rlconsole.errors import UserError
 from rlconsole.ledger import archive, markdown
 from rlconsole.ledger.files import ARCHIVE, Ledger
-from rlconsole.ledger.markdown import Document, Table, bare, row_text, with_cell
+from rlconsole.ledger.markdown import Document, MarkdownTable, bare, row_text, with_cell
 from rlconsole.ledger.reconcile import Change, with_state
 from rlconsole.ledger.rows import Row, Sheet, is_blank, rows, sheets, simplified
 from rlconsole.text import inert
@@ -14,7 +14,7 @@ RUN_TITLES = ["Job", "run_name", "Cluster", "State", "wandb_run", "wandb_url", "
 LATEST_TITLES = ["Condition", "Checkpoint", "run_name", "Benchmark"]
 
 
-def _new_table(document: Document, titles: Sequence[str], heading: str) -> Table:
+def _new_table(document: Document, titles: Sequence[str], heading: str) -> MarkdownTable:
     last = len(document.lines) - 1
     opening = (
         [f"# {heading}", ""]
@@ -22,7 +22,7 @@ def _new_table(document: Document, titles: Sequence[str], heading: str) -> Table
         else [""] * bool(document.lines[last].strip() or last in document.edits)
     )
     document.insert_after(last, *opening, row_text(titles), "|---" * len(titles) + "|")
-    return Table(last, list(titles), range(last + 1, last + 1))
+    return MarkdownTable(last, list(titles), range(last + 1, last + 1))
 
 
 def _row_for(sheet: Sheet, cells: Mapping[str, str], others: Mapping[str, str]) -> str:
@@ -71,7 +71,7 @@ class _Done:
         titles = row.sheet.table.titles
         if row.sheet.columns.keys().isdisjoint({"state", "label"}):
             titles = [*titles, *(title for title, _ in row.titled[len(titles) :]), "Label"]
-        self._added.append((Sheet.of(Table(-1, titles, range(0)), self._titles), []))
+        self._added.append((Sheet.of(MarkdownTable(-1, titles, range(0)), self._titles), []))
         return self._added[-1]
 
     def add(self, change: Change, *, resumed: bool) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import Refused, UserError
@@ -26,7 +26,7 @@ class Changed(Refused):
 
 @frozen
 class Place:
-    link: Link
+    connection: Connection
     folder: str
     settings: LedgerSettings
 
@@ -39,7 +39,7 @@ class Place:
             "-c",
             'cd "$0" && exec git "$@"' if not self.folder.startswith("~/") else 'cd "$HOME/${0#??}" && exec git "$@"',
         ]
-        reply = self.link.call("run", argv=[*script, self.folder, *words], repeatable=False)
+        reply = self.connection.call("run", argv=[*script, self.folder, *words], repeatable=False)
         return reply["status"], reply["err" if reply["status"] else "out"].strip()
 
 
@@ -50,7 +50,7 @@ def place(fleet: Fleet) -> Place:
         raise UserError(where, "no ledger is configured", "Add 'ledger: {path: FOLDER}', or pass --ledger FOLDER.")
     if settings.cluster:
         return Place(
-            fleet.watchers[fleet.config.cluster(settings.cluster).name].link, settings.path.rstrip("/"), settings
+            fleet.watchers[fleet.config.cluster(settings.cluster).name].connection, settings.path.rstrip("/"), settings
         )
     return Place(fleet.here, os.path.abspath(os.path.expanduser(settings.path)), settings)
 
@@ -92,8 +92,8 @@ class Ledger:
 def read(place: Place) -> Ledger:
     paths = {name: posixpath.join(place.folder, name) for name in (RUNNING, DONE, LATEST)}
     try:
-        replies = place.link.call("read", paths=list(paths.values()), limit=MAX_BYTES)
-        archived = folders.matching(place.link, [posixpath.join(place.folder, ARCHIVE)], ".*", strict=True)
+        replies = place.connection.call("read", paths=list(paths.values()), limit=MAX_BYTES)
+        archived = folders.matching(place.connection, [posixpath.join(place.folder, ARCHIVE)], ".*", strict=True)
     except ProbeError as error:
         raise UserError(place.where(ARCHIVE), f"cannot be read ({error.cause})", "Check its permissions.") from None
     documents = []
@@ -117,7 +117,7 @@ def write(fleet: Fleet, ledger: Ledger, documents: Iterable[Document]) -> None:
         {"path": posixpath.join(folder, one.name), "was": digest(one.original), "text": one.text if one.edits else None}
         for one in documents
     ]
-    reply = ledger.place.link.call("rewrite", lock=posixpath.join(folder, RUNNING), files=files, repeatable=False)
+    reply = ledger.place.connection.call("rewrite", lock=posixpath.join(folder, RUNNING), files=files, repeatable=False)
     if "changed" in reply:
         raise Changed(
             reply["changed"], "it has changed since the diff was made, so nothing was written", "Look at the new diff."

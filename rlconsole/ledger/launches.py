@@ -18,8 +18,8 @@ def check(fleet: Fleet) -> str:
     """Where a row would go. Raises if none could be written."""
     place = files.place(fleet)
     _ = files.read(place).sheets
-    folder = place.link.expand(place.folder)
-    if place.link.call("run", argv=["test", "-w", folder, "-a", "-w", f"{folder}/{files.RUNNING}"])["status"]:
+    folder = place.connection.expand(place.folder)
+    if place.connection.call("run", argv=["test", "-w", folder, "-a", "-w", f"{folder}/{files.RUNNING}"])["status"]:
         raise Refused(place.where(files.RUNNING), "it cannot be written", "Check its permissions, and its folder's.")
     return place.where(files.RUNNING)
 

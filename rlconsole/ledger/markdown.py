@@ -92,7 +92,7 @@ def _rows_end(lines: list[str], end: int) -> int:
 
 
 @frozen
-class Table:
+class MarkdownTable:
     header: int
     titles: list[str]
     rows: range
@@ -111,10 +111,10 @@ class Document:
         return re.findall(r"[^\n]*\n|[^\n]+", self.original or "") or [""]
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[MarkdownTable]:
         return list(self._find_tables())
 
-    def _find_tables(self) -> Iterator[Table]:
+    def _find_tables(self) -> Iterator[MarkdownTable]:
         lines, index, closer = self.lines, 0, ""
         while index < len(lines):
             line, index = lines[index].lstrip("\ufeff"), index + 1
@@ -134,7 +134,7 @@ class Document:
                 closer = "-->"
             elif "|" in line and not line.startswith("    ") and _is_rule(lines, index):
                 header, index = index - 1, _rows_end(lines, index + 1)
-                yield Table(header, cells(line), range(header + 2, index))
+                yield MarkdownTable(header, cells(line), range(header + 2, index))
 
     def check(self, where: str) -> None:
         if (self.original or "").count("\n") > MAX_LINES:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rlconsole.config.ledger import SPELLINGS
 from rlconsole.frozen import frozen
-from rlconsole.ledger.markdown import Document, Table, bare, cells, is_gap
+from rlconsole.ledger.markdown import Document, MarkdownTable, bare, cells, is_gap
 
 _PLACEHOLDER = re.compile(r"(?i)|n/?a|tb[da]|none|pending|unknown|[-–—?.]+")
 _REMARK = re.compile(r"\([^)A-Za-z]{0,200}+[A-Za-z][^)]{0,1000}+\)")
@@ -25,11 +25,11 @@ def is_blank(cell: str) -> bool:
 class Sheet:
     """A table, and which of its columns is which."""
 
-    table: Table
+    table: MarkdownTable
     columns: dict[str, int]
 
     @classmethod
-    def of(cls, table: Table, own_titles: Mapping[str, str]) -> "Sheet":
+    def of(cls, table: MarkdownTable, own_titles: Mapping[str, str]) -> "Sheet":
         titles = list(map(simplified, table.titles))
         columns = {
             name: titles.index(simplified(title)) for name, title in own_titles.items() if simplified(title) in titles

@@ -81,7 +81,7 @@ def _with_older(fleet: Fleet, lookup: Future[list[Job]], view: ClusterView) -> C
     listed = {job.raw_id for job in current}
     main = fleet.watchers[view.name]
     config = replace(fleet.config, settings=replace(fleet.config.settings, history_days=FOR_EVER_DAYS))
-    side = Watcher(main.link, fleet.cache, fleet.catalog, config, part="ledger")
+    side = Watcher(main.connection, fleet.cache, fleet.catalog, config, part="ledger")
 
     def work() -> ClusterView:
         found = [job for job in lookup.result() if job.id not in known and job.raw_id not in listed]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from rlconsole.lint.finding import Finding
-from rlconsole.lint.shell_flow import ASSIGNMENT, DECLARATIONS, Step, follow
+from rlconsole.lint.shell_flow import ASSIGNMENT, DECLARATIONS, ShellStep, follow
 from rlconsole.lint.shell_words import Effort, TooMuch, UnclosedQuote
 
 _TESTS = ("[", "[[", "test", "((", "case")
@@ -21,10 +21,10 @@ _GPUS = re.compile(
 _RUNNER = re.compile(r"python[\d.]*|(?:ba)?sh|srun|torchrun|uv|ray|apptainer|singularity|timeout|.*\.(?:sh|py)|\$.*")
 
 
-class Variables(dict[str, list[Step]]):
+class Variables(dict[str, list[ShellStep]]):
     """The steps that set each variable."""
 
-    def __init__(self, steps: list[Step], effort: Effort) -> None:
+    def __init__(self, steps: list[ShellStep], effort: Effort) -> None:
         self.effort = effort
         for step in steps:
             names = step.args[:1] if step.name == "for" else []
@@ -59,7 +59,7 @@ def _check(text: str) -> list[Finding]:
     return sorted(dict.fromkeys(found), key=lambda finding: finding.line or 0)
 
 
-def _sources(steps: Iterable[Step], variables: Variables, *, decisions: bool = False) -> list[Step]:
+def _sources(steps: Iterable[ShellStep], variables: Variables, *, decisions: bool = False) -> list[ShellStep]:
     """The steps, with those that set the variables that they read. `decisions` adds why they were set."""
     found = list(steps)
     seen, named = set(found), set[str]()
@@ -81,11 +81,11 @@ def _sources(steps: Iterable[Step], variables: Variables, *, decisions: bool = F
     return found
 
 
-def _text(steps: Iterable[Step]) -> str:
+def _text(steps: Iterable[ShellStep]) -> str:
     return "\n".join(step.text for step in steps)
 
 
-def _unguarded_ls(steps: list[Step], effort: Effort) -> Iterator[Finding]:
+def _unguarded_ls(steps: list[ShellStep], effort: Effort) -> Iterator[Finding]:
     for step in steps:
         if step.name != "ls" or step.scope.is_tested or "errexit" not in step.options or "nullglob" in step.options:
             continue
@@ -99,7 +99,7 @@ def _unguarded_ls(steps: list[Step], effort: Effort) -> Iterator[Finding]:
             yield Finding("unguarded-ls", f"{cause} Add '|| true' to the end of the pipeline.", step.line)
 
 
-def _checkpoint_sort(steps: list[Step], variables: Variables) -> Iterator[Finding]:
+def _checkpoint_sort(steps: list[ShellStep], variables: Variables) -> Iterator[Finding]:
     picked = {one for step in steps if step.name in ("head", "tail") for one in step.scope.upstream}
     for step in steps:
         if step.name != "sort":
@@ -124,7 +124,7 @@ def _keys_on_number(flags: str) -> bool:
     return bool(key[2]) or bool(separator and separator[1] == "_" and int(key[1]) >= 3)
 
 
-def _yields_number(step: Step) -> bool:
+def _yields_number(step: ShellStep) -> bool:
     args = " ".join(step.args)
     if step.name in ("grep", "egrep"):
         is_cut_out = re.search(r"(?<!\S)(?:-\w*o|--only)", args)
@@ -134,7 +134,7 @@ def _yields_number(step: Step) -> bool:
     return step.name in ("stat", "du", "wc") or bool(re.search(r"%[TCA]@|\$\{\w+[#/][^}]*_", step.text))
 
 
-def _resubmission(steps: list[Step], variables: Variables) -> Iterator[Finding]:
+def _resubmission(steps: list[ShellStep], variables: Variables) -> Iterator[Finding]:
     for step in steps:
         if step.name != "sbatch" and not (step.name == "scontrol" and "requeue" in step.args):
             continue
@@ -153,13 +153,13 @@ def _resubmission(steps: list[Step], variables: Variables) -> Iterator[Finding]:
             )
 
 
-def _is_inverted(test: Step) -> bool:
+def _is_inverted(test: ShellStep) -> bool:
     clauses = re.split(r"&&|\|\|| -[ao] ", test.text)
     clause = next((one for one in clauses if "143" in one), clauses[0])
     return bool(re.search(r"-ne\b|!=", clause)) != ("!" in clause.split())
 
 
-def _means_sigterm(sources: list[Step]) -> bool:
+def _means_sigterm(sources: list[ShellStep]) -> bool:
     if sources[0].name not in _TESTS and not sources[0].name.startswith("$"):
         return False
     compared = _text(one for one in sources if one.name in ("", *_TESTS, *DECLARATIONS))
@@ -167,7 +167,7 @@ def _means_sigterm(sources: list[Step]) -> bool:
     return is_flagged or bool(re.search(r"(?<![\w.])(?:143|128 ?\+ ?15)(?![\w.])", compared))
 
 
-def _tells_a_cancel(sources: list[Step], variables: Variables) -> bool:
+def _tells_a_cancel(sources: list[ShellStep], variables: Variables) -> bool:
     for step in sources:
         if _GUARD.search(step.text) and not (step.name in ("echo", "printf") and not step.scope.is_piped):
             return True
@@ -180,7 +180,7 @@ def _tells_a_cancel(sources: list[Step], variables: Variables) -> bool:
     return False
 
 
-def _maniskill(steps: list[Step], variables: Variables, text: str) -> Iterator[Finding]:
+def _maniskill(steps: list[ShellStep], variables: Variables, text: str) -> Iterator[Finding]:
     # Slurm reads directives only up to the first command.
     header = takewhile(lambda line: line.strip()[:1] in ("", "#"), text.split("\n"))
     directives = "\n".join(line[1:].partition("#")[0] for line in header if line.startswith("#SBATCH"))

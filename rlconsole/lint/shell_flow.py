@@ -16,30 +16,30 @@ _MOST_STEPS = 20_000
 
 
 @frozen
-class Condition:
-    steps: tuple["Step", ...]
+class ShellCondition:
+    steps: tuple["ShellStep", ...]
     holds: bool
 
 
 @frozen
 class Scope:
-    conditions: tuple[Condition, ...] = ()
-    upstream: tuple["Step", ...] = ()
+    conditions: tuple[ShellCondition, ...] = ()
+    upstream: tuple["ShellStep", ...] = ()
     signals: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     is_tested: bool = False
     is_piped: bool = False
 
-    def given(self, *conditions: Condition) -> "Scope":
+    def given(self, *conditions: ShellCondition) -> "Scope":
         return replace(self, conditions=self.conditions + conditions)
 
 
 @dataclass(eq=False)
-class Step:
+class ShellStep:
     words: list[Token]
     scope: Scope
     options: frozenset[str]
-    inner: list["Step"]
+    inner: list["ShellStep"]
     name: str = ""
     args: list[str] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ class Step:
         return " ".join(word.text for word in self.words)
 
 
-def follow(text: str, effort: Effort) -> list[Step]:
+def follow(text: str, effort: Effort) -> list[ShellStep]:
     flow = _Flow(effort)
     shebang = text.partition("\n")[0].split() if text.startswith("#!") else []
     flow.set_options(shebang[1:])
@@ -77,25 +77,25 @@ def _command(words: list[Token]) -> tuple[str, list[str]]:
 class _Flow:
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
-        self.steps: list[Step] = []
+        self.steps: list[ShellStep] = []
         self.options: frozenset[str] = frozenset()
         self.functions: dict[str, Block] = {}
         self.called: set[str] = set()
         self.traps: list[tuple[Block, tuple[str, ...]]] = []
-        self.exits: list[Condition] = []
-        self.returns: list[Condition] = []
+        self.exits: list[ShellCondition] = []
+        self.returns: list[ShellCondition] = []
 
-    def block(self, block: Block, scope: Scope) -> list[Step]:
+    def block(self, block: Block, scope: Scope) -> list[ShellStep]:
         start, here = len(self.steps), scope
         for pipeline in block:
             is_negated = [word.text for word in pipeline.nodes[0].words[:1]] == ["!"]
             is_tested = scope.is_tested or is_negated or bool(pipeline.ending)
             steps = self.pipeline(pipeline, replace(here, is_tested=is_tested))
             is_chained = pipeline.ending in ("&&", "||")
-            here = here.given(Condition(steps, pipeline.ending == "&&")) if is_chained else scope
+            here = here.given(ShellCondition(steps, pipeline.ending == "&&")) if is_chained else scope
         return self.steps[start:]
 
-    def pipeline(self, pipeline: Pipeline, scope: Scope) -> tuple[Step, ...]:
+    def pipeline(self, pipeline: Pipeline, scope: Scope) -> tuple[ShellStep, ...]:
         start = len(self.steps)
         for node in pipeline.nodes:
             upstream = scope.upstream + tuple(self.steps[start:])
@@ -116,8 +116,8 @@ class _Flow:
         for branch in node.branches:
             self.effort.spend(10 + len(scope.conditions) // 4)
             test = tuple(self.block(branch.test, replace(scope, is_tested=True)))
-            self.block(branch.body, scope.given(Condition(test, node.kind != "until")) if test else scope)
-            scope = scope.given(Condition(test, False))
+            self.block(branch.body, scope.given(ShellCondition(test, node.kind != "until")) if test else scope)
+            scope = scope.given(ShellCondition(test, False))
         if node.kind == "subshell":
             self.options = options
 
@@ -128,14 +128,14 @@ class _Flow:
             # Only a bare assignment takes on the status of its substitution.
             inner += self.substitution(parse(tokens), replace(scope, is_tested=scope.is_tested or bool(name)))
         self.options = options
-        step = Step(words, scope.given(*self.exits, *self.returns), options, inner, name, args)
+        step = ShellStep(words, scope.given(*self.exits, *self.returns), options, inner, name, args)
         self.steps.append(step)
         if name == "set":
             self.set_options(args)
         elif name == "shopt":
             self.set_options(["+o" if "-u" in args else "-o", *args[1:]])
         elif name in ("exit", "return"):
-            passed = [Condition(one.steps, not one.holds) for one in scope.conditions[-1:]]
+            passed = [ShellCondition(one.steps, not one.holds) for one in scope.conditions[-1:]]
             (self.exits if name == "exit" else self.returns).extend(passed)
         elif name == "trap" and len(args := [arg for arg in args if arg != "--"]) > 1:
             signals = tuple(one.upper().removeprefix("SIG") for one in args[1:])
@@ -143,12 +143,12 @@ class _Flow:
         elif name in self.functions:
             step.inner += self.call(name, scope)
 
-    def substitution(self, block: Block, scope: Scope) -> list[Step]:
+    def substitution(self, block: Block, scope: Scope) -> list[ShellStep]:
         # Bash turns -e off in there, so only the last list's status gets out.
         last = max((at + 1 for at, one in enumerate(block[:-1]) if one.ending not in ("&&", "||")), default=0)
         return self.block(block[:last], replace(scope, is_tested=True)) + self.block(block[last:], scope)
 
-    def call(self, name: str, scope: Scope) -> list[Step]:
+    def call(self, name: str, scope: Scope) -> list[ShellStep]:
         self.called.add(name)
         if name in scope.calls or len(self.steps) > _MOST_STEPS:
             return []

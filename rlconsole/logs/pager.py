@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
 from rlconsole.text import byte_size, plain
@@ -29,11 +29,13 @@ def _feed(log: LogFile, start: int, pager: subprocess.Popen[str]) -> None:
             pipe.write(plain(f"[rlconsole: stopped early. {str(error) or 'The file was rewritten.'}]") + "\n")
 
 
-def page_through(link: Link, path: str, near: int) -> None:
+def page_through(connection: Connection, path: str, near: int) -> None:
     command = os.environ.get("PAGER") or ("less" if shutil.which("less") else "more")
     try:
         pager = subprocess.Popen(shlex.split(command), stdin=subprocess.PIPE, encoding="utf-8", errors="replace")
     except (OSError, ValueError, IndexError) as error:
         raise UserError(command, f"the pager did not start ({error})", "Check $PAGER.") from None
-    threading.Thread(target=_feed, args=(LogFile(link, path), max(0, near - LEAD_BYTES), pager), daemon=True).start()
+    threading.Thread(
+        target=_feed, args=(LogFile(connection, path), max(0, near - LEAD_BYTES), pager), daemon=True
+    ).start()
     pager.wait()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
 from rlconsole.frozen import frozen
 from rlconsole.logs.log_secrets import PageReader
@@ -16,15 +16,15 @@ from rlconsole.verdicts.attempt import Attempt
 MAX_LINES = 500
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     start: int
     end: int
     text: str
 
 
 @frozen
-class Page:
-    lines: list[Line]
+class LogPage:
+    lines: list[LogLine]
     reached: int
     size: int
     whole: int
@@ -63,13 +63,13 @@ def literal(text: str) -> str:
 
 
 class LogFile:
-    def __init__(self, link: Link, path: str, *, masked: bool = True) -> None:
+    def __init__(self, connection: Connection, path: str, *, masked: bool = True) -> None:
         """Secrets are hidden, unless the lines are to be parsed."""
-        self.link, self.path = link, path
+        self.connection, self.path = connection, path
         self._reader = PageReader(masked=masked)
         self._anchor: list[int] | None = None
 
-    def page(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Page:
+    def page(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> LogPage:
         """May hold fewer than `count` lines though more exist: go on from `reached`."""
         query: dict[str, Any] = {
             "offset": offset,
@@ -79,16 +79,16 @@ class LogFile:
             "hide": only.hide,
             "surroundings": self._reader.surroundings,
         }
-        reply = self.link.call("page", path=self.path, anchor=self._anchor, repeatable=only == Filter(), **query)
+        reply = self.connection.call("page", path=self.path, anchor=self._anchor, repeatable=only == Filter(), **query)
         if reply is None or "error" in reply:
             raise ProbeError(self.path, reply or {"error": "The file system does not answer", "missing": False})
         self._anchor = reply.get("anchor")
         if "rewritten" in reply:
             raise Rewritten
-        lines = [Line(*line) for line in self._reader.lines(reply["excerpts"])]
-        return Page(lines, reply["reached"], reply["size"], reply["whole"])
+        lines = [LogLine(*line) for line in self._reader.lines(reply["excerpts"])]
+        return LogPage(lines, reply["reached"], reply["size"], reply["whole"])
 
-    def pages(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Iterator[Page]:
+    def pages(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Iterator[LogPage]:
         """Until `count` lines have been found, or the file's end or start is reached."""
         while count > 0:
             page = self.page(offset, min(count, 5000), forward=forward, only=only)
@@ -106,12 +106,14 @@ class LogFile:
         return start
 
 
-def lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[str]:
+def lines_like(connection: Connection, attempt: Attempt, patterns: Sequence[str]) -> Iterator[str]:
     """The driver's lines alone."""
-    return (line for voice, line in anyones_lines_like(link, attempt, patterns) if voice != "worker")
+    return (line for voice, line in anyones_lines_like(connection, attempt, patterns) if voice != "worker")
 
 
-def anyones_lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) -> Iterator[tuple[Voice, str]]:
+def anyones_lines_like(
+    connection: Connection, attempt: Attempt, patterns: Sequence[str]
+) -> Iterator[tuple[Voice, str]]:
     """From the start of each log, for as far as one request gets."""
     # Anchors hold for a line without its prefixes, and the probe sees it with them.
     loose = (re.sub(r"^(\(\?i\))?\^?(.*?)(?<!\\)\$?$", r"(?i:\2)", pattern) for pattern in patterns)
@@ -119,6 +121,6 @@ def anyones_lines_like(link: Link, attempt: Attempt, patterns: Sequence[str]) ->
     for log in attempt.logs:
         if not log.missing:
             voices = Voices(log.facts.voices.driver)
-            for line in LogFile(link, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only).lines:
+            for line in LogFile(connection, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only).lines:
                 if line.end <= log.size:
                     yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from rlconsole.frozen import frozen
-from rlconsole.logs.pages import Line, Page
+from rlconsole.logs.pages import LogLine, LogPage
 
 PAGE = 300
 MARGIN = 120
@@ -20,7 +20,7 @@ class Fetch:
 class LogWindow:
     def __init__(self, at: int | None = None) -> None:
         """Opens at a line's offset, or at the end."""
-        self.lines: list[Line] = []
+        self.lines: list[LogLine] = []
         self.loaded = False
         self.head = self.tail = self.size = at or 0
         self._at, self._whole = at, 0
@@ -42,7 +42,7 @@ class LogWindow:
             return Fetch(min(self.tail, self._whole), True)  # an unfinished last line is read again
         return Fetch(self.head, False) if top < MARGIN and self.head > 0 else None
 
-    def add(self, fetch: Fetch, page: Page) -> None:
+    def add(self, fetch: Fetch, page: LogPage) -> None:
         if fetch.offset is None:
             self.lines, self.head, self.tail, self._whole = page.lines, page.reached, page.size, page.whole
         elif fetch.forward:

@@ -16,7 +16,7 @@ from typing import Dict, List, Optional
 
 from rlconsole.probe.commands import state_folder
 from rlconsole.probe.files import real_path
-from rlconsole.probe.keeper import VERSION, Identity, Table, save, send
+from rlconsole.probe.keeper import VERSION, Identity, ProcessTable, save, send
 from rlconsole.probe.processes import describe_process, gpu_variables, is_own, matching
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
@@ -88,14 +88,14 @@ def start(seconds: float, program: str, token: str, record: Message, env: Dict[s
     return _detach(program, seconds, task="keep", base=base, record=record, env=env) or _load(base, "run")
 
 
-def _enrol(table: Table, pid: int, given: Message) -> str:
+def _enrol(table: ProcessTable, pid: int, given: Message) -> str:
     base = _new_base("-".join(map(str, table.identity(pid))))
     save(base + ".run", dict(describe_process(table, pid), **given))
     return base
 
 
 def adopt(seconds: float, pid: int, record: Message) -> Message:
-    table = Table()
+    table = ProcessTable()
     if pid not in table.stats or not is_own(pid):
         return {"refused": "No process of yours has this pid"}
     for base, known in _records().items():
@@ -111,12 +111,12 @@ def adopt(seconds: float, pid: int, record: Message) -> Message:
         return {"refused": error.strerror, "about": _folder()}
 
 
-def _with_state(table: Table, record: Message, members: List[int]) -> Message:
+def _with_state(table: ProcessTable, record: Message, members: List[int]) -> Message:
     stopped = table.has(record["process"]) and table.stats[record["process"][1]].state == "T"
     return dict(record, members=members, stopped=stopped)
 
 
-def _end_of(base: str, table: Table, record: Message, members: List[int]) -> Optional[Message]:
+def _end_of(base: str, table: ProcessTable, record: Message, members: List[int]) -> Optional[Message]:
     """The table was read first, so a keeper that it lacks has already written all that it ever will."""
     end = _load(base, "end")
     if not end and not members:
@@ -128,7 +128,7 @@ def _end_of(base: str, table: Table, record: Message, members: List[int]) -> Opt
 
 def runs(seconds: float, patterns: List[str], known: List[Identity], history: float) -> Message:
     """The recent recorded runs, those of `known` that live, whatever they call themselves now, and those that match."""
-    records, table = _records(), Table()  # in this order, or a run that has just started would look ended
+    records, table = _records(), ProcessTable()  # in this order, or a run that has just started would look ended
     found: List[Message] = []
     for base, record in records.items():
         members = table.family(_roots(base, record))
@@ -146,7 +146,7 @@ def runs(seconds: float, patterns: List[str], known: List[Identity], history: fl
 
 def kill(seconds: float, program: str, process: Identity, name: str, tree: bool, cancel: Optional[Message]) -> Message:
     """With `cancel`, which has the run's `record` and the `grace` before KILL, its end is put down to that."""
-    records, table = _records(), Table()
+    records, table = _records(), ProcessTable()
     base = next((base for base, record in records.items() if record["process"] == process), "")
     spared = [records[base]["keeper"]] if base and "keeper" in records[base] else []
     family = table.family(_roots(base, records[base]) if base and tree else [process])

@@ -48,7 +48,7 @@ def stat_of(pid: int) -> Optional[Stat]:
     return parse_stat(data) if data else None
 
 
-class Table:
+class ProcessTable:
     """The living processes at one moment."""
 
     def __init__(self) -> None:
@@ -180,7 +180,7 @@ def enforce(order: Dict[str, Any]) -> None:
     deadline = time.monotonic() + order["seconds"]
     while time.monotonic() < deadline and any(stat_of(process[1]) for process in order["members"]):
         time.sleep(0.2)
-    table = Table()
+    table = ProcessTable()
     for pid in table.family(order["members"] + order["spared"]):
         if table.identity(pid) not in order["spared"]:
             with contextlib.suppress(PermissionError):

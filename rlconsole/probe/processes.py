@@ -6,7 +6,7 @@ import re
 import stat
 from typing import Dict, Iterator, List, Optional, Set
 
-from rlconsole.probe.keeper import Table, started_at
+from rlconsole.probe.keeper import ProcessTable, started_at
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
 MAX_COMMAND = 32 << 10
@@ -49,7 +49,7 @@ def _file(pid: int, descriptor: str) -> Optional[str]:
     return None
 
 
-def _log(table: Table, pid: int, descriptor: str) -> Optional[str]:
+def _log(table: ProcessTable, pid: int, descriptor: str) -> Optional[str]:
     """The file that it writes to, directly or through tee."""
     pipe = _link(pid, "fd/" + descriptor)
     if not pipe.startswith("pipe:"):
@@ -68,7 +68,7 @@ def gpu_variables(environment: Dict[str, str]) -> Dict[str, str]:
     return {name: environment[name] for name in GPU_VARIABLES if name in environment}
 
 
-def describe_process(table: Table, pid: int) -> Message:
+def describe_process(table: ProcessTable, pid: int) -> Message:
     """Of its environment, which holds tokens, only the choice of GPUs leaves the host."""
     pairs = (entry.partition("=") for entry in _read(pid, "environ").split("\0"))
     return {
@@ -82,7 +82,7 @@ def describe_process(table: Table, pid: int) -> Message:
     }
 
 
-def matching(table: Table, patterns: List[str], taken: Set[int]) -> Iterator[int]:
+def matching(table: ProcessTable, patterns: List[str], taken: Set[int]) -> Iterator[int]:
     """The topmost processes whose command lines match. Their descendants are their workers."""
     wanted, spoken_for = [re.compile(one) for one in patterns], taken | {os.getpid()}
     lines = ((pid, " ".join(_argv(pid))) for pid in table.stats if wanted and pid not in spoken_for and is_own(pid))

@@ -36,7 +36,7 @@ def is_verbatim(name: str) -> bool:
 
 
 @frozen
-class Finding:
+class SecretFinding:
     shape: str
     location: str
     line: int
@@ -47,7 +47,7 @@ class Finding:
 class Found:
     """What a Redactor met in some files. Values that were kept are in `values` alone."""
 
-    findings: tuple[Finding, ...]
+    findings: tuple[SecretFinding, ...]
     count: int
     values: tuple[Value, ...]
 
@@ -56,14 +56,14 @@ class Redactor:
     """Replaces secrets in texts and files, except those that the user keeps, and notes what it met."""
 
     def __init__(self, launched_with: Sequence[str] = (), keeping: Keeping = NOTHING_KEPT) -> None:
-        self.findings: list[Finding] = []
+        self.findings: list[SecretFinding] = []
         self.count = 0
         self.keeping = keeping
         self._values: dict[str, Value] = {}
         self._originals = {form: encode(value) for value in launched_with for form in forms(value)}
         self.scanners = ["patterns"]
         # What trufflehog reported, by real path, which may be in a form that no literal matches.
-        self.reported: dict[Path, Finding] = {}
+        self.reported: dict[Path, SecretFinding] = {}
         self._literals = dict.fromkeys(self._originals, LAUNCH) | secrets.in_environment()
         self._finder = bulk_finder(self._literals)
 
@@ -132,9 +132,11 @@ class Redactor:
         for data, spans, line in self._pieces(path):
             self._note(data, spans, location, line)
 
-    def check(self, path: Path, location: str, progress: Callable[[int], object] = lambda done: None) -> list[Finding]:
+    def check(
+        self, path: Path, location: str, progress: Callable[[int], object] = lambda done: None
+    ) -> list[SecretFinding]:
         """Notes and returns only firm findings. `progress` gets the bytes of this file done so far."""
-        found: list[Finding] = []
+        found: list[SecretFinding] = []
         done = 0
         for data, spans, line in self._pieces(path, has_tensors=True):
             found += self._note(data, spans, location, line, firm_only=True)[: MOST_FINDINGS - len(found)]
@@ -146,7 +148,7 @@ class Redactor:
         if not (program := shutil.which("trufflehog")):
             return
         for report in trufflehog.run(program, paths):
-            self.reported[Path(report.file)] = Finding(report.shape, report.file, report.line, "")
+            self.reported[Path(report.file)] = SecretFinding(report.shape, report.file, report.line, "")
             for value in report.values:
                 # The second test keeps redacted output clean.
                 if len(value) >= LEAST_LEARNED and not any(encode(value) in marker(one.name) for one in SHAPES):
@@ -201,8 +203,10 @@ class Redactor:
             spans = [span for span in spans if self.keeping.id_of(self._value(data, span)) not in kept]
         return without(data, spans)
 
-    def _note(self, data: bytes, spans: list[Span], location: str, line: int, firm_only: bool = False) -> list[Finding]:
-        found: list[Finding] = []
+    def _note(
+        self, data: bytes, spans: list[Span], location: str, line: int, firm_only: bool = False
+    ) -> list[SecretFinding]:
+        found: list[SecretFinding] = []
         before, counted, done = b"", 0, 0
         location = self.hide(location) if spans else location
         for index, span in enumerate(spans):
@@ -215,7 +219,7 @@ class Redactor:
             counted, done = span.start, span.end
             if firm_only and not span.firm:
                 continue
-            finding = Finding(span.shape, location, line, before.decode(errors="replace"))
+            finding = SecretFinding(span.shape, location, line, before.decode(errors="replace"))
             host = _HOST.match(data, span.end, spans[index + 1].start if index + 1 < len(spans) else len(data))
             if self._group(value, finding, host[0].decode() if host else "") not in self.keeping.kept:
                 self.count += 1
@@ -224,7 +228,7 @@ class Redactor:
         self.findings += found[: MOST_FINDINGS - len(self.findings)]
         return found
 
-    def _group(self, value: bytes, finding: Finding, host: str) -> str:
+    def _group(self, value: bytes, finding: SecretFinding, host: str) -> str:
         """Adds a finding to those of its value, and gives that value's id. The host helps to judge a password."""
         key, context = self.keeping.id_of(value), finding.context + host
         place = f"{finding.location}:{finding.line}" if finding.line else finding.location

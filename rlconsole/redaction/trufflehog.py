@@ -15,14 +15,14 @@ OPTIONS = ("filesystem", "--json", "--no-verification", "--no-update")
 MOST_ARGUMENT_BYTES = 400_000
 
 
-class Report(NamedTuple):
+class TrufflehogReport(NamedTuple):
     shape: str
     file: str
     line: int
     values: list[str]
 
 
-def run(program: str, paths: Sequence[Path]) -> Iterator[Report]:
+def run(program: str, paths: Sequence[Path]) -> Iterator[TrufflehogReport]:
     """Version 3.60 fails on an empty file and on any archive, so it gets only ordinary files that hold something."""
     with Unpacking() as unpacking:
         origins = {
@@ -43,7 +43,7 @@ def _is_empty(path: Path) -> bool:
         return False
 
 
-def _scan(program: str, files: list[str]) -> list[Report]:
+def _scan(program: str, files: list[str]) -> list[TrufflehogReport]:
     try:
         done = subprocess.run([program, *OPTIONS, *files], stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
@@ -93,10 +93,10 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _report(line: bytes) -> Report:
+def _report(line: bytes) -> TrufflehogReport:
     found = json.loads(line)
     place = found["SourceMetadata"]["Data"]["Filesystem"]
     # For a credential in two parts, Raw is often only the id, and RawV2 is both run together.
     values = [found["Raw"], (found.get("RawV2") or "").replace(found["Raw"], "").strip(":;/ ")]
     shape = "trufflehog_" + re.sub(r"\W", "", found["DetectorName"].lower(), flags=re.ASCII)
-    return Report(shape, place["file"], int(place.get("line", 0)), [value.strip() for value in values])
+    return TrufflehogReport(shape, place["file"], int(place.get("line", 0)), [value.strip() for value in values])

@@ -32,13 +32,13 @@ _PRINTED = re.compile(rf"\s*([A-Za-z][\w/ .-]{{0,80}}?)\s*[:=]\s*({NUMBER})\s*(%
 
 
 @frozen
-class Trial:
+class BenchmarkRun:
     pin: Pin
     checkpoint: Path
     folder: Path
     output: Path
     """Where its raw output will go, with a number after it if that is taken."""
-    plan: sync.Plan | None
+    plan: sync.SyncPlan | None
     task: str
     trained_seconds: float | None
 
@@ -59,7 +59,7 @@ def settings_of(fleet: Fleet) -> BenchmarkSettings:
     return settings
 
 
-def _trial(fleet: Fleet, pin: Pin, task: str) -> Trial:
+def _trial(fleet: Fleet, pin: Pin, task: str) -> BenchmarkRun:
     subject, settings, plan = pin.subject, settings_of(fleet), None
     checkpoint, folder = Path(pin.path), Path(subject.given or os.path.dirname(pin.path))
     if subject.cluster:
@@ -73,10 +73,10 @@ def _trial(fleet: Fleet, pin: Pin, task: str) -> Trial:
         raise UserError(subject.name, "the command needs its task, which its log does not name", "Pass --task NAME.")
     base = sync.root(fleet) / os.path.expanduser(settings.output)
     output = base / folder.name / f"{pin.step}-{time.strftime('%Y%m%d-%H%M%S')}"
-    return Trial(pin, checkpoint, folder, output, plan, task, subject.seconds)
+    return BenchmarkRun(pin, checkpoint, folder, output, plan, task, subject.seconds)
 
 
-def plan(fleet: Fleet, pins: Sequence[Pin], task: str = "") -> list[Trial]:
+def plan(fleet: Fleet, pins: Sequence[Pin], task: str = "") -> list[BenchmarkRun]:
     return [_trial(fleet, pin, task) for pin in {(pin.subject.cluster, pin.path): pin for pin in pins}.values()]
 
 
@@ -91,7 +91,7 @@ def _sha256(path: Path) -> str:
     return hashlib.sha256(json.dumps(listed).encode()).hexdigest()
 
 
-def _reports(fleet: Fleet, trial: Trial) -> dict[str, int]:
+def _reports(fleet: Fleet, trial: BenchmarkRun) -> dict[str, int]:
     """Where a command that takes no output folder leaves its figures, with the files' times."""
     patterns = [f"{glob.escape(str(trial.folder))}/benchmark_results/*.json"]
     patterns += [
@@ -137,11 +137,11 @@ def _new_folder(wanted: Path) -> Path:
 
 
 @dataclass
-class Session:
+class BenchmarkSession:
     """Goes through the trials in order. Another thread may read how far it is, or set `stop`."""
 
     fleet: Fleet
-    trials: Sequence[Trial]
+    trials: Sequence[BenchmarkRun]
     again: bool = False
     tell: Callable[[], object] = lambda: None
     stop: threading.Event = field(default_factory=threading.Event)
@@ -153,13 +153,13 @@ class Session:
         self.doing = doing
         self.tell()
 
-    def _fetch(self, plan: sync.Plan) -> str:
-        self._say(progress := sync.Progress())
+    def _fetch(self, plan: sync.SyncPlan) -> str:
+        self._say(progress := sync.SyncProgress())
         sync.fetch([plan], progress, self.stop, thorough=True, tell=self.tell)
         problems = [*plan.unreadable, *(f"{one.file.local}: {one.note}" for one in progress.problems)]
         return problems[0] if problems else ""
 
-    def _measure(self, trial: Trial, score: Score, lock: int) -> Score:
+    def _measure(self, trial: BenchmarkRun, score: Score, lock: int) -> Score:
         fleet, settings, root = self.fleet, settings_of(self.fleet), sync.root(self.fleet)
         output, before = _new_folder(trial.output), _reports(fleet, trial)
         variables = {f"RLCONSOLE_{name.upper()}": value for name, value in trial.values(output).items()}
@@ -177,7 +177,7 @@ class Session:
         scores.keep(fleet, score)
         return score
 
-    def _score(self, trial: Trial) -> Score:
+    def _score(self, trial: BenchmarkRun) -> Score:
         pin, command = trial.pin, settings_of(self.fleet).command
         score = Score(pin.subject.name, pin.step, pin.path, str(trial.checkpoint), command, trial.task)
         score = replace(score, trained_seconds=trial.trained_seconds)

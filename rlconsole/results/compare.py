@@ -7,7 +7,7 @@ from typing import Any, Literal
 from rlconsole.config.results import Claim
 from rlconsole.frozen import frozen
 from rlconsole.results.sources import RunInfo
-from rlconsole.results.tables import Table
+from rlconsole.results.tables import ResultsTable
 from rlconsole.results.values import Flat, same, shown
 
 Status = Literal["differs", "only_a", "only_b", "unknown", "same"]
@@ -29,7 +29,7 @@ CLAIMS = (
 
 
 @frozen
-class Line:
+class ComparedValue:
     section: str
     key: str
     status: Status
@@ -63,7 +63,7 @@ class Disagreement:
 class Comparison:
     a: RunInfo
     b: RunInfo
-    lines: list[Line]
+    lines: list[ComparedValue]
     disagreements: list[Disagreement]
     notes: list[str]
 
@@ -73,7 +73,7 @@ class Comparison:
         counts = [f"{found.count(one)} {word}" for one, word in zip(_ORDER, words, strict=True) if one in found]
         return re.sub(r"^1 differ", "1 differs", ", ".join(counts)) or "known for neither run"
 
-    def table(self, *, everything: bool) -> Table:
+    def table(self, *, everything: bool) -> ResultsTable:
         def cell(value: Any, text: str) -> Any:
             return value if type(value) in (int, float) and abs(value) < 1e308 else text
 
@@ -83,7 +83,7 @@ class Comparison:
             for one in self.lines
             if everything or one.status != "same"
         ]
-        return Table(("section", "key", "a", "b", "status"), rows)
+        return ResultsTable(("section", "key", "a", "b", "status"), rows)
 
 
 def _of_metadata(info: RunInfo, pattern: str) -> Flat:
@@ -98,13 +98,13 @@ def _sections(info: RunInfo) -> dict[str, Flat]:
 SECTIONS = tuple(_sections(RunInfo("", "")))
 
 
-def _lines(section: str, a: Flat, b: Flat) -> list[Line]:
+def _lines(section: str, a: Flat, b: Flat) -> list[ComparedValue]:
     def status(key: str) -> Status:
         if key in a and key in b:
             return "same" if same(a[key], b[key]) else "differs"
         return "unknown" if not (a and b) else "only_a" if key in a else "only_b"
 
-    lines = [Line(section, key, status(key), a.get(key), b.get(key)) for key in sorted(a.keys() | b.keys())]
+    lines = [ComparedValue(section, key, status(key), a.get(key), b.get(key)) for key in sorted(a.keys() | b.keys())]
     return sorted(lines, key=lambda line: _ORDER.index(line.status))
 
 

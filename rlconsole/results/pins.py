@@ -11,7 +11,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.saves import SAVE
 from rlconsole.frozen import frozen
 from rlconsole.results import subjects
-from rlconsole.results.subjects import Subject
+from rlconsole.results.subjects import RunReference
 from rlconsole.text import number
 from rlconsole.verdicts.learning.best import Saves
 
@@ -20,13 +20,13 @@ WHICH = r"best|latest|[0-9]{1,15}"
 
 @frozen
 class Pin:
-    subject: Subject
+    subject: RunReference
     step: int
     path: str
     """Where the run is."""
 
 
-def _saves(subject: Subject) -> Saves:
+def _saves(subject: RunReference) -> Saves:
     if subject.target.error:
         raise subject.target.error
     if subject.saves is None:
@@ -37,11 +37,11 @@ def _saves(subject: Subject) -> Saves:
     return subject.saves
 
 
-def _choice(subject: Subject) -> best_checkpoint.Choice:
+def _choice(subject: RunReference) -> best_checkpoint.Choice:
     return best_checkpoint.choose(subject.target.store, subject.target.sources, _saves(subject), "first")
 
 
-def labels(subject: Subject) -> dict[str, str]:
+def labels(subject: RunReference) -> dict[str, str]:
     """For a list to choose from, newest first."""
     choice = _choice(subject)
     return {
@@ -51,7 +51,7 @@ def labels(subject: Subject) -> dict[str, str]:
     }
 
 
-def _step(subject: Subject, which: str) -> int:
+def _step(subject: RunReference, which: str) -> int:
     saved = _saves(subject).by_step
     if which == "latest":
         return max([step for step, save in saved.items() if not save.problem] or saved)
@@ -66,7 +66,7 @@ def _step(subject: Subject, which: str) -> int:
     return int(which)
 
 
-def pin(subject: Subject, wanted: Sequence[str]) -> list[Pin]:
+def pin(subject: RunReference, wanted: Sequence[str]) -> list[Pin]:
     found = []
     for step in dict.fromkeys(_step(subject, which) for which in wanted):
         save = _saves(subject).by_step[step]

@@ -17,7 +17,7 @@ from rlconsole.frozen import frozen
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare
 from rlconsole.ledger.rows import rows, sheets
-from rlconsole.results.tables import Cell, Table
+from rlconsole.results.tables import Cell, ResultsTable
 from rlconsole.text import duration, inert, number
 
 VERSION = 1
@@ -102,7 +102,7 @@ def too_short(fleet: Fleet, seconds: float | None) -> str:
     return f"short ({duration(seconds)})" * (seconds <= fleet.config.settings.results.long_run_hours * 3600)
 
 
-def table(fleet: Fleet, scores: Sequence[Score]) -> Table:
+def table(fleet: Fleet, scores: Sequence[Score]) -> ResultsTable:
     settings = fleet.config.settings.results.benchmark
 
     def row(score: Score) -> dict[str, Cell]:
@@ -120,7 +120,9 @@ def table(fleet: Fleet, scores: Sequence[Score]) -> Table:
         }
 
     columns = dict.fromkeys(["run", "step", *FIGURES, *settings.figures, "terminations", "evidence"])
-    return Table(list(columns), [row(score) for score in scores]).sorted(settings.rank_by, reverse=settings.lower_wins)
+    return ResultsTable(list(columns), [row(score) for score in scores]).sorted(
+        settings.rank_by, reverse=settings.lower_wins
+    )
 
 
 @frozen

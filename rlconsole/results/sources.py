@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet import path_targets, saves
@@ -16,7 +16,7 @@ from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.ingest.wandb_subprocess import ABOUT
 from rlconsole.logs.pages import Filter, LogFile, lines_like
 from rlconsole.probe.wire import Message
-from rlconsole.results.subjects import Subject, find_one
+from rlconsole.results.subjects import RunReference, find_one
 from rlconsole.results.values import Flat, flat, parsed
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Cursor, Source
@@ -88,9 +88,9 @@ def _from_api(fleet: Fleet, info: RunInfo, path: str) -> Message:
     return reply
 
 
-def _read(link: Link, info: RunInfo, paths: list[str]) -> dict[str, dict[Any, Any]]:
+def _read(connection: Connection, info: RunInfo, paths: list[str]) -> dict[str, dict[Any, Any]]:
     found = {}
-    for path, reply in zip(paths, link.call("read", paths=paths, limit=MAX_FILE) if paths else [], strict=True):
+    for path, reply in zip(paths, connection.call("read", paths=paths, limit=MAX_FILE) if paths else [], strict=True):
         reply = reply or {"error": "no answer in time", "missing": False}
         if "error" in reply:
             info.gaps += [f"{path} cannot be read ({reply['error']})"] * (not reply["missing"])
@@ -101,16 +101,16 @@ def _read(link: Link, info: RunInfo, paths: list[str]) -> dict[str, dict[Any, An
     return found
 
 
-def _from_wandb_folder(link: Link, info: RunInfo, folder: str) -> None:
+def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> None:
     inside = folder if posixpath.basename(folder) == "files" else f"{folder}/files"
-    found = _read(link, info, [f"{inside}/{name}" for name in WANDB_FILES.values()])
+    found = _read(connection, info, [f"{inside}/{name}" for name in WANDB_FILES.values()])
     for part, name in WANDB_FILES.items():
         data = found.get(f"{inside}/{name}", {})
         if part == "config":
             data = {key: one.get("value", one) if isinstance(one, dict) else one for key, one in data.items()}
         info.fill(part, data, name)
-    for path in folders.matching(link, [posixpath.dirname(inside)], r"run-.*\.wandb"):
-        reply = link.call("wandb_about", path=path) or {"error": "no answer in time"}
+    for path in folders.matching(connection, [posixpath.dirname(inside)], r"run-.*\.wandb"):
+        reply = connection.call("wandb_about", path=path) or {"error": "no answer in time"}
         info.gaps += [f"{path} cannot be read ({reply['error']})"] if "error" in reply else []
         parts: dict[str, Flat] = {part: {} for part in (*PARTS, "run")}
         for part, keys, value in reply.get("items", ()):
@@ -120,33 +120,35 @@ def _from_wandb_folder(link: Link, info: RunInfo, folder: str) -> None:
         info.call(parts["run"].get("name"), *parts["run"].get("tags", ()))
 
 
-def _own_config(subject: Subject, info: RunInfo) -> None:
+def _own_config(subject: RunReference, info: RunInfo) -> None:
     for folder in subject.folders[-1:]:
         config: dict[Any, Any] = {}
-        found = _read(subject.link, info, [f"{folder}/{name}" for name in OWN_CONFIGS])
+        found = _read(subject.connection, info, [f"{folder}/{name}" for name in OWN_CONFIGS])
         names = [name for name in OWN_CONFIGS if f"{folder}/{name}" in found]
         for name in names:
             data = found[f"{folder}/{name}"]
             config |= {OWN_CONFIGS[name]: data} if OWN_CONFIGS[name] else data
         info.fill("config", config, " and ".join(names))
-    if experiment := saves.experiment_of(subject.link, subject.target.attempts):
+    if experiment := saves.experiment_of(subject.connection, subject.target.attempts):
         info.fill("config", dict(experiment.arguments), "the launch config")
 
 
-def _from_banner(subject: Subject, info: RunInfo) -> None:
+def _from_banner(subject: RunReference, info: RunInfo) -> None:
     """W&B prints the run's name as it starts, and Terra the values that it came to."""
-    lines = "\n".join(lines_like(subject.link, subject.target.attempts[-1], ["Syncing run ", r"  - \w[^:]+: "]))
+    lines = "\n".join(lines_like(subject.connection, subject.target.attempts[-1], ["Syncing run ", r"  - \w[^:]+: "]))
     info.call(*re.findall(r"wandb: Syncing run (.+)", lines))
     if subject.target.framework == "terra":
         info.fill("config", dict(re.findall(r"^ +- (\w[^:\n]+): (.+)", lines, re.MULTILINE)), "the log's banner")
 
 
-def _from_footer(subject: Subject, info: RunInfo) -> None:
+def _from_footer(subject: RunReference, info: RunInfo) -> None:
     """W&B prints the summary when a run ends, which is all that a Terra log has of it."""
     for log in subject.target.attempts[-1].logs:
         if "wandb_url" in log.facts.notes and not log.error:
             lines = (
-                LogFile(subject.link, log.path).page(None, FOOTER_LINES, forward=False, only=Filter(("wandb: ",))).lines
+                LogFile(subject.connection, log.path)
+                .page(None, FOOTER_LINES, forward=False, only=Filter(("wandb: ",)))
+                .lines
             )
             _, found, footer = strip_escapes("\n".join(line.text for line in lines)).rpartition("Run summary:")
             pairs = re.findall(rf"^wandb: +(\S.*?) ({NUMBER})\s*$", footer if found else "", re.MULTILINE)
@@ -162,14 +164,14 @@ def _allocation(job: Job) -> Flat:
     return {key: value for key, value in found.items() if value}
 
 
-def of_subject(fleet: Fleet, subject: Subject, *, api: bool = True) -> RunInfo:
-    target, link = subject.target, subject.link
+def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunInfo:
+    target, connection = subject.target, subject.connection
     info = RunInfo(subject.name, subject.where, stale=target.error is not None)
     if target.error:
         info.gaps.append(f"{subject.cluster} did not answer ({target.error.cause}): this is what the cache remembers")
     else:
         for folder in filter(None, [subject.given, *subject.wandb_folders[-1:]]):
-            _from_wandb_folder(link, info, folder)
+            _from_wandb_folder(connection, info, folder)
     path = api_path(target.notes.get("wandb_url", ""))
     if api and path and fleet.config.settings.wandb.enabled and info.origins.keys() < set(PARTS):
         try:

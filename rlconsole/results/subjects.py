@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet import path_targets, saves, targets, terra_saves
 from rlconsole.fleet.cluster_watcher import ClusterView
@@ -22,7 +22,7 @@ from rlconsole.verdicts.learning.best import Saves
 
 
 @frozen
-class Subject:
+class RunReference:
     """A run of the table, or a folder or file. Its properties ask the cluster, once."""
 
     name: str
@@ -33,8 +33,8 @@ class Subject:
     """The folder, if the run was named by one."""
 
     @property
-    def link(self) -> Link:
-        return self.target.link
+    def connection(self) -> Connection:
+        return self.target.connection
 
     @property
     def where(self) -> str:
@@ -58,7 +58,7 @@ class Subject:
             [folder, *(posixpath.join(place, *folder.split("/")[-3:]) for place in beside)]
             for folder in self.named_folders
         ]
-        there = folders.space(self.link, (path for paths in options for path in paths))
+        there = folders.space(self.connection, (path for paths in options for path in paths))
         return list(
             dict.fromkeys(filter(None, (next((one for one in paths if one in there), "") for paths in options)))
         )
@@ -68,27 +68,27 @@ class Subject:
         attempts = self.target.attempts
         named = [one.absolute(one.notes["wandb_folder"]) for one in attempts if "wandb_folder" in one.notes]
         recorded = [posixpath.dirname(one.path) for one in self.target.sources if one.kind == "wandb"]
-        inside = folders.matching(self.link, (f"{folder}/wandb" for folder in self.folders), discovery.WANDB_RUNS)
-        return list(folders.space(self.link, [*sorted(inside, key=posixpath.basename), *recorded, *named]))
+        inside = folders.matching(self.connection, (f"{folder}/wandb" for folder in self.folders), discovery.WANDB_RUNS)
+        return list(folders.space(self.connection, [*sorted(inside, key=posixpath.basename), *recorded, *named]))
 
     @cached_property
     def loose_saves(self) -> dict[str, float]:
         """Checkpoints that are in no folder of its own."""
-        return terra_saves.files(self.link, self.target.attempts)
+        return terra_saves.files(self.connection, self.target.attempts)
 
     @cached_property
     def saves(self) -> Saves | None:
         """None if no folder is known, which is not the same as no checkpoints."""
-        link, target = self.link, self.target
-        if experiment := saves.experiment_of(link, target.attempts):
-            return saves.exported(link, experiment, target.sources)
+        connection, target = self.connection, self.target
+        if experiment := saves.experiment_of(connection, target.attempts):
+            return saves.exported(connection, experiment, target.sources)
         if self.loose_saves:
             return terra_saves.as_saves(self.loose_saves, target.attempts)
         named = [
             one.absolute(one.notes["checkpoint_folder"]) for one in target.attempts if "checkpoint_folder" in one.notes
         ]
-        roots = self.folders if self.given else [*self.folders, *folders.space(link, named)]
-        return saves.saved(link, roots) if roots else None
+        roots = self.folders if self.given else [*self.folders, *folders.space(connection, named)]
+        return saves.saved(connection, roots) if roots else None
 
     @cached_property
     def seconds(self) -> float | None:
@@ -103,21 +103,23 @@ class Subject:
         return max([sum(spans)] * bool(spans) + known, default=None)
 
 
-def of_run(fleet: Fleet, view: ClusterView, run: Run) -> Subject:
-    return Subject(run.name, targets.of_run(fleet, view, run), run.cluster)
+def of_run(fleet: Fleet, view: ClusterView, run: Run) -> RunReference:
+    return RunReference(run.name, targets.of_run(fleet, view, run), run.cluster)
 
 
-def of_folder(fleet: Fleet, cluster: str, folder: str) -> Subject:
-    link = fleet.watchers[cluster].link if cluster else fleet.here
-    folder = posixpath.normpath(link.expand(folder))
-    if not folders.space(link, [folder]):
+def of_folder(fleet: Fleet, cluster: str, folder: str) -> RunReference:
+    connection = fleet.watchers[cluster].connection if cluster else fleet.here
+    folder = posixpath.normpath(connection.expand(folder))
+    if not folders.space(connection, [folder]):
         raise UserError(f"{cluster}:{folder}".lstrip(":"), "no such folder, or it cannot be read", "Check the path.")
-    store = path_targets.store_for(fleet, link)
-    paths = [path for path in discovery.in_folder(link, folder) if not posixpath.basename(path).startswith("debug")]
-    sources = path_targets.read(fleet, link, store, sorted(paths, key=discovery.job_order))
-    return Subject(
+    store = path_targets.store_for(fleet, connection)
+    paths = [
+        path for path in discovery.in_folder(connection, folder) if not posixpath.basename(path).startswith("debug")
+    ]
+    sources = path_targets.read(fleet, connection, store, sorted(paths, key=discovery.job_order))
+    return RunReference(
         posixpath.basename(folder),
-        Target(folder, path_targets.attempts_of(sources), sources, store, link),
+        Target(folder, path_targets.attempts_of(sources), sources, store, connection),
         cluster,
         folder,
     )
@@ -131,11 +133,11 @@ def views(fleet: Fleet, names: Iterable[str]) -> list[ClusterView]:
     return [fleet.views[name] for name in names]
 
 
-def every_run(fleet: Fleet, names: Iterable[str]) -> list[Subject]:
+def every_run(fleet: Fleet, names: Iterable[str]) -> list[RunReference]:
     return [of_run(fleet, view, run) for view in views(fleet, names) for run in view.runs]
 
 
-def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[Subject]:
+def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunReference]:
     asked = views(fleet, [cluster] if cluster else fleet.watchers)
     pairs = [(view, run) for view in asked for run in view.runs]
     runs = [(run, targets.of_run(fleet, view, run, wanted)) for view, run in pairs]
@@ -146,7 +148,7 @@ def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[Subjec
     else:
         found = [target for run, target in runs if fnmatch.fnmatchcase(run.name, wanted)]
     if found:
-        return [Subject(target.name, target, target.run.cluster) for target in found if target.run]
+        return [RunReference(target.name, target, target.run.cluster) for target in found if target.run]
     if error := next((view.error for view in asked if view.error), None):
         raise error
     if not cluster and (typo := re.fullmatch(r"([\w.-]+):[\d/~].*", word)):
@@ -161,13 +163,13 @@ def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[Subjec
     )
 
 
-def find(fleet: Fleet, word: str) -> list[Subject]:
+def find(fleet: Fleet, word: str) -> list[RunReference]:
     """A TARGET, CLUSTER:/FOLDER, or a pattern such as `*_dig_*` for every run whose name matches."""
     if word and targets.is_path(fleet, word):
         path = os.path.abspath(os.path.expanduser(word))
         if os.path.isdir(path):
             return [of_folder(fleet, "", path)]
-        return [Subject(os.path.basename(path), targets.read_files(fleet, [path]))]
+        return [RunReference(os.path.basename(path), targets.read_files(fleet, [path]))]
     cluster, _, rest = word.partition(":")
     cluster, rest = (cluster, rest) if rest and cluster in fleet.watchers else ("", word)
     if cluster and rest.startswith(("/", "~/")):
@@ -175,11 +177,11 @@ def find(fleet: Fleet, word: str) -> list[Subject]:
     return _in_table(fleet, word, cluster, rest)
 
 
-def find_all(fleet: Fleet, words: Sequence[str]) -> list[Subject]:
+def find_all(fleet: Fleet, words: Sequence[str]) -> list[RunReference]:
     return list({subject.where: subject for word in words for subject in find(fleet, word)}.values())
 
 
-def find_one(fleet: Fleet, word: str) -> Subject:
+def find_one(fleet: Fleet, word: str) -> RunReference:
     found = find(fleet, word)
     if len(found) > 1:
         raise UserError(

@@ -11,8 +11,8 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.threads import in_thread
 from rlconsole.frozen import frozen
 from rlconsole.results import scores
-from rlconsole.results.subjects import Subject
-from rlconsole.results.tables import Cell, Table
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.tables import Cell, ResultsTable
 from rlconsole.storage import curves
 from rlconsole.verdicts.learning.trend import Trend
 
@@ -22,7 +22,7 @@ RISING_SHARE = 0.03
 
 @frozen
 class Sweep:
-    table: Table
+    table: ResultsTable
     keys: dict[str, list[str]]
     """The metrics that each column was read from."""
     troubles: list[str]
@@ -51,7 +51,7 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
 
 
 def _row(
-    fleet: Fleet, subject: Subject, patterns: dict[str, str], measured: set[str]
+    fleet: Fleet, subject: RunReference, patterns: dict[str, str], measured: set[str]
 ) -> tuple[dict[str, Cell], dict[str, str], str]:
     target, run, trouble = subject.target, subject.target.run, ""
     store, sources, known = target.store, target.sources, curves.keys(target.sources)
@@ -86,7 +86,7 @@ def _row(
     return row, keys, trouble
 
 
-def tabulate(fleet: Fleet, subjects: Sequence[Subject], metrics: Sequence[str] = ()) -> Sweep:
+def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[str] = ()) -> Sweep:
     every_key = {key for subject in subjects for key in curves.keys(subject.target.sources)}
     for key in metrics:
         if key not in every_key:
@@ -99,7 +99,7 @@ def tabulate(fleet: Fleet, subjects: Sequence[Subject], metrics: Sequence[str] =
         found += map(Future.result, asked)
     columns = dict.fromkeys(["run", "state", "iteration", "ema", *patterns, "saves", "last_save", "evidence", "job"])
     return Sweep(
-        Table(list(columns), [row for row, _, _ in found]).sorted("run"),
+        ResultsTable(list(columns), [row for row, _, _ in found]).sorted("run"),
         {name: sorted({keys[name] for _, keys, _ in found if name in keys}) for name in patterns},
         list(dict.fromkeys(trouble for _, _, trouble in found if trouble)),
     )

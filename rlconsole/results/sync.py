@@ -18,8 +18,8 @@ from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.results.pins import Pin
-from rlconsole.results.subjects import Subject
-from rlconsole.results.transfer import Copier, File, Status, Stopped, ask
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.transfer import Copier, RemoteFile, Status, Stopped, ask
 from rlconsole.text import byte_size, plural
 
 MAX_FILES = 50_000
@@ -36,10 +36,10 @@ def _part(name: str) -> str:
 
 
 @dataclass
-class Plan:
+class SyncPlan:
     fleet: Fleet
-    subject: Subject
-    files: list[File] = field(default_factory=list)
+    subject: RunReference
+    files: list[RemoteFile] = field(default_factory=list)
     routes: list[tuple[str, Path]] = field(default_factory=list)
     """Each folder or file that was asked for, and where it goes."""
     notes: list[str] = field(default_factory=list)
@@ -49,8 +49,8 @@ class Plan:
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    def only(self, paths: Collection[Path]) -> "Plan":
-        return Plan(self.fleet, self.subject, [file for file in self.files if file.local in paths], self.routes)
+    def only(self, paths: Collection[Path]) -> "SyncPlan":
+        return SyncPlan(self.fleet, self.subject, [file for file in self.files if file.local in paths], self.routes)
 
     def local(self, template: str, folder: str = "") -> Path:
         subject = self.subject
@@ -65,9 +65,9 @@ class Plan:
         return self.local(self.fleet.config.settings.results.run_path, folder)
 
     def add(self, remote: str, local: Path, *, optional: bool = False) -> None:
-        link = self.subject.link
+        connection = self.subject.connection
         try:
-            reply = ask(link, "tree", remote, limit=MAX_FILES - len(self.files), seconds=LISTING_SECONDS)
+            reply = ask(connection, "tree", remote, limit=MAX_FILES - len(self.files), seconds=LISTING_SECONDS)
         except ProbeError as error:
             if not (optional and error.missing):
                 self.unreadable.append(f"{remote}: {error.cause}")
@@ -78,7 +78,9 @@ class Plan:
         self.routes.append((remote, local))
         for name, size, mtime in reply["files"]:
             below = [_part(one) for one in name.split("/")] if name else []
-            self.files.append(File(link, posixpath.join(remote, *below), local.joinpath(*below), size, mtime))
+            self.files.append(
+                RemoteFile(connection, posixpath.join(remote, *below), local.joinpath(*below), size, mtime)
+            )
         for name, why, is_fault in reply["skipped"]:
             (self.unreadable if is_fault else self.notes).append(f"{posixpath.join(remote, name)} is left out: {why}")
 
@@ -92,22 +94,22 @@ class Plan:
         return local
 
 
-def plan_for(fleet: Fleet, subject: Subject) -> Plan:
+def plan_for(fleet: Fleet, subject: RunReference) -> SyncPlan:
     if not subject.cluster:
         raise UserError(subject.where, "it is on this machine already", "Name a run, CLUSTER:JOB or CLUSTER:/FOLDER.")
     if subject.target.error:
         raise subject.target.error
-    return Plan(fleet, subject)
+    return SyncPlan(fleet, subject)
 
 
-def of_checkpoints(fleet: Fleet, subject: Subject, pins: Sequence[Pin]) -> Plan:
+def of_checkpoints(fleet: Fleet, subject: RunReference, pins: Sequence[Pin]) -> SyncPlan:
     plan = plan_for(fleet, subject)
     for pin in pins:
         plan.add_checkpoint(pin.path)
     return plan
 
 
-def of_run(fleet: Fleet, subject: Subject) -> Plan:
+def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     """Each link's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
     plan, run = plan_for(fleet, subject), subject.target.run
     for folder in subject.folders:
@@ -131,14 +133,14 @@ def of_run(fleet: Fleet, subject: Subject) -> Plan:
 
 
 @frozen
-class Outcome:
-    file: File
+class SyncOutcome:
+    file: RemoteFile
     status: Status
     note: str = ""
 
 
 @dataclass
-class Progress:
+class SyncProgress:
     """Written by the thread that fetches, and read by whoever draws it."""
 
     total: int = 0
@@ -146,10 +148,10 @@ class Progress:
     received: int = 0
     current: str = ""
     began: float = field(default_factory=time.monotonic)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[SyncOutcome] = field(default_factory=list)
 
     @property
-    def problems(self) -> list[Outcome]:
+    def problems(self) -> list[SyncOutcome]:
         return [one for one in self.outcomes if one.status in ("differs", "failed")]
 
     @property
@@ -171,7 +173,7 @@ class Progress:
 
 
 @contextlib.contextmanager
-def logged(fleet: Fleet, subject: Subject, argv: Sequence[str]) -> Iterator[list[str]]:
+def logged(fleet: Fleet, subject: RunReference, argv: Sequence[str]) -> Iterator[list[str]]:
     """Puts a change in the command log. The caller adds what went wrong, if anything did."""
     job_control.check_writable(fleet)
     run = subject.target.run
@@ -192,8 +194,8 @@ def logged(fleet: Fleet, subject: Subject, argv: Sequence[str]) -> Iterator[list
 
 
 def fetch(
-    plans: Sequence[Plan],
-    progress: Progress,
+    plans: Sequence[SyncPlan],
+    progress: SyncProgress,
     stop: threading.Event,
     *,
     replace: bool = False,
@@ -207,17 +209,21 @@ def fetch(
         progress.done, progress.received = finished + offset, earlier_bytes + copier.received
         tell()
 
-    def one(file: File) -> Outcome:
+    def one(file: RemoteFile) -> SyncOutcome:
         try:
-            return Outcome(file, "same") if file.looks_fetched and not thorough else Outcome(file, *copier.copy(file))
+            return (
+                SyncOutcome(file, "same")
+                if file.looks_fetched and not thorough
+                else SyncOutcome(file, *copier.copy(file))
+            )
         except Stopped:
             raise
         except (ProbeError, Refused) as error:
-            return Outcome(file, "failed", error.cause)
+            return SyncOutcome(file, "failed", error.cause)
         except Unreachable as error:
             raise Unreachable(error.where, error.cause, "Sync it again, which goes on where this stopped.") from None
         except OSError as error:
-            return Outcome(file, "failed", f"cannot be written ({error.strerror})")
+            return SyncOutcome(file, "failed", f"cannot be written ({error.strerror})")
         finally:
             progress.received = earlier_bytes + copier.received
 

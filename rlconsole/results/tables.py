@@ -23,11 +23,11 @@ def _is_known(cell: Cell) -> bool:
 
 
 @frozen
-class Table:
+class ResultsTable:
     columns: Sequence[str]
     rows: Sequence[dict[str, Cell]]
 
-    def sorted(self, column: str, *, reverse: bool = False) -> "Table":
+    def sorted(self, column: str, *, reverse: bool = False) -> "ResultsTable":
         """Numbers start at the highest, and text at A. What is unknown comes last either way."""
         if column not in self.columns:
             raise UserError(column, "no such column", suggest(column, self.columns))
@@ -37,7 +37,7 @@ class Table:
         )
         return replace(self, rows=known + [row for row in self.rows if not _is_known(row[column])])
 
-    def compact(self) -> "Table":
+    def compact(self) -> "ResultsTable":
         """Without the columns that no row has."""
         filled = [name for name in self.columns if any(row[name] not in (None, "") for row in self.rows)]
         return replace(self, columns=filled or self.columns)

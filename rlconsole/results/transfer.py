@@ -18,7 +18,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
 from rlconsole.probe.results import MAX_CHUNK, range_hash
@@ -36,8 +36,8 @@ class Stopped(Refused):
 
 
 @frozen
-class File:
-    link: Link
+class RemoteFile:
+    connection: Connection
     remote: str
     local: Path
     size: int
@@ -57,8 +57,11 @@ class File:
         return False
 
 
-def ask(link: Link, op: str, path: str, **args: Any) -> Message:
-    reply: Message = link.call(op, path=path, **args) or {"error": "The file system is too slow", "missing": False}
+def ask(connection: Connection, op: str, path: str, **args: Any) -> Message:
+    reply: Message = connection.call(op, path=path, **args) or {
+        "error": "The file system is too slow",
+        "missing": False,
+    }
     if "error" in reply:
         raise ProbeError(path, reply)
     return reply
@@ -81,12 +84,12 @@ class Copier:
         self._length = MIN_CHUNK
         self.received = 0
 
-    def _ask(self, op: str, file: File, offset: int, length: int) -> Message:
+    def _ask(self, op: str, file: RemoteFile, offset: int, length: int) -> Message:
         if self._stop.is_set():
             raise Stopped
-        return ask(file.link, op, file.remote, offset=offset, length=length)
+        return ask(file.connection, op, file.remote, offset=offset, length=length)
 
-    def _agreed(self, file: File, descriptor: int, size: int) -> int:
+    def _agreed(self, file: RemoteFile, descriptor: int, size: int) -> int:
         """How far the bytes here are the cluster's, to the block."""
         for offset in range(0, size, BLOCK):
             length = min(BLOCK, size - offset)
@@ -94,7 +97,7 @@ class Copier:
                 return offset
         return size
 
-    def _pull(self, file: File, part: int) -> None:
+    def _pull(self, file: RemoteFile, part: int) -> None:
         at = self._agreed(file, part, min(os.fstat(part).st_size, file.size))
         os.ftruncate(part, at)
         touched = False
@@ -117,7 +120,7 @@ class Copier:
             raise Refused(file.remote, "it was rewritten while it was fetched", "Sync it again.")
 
     @contextlib.contextmanager
-    def _part(self, file: File) -> Iterator[int]:
+    def _part(self, file: RemoteFile) -> Iterator[int]:
         file.local.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(file.part, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
@@ -132,12 +135,12 @@ class Copier:
         finally:
             os.close(descriptor)
 
-    def _against_local(self, file: File) -> Status:
+    def _against_local(self, file: RemoteFile) -> Status:
         """A local file that is the start of the cluster's, as a log's is, loses nothing by being extended."""
         if not os.path.lexists(file.local):
             return "fetched"
         with contextlib.suppress(OSError):
-            if file.link.config.is_local and file.local.samefile(file.remote):
+            if file.connection.config.is_local and file.local.samefile(file.remote):
                 return "same"
         info = file.local.lstat()
         if stat.S_ISREG(info.st_mode) and info.st_size <= file.size:
@@ -146,7 +149,7 @@ class Copier:
                     return "same" if info.st_size == file.size else "extended"
         return "replaced" if self._replace else "differs"
 
-    def copy(self, file: File) -> tuple[Status, str]:
+    def copy(self, file: RemoteFile) -> tuple[Status, str]:
         """What became of it, and what there is to say."""
         before = _stamp(file.local)
         status = self._against_local(file)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from rlconsole.frozen import frozen
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest
+from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Log
 
 Kind = Literal["log", "tensorboard", "wandb", "api", "samples"]
@@ -63,7 +63,7 @@ class Source:
     id: int = 0
     revision: int = 0
     cursor: Cursor = Cursor()
-    digest: Digest = field(default_factory=Digest)
+    digest: ParseState = field(default_factory=ParseState)
     facts: Facts = field(default_factory=Facts)
     """The digest's facts, with its unfinished last line and step taken into account."""
     size: int = 0

@@ -12,7 +12,7 @@ from rlconsole.storage.metric_source import Cursor, Source
 from rlconsole.trainers.base import Record
 from rlconsole.trainers.catalog import Catalog, version_of
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest
+from rlconsole.trainers.parsing.state import ParseState
 
 MAX_KEYS = 5000
 MAX_RESTARTS = 200
@@ -41,7 +41,7 @@ def unpack_one(packed: bytes, wanted: int) -> float | None:
 def advanced(
     source: Source,
     reply: Message,
-    digest: Digest,
+    digest: ParseState,
     facts: Facts,
     records: Sequence[Record],
     provisional: Sequence[Record],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from textual import events
 
-from rlconsole.cluster.transports.base import Question
+from rlconsole.cluster.transports.base import LoginQuestion
 from rlconsole.config.files import explain
 from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.fleet.cluster_watcher import ClusterView
@@ -18,7 +18,7 @@ from rlconsole.oncall.service import OnCall
 from rlconsole.ui import upkeep
 from rlconsole.ui.base_app import ThemedApp
 from rlconsole.ui.keymap import configured
-from rlconsole.ui.main.screen import Console
+from rlconsole.ui.main.screen import MainScreen
 from rlconsole.ui.main.table.columns import COLUMNS, DEFAULT_COLUMNS
 from rlconsole.ui.preferences import load_choices
 
@@ -38,15 +38,15 @@ class ConsoleApp(ThemedApp[None]):
                 check_choice("columns", name, COLUMNS)
         except Invalid as error:
             raise explain(config.folder / "config.yaml", error) from None
-        self.main = Console(fleet, oncall, actions, choices)
+        self.main = MainScreen(fleet, oncall, actions, choices)
         columns = tuple(name for name in choices.columns if name in COLUMNS)
         self.main.table.columns = columns or config.settings.columns or DEFAULT_COLUMNS
         self._fleet, self._questions = fleet, questions
-        self._asking: tuple[Question, Dialog[Any]] | None = None
+        self._asking: tuple[LoginQuestion, Dialog[Any]] | None = None
         self._reload_due = False
         self._shown: list[ClusterView] = []
 
-    def get_default_screen(self) -> Console:
+    def get_default_screen(self) -> MainScreen:
         return self.main
 
     def on_mount(self) -> None:

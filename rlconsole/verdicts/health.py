@@ -11,7 +11,7 @@ from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt
 from rlconsole.verdicts.learning.trend import Trend
-from rlconsole.verdicts.rlinf_checks import Check, four_checks
+from rlconsole.verdicts.rlinf_checks import StallCheck, four_checks
 from rlconsole.verdicts.stall import stall, usual_step
 
 Status = Literal["ok", "warning", "stalled", "unknown"]
@@ -21,10 +21,10 @@ Status = Literal["ok", "warning", "stalled", "unknown"]
 class Health:
     status: Status
     concerns: tuple[Concern, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[StallCheck, ...] = ()
 
 
-def _stalled(attempt: Attempt, message: str, findings: Findings, now: float) -> tuple[Concern, tuple[Check, ...]]:
+def _stalled(attempt: Attempt, message: str, findings: Findings, now: float) -> tuple[Concern, tuple[StallCheck, ...]]:
     checks = four_checks(attempt, findings.demo_buffer, now) if attempt.facts.trainer == "rlinf" else ()
     finding = next((check.answer for check in checks if check.explains), attempt.notes.get("waiting"))
     fix = "Read the end of the log, or open a shell in the allocation. If it hangs, requeue it."
@@ -41,7 +41,7 @@ def assess(
     if not any(job.is_live for job in jobs):
         return Health("warning" if lasting else "unknown", tuple(lasting))
     found = [*concerns.of_chain(attempts, now), *lasting]
-    checks: tuple[Check, ...] = ()
+    checks: tuple[StallCheck, ...] = ()
     running = attempt.job is not None and attempt.job.state == "RUNNING" and gate.failure is None
     if running:
         has_retry = any(job.is_waiting and not job.is_stuck for job in jobs)

@@ -73,7 +73,7 @@ def over_ssh(work):
     forget()
     with Fleet(load_config(work / "laptop")) as fleet:
         assert fleet.refresh()[0].runs[0].step == 80
-        sent = fleet.watchers["beta"].link.bytes_received
+        sent = fleet.watchers["beta"].connection.bytes_received
     share = sent / path.stat().st_size
     yield "Its bytes that cross SSH", f"{sent / 1000:.0f} kB, {share:.4%}", "1%", share <= 0.01
     size = path.stat().st_size
@@ -81,7 +81,7 @@ def over_ssh(work):
         file.write(logs.mirror(81, 0.5))
     with Fleet(load_config(work / "laptop")) as fleet:
         assert fleet.refresh()[0].runs[0].step == 81
-        read = bytes_read(fleet.watchers["beta"].link.about["pid"])
+        read = bytes_read(fleet.watchers["beta"].connection.about["pid"])
     os.truncate(path, size)
     yield (
         "Read on the cluster by a second look, Python's start included",

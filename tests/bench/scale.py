@@ -11,7 +11,7 @@ from unittest import mock
 
 import yaml
 
-from rlconsole.cluster.probe_session import Session
+from rlconsole.cluster.probe_session import ProbeSession
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from tests.bench.console import RLCONSOLE, cold
@@ -104,7 +104,7 @@ def far_away(work):
         with Fleet(load_config(config)) as fleet:
             rows = sum(len(view.runs) for view in fleet.refresh())
             grow()
-            with mock.patch.object(Session, "request", autospec=True, side_effect=Session.request) as counted:
+            with mock.patch.object(ProbeSession, "request", autospec=True, side_effect=ProbeSession.request) as counted:
                 started, views = time.monotonic(), fleet.refresh()
                 took, trips = time.monotonic() - started, counted.call_count / CLUSTERS
         assert sum(run.step == 2 for view in views for run in view.runs) == CLUSTERS * LOGS

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state.journal import YES
-from rlconsole.cleanup.worker.client import Site
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
 from tests.support import until
 from tests.support.finished_run import BASE, DATASET
@@ -20,9 +20,9 @@ def waiting(site, fleet):
 
     def start(wait_seconds):
         assert site.publish().json["complete"]
-        cluster = Site(fleet, "site")
+        cluster = WorkerClient(fleet, "site")
         cluster.settings = replace(cluster.settings, wait_seconds=wait_seconds)
-        request = Request(str(site.root), base_model=BASE, datasets=(DATASET,))
+        request = CleanupRequest(str(site.root), base_model=BASE, datasets=(DATASET,))
         plan, path = cluster.plan(request)
         cluster.start(path, replace(request, approved=plan.digest), plan)
         while not (question := next_question(cluster, path, wait_seconds)).typed:

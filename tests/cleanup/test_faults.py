@@ -11,7 +11,7 @@ import pytest
 from rlconsole.cleanup import engine
 from rlconsole.cleanup.deletion import delete_process
 from rlconsole.cleanup.hubs import huggingface
-from rlconsole.cleanup.hubs.base import File, Repo, digest_of
+from rlconsole.cleanup.hubs.base import LocalFile, Repo, digest_of
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.steps import publishing
 from tests.cleanup.conftest import Site, statuses
@@ -215,5 +215,5 @@ def test_many_files_go_in_several_small_commits(hub, home):
     (path := home / "one.parquet").write_bytes(b"data")
     client, repo = huggingface.HuggingFaceHub(10, print), Repo("dataset", "acme/many")
     client.create(repo, private=False)
-    client.upload(repo, {f"{index}.parquet": File(path, digest_of(path)) for index in range(120)}, "Add", print)
+    client.upload(repo, {f"{index}.parquet": LocalFile(path, digest_of(path)) for index in range(120)}, "Add", print)
     assert hub.repos["dataset", "acme/many"].commits == [50, 50, 20]

@@ -10,7 +10,7 @@ from rlconsole.cleanup import engine, launch_line
 from rlconsole.cleanup.checks import base_model
 from rlconsole.cleanup.reports import model_card
 from rlconsole.cleanup.state.journal import Journal, fold
-from rlconsole.cleanup.state.lease import Turn
+from rlconsole.cleanup.state.lease import Lease
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from tests.cleanup.conftest import statuses
@@ -257,7 +257,7 @@ def test_a_write_while_a_question_waits_is_noticed(site, monkeypatch, kind, writ
 
 
 def test_a_second_cleanup_of_one_folder_is_refused_while_the_first_lives(site, fleet):
-    with Turn(engine.journal_folder(fleet.config.state, str(site.root))):
+    with Lease(engine.journal_folder(fleet.config.state, str(site.root))):
         refused(site, site.clean(), "a cleanup of this folder is running")
     assert site.publish().json["complete"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup.hubs.base import Digest
-from rlconsole.cleanup.steps.overwrite_policy import Claim
+from rlconsole.cleanup.hubs.base import FileHash
+from rlconsole.cleanup.steps.overwrite_policy import SentFiles
 from rlconsole.demo.trials import write_trial
 from tests.cleanup.conftest import statuses
 from tests.support.experiment import SHARDS
@@ -69,9 +69,9 @@ def test_after_verification_only_growth_and_a_damaged_shard_pass_unasked(local, 
     sent = dict.fromkeys([*SHARDS, "a.out"], 5)
 
     def digests(sizes):
-        return {name: Digest(size, f"{name}{size}") for name, size in (sent | sizes).items()}
+        return {name: FileHash(size, f"{name}{size}") for name, size in (sent | sizes).items()}
 
-    claim = Claim("run", verified=list(sent))
+    claim = SentFiles("run", verified=list(sent))
     claim.add(digests({}))
     assert list(claim.objections(digests(local), digests(remote))) == asked
 

@@ -108,9 +108,9 @@ def test_the_tasks_of_an_array_write_the_same_splits_as_one_process(tmp_path, mo
     (tmp_path / "array.json").write_text(record_text(order=order))
     for task in (2, 0, 1):
         job_array.run_task(str(tmp_path / "array.json"), 3, task)
-    alone = job_array.Order(**order | {"out": f"{tmp_path}/alone", "work": f"{tmp_path}/alone-work"})
+    alone = job_array.ExportTask(**order | {"out": f"{tmp_path}/alone", "work": f"{tmp_path}/alone-work"})
     shards = [alone.export(index) for index in range(alone.count)]
-    assert [job_array.Order(**order).finished(index) for index in range(4)] == shards
+    assert [job_array.ExportTask(**order).finished(index) for index in range(4)] == shards
     assert tree(tmp_path / "out") == tree(tmp_path / "alone")
     assert sorted(tree(tmp_path / "out")) == [
         f"data/{name}-0000{n}.parquet" for name in ("eval", "train") for n in "01"

@@ -50,7 +50,7 @@ def read(trial):
 
 
 def said(trial):
-    return [turn["content"] for turn in read(trial).row["conversations"]]
+    return [lease["content"] for lease in read(trial).row["conversations"]]
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_trial_becomes_its_last_episode_without_the_final_observation(trial, e
     export.run()
     (row,) = export.rows()
     turns = row.pop("conversations")
-    assert [turn["role"] for turn in turns] == ["user", "assistant", "user", "assistant"]
+    assert [lease["role"] for lease in turns] == ["user", "assistant", "user", "assistant"]
     assert turns[-1]["content"] == (
         "<think>Check 1 has not run yet.</think>\nI will run check 1.\n<tool_call>\n"
         '{"name": "bash_command", "arguments": {"keystrokes": "make check-1\\n", "duration": 1.0}}\n</tool_call>'
@@ -300,5 +300,5 @@ def test_any_trial_gives_an_alternating_conversation_or_a_reason(trajectory, res
     acted = any(step["source"] == "agent" and not step.get("is_copied_context") for step in trajectory["steps"])
     assert bool(found.row) == acted and (acted or found.notes)
     if found.row:
-        roles = [turn["role"] for turn in pa.Table.from_pylist([found.row]).to_pylist()[0]["conversations"]]
+        roles = [lease["role"] for lease in pa.Table.from_pylist([found.row]).to_pylist()[0]["conversations"]]
         assert roles[::-1] == (["assistant", "user"] * len(roles))[: len(roles)]

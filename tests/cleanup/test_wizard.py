@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.state.journal import YES, Question
-from rlconsole.cleanup.state.lease import DEAD_SECONDS, Beat
-from rlconsole.cleanup.worker.client import Site
+from rlconsole.cleanup.request import CleanupRequest
+from rlconsole.cleanup.state.journal import YES, CleanupQuestion
+from rlconsole.cleanup.state.lease import DEAD_SECONDS, Heartbeat
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
 from rlconsole.demo.cast import STORIES
@@ -151,7 +151,9 @@ async def test_read_only_shows_the_plan_and_nothing_more(site, folder):
         await screen.press("p", "y")
         assert not isinstance(screen.app.screen, Confirm)
         with pytest.raises(Refused, match="read-only"):
-            screen.app.main.cleanups.site("site").start(str(config.state / "cleanups" / "x"), Request(str(site.root)))
+            screen.app.main.cleanups.site("site").start(
+                str(config.state / "cleanups" / "x"), CleanupRequest(str(site.root))
+            )
     assert not (config.state / "cleanups").exists()
 
 
@@ -206,7 +208,10 @@ class Driver:
     """One console's way to a cleanup."""
 
     def __init__(self, fleet, run):
-        self.site, self.request = Site(fleet, "site"), Request(str(run.root), base_model=BASE, datasets=(DATASET,))
+        self.site, self.request = (
+            WorkerClient(fleet, "site"),
+            CleanupRequest(str(run.root), base_model=BASE, datasets=(DATASET,)),
+        )
         self.plan, self.path = self.site.plan(self.request)
 
     def start(self, **changes):
@@ -224,12 +229,12 @@ def test_a_second_console_cannot_start_a_worker_and_an_answer_reaches_only_its_q
     first.start(approved="another plan")
     publish = first.question("publish")
     with Fleet(load_config(folder)) as other:
-        second = Site(other, "site")
+        second = WorkerClient(other, "site")
         with pytest.raises(Refused, match="already has a worker"):
             second.start(first.path, first.request)
         first.site.answer(first.path, publish, YES)
         secrets = first.question("secrets")
-        for stale in (publish, Question(**{**vars(secrets), "id": "ff"})):
+        for stale in (publish, CleanupQuestion(**{**vars(secrets), "id": "ff"})):
             with pytest.raises(Refused, match="answered elsewhere"):
                 second.answer(first.path, stale, YES)
     assert first.site.read(first.path).status.question.id == secrets.id
@@ -242,16 +247,16 @@ def test_a_worker_leaves_when_nobody_answers_and_a_killed_one_is_dead_from_any_n
     asked, beat = driver.question("secrets"), driver.wait(lambda one: one.alive).beat
     os.kill(beat.pid, signal.SIGKILL)
     driver.wait(lambda one: one.state == "dead")
-    elsewhere = Beat(beat.host, beat.pid, beat.born, at=100)
+    elsewhere = Heartbeat(beat.host, beat.pid, beat.born, at=100)
     assert [elsewhere.is_alive(100 + age, "login2", "") for age in (1, DEAD_SECONDS + 1)] == [True, False]
 
     driver.site.settings = replace(driver.site.settings, wait_seconds=0.1)
     driver.start()
-    left = driver.wait(lambda one: one.turn == 2 and not one.has_worker)
+    left = driver.wait(lambda one: one.lease == 2 and not one.has_worker)
     assert (left.state, left.status.question.id) == ("asking", asked.id)
 
     driver.site.answer(driver.path, asked, "")  # no screen stays open to send for the next worker
-    driver.wait(lambda one: one.turn == 3 and one.state == "failed")
+    driver.wait(lambda one: one.lease == 3 and one.state == "failed")
     logged = [(one["argv"][1], one["outcome"]) for one in job_control.command_log(fleet)]
     assert logged == [("start", "ok"), ("start", "ok"), ("answer", "ok"), ("start", "ok")]
 
@@ -260,10 +265,10 @@ def test_a_worker_does_not_meet_the_tmux_server_of_the_one_before(site, fleet):
     """That server may be just exiting, which fails the start, and it holds the old environment."""
     tmux, driver = program("tmux"), Driver(fleet, site)
 
-    def environment_of_worker(turn):
-        driver.site.settings = replace(driver.site.settings, setup=f"export MARK={turn}")
+    def environment_of_worker(lease):
+        driver.site.settings = replace(driver.site.settings, setup=f"export MARK={lease}")
         driver.start()
-        pid = driver.wait(lambda one: one.turn == turn and one.state == "asking" and one.beat.pid).beat.pid
+        pid = driver.wait(lambda one: one.lease == lease and one.state == "asking" and one.beat.pid).beat.pid
         return pid, dict(one.partition("=")[::2] for one in Path(f"/proc/{pid}/environ").read_text().split("\0"))
 
     pid, first = environment_of_worker(1)

@@ -11,10 +11,10 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.host.host_jobs import job_id
-from rlconsole.cluster.probe_session import Session, SessionEnded
+from rlconsole.cluster.probe_session import ProbeSession, SessionEnded
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
 from rlconsole.errors import Refused
@@ -50,12 +50,12 @@ def fleet(configure):
 
 
 @pytest.fixture(params=["current", "3.6"])
-def link(request, configure, box):
+def connection(request, configure, box):
     python = "python3" if request.param == "current" else os.environ.get("RLCONSOLE_OLD_PYTHON")
     if not python:
         pytest.skip("set RLCONSOLE_OLD_PYTHON to a Python 3.6")
     config = configure(python=python, setup=f"{box.settings()['setup']} LC_ALL=C")
-    with contextlib.closing(Link(config.clusters[0])) as opened:
+    with contextlib.closing(Connection(config.clusters[0])) as opened:
         yield opened
 
 
@@ -66,8 +66,8 @@ def by_hand(box, name, output="", take="a"):
     return box.pid(name)
 
 
-def start(link, box, name, argv=None, **env):
-    return host.start(link, name, str(box.folder), argv or box.trainer(name), env, f"logs/{name}.log", name)
+def start(connection, box, name, argv=None, **env):
+    return host.start(connection, name, str(box.folder), argv or box.trainer(name), env, f"logs/{name}.log", name)
 
 
 def runs(fleet):
@@ -76,32 +76,32 @@ def runs(fleet):
     return {run.name: run for run in view.runs}
 
 
-def ended(link, job):
-    return until(lambda: next((one for one in host.Host(link).lookup([job]) if one.has_ended), None))
+def ended(connection, job):
+    return until(lambda: next((one for one in host.Host(connection).lookup([job]) if one.has_ended), None))
 
 
-def test_a_started_run_outlives_its_connection_and_its_exit_status_is_kept(link, box):
+def test_a_started_run_outlives_its_connection_and_its_exit_status_is_kept(connection, box):
     secret, words = "s3cret-\udcff-é", ["é $(id) '\"; \udcff"]
     show = ["sh", "-c", 'printf "%s|%s" "$KEY" "$0"; exit 3', *words]
-    failed, well = start(link, box, "fails é", show, KEY=secret), start(link, box, "ends", KEY=secret)
+    failed, well = start(connection, box, "fails é", show, KEY=secret), start(connection, box, "ends", KEY=secret)
     pid = box.pid("ends")
-    os.kill(link.about["pid"], signal.SIGKILL)
+    os.kill(connection.about["pid"], signal.SIGKILL)
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{name}/cmdline", "rb") as file:
             assert b"s3cret-\xff" not in file.read()
-    job = ended(link, failed)
+    job = ended(connection, failed)
     assert (job.state, job.exit_code, job.name) == ("FAILED", 3, "fails é")
     assert (box.folder / "logs/fails é.log").read_bytes() == os.fsencode(f"{secret}|{words[0]}")
-    assert [(one.state, one.process.pid) for one in host.Host(link).lookup([well])] == [("RUNNING", pid)]
+    assert [(one.state, one.process.pid) for one in host.Host(connection).lookup([well])] == [("RUNNING", pid)]
     box.end("ends", 0)
-    assert ended(link, well).state == "COMPLETED"
+    assert ended(connection, well).state == "COMPLETED"
     for path in (box.folder / "state" / "rlconsole").rglob("*"):
         assert path.stat().st_mode & 0o077 == 0
         assert path.is_dir() or b"s3cret" not in path.read_bytes()
 
 
-def test_one_token_starts_one_run_though_replies_are_lost_or_calls_race(link, box, monkeypatch):
-    request, lost = Session.request, []
+def test_one_token_starts_one_run_though_replies_are_lost_or_calls_race(connection, box, monkeypatch):
+    request, lost = ProbeSession.request, []
 
     def lose_first_reply(self, op, *rest):
         reply = request(self, op, *rest)
@@ -110,48 +110,48 @@ def test_one_token_starts_one_run_though_replies_are_lost_or_calls_race(link, bo
             raise SessionEnded
         return reply
 
-    monkeypatch.setattr(Session, "request", lose_first_reply)
+    monkeypatch.setattr(ProbeSession, "request", lose_first_reply)
     count = ["sh", "-c", "echo once >>count"]
     with ThreadPoolExecutor() as pool:
-        (job,) = set(pool.map(lambda _: start(link, box, "once", count), range(3)))
-    ended(link, job)
-    assert start(link, box, "once", count) == job
+        (job,) = set(pool.map(lambda _: start(connection, box, "once", count), range(3)))
+    ended(connection, job)
+    assert start(connection, box, "once", count) == job
     assert lost
     assert (box.folder / "count").read_text() == "once\n"
 
 
-def test_a_start_that_cannot_work_names_the_path_and_leaves_no_run(link, box):
+def test_a_start_that_cannot_work_names_the_path_and_leaves_no_run(connection, box):
     with pytest.raises(Refused, match=r"brev:no-such-trainer.*No such file"):
-        start(link, box, "a", ["no-such-trainer"])
+        start(connection, box, "a", ["no-such-trainer"])
     with pytest.raises(Refused, match=r"brev:/no/folder.*No such file"):
-        host.start(link, "a", "/no/folder", ["true"], {}, "log", "a")
+        host.start(connection, "a", "/no/folder", ["true"], {}, "log", "a")
     box.write("logs/old.log", "an older run\n")
     with pytest.raises(Refused, match=r"old\.log.*Already holds a log"):
-        start(link, box, "old", ["true"])
-    assert host.Host(link).queue() == []
-    assert ended(link, start(link, box, "a", ["true"])).state == "COMPLETED"
+        start(connection, box, "old", ["true"])
+    assert host.Host(connection).queue() == []
+    assert ended(connection, start(connection, box, "a", ["true"])).state == "COMPLETED"
 
 
 def test_a_launcher_that_leaves_its_trainer_behind_has_not_completed(fleet, box):
-    link = fleet.watchers["brev"].link
-    job = start(link, box, "left", ["sh", "-c", '"$@" &', "sh", *box.trainer("left")], take="a")
+    connection = fleet.watchers["brev"].connection
+    job = start(connection, box, "left", ["sh", "-c", '"$@" &', "sh", *box.trainer("left")], take="a")
     box.pid("left")
     until(lambda: not is_running(runs(fleet)["left"].lead.process.pid))
     assert [(run.lead.id, run.lead.state, run.gate.verdict) for run in runs(fleet).values()] == [
         (job, "RUNNING", "verified")
     ]
     box.end("left", 4)
-    assert ended(link, job).exit_code == 4
+    assert ended(connection, job).exit_code == 4
 
 
-def test_a_cancel_kills_what_ignores_term_and_spares_its_neighbours(link, box, monkeypatch):
+def test_a_cancel_kills_what_ignores_term_and_spares_its_neighbours(connection, box, monkeypatch):
     monkeypatch.setattr(host, "KILL_SECONDS", 0.3)
     neighbour = by_hand(box, "neighbour")
-    job = start(link, box, "deaf", ["sh", "-c", 'trap "" TERM; exec "$@"', "sh", *box.trainer("deaf")])
+    job = start(connection, box, "deaf", ["sh", "-c", 'trap "" TERM; exec "$@"', "sh", *box.trainer("deaf")])
     child = box.pid("deaf", "child")
-    (running,) = host.Host(link).lookup([job])
-    assert host.Host(link).send(running, host.command(running)) == ""
-    assert (ended(link, job).state, ended(link, job).signal) == ("CANCELLED", signal.SIGKILL)
+    (running,) = host.Host(connection).lookup([job])
+    assert host.Host(connection).send(running, host.command(running)) == ""
+    assert (ended(connection, job).state, ended(connection, job).signal) == ("CANCELLED", signal.SIGKILL)
     assert (is_running(child), is_running(neighbour)) == (False, True)
 
 
@@ -193,7 +193,7 @@ def test_an_end_that_nobody_saw_is_never_completed_in_the_table_or_the_ledger(co
 
 def test_a_run_is_followed_though_it_renames_itself_or_its_keeper_is_killed(fleet, box):
     os.mkfifo(box.folder / "go")
-    job = start(fleet.watchers["brev"].link, box, "orphan")
+    job = start(fleet.watchers["brev"].connection, box, "orphan")
     with open(f"/proc/{box.pid('orphan')}/stat", "rb") as file:
         os.kill(parse_stat(file.read()).parent, signal.SIGKILL)
     box.write("train.sh.2", 'echo $$ >"$2.pid"; read -r _ <go; exec sleep 600')
@@ -204,7 +204,7 @@ def test_a_run_is_followed_though_it_renames_itself_or_its_keeper_is_killed(flee
     until(lambda: os.path.basename(os.readlink(f"/proc/{pid}/exe")) == "sleep")
     assert {name: run.lead.state for name, run in runs(fleet).items()} == {"orphan": "RUNNING", "renamed": "RUNNING"}
     box.end("orphan", 0)
-    assert ended(fleet.watchers["brev"].link, job).state == "ENDED"
+    assert ended(fleet.watchers["brev"].connection, job).state == "ENDED"
 
 
 @pytest.mark.parametrize("other", [{"ticks": 1}, {"boot": "an earlier boot"}])
@@ -224,13 +224,13 @@ def test_a_reused_pid_is_another_run_and_is_never_signalled(fleet, box, other):
 
 
 def test_adopting_a_launcher_leaves_one_run_under_the_given_name(fleet, box):
-    link = fleet.watchers["brev"].link
+    connection = fleet.watchers["brev"].connection
     with subprocess.Popen(["sh", "-c", '"$@" >out; true', "sh", *box.trainer("inner")], cwd=box.folder) as launcher:
         try:
             inner = box.pid("inner")
             assert set(runs(fleet)) == {"inner"}
-            job = host.adopt(link, launcher.pid, "mine", "out", 0)
-            assert host.adopt(link, launcher.pid, "again") == host.adopt(link, inner, "again") == job
+            job = host.adopt(connection, launcher.pid, "mine", "out", 0)
+            assert host.adopt(connection, launcher.pid, "again") == host.adopt(connection, inner, "again") == job
             assert [(run.name, run.lead.id, run.step, run.gate.verdict) for run in runs(fleet).values()] == [
                 ("mine", job, 2, "verified")
             ]
@@ -238,13 +238,13 @@ def test_adopting_a_launcher_leaves_one_run_under_the_given_name(fleet, box):
             box.end("inner", 0)
     assert runs(fleet)["mine"].lead.state == "ENDED"
     with pytest.raises(Refused, match="No process of yours"):
-        host.adopt(link, launcher.pid, "late")
+        host.adopt(connection, launcher.pid, "late")
 
 
 def test_damaged_records_and_an_unwritable_state_folder_stop_neither_watching_nor_a_cancel(fleet, box):
-    link = fleet.watchers["brev"].link
-    job = start(link, box, "a", ["true"])
-    ended(link, job)
+    connection = fleet.watchers["brev"].connection
+    job = start(connection, box, "a", ["true"])
+    ended(connection, job)
     (record,) = (box.folder / "state").rglob("*.run")
     for text in ("{", "[]", json.dumps({"version": 1, "process": 3})):
         record.write_text(text)
@@ -256,15 +256,15 @@ def test_damaged_records_and_an_unwritable_state_folder_stop_neither_watching_no
     until(lambda: not is_running(pid))
     assert runs(fleet)["b"].lead.state == "ENDED"
     with pytest.raises(Refused, match="state"):
-        start(link, box, "c")
+        start(connection, box, "c")
 
 
 def test_the_gate_wants_the_expected_gpu_held_by_the_run_or_a_child(fleet, box, cli):
-    link = fleet.watchers["brev"].link
-    start(link, box, "right", take="b", CUDA_VISIBLE_DEVICES="1")
-    start(link, box, "wrong", take="a", CUDA_VISIBLE_DEVICES="1")
-    start(link, box, "meant", CUDA_VISIBLE_DEVICES="")
-    start(link, box, "cpu")
+    connection = fleet.watchers["brev"].connection
+    start(connection, box, "right", take="b", CUDA_VISIBLE_DEVICES="1")
+    start(connection, box, "wrong", take="a", CUDA_VISIBLE_DEVICES="1")
+    start(connection, box, "meant", CUDA_VISIBLE_DEVICES="")
+    start(connection, box, "cpu")
     pids = [box.pid(name) for name in ("right", "wrong", "meant", "cpu")]
     right, wrong = cli("gate", "right", "--json"), cli("gate", "wrong", "--json")
     held = {"pid": pids[0], "alive": True, "holds_gpu": True, "gpu": "holds GPU 1 (NVIDIA L40S)"}

@@ -7,7 +7,7 @@ import subprocess
 import asyncssh
 import pytest
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.settings import Config, Settings
 from rlconsole.errors import NeedsUser, Unreachable
@@ -46,15 +46,17 @@ def cluster(home):
 
 
 @pytest.fixture
-def link(cluster, stack):
+def connection(cluster, stack):
     def connect(entries, transport="asyncssh", ask=lambda question: None, **options):
-        return stack.enter_context(contextlib.closing(Link(cluster(entries, transport, **options), ask, needs="")))
+        return stack.enter_context(
+            contextlib.closing(Connection(cluster(entries, transport, **options), ask, needs=""))
+        )
 
     return connect
 
 
-def echo(link):
-    return link.call("run", argv=["printf", "%s", "a b; $(c)"])["out"] == "a b; $(c)"
+def echo(connection):
+    return connection.call("run", argv=["printf", "%s", "a b; $(c)"])["out"] == "a b; $(c)"
 
 
 def only(cluster, home):
@@ -62,10 +64,10 @@ def only(cluster, home):
 
 
 @every_client
-def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd, link, transport):
+def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd, connection, transport):
     shell = f'ForceCommand echo Welcome; exec {program("tcsh")} -fc "$SSH_ORIGINAL_COMMAND"'
     server = sshd(settings=f"MaxSessions 1\n{shell}")
-    line = link(server.host_entry("site"), transport)
+    line = connection(server.host_entry("site"), transport)
     assert echo(line)
     os.kill(line.about["pid"], signal.SIGKILL)
     assert echo(line)
@@ -73,29 +75,29 @@ def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd
 
 
 @every_client
-def test_proxy_jump_is_honoured(sshd, link, transport):
+def test_proxy_jump_is_honoured(sshd, connection, transport):
     gate, site = sshd("gate"), sshd()
-    assert echo(link(gate.host_entry("Gate") + site.host_entry("site", "ProxyJump Gate"), transport))
+    assert echo(connection(gate.host_entry("Gate") + site.host_entry("site", "ProxyJump Gate"), transport))
     assert (gate.logins(), site.logins()) == (1, 1)
 
 
 @every_client
-def test_a_changed_host_key_is_refused_without_asking(sshd, link, home, transport):
+def test_a_changed_host_key_is_refused_without_asking(sshd, connection, home, transport):
     server = sshd()
     stranger = make_key(home / "stranger").with_suffix(".pub").read_text()
     server.known_hosts.write_text(f"[127.0.0.1]:{server.port} {stranger}")
     with pytest.raises(NeedsUser, match="host key changed"):
-        echo(link(server.host_entry("site"), transport, ask=pytest.fail))
+        echo(connection(server.host_entry("site"), transport, ask=pytest.fail))
     assert server.logins() == 0
 
 
 @every_client
-def test_a_refused_login_is_not_tried_again_until_the_user_asks(sshd, link, transport):
+def test_a_refused_login_is_not_tried_again_until_the_user_asks(sshd, connection, transport):
     server = sshd()
     authorized = server.key.with_suffix(".pub")
     key = authorized.read_text()
     authorized.write_text("")
-    line = link(server.host_entry("site"), transport)
+    line = connection(server.host_entry("site"), transport)
     for _ in range(5):
         line.retry()
         with pytest.raises(NeedsUser, match="login needed"):
@@ -107,20 +109,24 @@ def test_a_refused_login_is_not_tried_again_until_the_user_asks(sshd, link, tran
 
 
 @every_client
-def test_a_host_that_never_answers_meets_the_deadline(link, transport):
+def test_a_host_that_never_answers_meets_the_deadline(connection, transport):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable, match="site"):
-        echo(link(f"Host site\n HostName 127.0.0.1\n Port {silent.getsockname()[1]}\n", transport, timeout_seconds=1))
+        echo(
+            connection(
+                f"Host site\n HostName 127.0.0.1\n Port {silent.getsockname()[1]}\n", transport, timeout_seconds=1
+            )
+        )
 
 
-def test_auto_takes_the_users_master_if_it_lives(sshd, link, home, stack, tmp_path_factory):
+def test_auto_takes_the_users_master_if_it_lives(sshd, connection, home, stack, tmp_path_factory):
     server, path = sshd(), tmp_path_factory.mktemp("s") / "m"
     entries = server.host_entry("site", f"ControlPath {path}")
-    direct = link(entries, "auto")
+    direct = connection(entries, "auto")
     assert echo(direct)
     master = subprocess.Popen(["ssh", "-F", home / "ssh_config", "-M", "-N", "site"])
     stack.callback(master.terminate)
     until(path.exists)
-    shared = link(entries, "auto")
+    shared = connection(entries, "auto")
     assert echo(shared)
     assert (direct.route, shared.route, server.logins()) == ("openssh", "openssh", 2)
 
@@ -163,7 +169,7 @@ def test_openssh_logs_in_on_the_real_terminal(sshd, folder, home):
         pane.see("Enter passphrase")
         pane.type("sesame")
         until(lambda: "rlconsole" in pane.text() and "login needed" not in pane.text(), describe=pane.text)
-    with contextlib.closing(Link(ClusterConfig("site", "site", "openssh", f"{home}/ssh_config"))) as line:
+    with contextlib.closing(Connection(ClusterConfig("site", "site", "openssh", f"{home}/ssh_config"))) as line:
         socket_path = line._openssh.live_master()
         subprocess.run(["ssh", "-F", home / "ssh_config", "-S", socket_path, "-O", "exit", "site"], check=True)
     assert server.logins() == 1

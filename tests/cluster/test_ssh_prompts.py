@@ -126,7 +126,7 @@ def family():
 )
 async def test_each_round_of_a_login_is_asked_with_its_instructions(laptop, gate, rounds):
     received, user = await gate(*rounds), User(*(answer for _, answer in rounds))
-    assert await asyncio.to_thread(answers, laptop.link(user))
+    assert await asyncio.to_thread(answers, laptop.connection(user))
     assert received == [answer for _, answer in rounds]
     for question, (prompt, _) in zip(user.asked, rounds, strict=True):
         assert question.kind == "secret"
@@ -135,7 +135,7 @@ async def test_each_round_of_a_login_is_asked_with_its_instructions(laptop, gate
 
 async def test_a_password_reaches_no_argument_list_environment_or_file(laptop, gate):
     await gate()
-    assert await asyncio.to_thread(answers, laptop.link(User("sesame")))
+    assert await asyncio.to_thread(answers, laptop.connection(User("sesame")))
     seen = [*command_lines_and_environments(), *(p.read_bytes() for p in laptop.home.rglob("*") if p.is_file())]
     assert any(b"-W" in one for one in seen) and not any(b"sesame" in one for one in seen)
 
@@ -146,7 +146,7 @@ async def test_a_password_reaches_no_argument_list_environment_or_file(laptop, g
 async def test_a_refused_or_declined_secret_is_not_tried_again(laptop, gate, through, rounds, replies):
     received = await gate(*rounds, via=nested(laptop) if through == "ProxyCommand" else "ProxyJump gate")
     user = User(*replies)
-    link = laptop.link(user)
+    link = laptop.connection(user)
     for _ in range(2):
         link.retry()
         with pytest.raises(NeedsUser, match="login needed"):
@@ -159,7 +159,7 @@ def test_an_unknown_host_with_a_certificate_is_asked_about(laptop):
     server.known_hosts.write_text("")
     laptop.configure(server.host_entry("site"))
     user = User("yes")
-    assert answers(laptop.link(user)) and laptop.ssh_reaches()
+    assert answers(laptop.connection(user)) and laptop.ssh_reaches()
     assert [(question.kind, "SHA256:" in question.text) for question in user.asked] == [("yes_no", True)]
 
 
@@ -174,7 +174,7 @@ def test_a_proxy_commands_own_prompt_is_asked_and_its_echo_is_not_shown_again(la
     ask = 'printf "{}: " >&2; read -r word </dev/tty; [ "$word" = {} ] || exit 1'
     behind_proxy(laptop, f"{ask.format('Token', '123456')}\n{ask.format('Role', 'admin')}")
     user = User("123456", "admin")
-    assert answers(laptop.link(user))
+    assert answers(laptop.connection(user))
     assert [(question.kind, question.text) for question in user.asked] == [("open", "Token:"), ("open", "Role:")]
 
 
@@ -182,14 +182,14 @@ def test_secrets_that_a_proxy_command_asks_on_one_line_are_each_asked(laptop):
     ask = 'stty -echo </dev/tty; printf "{}: " >&2; read -r word </dev/tty; stty echo </dev/tty'
     behind_proxy(laptop, f"{ask.format('Password')}\n{ask.format('Code')}")
     user = User("sesame", "123456")
-    assert answers(laptop.link(user))
+    assert answers(laptop.connection(user))
     assert [(question.kind, question.text) for question in user.asked] == [("secret", "Password:"), ("secret", "Code:")]
 
 
 @pytest.mark.parametrize("request_", ["Confirm user presence for key ED25519-SK", "Visit https://sso.invalid/a1"])
 async def test_a_request_to_act_elsewhere_is_shown_until_it_is_met(laptop, home, request_):
     server = behind_proxy(laptop, f"echo {request_} >&2; until [ -e {home}/done ]; do sleep 0.1; done")
-    async with console(Config(home, home / "state", Settings(), (laptop.link().config,))) as screen:
+    async with console(Config(home, home / "state", Settings(), (laptop.connection().config,))) as screen:
         await screen.see(request_)
         (home / "done").touch()
         await screen.wait(server.logins)
@@ -201,7 +201,7 @@ def test_the_users_own_askpass_is_used(laptop, monkeypatch):
     monkeypatch.setenv("SSH_ASKPASS", str(laptop.script("askpass", "echo sesame")))
     monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
     user = User()
-    assert answers(laptop.link(user)) and laptop.ssh_reaches() and not user.asked
+    assert answers(laptop.connection(user)) and laptop.ssh_reaches() and not user.asked
 
 
 @pytest.mark.parametrize("ending", ["waited too long", "closed"])
@@ -217,7 +217,7 @@ def test_a_question_that_nobody_answers_is_withdrawn(laptop, monkeypatch, ending
 
     if ending != "closed":
         monkeypatch.setattr(openssh_login, "LOGIN_SECONDS", 0)
-    link = laptop.link(ask, timeout_seconds=3)
+    link = laptop.connection(ask, timeout_seconds=3)
     with pytest.raises(NeedsUser, match="login needed"):
         answers(link)
     until(withdrawn.is_set)
@@ -227,7 +227,7 @@ def test_the_shell_key_uses_the_login_that_polling_made(laptop):
     server = laptop.server(passphrase="sesame")
     taken = f"LocalForward 127.0.0.1:{server.port} 127.0.0.1:{server.port}"
     laptop.configure(server.host_entry("site", "RemoteCommand exit 9", taken, "ControlMaster yes"))
-    link = laptop.link(User("sesame"))
+    link = laptop.connection(User("sesame"))
     assert answers(link)
     shell = subprocess.run(link.terminal_command("echo inside"), input=b"", capture_output=True, start_new_session=True)
     assert (shell.stdout.strip(), server.logins()) == (b"inside", 1), shell

@@ -245,7 +245,7 @@ def a_key_that_the_jump_host_turns_down(laptop):
 @pytest.mark.parametrize("case", REACHED)
 def test_what_ssh_reaches_is_reached_with_one_login(laptop, case):
     laptop.configure(case(laptop))
-    assert answers(laptop.link())
+    assert answers(laptop.connection())
     assert (laptop.home / "site" / "log").read_text().count("Accepted ") == 1
     assert laptop.ssh_reaches()
 
@@ -256,7 +256,7 @@ def test_what_ssh_refuses_is_refused_without_a_question(laptop, case, cause, tra
     laptop.configure(case(laptop))
     asked = []
     with pytest.raises(NeedsUser, match=cause):
-        answers(laptop.link(asked.append, transport=transport))
+        answers(laptop.connection(asked.append, transport=transport))
     assert not laptop.ssh_reaches()
     assert not asked and "Accepted " not in (laptop.home / "site" / "log").read_text()
 
@@ -264,11 +264,11 @@ def test_what_ssh_refuses_is_refused_without_a_question(laptop, case, cause, tra
 def test_a_key_that_accept_new_recorded_is_held_to(laptop):
     forget_host(server := laptop.server())
     laptop.configure(entry(server, "StrictHostKeyChecking accept-new", "HostKeyAlias site"))
-    assert answers(laptop.link())
+    assert answers(laptop.connection())
     rebuilt = laptop.server("rebuilt")
     laptop.configure(entry(rebuilt, "HostKeyAlias site", f"UserKnownHostsFile {server.known_hosts}"))
     with pytest.raises(NeedsUser, match="host key changed"):
-        answers(laptop.link())
+        answers(laptop.connection())
 
 
 def test_settings_that_only_ssh_finds_need_no_ssh_config(laptop, monkeypatch, cli):
@@ -290,7 +290,7 @@ def test_asyncssh_logs_in_where_ssh_cannot(laptop, monkeypatch, ssh):
     if ssh in scripts:
         laptop.script("bin/ssh", scripts[ssh])
     monkeypatch.setenv("PATH", str(laptop.home / "bin"))
-    link = laptop.link(ssh_config="")
+    link = laptop.connection(ssh_config="")
     assert answers(link) and link.route == "asyncssh"
     assert bool(shutil.which("ssh")) == (ssh != "missing")
 
@@ -298,7 +298,7 @@ def test_asyncssh_logs_in_where_ssh_cannot(laptop, monkeypatch, ssh):
 def test_a_question_that_ssh_would_ask_after_the_login_does_not_hang_it(laptop):
     server = laptop.server(settings=f"HostKey {make_key(laptop.home / 'second')}")
     laptop.configure(entry(server, "UpdateHostKeys ask", "PermitLocalCommand yes", "LocalCommand read x </dev/tty"))
-    assert answers(laptop.link())
+    assert answers(laptop.connection())
 
 
 @pytest.mark.parametrize(
@@ -308,7 +308,7 @@ def test_a_question_that_ssh_would_ask_after_the_login_does_not_hang_it(laptop):
 def test_a_host_may_be_spelt_in_any_way_that_either_client_takes(laptop, host, route):
     server = laptop.server()
     laptop.config.write_text(entry(server, "GlobalKnownHostsFile /dev/null", alias="127.0.0.1 gpu/*"))
-    link = laptop.link(host=host.format(server.port))
+    link = laptop.connection(host=host.format(server.port))
     assert answers(link) and link.route == route
 
 
@@ -317,7 +317,7 @@ def test_a_full_master_of_the_users_is_passed_over_as_ssh_does(laptop, tmp_path_
     laptop.configure(entry(server, f"ControlPath {path}"))
     laptop.run(["ssh", "-F", laptop.config, "-M", "site", f"touch {path}.busy; while [ -e {path} ]; do sleep 1; done"])
     until(path.with_suffix(".busy").exists)
-    assert answers(laptop.link()) and laptop.ssh_reaches()
+    assert answers(laptop.connection()) and laptop.ssh_reaches()
 
 
 def test_a_login_is_shared_where_the_users_settings_keep_masters(laptop, tmp_path_factory):
@@ -325,10 +325,10 @@ def test_a_login_is_shared_where_the_users_settings_keep_masters(laptop, tmp_pat
     keep = ("ControlMaster auto", f"ControlPath {folder}/%p", "ControlPersist 1m", "ProxyJump gate")
     laptop.configure(entry(gate, alias="gate"), entry(server, *keep))
     laptop.callback(laptop.ssh, "-O", "exit")
-    first = laptop.link()
+    first = laptop.connection()
     assert answers(first)
     first.close()
-    assert laptop.ssh_reaches() and answers(laptop.link())
+    assert laptop.ssh_reaches() and answers(laptop.connection())
     assert server.logins() == 1
 
 
@@ -336,5 +336,5 @@ def test_a_closed_port_behind_a_jump_host_is_named_and_tried_again(laptop):
     gate = entry(laptop.server("gate"), alias="gate")
     laptop.configure(gate, entry(laptop.server(), "ProxyJump gate", f"Port {free_port()}"))
     with pytest.raises(Unreachable, match="Connection refused") as caught:
-        answers(laptop.link())
+        answers(laptop.connection())
     assert not isinstance(caught.value, NeedsUser)

@@ -10,7 +10,7 @@ import pytest
 from rlconsole.cluster import folders
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import lints
-from rlconsole.launch.plan import Lint
+from rlconsole.launch.plan import PlannedLint
 from tests.support import checkouts, logs
 from tests.support.finished_run import FLAGS, FinishedRun, configure, tree
 from tests.support.host import Box
@@ -112,7 +112,7 @@ def test_a_hosts_run_gets_no_log_from_a_cut_listing_and_the_host_says_so(cli, ho
 def test_a_demo_buffer_that_cannot_be_listed_is_not_said_to_lack_its_files(fleet, home, crowd):
     demos = checkouts.rlinf(home / "RLinf") / "demos"
     said = crowd(demos)
-    lint = Lint("demo-buffer", "demo-buffer", str(demos), (), 1, 1, "", "")
+    lint = PlannedLint("demo-buffer", "demo-buffer", str(demos), (), 1, 1, "", "")
     (violation,) = lints.run(fleet.here, [lint], "/", strict=True)
     assert said in violation.message
 

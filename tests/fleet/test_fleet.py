@@ -52,7 +52,7 @@ def test_two_consoles_share_one_poll_and_one_reading(world, monkeypatch):
         watcher.poll()
         watcher.scan()
         assert [(run.key, run.trend) for run in watcher.view().runs] == [(run.key, run.trend) for run in expected]
-        assert watcher.link.bytes_received < 1000
+        assert watcher.connection.bytes_received < 1000
 
 
 def test_a_job_that_vanishes_without_a_record_is_unknown_not_finished(world):

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.probe_session import Session
+from rlconsole.cluster.probe_session import ProbeSession
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
@@ -30,14 +30,14 @@ class Site:
 
     def __init__(self, home, folder, monkeypatch):
         self.home, self.folder, self.queues, self.asked = home, folder, {}, Counter()
-        request = Session.request
+        request = ProbeSession.request
 
         def counted(session, op, *rest):
             self.asked[op] += 1
             return request(session, op, *rest)
 
-        monkeypatch.setattr(Session, "request", counted)
-        monkeypatch.setattr(Slurm, "queue", lambda slurm: self.queue(slurm.link.config.name))
+        monkeypatch.setattr(ProbeSession, "request", counted)
+        monkeypatch.setattr(Slurm, "queue", lambda slurm: self.queue(slurm.connection.config.name))
         monkeypatch.setattr(Slurm, "history", lambda *_: self.asked.update(["sacct"]) or [])
         for name in ("cluster_configs", "contracts"):
             (folder / name).mkdir()

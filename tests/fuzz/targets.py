@@ -11,7 +11,7 @@ import yaml
 
 from rlconsole import secrets, text
 from rlconsole.cleanup import launch_line
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import journal
 from rlconsole.cleanup.traces.harbor_trial import read_trial
 from rlconsole.cluster import quota
@@ -42,7 +42,7 @@ from rlconsole.storage.metric_source import Source
 from rlconsole.storage.point_codec import advanced
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest, find_trainer
+from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from tests.fuzz import seeds
 from tests.ledger import test_ledger
 from tests.lint import test_demo_buffer, test_overrides, test_script
@@ -91,7 +91,7 @@ def slurm(fields, parse):
 
 def log(name, texts, catalog=BUILT_IN):
     def parse(data, _):
-        digest = Digest(Facts(name))
+        digest = ParseState(Facts(name))
         markers = digest.bulk_markers(catalog) + digest.edge_markers(catalog)
         select(data, len(data), [{key: value for key, value in asdict(one).items() if value} for one in markers], {})
         whole, _, tail = to_text(data).rpartition("\n")
@@ -169,7 +169,7 @@ def launch(line):
 def targets(home):
     saved(home / "own" / "trainers" / "mine.yaml", seeds.TRAINER.encode())
     meta, top, base = test_demo_buffer.META, test_demo_buffer.TOP, yaml.safe_load(test_overrides.BASE)
-    request = journal.record_text(request=asdict(Request("/runs/a")))
+    request = journal.record_text(request=asdict(CleanupRequest("/runs/a")))
     shipped = [recipes.PRESETS / f"{name}.yaml" for name in ("script", "moleworks-smoke", "moleworks-brev")]
     sacct = [*records.SACCT_FIELDS, *records.NEWER_SACCT_FIELDS]
     return {

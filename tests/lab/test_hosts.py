@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host import scheduler as host
 from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
@@ -23,10 +23,10 @@ def box(alpha, folder):
 def test_a_plain_host_s_run_is_started_followed_and_cancelled(box, folder, cli):
     with open(box.folder / "theirs.log", "w") as log:  # the tests do not run as the lab's account
         theirs = subprocess.Popen(box.trainer("theirs"), cwd=box.folder, stdout=log)
-    with contextlib.closing(Link(load_config(folder).clusters[0])) as link:
-        job = host.start(link, "dig", str(box.folder), box.trainer("dig"), {"take": "b"}, "dig.log", "token")
+    with contextlib.closing(Connection(load_config(folder).clusters[0])) as connection:
+        job = host.start(connection, "dig", str(box.folder), box.trainer("dig"), {"take": "b"}, "dig.log", "token")
         with pytest.raises(Refused, match="No process of yours"):
-            host.adopt(link, theirs.pid, "theirs")
+            host.adopt(connection, theirs.pid, "theirs")
     pids = box.pid("dig"), box.pid("dig", "child")
 
     gate = cli("gate", f"alpha:{job}", "--wait", "--timeout", "1m", "--json")

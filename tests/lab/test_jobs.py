@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.paths import state_folder
 from tests.lab.conftest import every_transport, find_run
@@ -132,11 +132,11 @@ def test_doctor_passes_a_working_cluster_and_names_the_fix_for_a_broken_one(alph
 
 def test_the_script_and_submit_line_are_fetched(alpha, fleet):
     job = alpha.submit("scripted", "--time=10")
-    slurm = Slurm(Link(fleet.config.cluster("alpha")))
+    slurm = Slurm(Connection(fleet.config.cluster("alpha")))
     found = next(one for one in slurm.queue() if one.id == job)
     until(lambda: "--time=10" in slurm.submission(found)[0])
     assert slurm.submission(found)[1][0].endswith("sleep 600\n")
-    slurm.link.close()
+    slurm.connection.close()
 
 
 def test_a_job_that_appends_to_an_older_log_gets_no_credit_for_its_steps(alpha, cli):

@@ -56,7 +56,7 @@ def test_a_killed_probe_restarts_on_the_open_connection_unseen(beta, folder):
         fleet.listeners.append(lambda: errors.append(fleet.views["beta"].error))
         fleet.start()
         until(lambda: fleet.views["beta"].loaded)
-        link, sshd_log = fleet.watchers["beta"].link, beta.lab / "beta" / "sshd.log"
+        link, sshd_log = fleet.watchers["beta"].connection, beta.lab / "beta" / "sshd.log"
         logins, probe = sshd_log.read_text().count("Accepted"), link.about["pid"]
 
         os.kill(probe, signal.SIGKILL)

@@ -25,7 +25,7 @@ def test_a_sync_that_is_cut_off_goes_on_where_it_stopped(beta, folder, home, cli
     job = beta.submit("training", "-e", "%j.err", prints=printed)
     until(lambda: find_run(cli, job, lambda run: run["step"] == 1, "beta"))
     (folder / "config.yaml").write_text(f"results: {{folder: {home}}}")
-    local, progress = home / "logs" / "rsl_rl" / "dig" / name, sync.Progress()
+    local, progress = home / "logs" / "rsl_rl" / "dig" / name, sync.SyncProgress()
 
     with Fleet(load_config(folder)) as fleet, contextlib.ExitStack() as outage:
         cuts = [beta.without("sshd")]

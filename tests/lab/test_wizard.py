@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cleanup.state.lease import Beat, latest
+from rlconsole.cleanup.state.lease import Heartbeat, latest
 from rlconsole.cleanup.traces import trace_shards
-from rlconsole.cleanup.worker.client import Site
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
@@ -103,7 +103,7 @@ class Scene:
     @property
     def beat(self):
         path = latest(map(str, self.alpha.folder.glob("state/rlconsole/cleanups/*/*")))[1]
-        return Beat.parse(Path(path).read_text(), 0)
+        return Heartbeat.parse(Path(path).read_text(), 0)
 
 
 @pytest.fixture
@@ -184,12 +184,12 @@ def test_a_worker_that_cannot_run_is_told_from_one_that_is_not_installed(scene, 
     scene.configure(then="echo")
     with Fleet(load_config(folder)) as fleet:
         with pytest.raises(Refused, match="no worker is installed"):
-            Site(fleet, "alpha").check_build()
+            WorkerClient(fleet, "alpha").check_build()
         (python := scene.own / "venv" / "bin" / "python").parent.mkdir(parents=True)
         python.write_text("#!/bin/sh\necho libpython3.so: cannot open shared object file >&2; exit 127\n")
         python.chmod(0o755)
         with pytest.raises(Refused, match=r"does not run \(libpython3.*worker.setup"):
-            Site(fleet, "alpha").check_build()
+            WorkerClient(fleet, "alpha").check_build()
 
 
 def test_as_a_job_whose_uploads_all_pass_through_the_tunnel(scene):

@@ -8,8 +8,8 @@ from rlconsole.config.settings import load_config
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import arrays
-from rlconsole.launch.plan import Request, question
-from rlconsole.launch.planner import Planner
+from rlconsole.launch.plan import LaunchRequest, question
+from rlconsole.launch.planner import LaunchPlanner
 from tests.support import checkouts
 
 SPELLINGS = [["--array=0-9"], ["--array", "0-9"], ["-a", "0-9"], ["-a0-9"], ["--arr=0-9%2"], []]
@@ -43,4 +43,6 @@ def test_a_command_that_cannot_be_narrowed_is_refused(argv, tasks):
 def test_the_question_counts_an_arrays_tasks(home, folder, keys, asked):
     script = checkouts.write(home, {"job.sh": "#!/bin/bash\n#SBATCH --array=0-7\ntrue\n#SBATCH -a 1\n"}) / "job.sh"
     with Fleet(load_config(folder)) as fleet:
-        assert question(Planner(fleet).plans(Request("script", {"script": str(script), **keys}))).startswith(asked)
+        assert question(
+            LaunchPlanner(fleet).plans(LaunchRequest("script", {"script": str(script), **keys}))
+        ).startswith(asked)

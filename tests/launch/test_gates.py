@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from rlconsole.launch import checks
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Request
-from rlconsole.launch.planner import Planner
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import LaunchRequest
+from rlconsole.launch.planner import LaunchPlanner
 from tests.support import checkouts
 
 CAUGHT = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\n"
@@ -32,9 +32,9 @@ def test_terra_trains_only_after_gates_that_passed_whole(fleet, home, gate):
     files = {"scripts/validation/validate_edge_mask_changes.py": text, "train.py": "print('training')"}
     checkouts.write(baselines, files)
     keys = {"baselines": str(baselines), "workspace": str(home), "venv": str(venv), "python": "/usr/bin/python3"}
-    plans = Planner(fleet).plans(Request("terra-solo", keys))
+    plans = LaunchPlanner(fleet).plans(LaunchRequest("terra-solo", keys))
 
-    (checked,), _ = checks.run_gates(fleet, plans, Voice())
+    (checked,), _ = checks.run_gates(fleet, plans, ProgressCallbacks())
     assert [one.rule for one in checked.violations] == ([] if passes else ["ppo-mask"])
 
     environment = os.environ | {"PATH": f"{venv}/bin:/usr/bin:/bin", "DEVICES": "4"}
@@ -54,14 +54,14 @@ def test_terra_trains_only_after_gates_that_passed_whole(fleet, home, gate):
     ],
 )
 def test_a_demo_conversion_is_a_gpu_job(fleet, keys, broken):
-    (plan,) = Planner(fleet).plans(Request("rlinf-demos", keys))
+    (plan,) = LaunchPlanner(fleet).plans(LaunchRequest("rlinf-demos", keys))
     assert [one.rule for one in plan.violations] == broken
     assert "replay_trajectory" in plan.call.text and "--sim-backend gpu" in plan.call.text
 
 
 def test_a_demo_conversions_script_does_not_run_outside_a_job(fleet, home):
     checkouts.rlinf(home / "RLinf")
-    (plan,) = Planner(fleet).plans(Request("rlinf-demos"))
+    (plan,) = LaunchPlanner(fleet).plans(LaunchRequest("rlinf-demos"))
     argv = ["bash", "-c", plan.script, "job", "-c", "print('converted')"]
     for more, converts in (({}, False), ({"SLURM_JOB_ID": "1", "CUDA_VISIBLE_DEVICES": "0"}, True)):
         done = subprocess.run(argv, env={"HOME": str(home), "PATH": "/usr/bin:/bin", **more}, capture_output=True)

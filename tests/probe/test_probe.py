@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.cluster import batch, folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
 from rlconsole.probe import files, pages
@@ -17,14 +17,14 @@ from tests.support import until
 
 
 @pytest.fixture(params=["current", "3.6"])
-def link(request):
+def connection(request):
     python = "python3" if request.param == "current" else os.environ.get("RLCONSOLE_OLD_PYTHON")
     if not python:
         pytest.skip("set RLCONSOLE_OLD_PYTHON to a Python 3.6")
     config = ClusterConfig(
         "here", transport="local", python=python, setup="export LC_ALL=C; echo banner", timeout_seconds=3
     )
-    with contextlib.closing(Link(config, needs="")) as opened:
+    with contextlib.closing(Connection(config, needs="")) as opened:
         yield opened
 
 
@@ -33,28 +33,28 @@ def is_running(pid):
         return bool(file.read())
 
 
-def test_arguments_never_meet_a_shell(link):
+def test_arguments_never_meet_a_shell(connection):
     word = "é $(id) '\"; \udcff"
-    assert link.call("run", argv=["printf", "%s", word])["out"] == word
+    assert connection.call("run", argv=["printf", "%s", word])["out"] == word
 
 
-def test_a_slow_request_does_not_hold_up_a_fast_one(link, home):
+def test_a_slow_request_does_not_hold_up_a_fast_one(connection, home):
     os.mkfifo(home / "gate")
     with ThreadPoolExecutor() as pool:
-        slow = pool.submit(link.call, "run", argv=["cat", str(home / "gate")])
+        slow = pool.submit(connection.call, "run", argv=["cat", str(home / "gate")])
         with open(home / "gate", "w") as gate:
-            assert link.call("run", argv=["true"])["status"] == 0
+            assert connection.call("run", argv=["true"])["status"] == 0
             gate.write("late")
         assert slow.result()["out"] == "late"
 
 
-def test_a_command_past_its_deadline_is_ended_and_the_probe_lives(link):
+def test_a_command_past_its_deadline_is_ended_and_the_probe_lives(connection):
     with pytest.raises(ProbeError, match="sleep gave no answer"):
-        link.call("run", argv=["sleep", "60"])
-    assert link.call("hello", needs="")["pid"] == link.about["pid"]
+        connection.call("run", argv=["sleep", "60"])
+    assert connection.call("hello", needs="")["pid"] == connection.about["pid"]
 
 
-def test_pieces_that_read_together_get_their_own_answers_and_errors_though_one_reply_cannot_hold_all(link, home):
+def test_pieces_that_read_together_get_their_own_answers_and_errors_though_one_reply_cannot_hold_all(connection, home):
     def piece(name):
         def read(line):
             try:
@@ -69,20 +69,20 @@ def test_pieces_that_read_together_get_their_own_answers_and_errors_though_one_r
     (home / "0").mkdir()
     for name in "12345":
         (home / name).write_text("~/large")
-    found = batch.together(link, {name: piece(name) for name in "012345"})
+    found = batch.together(connection, {name: piece(name) for name in "012345"})
     assert found == {"0": "Not a regular file", **{name: 1_500_000 + int(name) for name in "12345"}}
 
 
-def test_the_probe_exits_when_its_input_closes(link):
-    pid = link.call("hello", needs="")["pid"]
-    link.close()
+def test_the_probe_exits_when_its_input_closes(connection):
+    pid = connection.call("hello", needs="")["pid"]
+    connection.close()
     until(lambda: not is_running(pid))
 
 
-def test_pages_show_bars_as_drawn_and_notice_a_rewrite(link, home):
+def test_pages_show_bars_as_drawn_and_notice_a_rewrite(connection, home):
     path = home / "é.log"
     path.write_bytes(b"one\r\n10%\r50%\r90%\n\xff three")
-    log = LogFile(link, str(path))
+    log = LogFile(connection, str(path))
     assert [line.text for line in log.page(None, 9, forward=False, only=Filter()).lines] == [
         "one",
         "90%",
@@ -93,17 +93,17 @@ def test_pages_show_bars_as_drawn_and_notice_a_rewrite(link, home):
         log.page(None, 9, forward=False, only=Filter())
 
 
-def test_a_scan_returns_only_what_its_markers_select(link, home):
+def test_a_scan_returns_only_what_its_markers_select(connection, home):
     (home / "log").write_text("noise\nBEGIN\nkept\nEND\nnoise\nhalf")
     item = {"path": str(home / "log"), "offset": 0, "carry": {}, "seen": None, "cautious": False, "markers": 0}
     markers = {"bulk": [{"text": "BEGIN", "lines": 9, "until": "END"}], "edge": []}
-    (reply,) = link.call("scan", files=[item], marker_sets=[markers])
+    (reply,) = connection.call("scan", files=[item], marker_sets=[markers])
     assert (reply["pieces"], reply["tail"]) == ([[6, "BEGIN\nkept\nEND\n"]], "half")
 
 
-def test_a_fifo_is_refused_instead_of_waited_for(link, home):
+def test_a_fifo_is_refused_instead_of_waited_for(connection, home):
     os.mkfifo(home / "pipe")
-    assert link.call("read", paths=[str(home / "pipe")], limit=9)[0]["error"] == "Not a regular file"
+    assert connection.call("read", paths=[str(home / "pipe")], limit=9)[0]["error"] == "Not a regular file"
 
 
 def test_a_hung_folder_costs_one_thread_and_hides_no_other_file():

@@ -24,7 +24,7 @@ def fetch(site, folder):
     """Syncs a folder, and calls `midway` once, after the first bytes of its model_0.pt."""
 
     def run(remote, midway=lambda stop: None):
-        progress, stop, calls = sync.Progress(), threading.Event(), [midway]
+        progress, stop, calls = sync.SyncProgress(), threading.Event(), [midway]
 
         def tell():
             if progress.current == "model_0.pt" and progress.received and calls:
@@ -144,8 +144,8 @@ def test_memory_does_not_grow_with_the_file(site, fetch):
 
 
 def test_a_name_from_a_log_cannot_lead_out_of_the_project(site, fetch):
-    plan = sync.Plan(
-        fetch.fleet, subjects.Subject("../../x", subjects.find_one(fetch.fleet, f"far:{site.run()}").target)
+    plan = sync.SyncPlan(
+        fetch.fleet, subjects.RunReference("../../x", subjects.find_one(fetch.fleet, f"far:{site.run()}").target)
     )
     for folder in ("", "/a/../..", "/"):
         assert plan.home_of(folder).resolve().parents[2] == site.project / "logs"

@@ -3,7 +3,7 @@
 from rlconsole.cluster.job import ENDED, WAITING, Job
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest, find_trainer
+from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from rlconsole.verdicts.attempt import Attempt, Log
 
 
@@ -17,7 +17,7 @@ def job(number, state="RUNNING", name="run", start=None, **fields):
 
 def log(text, at=0.0, path="/work/out"):
     trainer = find_trainer([(0, text)], BUILT_IN)
-    digest, cut = Digest(Facts(trainer and trainer.name)), text.rfind("\n") + 1
+    digest, cut = ParseState(Facts(trainer and trainer.name)), text.rfind("\n") + 1
     digest.read([(0, text[:cut])], at, BUILT_IN)
     return Log(path, digest.preview((cut, text[cut:]), at, BUILT_IN)[0], len(text), at, caught_up=True)
 

@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from rlconsole.probe.keeper import Table, send
+from rlconsole.probe.keeper import ProcessTable, send
 from tests.support import logs, until
 
 NVIDIA_SMI = """#!/bin/sh
@@ -70,7 +70,7 @@ class Box:
         until(lambda: not is_running(pid))
 
     def clear(self):
-        table = Table()
+        table = ProcessTable()
         for pid in table.stats:
             with contextlib.suppress(OSError):
                 if pid != os.getpid() and Path(os.readlink(f"/proc/{pid}/cwd")).is_relative_to(self.folder):

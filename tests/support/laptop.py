@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
 from tests.support import program, until
 from tests.support.sshd import Sshd
@@ -56,10 +56,10 @@ class Laptop(contextlib.ExitStack):
     def ssh_reaches(self):
         return "reached" in self.ssh().stdout
 
-    def link(self, ask=lambda question: None, **settings):
+    def connection(self, ask=lambda question: None, **settings):
         config = ClusterConfig("site", **{"host": "site", "ssh_config": str(self.config), **settings})
-        return self.enter_context(contextlib.closing(Link(config, ask, needs="")))
+        return self.enter_context(contextlib.closing(Connection(config, ask, needs="")))
 
 
-def answers(link):
-    return link.call("run", argv=["echo", "reached"])["out"] == "reached\n"
+def answers(connection):
+    return connection.call("run", argv=["echo", "reached"])["out"] == "reached\n"

@@ -8,7 +8,7 @@ import pytest
 from rlconsole.config.oncall import HealthSettings
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest, find_trainer
+from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from rlconsole.verdicts.attempt import Attempt, Log
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge
@@ -53,7 +53,7 @@ def test_the_headline_is_the_root_and_not_rays_wrapper(cli):
 def replay(text):
     """Each line is shown at the time that the log's own step durations give it, and again just before the next."""
     trainer = find_trainer([(0, text)], BUILT_IN)
-    digest, clock, offset = Digest(Facts(trainer.name)), 1000.0, 0
+    digest, clock, offset = ParseState(Facts(trainer.name)), 1000.0, 0
     for line in re.findall(r"[^\r\n]*[\r\n]", text):
         records = digest.copy().read([(offset, line)], clock, BUILT_IN)
         last_output, clock = clock, clock + sum(record.seconds or 0 for record in records) + 0.001

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.cluster.probe_session import Session
+from rlconsole.cluster.probe_session import ProbeSession
 from rlconsole.config.themes import load_themes
 from rlconsole.demo import launching
 from rlconsole.demo.world import World
@@ -43,7 +43,7 @@ LETTERS = "бгджзилпфцчшщэюя"
 @pytest.fixture
 def still_world(monkeypatch):
     """The demo at one moment, here and on its clusters, in a folder whose path always has the same length."""
-    request, strftime = Session.request, time.strftime
+    request, strftime = ProbeSession.request, time.strftime
 
     def at_that_moment(*args):
         reply = request(*args) | {"at": NOW}
@@ -58,7 +58,7 @@ def still_world(monkeypatch):
         time.tzset()
         patch.setattr(time, "time", lambda: NOW)
         patch.setattr(time, "strftime", lambda form, moment=None: strftime(form, moment or time.localtime(NOW)))
-        patch.setattr(Session, "request", at_that_moment)
+        patch.setattr(ProbeSession, "request", at_that_moment)
         world = World(folder)
         launching.commit(folder)
         for path in folder.rglob("*"):

@@ -202,7 +202,7 @@ def test_a_large_log_is_searched_once_when_its_job_ends_and_little_is_sent(world
     with Fleet(world.config) as fleet:
         with open(look(fleet).lead.stdout, "a") as log:
             log.write(FILLER + DISK_FULL + FILLER)
-        link = fleet.watchers["birch"].link
+        link = fleet.watchers["birch"].connection
         running, before = look(fleet), link.bytes_received
         assert running.gate.failure is None
         with made_up.jobs_of(world.config.folder / "birch") as jobs:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rlconsole.cleanup import run_folder
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.run_folder import RunFolder, real
 from rlconsole.cleanup.traces.trace_shards import list_trials
 from rlconsole.config.paths import stamp
@@ -13,7 +13,7 @@ from rlconsole.errors import Refused
 Evidence = dict[Path, object]
 
 
-def of_files(run: RunFolder, request: Request) -> Evidence:
+def of_files(run: RunFolder, request: CleanupRequest) -> Evidence:
     exports = Path(run.experiment.exports)
     policies = [exports / name / "policy" for name in run_folder.names(exports)]
     exported = [Path(place, name) for one in policies for place, _, names in os.walk(one) for name in names]
@@ -22,12 +22,12 @@ def of_files(run: RunFolder, request: Request) -> Evidence:
     return stamps | {one.parent: True for one in policies}
 
 
-def may_vanish(run: RunFolder, request: Request) -> bool:
+def may_vanish(run: RunFolder, request: CleanupRequest) -> bool:
     """The given trials do if they are an image's, which is unmounted before the deletion."""
     return bool(request.trials and run.image)
 
 
-def of_trials(run: RunFolder, request: Request, arguments: dict[str, str]) -> Evidence:
+def of_trials(run: RunFolder, request: CleanupRequest, arguments: dict[str, str]) -> Evidence:
     given = {real(request.trials)} if request.trials else set()
     places = {*run_folder.trial_places(run, arguments), *given} - (given if may_vanish(run, request) else set())
     return {place: list_trials(place) for place in places if place.is_dir()}

@@ -22,7 +22,7 @@ def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job]) ->
 
     def differs(job: Job) -> bool:
         job = replace(job, submit_line=lines.get(job.base_id, ""))
-        found = {likeness(link, job) for link in links.values() if link.name == job.name}
+        found = {likeness(connection, job) for connection in links.values() if connection.name == job.name}
         return found == {Likeness.OTHER_ARGUMENTS}
 
     return list(filter(differs, waiting))

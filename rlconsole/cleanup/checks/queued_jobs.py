@@ -55,7 +55,7 @@ class RunJobs:
 
     def _live(self, cluster: str) -> list[tuple[Job, bool]]:
         """The user's live jobs and anyone's of the run's name, each with whether it is the user's."""
-        self._fleet.watchers[cluster].link.retry()
+        self._fleet.watchers[cluster].connection.retry()
         mine = {job.id: job for job in self._scheduler(cluster).queue()}
         namesakes = {job.id: job for job in self._scheduler(cluster).queue(f"--name={self._job}")}
         self._tell_apart(cluster, [job for job in mine.values() if job.is_waiting and self._is_own(job)])

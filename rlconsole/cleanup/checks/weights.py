@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rlconsole.checkpoints.unusable import BadFile
 from rlconsole.cleanup.checks import tensors
-from rlconsole.cleanup.hubs.base import Advance, Digest, digest_of
+from rlconsole.cleanup.hubs.base import Advance, FileHash, digest_of
 from rlconsole.config.paths import stamp
 from rlconsole.text import plural
 
@@ -22,7 +22,7 @@ class Unusable(Exception):
         self.found = found
 
 
-def checked_digest(name: str, path: Path, advance: Advance = lambda amount: None) -> Digest:
+def checked_digest(name: str, path: Path, advance: Advance = lambda amount: None) -> FileHash:
     """Raises `Unusable` instead, unless every number in a safetensors file is finite."""
     before = stamp(path)
     try:

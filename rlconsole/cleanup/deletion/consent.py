@@ -7,7 +7,7 @@ from pathlib import Path
 from rlconsole.cleanup.checks import change_detection
 from rlconsole.cleanup.checks.queued_jobs import RunJobs
 from rlconsole.cleanup.deletion.inventory import Inventory, Place
-from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.errors import Refused
 from rlconsole.text import visible
 
@@ -19,20 +19,20 @@ _ASKED = "deletion_asked"
 class Consent:
     """Asks for the deletion of some folders until an answer is about what they hold."""
 
-    def __init__(self, attempt: Attempt, folders: Mapping[Path, Place], began: float) -> None:
+    def __init__(self, context: StepContext, folders: Mapping[Path, Place], began: float) -> None:
         """`began` is when this attempt did. A name that was given in advance does not cover a later file."""
-        self._attempt = attempt
+        self._context = context
         self._folders = folders
         self._began = began
-        self._journal = attempt.journal
-        self._listing = attempt.journal.folder / LISTING
+        self._journal = context.journal
+        self._listing = context.journal.folder / LISTING
 
     def _count(self) -> Inventory:
-        turn = self._attempt.turn
-        turn.begin("counting the files")
+        lease = self._context.lease
+        lease.begin("counting the files")
         descriptor = os.open(self._listing, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         with open(descriptor, "w", encoding="utf-8", errors="replace") as listing:
-            inventory = Inventory(listing, lambda count: turn.begin(f"counting the files: {count:,}"))
+            inventory = Inventory(listing, lambda count: lease.begin(f"counting the files: {count:,}"))
             for folder, place in self._folders.items():
                 inventory.take(folder, place)
         return inventory
@@ -64,8 +64,8 @@ class Consent:
                 *needs.warnings,
                 *inventory.lines(Path(status.folder), self._listing),
             ]
-            is_withdrawn = (number > 0 or inventory.newest[0] > self._began) and self._attempt.withdraw_name()
-            if not self._attempt.agrees("delete", f"It has changed. {title}" if news else title, shown, status.job):
+            is_withdrawn = (number > 0 or inventory.newest[0] > self._began) and self._context.withdraw_name()
+            if not self._context.agrees("delete", f"It has changed. {title}" if news else title, shown, status.job):
                 if is_withdrawn:
                     cause = "what --delete confirmed has changed since, so the folder was kept"
                     raise Refused(status.folder, cause, "Read the listing above.")

@@ -19,27 +19,27 @@ class Repo:
 
 
 @frozen
-class Digest:
+class FileHash:
     size: int
     sha256: str = ""
     blob: str = ""
     """Git's hash, which is all that the Hub knows of a small file."""
 
-    def matches(self, remote: "Digest | None") -> bool:
+    def matches(self, remote: "FileHash | None") -> bool:
         if remote is None or remote.size != self.size:
             return False
         return remote.sha256 == self.sha256 if remote.sha256 else bool(remote.blob) and remote.blob == self.blob
 
 
 @frozen
-class File:
+class LocalFile:
     path: Path
-    digest: Digest
+    digest: FileHash
 
 
 def digest_of(
     path: Path, advance: Advance = lambda amount: None, inspect: Callable[[bytes], object] = lambda block: None
-) -> Digest:
+) -> FileHash:
     """`inspect` is given the very bytes that are hashed, in order."""
     size = path.stat().st_size
     whole, blob = hashlib.sha256(), hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
@@ -49,7 +49,7 @@ def digest_of(
             whole.update(chunk)
             blob.update(chunk if size <= SMALL else b"")
             advance(len(chunk))
-    return Digest(size, whole.hexdigest(), blob.hexdigest() if size <= SMALL else "")
+    return FileHash(size, whole.hexdigest(), blob.hexdigest() if size <= SMALL else "")
 
 
 class Hub(Protocol):
@@ -61,7 +61,7 @@ class Hub(Protocol):
     def is_private(self, repo: Repo) -> bool | None:
         """None if there is no such repo."""
 
-    def listing(self, repo: Repo) -> dict[str, Digest]:
+    def listing(self, repo: Repo) -> dict[str, FileHash]:
         """Read afresh. Empty if there is no such repo."""
 
     def read(self, repo: Repo, name: str, start: int, length: int) -> bytes: ...
@@ -69,7 +69,7 @@ class Hub(Protocol):
     def create(self, repo: Repo, *, private: bool) -> None:
         """An existing repo stays as it is."""
 
-    def upload(self, repo: Repo, files: Mapping[str, File], message: str, advance: Advance) -> None:
+    def upload(self, repo: Repo, files: Mapping[str, LocalFile], message: str, advance: Advance) -> None:
         """Adds or replaces these files, and removes none."""
 
     def delete(self, repo: Repo) -> None: ...

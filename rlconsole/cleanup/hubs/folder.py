@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from rlconsole.cleanup.hubs.base import CHUNK, Advance, Digest, File, Repo, digest_of
+from rlconsole.cleanup.hubs.base import CHUNK, Advance, FileHash, LocalFile, Repo, digest_of
 from rlconsole.errors import Refused
 
 DRAFT = ".rlconsole-draft"
@@ -42,7 +42,7 @@ class FolderHub:
     def is_private(self, repo: Repo) -> bool | None:
         return not self.folder(repo).stat().st_mode & 0o077 if self.folder(repo).is_dir() else None
 
-    def listing(self, repo: Repo) -> dict[str, Digest]:
+    def listing(self, repo: Repo) -> dict[str, FileHash]:
         """A link is no copy, so it does not count."""
         root = self.folder(repo)
         paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names if name != DRAFT)
@@ -60,7 +60,7 @@ class FolderHub:
             self.folder(repo).mkdir(0o700, parents=True)
             self.folder(repo).chmod(self.folder(repo).stat().st_mode | (0 if private else 0o055))
 
-    def upload(self, repo: Repo, files: Mapping[str, File], message: str, advance: Advance) -> None:
+    def upload(self, repo: Repo, files: Mapping[str, LocalFile], message: str, advance: Advance) -> None:
         draft = self.folder(repo) / DRAFT
         try:
             for name, file in files.items():

@@ -12,7 +12,7 @@ import huggingface_hub as hf
 from huggingface_hub import constants, utils
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
-from rlconsole.cleanup.hubs.base import Advance, Digest, File, Repo
+from rlconsole.cleanup.hubs.base import Advance, FileHash, LocalFile, Repo
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.text import duration
 
@@ -145,9 +145,9 @@ class HuggingFaceHub:
     def is_private(self, repo: Repo) -> bool | None:
         return None if (info := self._info(repo, files=False)) is None else bool(info.private)
 
-    def listing(self, repo: Repo) -> dict[str, Digest]:
+    def listing(self, repo: Repo) -> dict[str, FileHash]:
         return {
-            one.rfilename: Digest(one.lfs.size, one.lfs.sha256) if one.lfs else Digest(one.size, "", one.blob_id)
+            one.rfilename: FileHash(one.lfs.size, one.lfs.sha256) if one.lfs else FileHash(one.size, "", one.blob_id)
             for one in getattr(self._info(repo, files=True), "siblings", None) or ()
         }
 
@@ -165,13 +165,13 @@ class HuggingFaceHub:
         create = partial(self._api.create_repo, repo.name, repo_type=repo.kind, private=private, exist_ok=True)
         self._call(f"create {repo.name}", create)
 
-    def _commit(self, repo: Repo, files: list[tuple[str, File]], message: str) -> None:
+    def _commit(self, repo: Repo, files: list[tuple[str, LocalFile]], message: str) -> None:
         operations = [hf.CommitOperationAdd(name, file.path) for name, file in files]
         for operation, (_, file) in zip(operations, files, strict=True):
             operation.upload_info.sha256 = bytes.fromhex(file.digest.sha256)  # or it reads the weights once more
         self._api.create_commit(repo.name, operations, commit_message=message, repo_type=repo.kind)
 
-    def upload(self, repo: Repo, files: Mapping[str, File], message: str, advance: Advance) -> None:
+    def upload(self, repo: Repo, files: Mapping[str, LocalFile], message: str, advance: Advance) -> None:
         self._advance, items = advance, list(files.items())
         for start in range(0, len(items), FILES_A_COMMIT):
             batch = items[start : start + FILES_A_COMMIT]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rlconsole.cleanup.reports import markdown
-from rlconsole.cleanup.reports.markdown import Link, Tally, TrialTotals
+from rlconsole.cleanup.reports.markdown import JobLog, Tally, TrialTotals
 from rlconsole.cleanup.reports.reward_plot import write_plot
 from rlconsole.cleanup.reports.vllm_stats import SAMPLE_COLUMNS, SUMMARY_COLUMNS, Batches, LogScan
 from rlconsole.cleanup.traces.trial_list import TRAIN
@@ -112,8 +112,8 @@ def write_reports(
     use = _write_engines(out / "vllm_metrics.csv", scans, _cleaner(redactor, "vllm_metrics.csv"))
     _write_metrics(out / "metrics.csv", logs, scans, _cleaner(redactor, "metrics.csv"))
     totals = _write_trials(out / "trial_stats.csv", trials, _cleaner(redactor, "trial_stats.csv"))
-    links = [Link(log.path.name, log.steps, scan.total()) for log, scan in zip(logs, scans, strict=True)]
-    report = markdown.Report(_cleaner(redactor, "report.md"), links)
+    links = [JobLog(log.path.name, log.steps, scan.total()) for log, scan in zip(logs, scans, strict=True)]
+    report = markdown.TrainingReport(_cleaner(redactor, "report.md"), links)
     report.overview(job, rewards, chosen_step)
     report.statistics()
     report.step_table(rewards, saves, chosen_step)

@@ -92,14 +92,14 @@ class TrialTotals:
 
 
 @frozen
-class Link:
+class JobLog:
     name: str
     steps: Steps
     batches: Batches
 
 
-class Report:
-    def __init__(self, clean: Callable[[str], str], links: Sequence[Link]) -> None:
+class TrainingReport:
+    def __init__(self, clean: Callable[[str], str], links: Sequence[JobLog]) -> None:
         self.clean, self.links = clean, links
         self.blocks: list[str] = []
         self.steps: dict[int, dict[str, float]] = {}

@@ -2,14 +2,14 @@
 
 import re
 
-from rlconsole.cleanup.plan import Plan
+from rlconsole.cleanup.plan import CleanupPlan
 
 CARD = "README.md"
 HEADING = "## Training Traces"
 _SECTION = re.compile(rf"(?ms)^{HEADING}[ \t]*\r?$(.*?)(?=^#{{1,2}} |\Z)")
 
 
-def new_card(plan: Plan) -> str:
+def new_card(plan: CleanupPlan) -> str:
     datasets = "".join(f'- "{name}"\n' for name in plan.datasets)
     return (
         f'---\nbase_model: "{plan.base_model}"\ndatasets:\n{datasets}tags:\n- reinforcement-learning\n- skyrl\n---\n\n'

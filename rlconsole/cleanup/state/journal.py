@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rlconsole.cleanup.request import STEPS, Request
+from rlconsole.cleanup.request import STEPS, CleanupRequest
 from rlconsole.config.paths import append_private, replace_private
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
@@ -24,7 +24,7 @@ Event = dict[str, Any]
 
 
 @frozen
-class Step:
+class StepStatus:
     status: str = "pending"
     """Or `running`, `done`, `skipped`, `failed`."""
     detail: str = ""
@@ -33,7 +33,7 @@ class Step:
 
 
 @frozen
-class Question:
+class CleanupQuestion:
     kind: str
     title: str
     lines: list[str]
@@ -51,9 +51,9 @@ class Status:
     job: str = ""
     cluster: str = ""
     logs: list[str] = field(default_factory=list)
-    steps: dict[str, Step] = field(default_factory=lambda: dict.fromkeys(STEPS, Step()))
-    question: Question | None = None
-    unanswered: Question | None = None
+    steps: dict[str, StepStatus] = field(default_factory=lambda: dict.fromkeys(STEPS, StepStatus()))
+    question: CleanupQuestion | None = None
+    unanswered: CleanupQuestion | None = None
     """What an earlier attempt was asking when it ended."""
     artifacts: dict[str, dict[str, str]] = field(default_factory=dict)
     """Each has `state`, `detail` and `url`."""
@@ -67,7 +67,7 @@ class Status:
         return self.steps["delete"].status == "done"
 
     @property
-    def failure(self) -> tuple[str, Step] | None:
+    def failure(self) -> tuple[str, StepStatus] | None:
         return next(((name, step) for name, step in self.steps.items() if step.status == "failed"), None)
 
     def apply(self, event: Event) -> None:
@@ -76,7 +76,7 @@ class Status:
             if self.cleaned and event["folder_exists"]:
                 vars(self).update(vars(Status()))
             over = [name for name, step in self.steps.items() if step.status in ("running", "failed")]
-            self.steps |= dict.fromkeys(over, Step())
+            self.steps |= dict.fromkeys(over, StepStatus())
             self.question, self.unanswered = None, self.question or self.unanswered
         elif kind == "begin":
             if self.cleaned and not event.get("resumed"):  # another run has taken the folder's path
@@ -85,15 +85,15 @@ class Status:
             self.cluster, self.logs = event["cluster"], event["logs"]
             self.question, self.unanswered = None, self.question or self.unanswered
             if not event.get("resumed"):
-                self.steps = {name: Step(detail=event["intentions"].get(name, "")) for name in STEPS}
+                self.steps = {name: StepStatus(detail=event["intentions"].get(name, "")) for name in STEPS}
                 self.artifacts, self.complete = {}, False
         elif kind == "step":
-            step = Step(event["status"], event["detail"], event.get("fix", ""), event.get("optional", False))
+            step = StepStatus(event["status"], event["detail"], event.get("fix", ""), event.get("optional", False))
             self.steps[event["name"]] = step
             self.question = None if step.status == "failed" else self.question
         elif kind == "question" and re.fullmatch("[0-9a-f]+", event["id"]):
             asked = (event[key] for key in ("kind", "title", "lines", "typed", "id"))
-            self.question = replace(Question(*asked), choices=event.get("choices", {}))
+            self.question = replace(CleanupQuestion(*asked), choices=event.get("choices", {}))
         elif kind == "answer":
             self.question = None
             self.unanswered = None if self.unanswered and self.unanswered.id == event["id"] else self.unanswered
@@ -109,7 +109,7 @@ def yes_with(picked: Iterable[str]) -> str:
     return " ".join([YES, *sorted(picked)])
 
 
-def answer_name(question: Question) -> str:
+def answer_name(question: CleanupQuestion) -> str:
     return f"answer-{int(question.id, 16):016x}.json"
 
 
@@ -133,11 +133,11 @@ def record_text(**fields: Any) -> str:
     return json.dumps({"version": VERSION, **fields}, indent=1) + "\n"
 
 
-def parse_request(text: str, where: object) -> Request:
+def parse_request(text: str, where: object) -> CleanupRequest:
     try:
         data = json.loads(text)
         check_version(data, where)
-        return build(Request, data["request"])
+        return build(CleanupRequest, data["request"])
     except (ValueError, KeyError, AttributeError, RecursionError, Invalid) as error:
         raise UserError(str(where), f"not a cleanup's request ({error})", "Start the cleanup again.") from None
 

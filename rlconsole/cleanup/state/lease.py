@@ -28,7 +28,7 @@ RATE_BEATS = 60
 
 
 @frozen
-class Progress:
+class StepProgress:
     doing: str = ""
     done: int = 0
     total: int = 0
@@ -49,20 +49,22 @@ class Progress:
 
 
 @frozen
-class Beat:
+class Heartbeat:
     host: str = ""
     pid: int = 0
     born: str = ""
     """The process's start time, since pids come round again."""
     at: float = 0
     left: bool = False
-    progress: Progress = Progress()
+    progress: StepProgress = StepProgress()
 
     @classmethod
-    def parse(cls, text: str, modified: float) -> "Beat":
+    def parse(cls, text: str, modified: float) -> "Heartbeat":
         try:
             data = json.loads(text)
-            return cls(data["host"], data["pid"], data["born"], data["at"], data["left"], Progress(**data["progress"]))
+            return cls(
+                data["host"], data["pid"], data["born"], data["at"], data["left"], StepProgress(**data["progress"])
+            )
         except (ValueError, KeyError, TypeError):  # caught between its creation and its first beat
             return cls(at=modified)
 
@@ -96,14 +98,14 @@ class Busy(Refused):
     pass
 
 
-class Turn:
+class Lease:
     def __init__(self, folder: Path) -> None:
         self._folder, self._over = folder, threading.Event()
-        self._beat = Beat(os.uname().nodename, os.getpid(), born(_text("/proc/self/stat")))
+        self._beat = Heartbeat(os.uname().nodename, os.getpid(), born(_text("/proc/self/stat")))
         self._counting = threading.Lock()
         self.begin()
 
-    def __enter__(self) -> "Turn":
+    def __enter__(self) -> "Lease":
         try:
             make_private(self._folder)
             self._number = self._free_number()
@@ -123,7 +125,7 @@ class Turn:
     def _free_number(self) -> int:
         number, path = latest(map(str, self._folder.iterdir()))
         if number:
-            beat = Beat.parse(_text(path), os.stat(path).st_mtime)
+            beat = Heartbeat.parse(_text(path), os.stat(path).st_mtime)
             if beat.is_alive(time.time(), self._beat.host, _text(beat.stat_path)):
                 cause = f"a cleanup of this folder is running, as process {beat.pid} on {beat.host}"
                 fix = f"Follow it with 'rlconsole cleanup status'. It counts as dead after {DEAD_SECONDS} s of silence."
@@ -161,7 +163,7 @@ class Turn:
 
     def begin(self, doing: str = "", total: int = 0, unit: str = "") -> None:
         with self._counting:
-            self.progress, self._done, self._moved = Progress(doing[:100], 0, total, unit), 0, 0
+            self.progress, self._done, self._moved = StepProgress(doing[:100], 0, total, unit), 0, 0
             self._samples = deque([(time.monotonic(), 0)], maxlen=RATE_BEATS)
 
     def advance(self, amount: int, *, moved: bool = True) -> None:

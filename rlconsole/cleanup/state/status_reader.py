@@ -8,9 +8,9 @@ from typing import Any
 
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.state.journal import CLEANUPS, JOURNAL, Status, fold
-from rlconsole.cleanup.state.lease import DEAD_SECONDS, TURNS, Beat, Progress, latest
+from rlconsole.cleanup.state.lease import DEAD_SECONDS, TURNS, Heartbeat, StepProgress, latest
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.config.schema import Invalid, build
 from rlconsole.frozen import frozen
@@ -29,9 +29,9 @@ class Cleanup:
     path: str
     """The journal's folder."""
     status: Status
-    beat: Beat | None
+    beat: Heartbeat | None
     alive: bool
-    turn: int = 0
+    lease: int = 0
     launch: str = ""
     starting: bool = False
     absent: bool = False
@@ -46,11 +46,11 @@ class Cleanup:
         return posixpath.basename(self.path)
 
     @property
-    def progress(self) -> Progress:
+    def progress(self) -> StepProgress:
         if not (self.beat and self.alive):
-            return Progress()
+            return StepProgress()
         is_fresh = self.silent < SILENT_SECONDS
-        return self.beat.progress if is_fresh else Progress(f"no word from the worker for {duration(self.silent)}")
+        return self.beat.progress if is_fresh else StepProgress(f"no word from the worker for {duration(self.silent)}")
 
     @property
     def state(self) -> str:
@@ -99,7 +99,7 @@ class Queue:
 class Dispatch:
     """How a console last sent for a worker."""
 
-    turn: int = -1
+    lease: int = -1
     at: float = 0
     job: str = ""
     about: dict[str, Any] = field(default_factory=dict)
@@ -136,30 +136,34 @@ def _last_words(log: str) -> str:
     return "" if line.partition(":")[0] in STEPS else mask(line)[:300]
 
 
-def read(link: Link, paths: Iterable[str], now: float, queue: Queue | None = None) -> list[Cleanup]:
+def read(connection: Connection, paths: Iterable[str], now: float, queue: Queue | None = None) -> list[Cleanup]:
     paths = list(paths)
-    listed = folders.matching(link, paths, TURNS, strict=True)
+    listed = folders.matching(connection, paths, TURNS, strict=True)
     turns = {path: latest(one for one in listed if posixpath.dirname(one) == path) for path in paths}
     # The beat comes first. Read after the journal, a worker that has just left would seem to have left mid-step.
-    small = folders.texts(link, [one for path in paths for one in (turns[path][1], f"{path}/{LAUNCH}") if one], 1 << 16)
-    beats = {path: Beat.parse(small.get(file, ""), listed[file]) for path, (_, file) in turns.items() if file}
-    stats = folders.texts(link, [beat.stat_path for beat in beats.values() if not beat.left], 4096)
-    journals = folders.texts(link, [f"{path}/{JOURNAL}" for path in paths], MAX_JOURNAL, strict=True)
+    small = folders.texts(
+        connection, [one for path in paths for one in (turns[path][1], f"{path}/{LAUNCH}") if one], 1 << 16
+    )
+    beats = {path: Heartbeat.parse(small.get(file, ""), listed[file]) for path, (_, file) in turns.items() if file}
+    stats = folders.texts(connection, [beat.stat_path for beat in beats.values() if not beat.left], 4096)
+    journals = folders.texts(connection, [f"{path}/{JOURNAL}" for path in paths], MAX_JOURNAL, strict=True)
     found = []
     for path in paths:
         beat, launch, text = beats.get(path), small.get(f"{path}/{LAUNCH}", ""), journals.get(f"{path}/{JOURNAL}")
         if text or launch or beat:
-            alive = bool(beat and beat.is_alive(now, link.place("host"), stats.get(beat.stat_path, "")))
-            status, sent, turn = fold(text or "", f"{path}/{JOURNAL}"), Dispatch.parse(launch), turns[path][0]
-            awaited, job = sent.turn == turn and not alive, sent.find(path, queue)
+            alive = bool(beat and beat.is_alive(now, connection.place("host"), stats.get(beat.stat_path, "")))
+            status, sent, lease = fold(text or "", f"{path}/{JOURNAL}"), Dispatch.parse(launch), turns[path][0]
+            awaited, job = sent.lease == lease and not alive, sent.find(path, queue)
             status = Status() if awaited and status.cleaned else status  # another run has taken the folder's path
             status = status if status.job else replace(status, **sent.about)
             starting, silent = awaited and sent.is_pending(job, now, queue), now - beat.at if beat else 0
             absent = awaited and not starting
-            found.append(Cleanup(path, status, beat, alive, turn, launch, starting, absent, job, silent))
-    logs = folders.texts(link, [f"{one.path}/{LOG}" for one in found if one.state in ("dead", "not started")], MAX_LOG)
+            found.append(Cleanup(path, status, beat, alive, lease, launch, starting, absent, job, silent))
+    logs = folders.texts(
+        connection, [f"{one.path}/{LOG}" for one in found if one.state in ("dead", "not started")], MAX_LOG
+    )
     return [replace(one, last_words=_last_words(logs.get(f"{one.path}/{LOG}", ""))) for one in found]
 
 
-def journal_folders(link: Link, state: str) -> dict[str, float]:
-    return folders.matching(link, [f"{state}/{CLEANUPS}"], r"[^.].*", strict=True)
+def journal_folders(connection: Connection, state: str) -> dict[str, float]:
+    return folders.matching(connection, [f"{state}/{CLEANUPS}"], r"[^.].*", strict=True)

@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from rlconsole.cleanup.request import Request
-from rlconsole.cleanup.state.journal import Journal, Question, yes_with
-from rlconsole.cleanup.state.lease import Busy, Turn
+from rlconsole.cleanup.request import CleanupRequest
+from rlconsole.cleanup.state.journal import CleanupQuestion, Journal, yes_with
+from rlconsole.cleanup.state.lease import Busy, Lease
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 
-Ask = Callable[[Question], str]
+Ask = Callable[[CleanupQuestion], str]
 """Gives YES, `yes_with` some choices, or what was typed. Anything else declines."""
 
 
@@ -29,11 +29,11 @@ class Unanswered(Exception):
 
 
 @frozen
-class Attempt:
+class StepContext:
     fleet: Fleet
-    request: Request
+    request: CleanupRequest
     journal: Journal
-    turn: Turn
+    lease: Lease
     ask: Ask
     on_step: Callable[[str], object] = lambda name: None
     may_delete: bool = True
@@ -41,35 +41,35 @@ class Attempt:
     withdraw_name: Callable[[], bool] = lambda: False
     """Keeps a name that was given in advance from answering the deletion question. Says whether there was one."""
 
-    def _put(self, question: Question) -> set[str] | None:
+    def _put(self, question: CleanupQuestion) -> set[str] | None:
         """A question keeps its id only while it reads the same, so no answer can reach another."""
         choices = {key: list(map(mask, lines)) for key, lines in question.choices.items()}
         question = replace(question, lines=list(map(mask, question.lines)), choices=choices)
         earlier = self.journal.status.unanswered
         question = replace(question, id=earlier.id if earlier and earlier == question else os.urandom(8).hex())
-        self.turn.begin()
+        self.lease.begin()
         self.journal.add("question", **asdict(question))
         answer = self.ask(question)
         picked = choices.keys() & answer.split()
         agreed = answer == (question.typed or yes_with(picked))
-        self.turn.check()
+        self.lease.check()
         self.journal.add("answer", id=question.id, agreed=agreed)
         return picked if agreed else None
 
     def agrees(self, kind: str, title: str, lines: list[str], typed: str = "") -> bool:
-        return self._put(Question(kind, title, lines, typed)) is not None
+        return self._put(CleanupQuestion(kind, title, lines, typed)) is not None
 
     def choose(self, kind: str, title: str, lines: list[str], choices: dict[str, list[str]]) -> set[str] | None:
         """The ids of the choices that came with a yes. None for a no."""
-        return self._put(Question(kind, title, lines, choices=choices))
+        return self._put(CleanupQuestion(kind, title, lines, choices=choices))
 
     def insist(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
         if not self.agrees(kind, title, lines):
             raise Refused("not confirmed", title.removesuffix("?"), fix)
 
     def step(self, name: str, work: Callable[[], str]) -> None:
-        self.turn.check()
-        self.turn.begin()
+        self.lease.check()
+        self.lease.begin()
         self.journal.add("step", name=name, status="running", detail=self.journal.status.steps[name].detail)
         try:
             self.journal.add("step", name=name, status="done", detail=work())
@@ -80,7 +80,7 @@ class Attempt:
         except (OSError, UserError) as raised:
             raise self.fail(name, raised) from None
         finally:
-            self.turn.begin()
+            self.lease.begin()
             self.on_step(name)
 
     def fail(self, name: str, raised: OSError | UserError) -> UserError:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 
-from rlconsole.cleanup.hubs.base import Digest
+from rlconsole.cleanup.hubs.base import FileHash
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.config.schema import Invalid, build
 
@@ -12,7 +12,7 @@ CLAIMS = "claims.json"
 WEIGHTS = (".safetensors", ".bin", ".pt", ".gguf")
 PAYLOAD = (*WEIGHTS, ".parquet")
 RECORDS = (".out", ".err", ".log", ".jsonl", ".csv")
-Digests = Mapping[str, Digest]
+Digests = Mapping[str, FileHash]
 
 
 def fingerprint(files: Digests) -> str:
@@ -22,15 +22,15 @@ def fingerprint(files: Digests) -> str:
 
 
 @dataclass
-class Claim:
+class SentFiles:
     run: str
-    known: dict[str, list[Digest]] = field(default_factory=dict)
+    known: dict[str, list[FileHash]] = field(default_factory=dict)
     """What was sent under each name, and what the user agreed to publish over."""
     verified: list[str] = field(default_factory=list)
     trials: list[str] = field(default_factory=list)
     """Those that have a row."""
 
-    def knows(self, name: str, digest: Digest) -> bool:
+    def knows(self, name: str, digest: FileHash) -> bool:
         return any(one.matches(digest) for one in self.known.get(name, ()))
 
     def _is_damage(self, name: str, files: Digests, remote: Digests) -> bool:
@@ -69,15 +69,15 @@ class Claims:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         try:
-            self._claims = {url: build(Claim, one) for url, one in journal.load(CLAIMS).get("claims", {}).items()}
+            self._claims = {url: build(SentFiles, one) for url, one in journal.load(CLAIMS).get("claims", {}).items()}
         except (Invalid, AttributeError):
             self._claims = {}
 
-    def of(self, url: str, run: str) -> Claim:
+    def of(self, url: str, run: str) -> SentFiles:
         claim = self._claims.get(url)
-        return claim if claim and claim.run == run else Claim(run)
+        return claim if claim and claim.run == run else SentFiles(run)
 
-    def keep(self, url: str, claim: Claim) -> None:
+    def keep(self, url: str, claim: SentFiles) -> None:
         self._claims[url] = claim
         self._journal.save(CLAIMS, claims={key: asdict(one) for key, one in self._claims.items()})
 

@@ -7,18 +7,18 @@ from pathlib import Path, PurePosixPath
 from rlconsole.cleanup import launch_line, run_folder
 from rlconsole.cleanup.checks import base_model, change_detection
 from rlconsole.cleanup.deletion.file_rules import FileRules
-from rlconsole.cleanup.hubs.base import Digest, File, Repo, digest_of
+from rlconsole.cleanup.hubs.base import FileHash, LocalFile, Repo, digest_of
 from rlconsole.cleanup.plan import describe
-from rlconsole.cleanup.planner import Planner
+from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.registry import Model
 from rlconsole.cleanup.reports import model_card
 from rlconsole.cleanup.reports.csv_tables import REPORTS, LogMetrics, write_reports
 from rlconsole.cleanup.reports.model_card import CARD
 from rlconsole.cleanup.state.lease import Busy
 from rlconsole.cleanup.steps import launch_secrets
-from rlconsole.cleanup.steps.context import Attempt, Skippable, Skipped
+from rlconsole.cleanup.steps.context import Skippable, Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import fingerprint
-from rlconsole.cleanup.steps.secret_review import SHOWN, Screening
+from rlconsole.cleanup.steps.secret_review import SHOWN, SecretReview
 from rlconsole.cleanup.steps.staging import Staging
 from rlconsole.cleanup.steps.upload import Sending, digests
 from rlconsole.cleanup.steps.verify import Manifest, read_text
@@ -36,17 +36,17 @@ MADE = (CARD, CONFIG, *(f"{LOGS}/{name}" for name in REPORTS))
 
 
 class Publishing:
-    def __init__(self, attempt: Attempt, planner: Planner) -> None:
-        self._attempt, self._planner, self._plan = attempt, planner, planner.plan
-        self._journal, self._turn, plan = attempt.journal, attempt.turn, planner.plan
-        self._sending = Sending(attempt, plan)
+    def __init__(self, context: StepContext, planner: CleanupPlanner) -> None:
+        self._context, self._planner, self._plan = context, planner, planner.plan
+        self._journal, self._lease, plan = context.journal, context.lease, planner.plan
+        self._sending = Sending(context, plan)
         self._hub = self._sending.hub
-        self._staging = Staging(Path(plan.staging), attempt.journal, attempt.turn)
-        self._screening = Screening(attempt, self._staging)
+        self._staging = Staging(Path(plan.staging), context.journal, context.lease)
+        self._screening = SecretReview(context, self._staging)
         self._model, self._dataset = Repo("model", plan.model_repo), Repo("dataset", plan.trace_repo)
         self._sources: dict[str, Path] = {}
-        self._files: dict[str, File] = {}
-        self._trace_files: dict[str, File] = {}
+        self._files: dict[str, LocalFile] = {}
+        self._trace_files: dict[str, LocalFile] = {}
         self._shards: list[trace_shards.Shard] = []
         self._run = ""
         self._losses: list[str] = []
@@ -56,7 +56,7 @@ class Publishing:
 
     def retries(self) -> str:
         def confirm(new: tuple[str, ...]) -> None:
-            self._attempt.insist("retries", "Cancel these retries too?", list(new))
+            self._context.insist("retries", "Cancel these retries too?", list(new))
 
         cancelled = self._planner.jobs.cancel_retries(self._plan.retries, confirm)
         return f"cancelled {', '.join(cancelled)}" if cancelled else "none is queued"
@@ -106,7 +106,7 @@ class Publishing:
         self._staging.teach(secrets, keeping)
         trace_shards.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping)
 
-    def _linked_card(self, remote: dict[str, Digest]) -> Path | None:
+    def _linked_card(self, remote: dict[str, FileHash]) -> Path | None:
         """The repo's card with the traces' link added. None if it has the link."""
         old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else model_card.new_card(self._plan)
         new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))
@@ -127,8 +127,10 @@ class Publishing:
 
     def _scan_traces(self) -> None:
         staging, out = self._staging, self._staging.work / "dataset"
-        order = job_array.Order(self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards"))
-        self._shards = shards = job_array.export_all(self._attempt, self._planner.jobs.clusters[0], order)
+        order = job_array.ExportTask(
+            self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards")
+        )
+        self._shards = shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], order)
         self.manifest.rows = sum(shard.written for shard in shards)
         self.manifest.splits = trace_shards.rows_by_split(shards)
         if refused := [name for shard in shards for name in shard.refused]:
@@ -139,14 +141,14 @@ class Publishing:
             raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
         for shard in shards:
             self._screening.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
-        files = {shard.file: File(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
+        files = {shard.file: LocalFile(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
         draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
         self._screening.note("draft of the dataset's card", staging.redactor.take())
         self._trace_files = files | self._screening.scan({CARD: draft}, out)
 
     def _scan_reports(self) -> None:
         planner, staging, out = self._planner, self._staging, self._staging.work / "reports"
-        self._turn.begin("writing the reports")
+        self._lease.begin("writing the reports")
         write_reports(
             out,
             job=self._plan.job,
@@ -172,7 +174,7 @@ class Publishing:
             except Busy:
                 raise
             except (OSError, UserError) as error:
-                self._attempt.fail("traces", error)  # it is their step that cannot be done, as well as this one
+                self._context.fail("traces", error)  # it is their step that cannot be done, as well as this one
                 raise
         self._scan_reports()
 
@@ -257,7 +259,7 @@ class Publishing:
         said = [f"row {self.manifest.row_id}"]
         for row in registry.duplicates(name) if name else ():
             lines = [describe(row), "No row refers to it."]
-            if row.blocked or not self._attempt.agrees("duplicate", "Remove the trainer's duplicate row?", lines):
+            if row.blocked or not self._context.agrees("duplicate", "Remove the trainer's duplicate row?", lines):
                 said.append(f"kept {describe(row)}")
                 continue
             self._journal.remember("duplicate", name)
@@ -265,7 +267,7 @@ class Publishing:
             said.append(f"kept {describe(row)}: {reason}" if reason else f"removed {describe(row)}")
         return "; ".join(said)
 
-    def _send_traces(self, remote: dict[str, Digest]) -> str:
+    def _send_traces(self, remote: dict[str, FileHash]) -> str:
         staging, shards, files = self._staging, self._shards, self._trace_files
         rowless = {name for shard in shards for name, _ in shard.unreadable}
         written = [name for name in map(staging.redactor.hide, self._planner.trials) if name not in rowless]
@@ -276,10 +278,10 @@ class Publishing:
     def _insist_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
         seen = hash_of((self._run, about))
         if self._journal.status.memory.get(kind) != seen:
-            self._attempt.insist(kind, title, lines)
+            self._context.insist(kind, title, lines)
             self._journal.remember(kind, seen)
 
-    def _adopt_traces(self, remote: dict[str, Digest]) -> str:
+    def _adopt_traces(self, remote: dict[str, FileHash]) -> str:
         shards = {name: digest for name, digest in remote.items() if name.endswith(".parquet")}
         self.manifest.rows = self._sending.rows(self._dataset, remote) or 0
         if not self.manifest.rows:

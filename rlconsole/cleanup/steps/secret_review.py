@@ -5,13 +5,13 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from rlconsole.cleanup.hubs.base import File
-from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.hubs.base import LocalFile
+from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cleanup.steps.overwrite_policy import PAYLOAD
 from rlconsole.cleanup.steps.staging import Staging
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused
-from rlconsole.redaction.redactor import Finding, Found
+from rlconsole.redaction.redactor import Found, SecretFinding
 from rlconsole.redaction.secret_values import Keeping, Value, add_value
 from rlconsole.text import plural
 
@@ -29,11 +29,11 @@ def _secrets(values: list[Value], unlisted: int) -> str:
     return f"over {plural(len(values), 'secret')}" if unlisted else plural(len(values), "secret")
 
 
-class Screening:
+class SecretReview:
     """What the scans of one attempt have found, and what the user has decided about it."""
 
-    def __init__(self, attempt: Attempt, staging: Staging) -> None:
-        self._attempt, self._journal, self._staging = attempt, attempt.journal, staging
+    def __init__(self, context: StepContext, staging: Staging) -> None:
+        self._context, self._journal, self._staging = context, context.journal, staging
         self._found: dict[str, Found] = {}
 
     @property
@@ -43,7 +43,7 @@ class Screening:
 
     def open(self) -> None:
         """Takes in the choices that were made in advance."""
-        journal, request = self._journal, self._attempt.request
+        journal, request = self._journal, self._context.request
         if SALT not in journal.status.memory:
             journal.remember(SALT, os.urandom(16).hex())
         if request.ask_again:
@@ -62,15 +62,15 @@ class Screening:
     def note_hidden(self, name: str, text: str, found: Found) -> None:
         """For a draft that was made of redacted parts, which knew nothing of their lines."""
         findings = tuple(
-            Finding(mark[1], name, number, line[max(0, mark.start() - 40) : mark.end()])
+            SecretFinding(mark[1], name, number, line[max(0, mark.start() - 40) : mark.end()])
             for number, line in enumerate(text.split("\n"), 1)
             for mark in re.finditer(r"<redacted:(\w+)>", line)
         )
         self.note(f"draft of {name}", replace(found, findings=findings))
 
-    def scan(self, sources: dict[str, Path], root: Path | None = None) -> dict[str, File]:
+    def scan(self, sources: dict[str, Path], root: Path | None = None) -> dict[str, LocalFile]:
         staging = self._staging
-        self._attempt.turn.begin("scanning", sum(path.stat().st_size for path in sources.values()))
+        self._context.lease.begin("scanning", sum(path.stat().st_size for path in sources.values()))
         staging.redactor.learn([path for name, path in sources.items() if not name.endswith(PAYLOAD)])
         try:
             return {name: staging.add(name, path, root) for name, path in staging.renamed(sources).items()}
@@ -132,7 +132,7 @@ class Screening:
         if hidden := unlisted + _places(new[SHOWN:]):
             lines.append(f"Other values, in {plural(hidden, 'place')}, are redacted too and not listed here.")
         title = f"Publish with {_secrets(new, unlisted)} redacted?"
-        kept = self._attempt.choose("secrets", title, lines, {value.id: value.lines() for value in new[:SHOWN]})
+        kept = self._context.choose("secrets", title, lines, {value.id: value.lines() for value in new[:SHOWN]})
         if kept is None:
             raise Refused("not confirmed", title.removesuffix("?"), "Answer y, or pass --yes.")
         journal.remember(KEPT, sorted({*memory.get(KEPT, ()), *kept}))

@@ -8,13 +8,13 @@ from typing import Any
 
 from rlconsole import __version__
 from rlconsole.cleanup.checks import tensors, weights
-from rlconsole.cleanup.hubs.base import Digest, File, digest_of
+from rlconsole.cleanup.hubs.base import FileHash, LocalFile, digest_of
 from rlconsole.cleanup.state.journal import Journal
-from rlconsole.cleanup.state.lease import Turn
+from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
-from rlconsole.redaction.redactor import Finding, Found, Redactor, is_verbatim
+from rlconsole.redaction.redactor import Found, Redactor, SecretFinding, is_verbatim
 from rlconsole.redaction.secret_values import Keeping, stored_values
 
 OWN = ".rlconsole"
@@ -35,12 +35,12 @@ def is_free(folder: Path, cleanup: str) -> bool:
 
 
 class Staging:
-    def __init__(self, folder: Path, journal: Journal, turn: Turn) -> None:
+    def __init__(self, folder: Path, journal: Journal, lease: Lease) -> None:
         self.folder, self.work = folder, folder / OWN / journal.folder.name
         self.redactor, self._taught = Redactor(), ""
         self.found: dict[str, Found] = {}
         """For each file that was added, or refused."""
-        self._journal, self._turn = journal, turn
+        self._journal, self._lease = journal, lease
         self._proofs: dict[str, Any] = journal.load(PROOFS).get("proofs", {})
 
     def open(self) -> None:
@@ -68,7 +68,7 @@ class Staging:
             and proof["state"] == state()
             and self._keeps_the_same(proof["result"])
         ):
-            self._turn.advance(stamp(source)[0])
+            self._lease.advance(stamp(source)[0])
             return proof["result"]
         before, result = stamp(source), work()
         if stamp(source) != before:
@@ -88,7 +88,7 @@ class Staging:
         done = [0]
 
         def progress(total: int) -> None:
-            self._turn.advance((total - done[0]) // 2)
+            self._lease.advance((total - done[0]) // 2)
             done[0] = total
 
         if found := self.redactor.check(source, name, progress):
@@ -97,9 +97,9 @@ class Staging:
             fix = "Revoke the key, and export the checkpoint without it. If it is harmless, put it in a --keep-file."
             raise Refused(str(source), cause, fix)
 
-    def _digest(self, name: str, path: Path) -> Digest:
+    def _digest(self, name: str, path: Path) -> FileHash:
         def advance(amount: int) -> None:
-            self._turn.advance(amount // 2)
+            self._lease.advance(amount // 2)
 
         if name.endswith(tensors.SUFFIX):
             return weights.checked_digest(name, path, advance)
@@ -122,7 +122,7 @@ class Staging:
             taken.add(public[name])
         return {public[name]: source for name, source in sources.items()}
 
-    def add(self, name: str, source: Path, root: Path | None = None) -> File:
+    def add(self, name: str, source: Path, root: Path | None = None) -> LocalFile:
         """Scans a file, and gives what may be published under this name."""
         target, redactor = (root or self.folder) / name, self.redactor
 
@@ -133,14 +133,14 @@ class Staging:
                 self.link(name, source)
             else:
                 redactor.copy(source, target, name)
-                self._turn.advance(source.stat().st_size // 2)
+                self._lease.advance(source.stat().st_size // 2)
                 digest = self._digest(name, target)
             return {"digest": asdict(digest), "keeping": asdict(redactor.keeping), **asdict(redactor.take())}
 
         result = self._once(target, source, scan)
-        findings = tuple(Finding(**finding) for finding in result["findings"])
+        findings = tuple(SecretFinding(**finding) for finding in result["findings"])
         self.found[f"{name} from {source}"] = Found(findings, result["count"], stored_values(result["values"]))
-        return File(target, Digest(**result["digest"]))
+        return LocalFile(target, FileHash(**result["digest"]))
 
     def draft(self, name: str, text: str) -> Path:
         """Unscanned text, which waits where nothing is published from."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from rlconsole.cleanup.hubs import open_hub
-from rlconsole.cleanup.hubs.base import Digest, File, Repo
-from rlconsole.cleanup.plan import Plan
-from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.hubs.base import FileHash, LocalFile, Repo
+from rlconsole.cleanup.plan import CleanupPlan
+from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cleanup.steps.overwrite_policy import WEIGHTS, Claims
 from rlconsole.cleanup.steps.secret_review import SHOWN
 from rlconsole.cleanup.steps.verify import count_rows
@@ -14,25 +14,25 @@ from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.text import byte_size, plural
 
 
-def digests(files: dict[str, File]) -> dict[str, Digest]:
+def digests(files: dict[str, LocalFile]) -> dict[str, FileHash]:
     return {name: file.digest for name, file in files.items()}
 
 
 class Sending:
-    def __init__(self, attempt: Attempt, plan: Plan) -> None:
-        self._attempt, self._turn, self._private = attempt, attempt.turn, plan.private
-        self._claims = Claims(attempt.journal)
-        self.hub = open_hub(attempt.request.publish.hub, attempt.turn.say, attempt.turn.skip)
+    def __init__(self, context: StepContext, plan: CleanupPlan) -> None:
+        self._context, self._lease, self._private = context, context.lease, plan.private
+        self._claims = Claims(context.journal)
+        self.hub = open_hub(context.request.publish.hub, context.lease.say, context.lease.skip)
 
-    def listing(self, repo: Repo) -> dict[str, Digest]:
-        self._turn.begin(f"reading {repo.name}")
+    def listing(self, repo: Repo) -> dict[str, FileHash]:
+        self._lease.begin(f"reading {repo.name}")
         return self.hub.listing(repo)
 
-    def rows(self, repo: Repo, remote: dict[str, Digest]) -> int | None:
+    def rows(self, repo: Repo, remote: dict[str, FileHash]) -> int | None:
         return count_rows(self.hub, repo, (pair for pair in remote.items() if pair[0].endswith(".parquet")))
 
     def claim(
-        self, repo: Repo, run: str, files: dict[str, File], remote: dict[str, Digest], trials: Sequence[str] = ()
+        self, repo: Repo, run: str, files: dict[str, LocalFile], remote: dict[str, FileHash], trials: Sequence[str] = ()
     ) -> None:
         """Returns only if these files may be sent. For a dataset, `trials` are those that have a row."""
         url, ours = self.hub.url(repo), digests(files)
@@ -51,21 +51,21 @@ class Sending:
                 held = f"{'unreadable rows' if rows is None else plural(rows, 'row')}, and this run has {len(trials)}"
         if lines:
             fix = "Pass --overwrite if that may be lost, or choose another name."
-            self._attempt.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
+            self._context.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
         claim.add({name: remote[name] for name in objections})
         claim.add(ours)
         claim.trials = list(trials)
         self._claims.keep(url, claim)
 
-    def send(self, repo: Repo, files: dict[str, File], remote: dict[str, Digest], message: str) -> str:
+    def send(self, repo: Repo, files: dict[str, LocalFile], remote: dict[str, FileHash], message: str) -> str:
         due = {name: file for name, file in files.items() if not file.digest.matches(remote.get(name))}
         if not due:
             return "already there"
-        self._turn.check()
+        self._lease.check()
         if not remote:
             self.hub.create(repo, private=self._private)
         if self._private and not self.hub.is_private(repo):
             raise Refused(self.hub.url(repo), "it is public", "Make it private, or choose another name.")
-        self._turn.begin("uploading", size := sum(file.digest.size for file in due.values()))
-        self.hub.upload(repo, due, message, self._turn.advance)
+        self._lease.begin("uploading", size := sum(file.digest.size for file in due.values()))
+        self.hub.upload(repo, due, message, self._lease.advance)
         return f"sent {plural(len(due), 'file')}, {byte_size(size)}"

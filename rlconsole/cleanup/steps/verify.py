@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rlconsole.cleanup.hubs.base import Digest, Hub, Repo
+from rlconsole.cleanup.hubs.base import FileHash, Hub, Repo
 from rlconsole.cleanup.registry import Model, Registry
 from rlconsole.cleanup.reports.model_card import CARD, HEADING, links_traces
 from rlconsole.cleanup.traces.trial_list import describe_splits
@@ -23,7 +23,7 @@ class Manifest:
 
     model_repo: str
     private: bool = False
-    files: dict[str, dict[str, Digest]] = field(default_factory=dict)
+    files: dict[str, dict[str, FileHash]] = field(default_factory=dict)
     """By artifact."""
     trace_repo: str = ""
     """Empty if the run has no traces."""
@@ -36,11 +36,11 @@ class Manifest:
     """The rows of each split. Empty for a dataset that was adopted."""
 
 
-def read_text(hub: Hub, repo: Repo, name: str, listing: dict[str, Digest]) -> str:
+def read_text(hub: Hub, repo: Repo, name: str, listing: dict[str, FileHash]) -> str:
     return hub.read(repo, name, 0, listing[name].size).decode(errors="surrogateescape")
 
 
-def count_rows(hub: Hub, repo: Repo, files: Iterable[tuple[str, Digest]]) -> int | None:
+def count_rows(hub: Hub, repo: Repo, files: Iterable[tuple[str, FileHash]]) -> int | None:
     """From each file's footer. None if one is not Parquet."""
     import pyarrow.parquet
 
@@ -57,7 +57,7 @@ def count_rows(hub: Hub, repo: Repo, files: Iterable[tuple[str, Digest]]) -> int
     return rows
 
 
-def _difference(expected: dict[str, Digest], remote: dict[str, Digest]) -> str:
+def _difference(expected: dict[str, FileHash], remote: dict[str, FileHash]) -> str:
     wrong = [name for name, digest in expected.items() if not digest.matches(remote.get(name))]
     if not wrong:
         return ""
@@ -73,7 +73,7 @@ def _not_applicable(why: str) -> Artifact:
     return {"state": NOT_APPLICABLE, "detail": why, "url": ""}
 
 
-def _files(expected: dict[str, Digest], remote: dict[str, Digest], url: str, problem: str = "") -> Artifact:
+def _files(expected: dict[str, FileHash], remote: dict[str, FileHash], url: str, problem: str = "") -> Artifact:
     evidence = f"{plural(len(expected), 'file')}, {byte_size(sum(one.size for one in expected.values()))}, same hashes"
     return _artifact(_difference(expected, remote) or problem or "nothing was staged" * (not expected), evidence, url)
 
@@ -82,7 +82,7 @@ def _exposure(hub: Hub, repo: Repo, manifest: Manifest) -> str:
     return f"{repo.name} is public" if manifest.private and hub.is_private(repo) is False else ""
 
 
-def _unknown_shard(hub: Hub, repo: Repo, weights: dict[str, Digest], remote: dict[str, Digest]) -> str:
+def _unknown_shard(hub: Hub, repo: Repo, weights: dict[str, FileHash], remote: dict[str, FileHash]) -> str:
     if INDEX not in remote or _difference(weights, remote):
         return ""
     try:
@@ -92,7 +92,7 @@ def _unknown_shard(hub: Hub, repo: Repo, weights: dict[str, Digest], remote: dic
     return next((f"{INDEX} names {name}, which was not published" for name in sorted(named - weights.keys())), "")
 
 
-def _miscount(hub: Hub, repo: Repo, shards: list[tuple[str, Digest]], manifest: Manifest) -> str:
+def _miscount(hub: Hub, repo: Repo, shards: list[tuple[str, FileHash]], manifest: Manifest) -> str:
     parts = [("it", shards, manifest.rows)]
     if len(manifest.splits) > 1:
         parts = [

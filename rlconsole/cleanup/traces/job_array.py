@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from rlconsole.cleanup.state.journal import record_text
-from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cleanup.traces import trace_shards
 from rlconsole.cluster.slurm import submit
 from rlconsole.config.paths import replace_private
@@ -20,7 +20,7 @@ NAME = "rlconsole-cleanup-traces"
 
 
 @frozen
-class Order:
+class ExportTask:
     folder: str
     trials: list[str]
     out: str
@@ -38,13 +38,13 @@ class Order:
 
 
 def run_task(order_file: str, tasks: int, task: int) -> None:
-    order = Order(**json.loads(Path(order_file).read_bytes())["order"])
+    order = ExportTask(**json.loads(Path(order_file).read_bytes())["order"])
     for index in range(task * order.count // tasks, (task + 1) * order.count // tasks):
         order.export(index)
 
 
-def _by_array(attempt: Attempt, cluster: str, order: Order, tasks: int) -> list[trace_shards.Shard]:
-    journal, slurm = attempt.journal, attempt.fleet.watchers[cluster].scheduler
+def _by_array(context: StepContext, cluster: str, order: ExportTask, tasks: int) -> list[trace_shards.Shard]:
+    journal, slurm = context.journal, context.fleet.watchers[cluster].scheduler
     name = f"{NAME}-{journal.folder.name[-10:]}"
 
     def left() -> int:
@@ -54,12 +54,12 @@ def _by_array(attempt: Attempt, cluster: str, order: Order, tasks: int) -> list[
         path = Path(order.work) / "array.json"  # not beside the journal, which lasts: a name may hold a secret
         replace_private(path, record_text(order=asdict(order)))
         argv = [sys.executable, "-P", "-m", "rlconsole.cleanup.worker", "task", str(path), str(tasks)]
-        options = [*attempt.request.worker.sbatch, f"--array=0-{tasks - 1}", "--output=array-%a.log"]
+        options = [*context.request.worker.sbatch, f"--array=0-{tasks - 1}", "--output=array-%a.log"]
         journal.remember("array", submit.command_as_job(slurm, name, str(journal.folder), options, argv))
-    attempt.turn.begin(f"job array {journal.status.memory.get('array')}", tasks, "tasks")
+    context.lease.begin(f"job array {journal.status.memory.get('array')}", tasks, "tasks")
     pauses = iter(POLL_SECONDS)
     while waiting := left():
-        attempt.turn.advance(tasks - waiting - attempt.turn.progress.done)
+        context.lease.advance(tasks - waiting - context.lease.progress.done)
         time.sleep(next(pauses, POLL_SECONDS[-1]))
     shards = [shard for shard in map(order.finished, range(order.count)) if shard]
     if len(shards) < order.count:
@@ -68,16 +68,16 @@ def _by_array(attempt: Attempt, cluster: str, order: Order, tasks: int) -> list[
     return shards
 
 
-def export_all(attempt: Attempt, cluster: str, order: Order) -> list[trace_shards.Shard]:
-    tasks = min(-(-len(order.trials) // attempt.request.worker.trials_a_task), order.count, MOST_TASKS)
+def export_all(context: StepContext, cluster: str, order: ExportTask) -> list[trace_shards.Shard]:
+    tasks = min(-(-len(order.trials) // context.request.worker.trials_a_task), order.count, MOST_TASKS)
     if tasks > 1:
-        shards = _by_array(attempt, cluster, order, tasks)
+        shards = _by_array(context, cluster, order, tasks)
     else:
         shards = []
-        attempt.turn.begin("exporting", len(order.trials), "trials")
+        context.lease.begin("exporting", len(order.trials), "trials")
         for index in range(order.count):
             shards.append(order.export(index))
-            attempt.turn.advance(shards[-1].found)
+            context.lease.advance(shards[-1].found)
     counted = sum(shard.written + len(shard.unreadable) for shard in shards)
     if counted != len(order.trials):
         raise Refused(order.folder, f"it has {len(order.trials)} trials, and the shards account for {counted}")

@@ -20,7 +20,7 @@ from rlconsole.cleanup.traces.trial_list import EVAL, NESTED, SPLITS, TRAIN, spl
 from rlconsole.cleanup.traces.trial_list import list_trials as list_trials
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
-from rlconsole.redaction.redactor import Finding, Redactor
+from rlconsole.redaction.redactor import Redactor, SecretFinding
 from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, stored_values
 from rlconsole.text import inert
 
@@ -49,7 +49,7 @@ class Shard:
     written: int
     unreadable: tuple[tuple[str, str], ...]
     """The trials without a row, and why."""
-    findings: tuple[Finding, ...]
+    findings: tuple[SecretFinding, ...]
     finding_count: int
     partial: tuple[tuple[str, str], ...] = ()
     """The trials whose row lacks something, and what."""
@@ -168,7 +168,7 @@ def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        texts = [*(turn["content"] for turn in row["conversations"]), *map(row.get, TEXT_COLUMNS.split())]
+        texts = [*(lease["content"] for lease in row["conversations"]), *map(row.get, TEXT_COLUMNS.split())]
         size += sum(len(text) if text.isascii() else 4 * len(text) for text in texts if text)
         if size >= BATCH_BYTES:
             yield batch
@@ -181,8 +181,8 @@ def _write_parquet(path: Path, columns: Sequence[str], rows: Iterable[dict[str, 
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    turn = pa.struct([("role", pa.string()), ("content", pa.string())])
-    schema = pa.schema([("conversations", pa.list_(turn)), *((name, pa.string()) for name in columns)])
+    lease = pa.struct([("role", pa.string()), ("content", pa.string())])
+    schema = pa.schema([("conversations", pa.list_(lease)), *((name, pa.string()) for name in columns)])
     with (
         _replacing(path) as file,
         ParquetWriter(file, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
@@ -210,7 +210,7 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
         if not all(read_trial(folder / names[place], Redactor()).read_failed for place in receipt["read_failed"]):
             return None
         pairs = {key: tuple(map(tuple, kept[key])) for key in ("unreadable", "partial")}
-        findings = tuple(Finding(**one) for one in kept["findings"])
+        findings = tuple(SecretFinding(**one) for one in kept["findings"])
         return Shard(**kept | pairs | {"findings": findings, "values": values, "refused": tuple(kept["refused"])})
     except (OSError, ValueError, LookupError, TypeError):
         return None

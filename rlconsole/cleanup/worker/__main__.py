@@ -15,13 +15,13 @@ from functools import partial
 from pathlib import Path
 
 from rlconsole.cleanup import engine
-from rlconsole.cleanup.plan import Problem
-from rlconsole.cleanup.planner import Planner
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.plan import PlanProblem
+from rlconsole.cleanup.planner import CleanupPlanner
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import REQUEST, Journal, Question, answer_name, parse_request
-from rlconsole.cleanup.state.lease import Busy, Turn
-from rlconsole.cleanup.steps.context import Attempt, Unanswered
+from rlconsole.cleanup.state.journal import REQUEST, CleanupQuestion, Journal, answer_name, parse_request
+from rlconsole.cleanup.state.lease import Busy, Lease
+from rlconsole.cleanup.steps.context import StepContext, Unanswered
 from rlconsole.cleanup.traces import job_array
 from rlconsole.cleanup.worker import socks_tunnel
 from rlconsole.config.clusters import LOCAL
@@ -35,7 +35,7 @@ from rlconsole.text import visible
 ANSWER_SECONDS = 86400
 
 
-def _fleet(state: Path, request: Request) -> Fleet:
+def _fleet(state: Path, request: CleanupRequest) -> Fleet:
     """The probe's environment is inherited, so Slurm is found just as the console finds it."""
     return Fleet(Config(config_folder(), state, Settings(), (replace(LOCAL, name=request.cluster),)))
 
@@ -44,14 +44,14 @@ def plan(state: str, text: str) -> None:
     try:
         request = parse_request(text, "the request")
         with _fleet(Path(state), request) as fleet:
-            made = fleet.retrying(lambda: Planner(fleet, request, suggest=True)).plan
+            made = fleet.retrying(lambda: CleanupPlanner(fleet, request, suggest=True)).plan
         reply = {"plan": asdict(made), "journal": str(engine.journal_folder(Path(state), made.folder))}
     except UserError as error:
-        reply = {"problem": asdict(Problem.of(error))}
+        reply = {"problem": asdict(PlanProblem.of(error))}
     print(f"\n{json.dumps(reply)}")
 
 
-def _await_answer(journal: Journal, seconds: float, question: Question) -> str:
+def _await_answer(journal: Journal, seconds: float, question: CleanupQuestion) -> str:
     """It leaves if nobody answers, rather than hold a node. The answer then starts another worker."""
     deadline, name = time.monotonic() + seconds, answer_name(question)
     while not (found := journal.load(name)):
@@ -62,44 +62,44 @@ def _await_answer(journal: Journal, seconds: float, question: Question) -> str:
     return str(found.get("answer")) if is_fresh else ""
 
 
-def _await_predecessor(attempt: Attempt) -> None:
-    path = str(attempt.journal.folder.with_name(attempt.request.after or "none"))
-    while found := status_reader.read(attempt.fleet.here, [path], time.time()):
+def _await_predecessor(context: StepContext) -> None:
+    path = str(context.journal.folder.with_name(context.request.after or "none"))
+    while found := status_reader.read(context.fleet.here, [path], time.time()):
         if found[0].state not in ("queued", "publishing", "deleting"):
             return
-        attempt.turn.begin(f"{status_reader.BEHIND} {found[0].status.job}")
+        context.lease.begin(f"{status_reader.BEHIND} {found[0].status.job}")
         time.sleep(1)
 
 
-def _attempt(attempt: Attempt) -> None:
-    request, fleet = attempt.request, attempt.fleet
-    _await_predecessor(attempt)
-    attempt.turn.begin("checking")
+def _attempt(context: StepContext) -> None:
+    request, fleet = context.request, context.fleet
+    _await_predecessor(context)
+    context.lease.begin("checking")
     with contextlib.ExitStack() as stack:
         step = "upload"
         try:
             if request.worker.mode == "tunnel":
                 stack.enter_context(socks_tunnel.through(request.worker.tunnel))
             step = "checkpoint"
-            engine.carry_out(attempt, engine.planner_for(fleet, request, attempt.journal))
+            engine.carry_out(context, engine.planner_for(fleet, request, context.journal))
         except (Busy, Unanswered):
             return
         except Exception as raised:
             fault = Refused("rlconsole", f"a fault of its own ({raised!r})", "Please report it.")
-            steps = attempt.journal.status.steps
+            steps = context.journal.status.steps
             step = next((name for name, one in steps.items() if one.status in ("running", "failed")), step)
-            if attempt.journal.folder.is_dir():
-                attempt.fail(step, raised if isinstance(raised, UserError) else fault)
+            if context.journal.folder.is_dir():
+                context.fail(step, raised if isinstance(raised, UserError) else fault)
 
 
 def work(folder: str) -> None:
     path = Path(folder, REQUEST)
     request = parse_request(path.read_text("utf-8"), path)
-    with Turn(path.parent) as turn, _fleet(path.parents[2], request) as fleet:
+    with Lease(path.parent) as lease, _fleet(path.parents[2], request) as fleet:
 
         def leave(*_: object) -> None:
             """At once, and not when the uploads have unwound: another node would wait a minute to see it gone."""
-            turn.leave()
+            lease.leave()
             os._exit(128 + signal.SIGTERM)
 
         signal.signal(signal.SIGTERM, leave)
@@ -110,7 +110,7 @@ def work(folder: str) -> None:
         def on_step(name: str) -> None:
             print(visible(f"{name}: {journal.status.steps[name].status}"), flush=True)
 
-        _attempt(Attempt(fleet, request, journal, turn, ask, on_step))
+        _attempt(StepContext(fleet, request, journal, lease, ask, on_step))
 
 
 def main(command: str, *words: str) -> None:

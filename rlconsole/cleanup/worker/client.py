@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from rlconsole.cleanup.plan import Plan, Problem
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import REQUEST, Question, answer_name, parse_request, record_text
+from rlconsole.cleanup.state.journal import REQUEST, CleanupQuestion, answer_name, parse_request, record_text
 from rlconsole.cleanup.state.status_reader import LAUNCH, LOG, Cleanup, Dispatch, Queue
 from rlconsole.cluster import folders
 from rlconsole.cluster.job import Job
@@ -36,16 +36,16 @@ nohup "$@" </dev/null >/dev/null 2>&1 &"""
 SETUP_FAILED = 78
 
 
-class Site:
+class WorkerClient:
     def __init__(self, fleet: Fleet, name: str) -> None:
         self.name, self._fleet = name, fleet
-        self._scheduler, self.link = fleet.watchers[name].scheduler, fleet.watchers[name].link
-        self.settings = self.link.config.worker
+        self._scheduler, self.connection = fleet.watchers[name].scheduler, fleet.watchers[name].connection
+        self.settings = self.connection.config.worker
         self._finished: dict[str, tuple[float, Cleanup]] = {}
 
     @property
     def _state(self) -> str:
-        return str(self._fleet.config.state) if self.link.config.is_local else self.link.place("state")
+        return str(self._fleet.config.state) if self.connection.config.is_local else self.connection.place("state")
 
     @property
     def _now(self) -> float:
@@ -53,11 +53,11 @@ class Site:
 
     @property
     def venv(self) -> str:
-        return posixpath.join(self.link.expand(self.settings.folder), "venv")
+        return posixpath.join(self.connection.expand(self.settings.folder), "venv")
 
     @property
     def python(self) -> str:
-        return sys.executable if self.link.config.is_local else f"{self.venv}/bin/python"
+        return sys.executable if self.connection.config.is_local else f"{self.venv}/bin/python"
 
     def _set_up(self, argv: Sequence[str], output: str = ">&2") -> list[str]:
         if mask(self.settings.setup) != self.settings.setup:
@@ -76,7 +76,7 @@ class Site:
     def check_build(self) -> None:
         from rlconsole.cleanup.build import build_id
 
-        if self.link.config.is_local:
+        if self.connection.config.is_local:
             return
         output = self.run([self.python, "-P", "-m", "rlconsole.cleanup.build"])
         fix = f"Run 'rlconsole cluster setup {self.name}'."
@@ -88,13 +88,13 @@ class Site:
         if (theirs := output.out.strip().rpartition("\n")[2]) != build_id():
             raise Refused(self.name, f"its worker is {theirs}, and this is {build_id()}", fix)
 
-    def request(self, earlier: Request) -> Request:
+    def request(self, earlier: CleanupRequest) -> CleanupRequest:
         """With today's configuration. One that was made on the cluster keeps its own, if there is none here."""
         publish = self._fleet.config.settings.publish.filled()
         publish = publish if publish.model_repo or not earlier.publish.model_repo else earlier.publish
         return replace(earlier, cluster=self.name, publish=publish, worker=self.settings)
 
-    def plan(self, request: Request) -> tuple[Plan, str]:
+    def plan(self, request: CleanupRequest) -> tuple[CleanupPlan, str]:
         """Also gives the journal's folder."""
         self.check_build()
         text = record_text(request=asdict(self.request(request)))
@@ -104,8 +104,8 @@ class Site:
         try:
             reply = json.loads(output.out.strip().rpartition("\n")[2])
             if "problem" in reply:
-                raise build(Problem, reply["problem"]).error
-            return build(Plan, reply["plan"]), reply["journal"]
+                raise build(PlanProblem, reply["problem"]).error
+            return build(CleanupPlan, reply["plan"]), reply["journal"]
         except (Invalid, ValueError):
             raise Refused(
                 self.name, "its worker is another build", "If you upgraded, open the console again."
@@ -114,14 +114,16 @@ class Site:
     def _read(self, paths: list[str]) -> list[Cleanup]:
         view = self._fleet.views[self.name]
         jobs = [job for run in view.runs for job in run.jobs]
-        return status_reader.read(self.link, paths, self._now, Queue(jobs, (view.polled_at or 0) + view.clock_offset))
+        return status_reader.read(
+            self.connection, paths, self._now, Queue(jobs, (view.polled_at or 0) + view.clock_offset)
+        )
 
     def read(self, path: str) -> Cleanup | None:
         return next(iter(self._read([path])), None)
 
     def cleanups(self) -> list[Cleanup]:
         """Every new worker adds a file, so a cleanup that has ended is read again only if its folder has changed."""
-        listed = status_reader.journal_folders(self.link, self._state)
+        listed = status_reader.journal_folders(self.connection, self._state)
         kept = {path: pair for path, pair in self._finished.items() if listed.get(path) == pair[0]}
         fresh = self._read([path for path in listed if path not in kept])
         self._finished = kept | {one.path: (listed[one.path], one) for one in fresh if one.state == "cleaned"}
@@ -133,14 +135,14 @@ class Site:
         owner = cleanup.status.cluster
         return self.name not in local or self.name == (owner if owner in local else local[0])
 
-    def stored_request(self, cleanup: Cleanup) -> Request:
+    def stored_request(self, cleanup: Cleanup) -> CleanupRequest:
         path = f"{cleanup.path}/{REQUEST}"
-        return parse_request(folders.texts(self.link, [path], 1 << 20, strict=True).get(path, ""), path)
+        return parse_request(folders.texts(self.connection, [path], 1 << 20, strict=True).get(path, ""), path)
 
     def _write(self, folder: str, files: dict[str, tuple[str | None, str]]) -> bool:
         """Each file as (what it holds now, what it is to hold). False if someone else wrote first."""
         items = [{"path": f"{folder}/{name}", "was": digest(old), "text": new} for name, (old, new) in files.items()]
-        reply = self.link.call("rewrite", lock=items[0]["path"], files=items, repeatable=False)
+        reply = self.connection.call("rewrite", lock=items[0]["path"], files=items, repeatable=False)
         if "refused" in reply:
             raise Refused(
                 f"{self.name}:{reply['refused']}", f"cannot be written ({reply['cause']})", "Make room there."
@@ -179,7 +181,7 @@ class Site:
             raise
         self._record(job, words, "ok")
 
-    def start(self, path: str, request: Request, plan: Plan | None = None) -> None:
+    def start(self, path: str, request: CleanupRequest, plan: CleanupPlan | None = None) -> None:
         job_control.check_writable(self._fleet)
         self.check_build()
         self.run(["sh", "-c", 'umask 077; mkdir -p "$0"', path])
@@ -191,8 +193,8 @@ class Site:
         if run is None:
             raise Refused(self.name, "this cleanup is over", "There is nothing to resume.")
         about = {"folder": run.folder, "job": run.job, "logs": list(map(mask, run.logs[-50:])), "cluster": self.name}
-        launch = Dispatch(current.turn if current else 0, self._now, "", about)
-        claim, old = record_text(launch=asdict(launch)), folders.texts(self.link, [f"{path}/{REQUEST}"], 1 << 20)
+        launch = Dispatch(current.lease if current else 0, self._now, "", about)
+        claim, old = record_text(launch=asdict(launch)), folders.texts(self.connection, [f"{path}/{REQUEST}"], 1 << 20)
         stored = old.get(f"{path}/{REQUEST}"), record_text(request=asdict(self.request(request)))
         with self._recorded(run.job, "start", run.folder):
             if not self._write(path, {LAUNCH: ((current and current.launch) or None, claim), REQUEST: stored}):
@@ -210,13 +212,13 @@ class Site:
         request = self.stored_request(cleanup)
         self.start(cleanup.path, replace(request, after="", skip=(*request.skip, *skip)))
 
-    def answer(self, path: str, question: Question, text: str) -> bool:
+    def answer(self, path: str, question: CleanupQuestion, text: str) -> bool:
         """True if it had to send for a worker, because the last one had tired of waiting."""
         job_control.check_writable(self._fleet)
         name, cleanup = answer_name(question), self.read(path)
         unread = cleanup and cleanup.status.question and cleanup.status.question.id == question.id
         # An answer that no worker has come for may still be changed.
-        old = folders.texts(self.link, [f"{path}/{name}"], 1 << 16) if cleanup and not cleanup.has_worker else {}
+        old = folders.texts(self.connection, [f"{path}/{name}"], 1 << 16) if cleanup and not cleanup.has_worker else {}
         new = record_text(answer=text, at=self._now)
         with self._recorded(cleanup.status.job if cleanup else "", "answer", question.title, text or "no"):
             if not (cleanup and unread and self._write(path, {name: (old.get(f"{path}/{name}"), new)})):

@@ -3,7 +3,7 @@
 import posixpath
 
 from rlconsole.cleanup.build import WHEEL, wheel
-from rlconsole.cleanup.worker.client import Site
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.cluster.writes import write_new
 from rlconsole.errors import Refused
 from rlconsole.frozen import frozen
@@ -19,18 +19,18 @@ class Installation:
     commands: list[list[str]]
 
 
-def _suits(site: Site, python: str) -> bool:
+def _suits(site: WorkerClient, python: str) -> bool:
     return not site.run([python, "-c", "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))"]).status
 
 
-def prepare(site: Site) -> Installation:
+def prepare(site: WorkerClient) -> Installation:
     """Changes nothing."""
     path = posixpath.join(posixpath.dirname(site.venv), WHEEL)
     pip = [site.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     # pip takes a wheel of the installed version for installed, whatever it holds.
     commands = [[*pip, "--force-reinstall", "--no-deps", path], [*pip, path]]
     if site.run([site.python, "-m", "pip", "--version"]).status:
-        choices = [site.link.expand(site.settings.python)] if site.settings.python else PYTHONS
+        choices = [site.connection.expand(site.settings.python)] if site.settings.python else PYTHONS
         if python := next((one for one in choices if _suits(site, one)), None):
             commands.insert(0, [python, "-m", "venv", site.venv])
         elif not site.run(["uv", "--version"]).status:
@@ -43,12 +43,12 @@ def prepare(site: Site) -> Installation:
     return Installation(path, commands)
 
 
-def send_wheel(site: Site, installation: Installation) -> None:
+def send_wheel(site: WorkerClient, installation: Installation) -> None:
     site.run(["rm", "-f", "--", installation.wheel])
-    write_new(site.link, installation.wheel, to_text(wheel()), fix="Make room there, or change 'worker.folder'.")
+    write_new(site.connection, installation.wheel, to_text(wheel()), fix="Make room there, or change 'worker.folder'.")
 
 
-def run(site: Site, command: list[str]) -> None:
+def run(site: WorkerClient, command: list[str]) -> None:
     if (output := site.run(command, STEP_SECONDS)).status:
         fix = "Mend that, and run the setup again. The login node must reach a package index."
         raise Refused(site.name, output.complaint, fix)

@@ -14,7 +14,9 @@ from rlconsole.text import plural
 
 def _jobs(fleet: Fleet, word: str, *, only: bool) -> list[tuple[str, Job]]:
     targets = find_runs(fleet, word)
-    whole_array = all(one.jobs for one in targets) and len({(one.link, one.jobs[0].base_id) for one in targets}) == 1
+    whole_array = (
+        all(one.jobs for one in targets) and len({(one.connection, one.jobs[0].base_id) for one in targets}) == 1
+    )
     found = []
     for target in targets if whole_array else [only_one(word, targets)]:
         assert target.run

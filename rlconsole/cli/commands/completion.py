@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import shtab
 
-from rlconsole.cli.flags import Parser
+from rlconsole.cli.flags import CommandParser
 from rlconsole.cli.output import print_json
 from rlconsole.cli.parser import make_parser
 from rlconsole.errors import GOOD
@@ -12,7 +12,7 @@ from rlconsole.errors import GOOD
 PATHS = {"DIR": shtab.DIRECTORY, **dict.fromkeys(("FILE", "PATH", "TARGET", "YAML", "A", "B"), shtab.FILE)}
 
 
-def _prepare(parser: Parser) -> None:
+def _prepare(parser: CommandParser) -> None:
     parser.finish()
     for action in parser._actions:
         if isinstance(action.choices, dict):

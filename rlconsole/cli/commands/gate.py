@@ -61,7 +61,7 @@ def _judge(fleet: Fleet, target: Target, contract: Contract | None) -> Judged:
     attempts = [one for one in target.attempts if one.job is None or one.job.runs_script] or target.attempts
     attempt, findings = gates.deciding_attempt(attempts), target.run.findings if target.run else Findings()
     if contract and not target.error:
-        findings = under_contract(target.link, attempt, contract)
+        findings = under_contract(target.connection, attempt, contract)
     gate = gates.judge(attempts, fleet.catalog, target.now, findings)
     return Judged(attempt, gate, gates.label(attempts, gate, fleet.config.settings.labels), findings)
 

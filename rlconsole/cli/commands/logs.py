@@ -9,7 +9,7 @@ from rlconsole.cli import streams
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json_list, warn
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.errors import GOOD, NeedsUser, Refused, Unreachable, UserError
 from rlconsole.fleet import path_targets, targets
@@ -21,11 +21,11 @@ from rlconsole.text import plain
 FOLLOW_SECONDS = 1
 
 
-def _or_step_log(link: Link, job: Job, path: str, wants_errors: bool) -> str:
+def _or_step_log(connection: Connection, job: Job, path: str, wants_errors: bool) -> str:
     """A script that gives `srun` logs of its own may leave the job's log empty."""
-    if job.process or folders.texts(link, [path], 1).get(path) != "":
+    if job.process or folders.texts(connection, [path], 1).get(path) != "":
         return path
-    found = [log for _, log in StepLogs().find(link, [job])]
+    found = [log for _, log in StepLogs().find(connection, [job])]
     return next((log for log in found if log.endswith(".err") == wants_errors), found[0] if found else path)
 
 
@@ -40,7 +40,7 @@ def _of_job(fleet: Fleet, cluster: str, job: Job, args: Namespace) -> tuple[LogF
         watcher.store.retrying(watcher.poll)
         return not watcher.store.jobs.get(job.key, job).has_ended
 
-    return LogFile(watcher.link, _or_step_log(watcher.link, job, path, args.stderr)), is_live
+    return LogFile(watcher.connection, _or_step_log(watcher.connection, job, path, args.stderr)), is_live
 
 
 def _open(fleet: Fleet, args: Namespace) -> tuple[LogFile, Callable[[], bool]]:

@@ -79,16 +79,18 @@ def doctor(args: Namespace) -> int:
 def install(args: Namespace) -> int:
     from rlconsole.cleanup.build import build_id
     from rlconsole.cleanup.worker import install
-    from rlconsole.cleanup.worker.client import Site
+    from rlconsole.cleanup.worker.client import WorkerClient
 
     with open_fleet(args) as fleet:
-        site = Site(fleet, fleet.config.cluster(args.name).name)
+        site = WorkerClient(fleet, fleet.config.cluster(args.name).name)
         commands = []
-        if not site.link.config.is_local:
+        if not site.connection.config.is_local:
             check_writable(fleet)
             planned = install.prepare(site)
             commands = list(map(shlex.join, planned.commands))
-            warn(f"On {site.link.place('host')}, this writes rlconsole {build_id()} to {planned.wheel}, and runs:")
+            warn(
+                f"On {site.connection.place('host')}, this writes rlconsole {build_id()} to {planned.wheel}, and runs:"
+            )
             for line in [*(f"    {one}" for one in commands), "That downloads its dependencies, about 600 MB in all."]:
                 warn(line)
             if not (args.yes or confirmed("Go ahead?")):

@@ -11,7 +11,7 @@ from rlconsole.text import parse_span
 TARGET = "CLUSTER:JOB, a run's name, or log files or folders"
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     """Its flags are built only once it is used: building those of every command is a third of `status`."""
 
     def __init__(self, **options: Any) -> None:
@@ -59,8 +59,8 @@ def shared_flags(parser: argparse.ArgumentParser, **default: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object", **default)
 
 
-def command(commands: Any, name: str, handler: str, about: str) -> Parser:
-    parser: Parser = commands.add_parser(name, help=about, description=about)
+def command(commands: Any, name: str, handler: str, about: str) -> CommandParser:
+    parser: CommandParser = commands.add_parser(name, help=about, description=about)
     parser.set_defaults(handler=handler)
     shared_flags(parser, default=argparse.SUPPRESS)
     return parser

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlconsole.cli.flags import Parser, command
+from rlconsole.cli.flags import CommandParser, command
 
 
 def add(commands: Any) -> None:
@@ -10,7 +10,7 @@ def add(commands: Any) -> None:
         metavar="ACTION", required=True
     )
 
-    def action(name: str, about: str, *positional: str) -> Parser:
+    def action(name: str, about: str, *positional: str) -> CommandParser:
         parser = command(actions, name, f"workflows.ledger.{name}", about)
         parser.add_argument("--ledger", metavar="DIR", help="a folder on this machine, instead of the configured one")
         for word in positional:

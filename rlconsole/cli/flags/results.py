@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from rlconsole.cli.flags import Parser, command
+from rlconsole.cli.flags import CommandParser, command
 
 RUNS = "CLUSTER:JOB, a run's name, a pattern such as '*_dig_*', or CLUSTER:/FOLDER"
 
@@ -15,7 +15,7 @@ def _checkpoints(text: str) -> list[str]:
     return text.split(",")
 
 
-def _tabular(parser: Parser, *, sortable: bool = True) -> None:
+def _tabular(parser: CommandParser, *, sortable: bool = True) -> None:
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--csv", action="store_true", help="print the table as CSV")
     formats.add_argument("--markdown", action="store_true", help="print the table as Markdown")
@@ -24,7 +24,7 @@ def _tabular(parser: Parser, *, sortable: bool = True) -> None:
         parser.add_argument("--reverse", action="store_true", help="the other way round")
 
 
-def _fetching(parser: Parser, checkpoints: str) -> None:
+def _fetching(parser: CommandParser, checkpoints: str) -> None:
     parser.add_argument("--checkpoint", type=_checkpoints, action="extend", metavar="WHICH", help=checkpoints)
     parser.add_argument("--into", metavar="DIR", help="the project's folder here, instead of the configured one")
     parser.add_argument("--dry-run", action="store_true", help="only say what would be done")

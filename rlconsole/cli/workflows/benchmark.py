@@ -14,7 +14,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
 from rlconsole.results import benchmark as measuring
 from rlconsole.results import pins, scores, sync
-from rlconsole.results.benchmark import Session
+from rlconsole.results.benchmark import BenchmarkSession
 from rlconsole.results.scores import Score
 from rlconsole.text import plural
 
@@ -57,7 +57,7 @@ def benchmark(args: Namespace) -> int:
             return GOOD
         if not (args.yes or confirmed(f"Run {plural(len(trials), 'benchmark')} in {sync.root(fleet)}?")):
             raise Refused("benchmark", "not confirmed, so nothing was fetched or run", "Answer y, or pass --yes.")
-        session, error = Session(fleet, trials, args.again), None
+        session, error = BenchmarkSession(fleet, trials, args.again), None
         with status_line() as show:
             session.tell = lambda: show(f"{len(session.scores) + 1} of {len(trials)}: {session.doing}")
             try:

@@ -10,14 +10,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from rlconsole.cleanup import engine
-from rlconsole.cleanup.plan import Plan
-from rlconsole.cleanup.planner import Planner
-from rlconsole.cleanup.request import STEPS, Request
+from rlconsole.cleanup.plan import CleanupPlan
+from rlconsole.cleanup.planner import CleanupPlanner
+from rlconsole.cleanup.request import STEPS, CleanupRequest
 from rlconsole.cleanup.run_folder import real
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import REQUEST, YES, Journal, Question, Status, yes_with
-from rlconsole.cleanup.state.lease import Turn
-from rlconsole.cleanup.steps.context import Attempt
+from rlconsole.cleanup.state.journal import REQUEST, YES, CleanupQuestion, Journal, Status, yes_with
+from rlconsole.cleanup.state.lease import Lease
+from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cli.context import confirmed, open_fleet, read_answer
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.config.worker import WorkerSettings
@@ -30,10 +30,10 @@ MARKS = {"pending": "·", "running": "◌", "done": "✔", "skipped": "–", "fa
 LOGGED_PROGRESS_SECONDS = 10
 
 
-def _request(args: Namespace, fleet: Fleet) -> Request:
+def _request(args: Namespace, fleet: Fleet) -> CleanupRequest:
     local = [one for one in fleet.config.clusters if one.name == args.cluster or (one.is_local and not args.cluster)]
     worker = local[0].worker if local else WorkerSettings()
-    return Request(
+    return CleanupRequest(
         folder=str(real(args.folder)),
         datasets=tuple(name.strip() for given in args.dataset for name in given.split(",")),
         launch_config=args.launch_config and str(real(args.launch_config)),
@@ -58,7 +58,7 @@ def _line(name: str, mark: str, text: str) -> str:
 
 def plan(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        made = fleet.retrying(lambda: Planner(fleet, _request(args, fleet), suggest=True)).plan
+        made = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True)).plan
     # What was left out on purpose is no fault of the run.
     given = {"base_model": args.base_model, "datasets": args.dataset}
     problems = {name: one.error for name, one in made.problems.items() if given.get(name, True)}
@@ -97,8 +97,8 @@ def _fields(status: Status) -> dict[str, Any]:
 class Terminal:
     """Asks the questions, and shows each step and its progress on stderr."""
 
-    def __init__(self, args: Namespace, journal: Journal, turn: Turn) -> None:
-        self._args, self._journal, self._turn = args, journal, turn
+    def __init__(self, args: Namespace, journal: Journal, lease: Lease) -> None:
+        self._args, self._journal, self._lease = args, journal, lease
         self._name: str = args.delete or ""
         self.may_delete = bool(args.delete) or (sys.stdin.isatty() and not args.yes)
         self._printing = threading.Lock()
@@ -109,7 +109,7 @@ class Terminal:
         on_screen = sys.stderr.isatty()
         while not self.over.wait(0.5 if on_screen else LOGGED_PROGRESS_SECONDS):
             with self._printing:
-                if text := visible(str(self._turn.progress)):
+                if text := visible(str(self._lease.progress)):
                     line = f"\r\x1b[K     {text[:72]}" if on_screen else f"     {text}\n"
                     print(line, end="", file=sys.stderr, flush=True)
 
@@ -123,7 +123,7 @@ class Terminal:
         step = self._journal.status.steps[name]
         self._print(_line(name, MARKS[step.status], step.detail if step.status != "failed" else ""))
 
-    def _pick_values(self, question: Question) -> str:
+    def _pick_values(self, question: CleanupQuestion) -> str:
         """A plain yes redacts them all."""
         numbered = {str(number): key for number, key in enumerate(question.choices, 1)}
         while True:
@@ -142,7 +142,7 @@ class Terminal:
         self._name = ""
         return bool(self._args.delete)
 
-    def ask(self, question: Question) -> str:
+    def ask(self, question: CleanupQuestion) -> str:
         args = self._args
         self._print(question.title, *(f"    {line}" for line in question.lines))
         for number, (title, *places) in enumerate(question.choices.values(), 1):
@@ -157,7 +157,7 @@ class Terminal:
         return YES if flagged or confirmed("Go ahead?") else ""
 
 
-def _explained(error: UserError, status: Status, plan: Plan | None) -> UserError:
+def _explained(error: UserError, status: Status, plan: CleanupPlan | None) -> UserError:
     if status.failure is None:
         return error
     name = status.failure[0]
@@ -183,14 +183,14 @@ def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
         job = planner.plan.job if planner else journal.status.job
         if args.delete is not None and args.delete != job:
             raise UserError(f"--delete {args.delete}", f"this run is called {job}", "Nothing was changed.")
-        with Turn(journal.folder) as turn:
+        with Lease(journal.folder) as lease:
             journal.reload()
-            terminal, earlier = Terminal(args, journal, turn), journal.status.at
+            terminal, earlier = Terminal(args, journal, lease), journal.status.at
             try:
                 journal.save(REQUEST, request=asdict(request))
-                attempt = Attempt(fleet, request, journal, turn, terminal.ask, terminal.on_step)
-                attempt = replace(attempt, may_delete=terminal.may_delete, withdraw_name=terminal.withdraw_name)
-                engine.carry_out(attempt, planner)
+                context = StepContext(fleet, request, journal, lease, terminal.ask, terminal.on_step)
+                context = replace(context, may_delete=terminal.may_delete, withdraw_name=terminal.withdraw_name)
+                engine.carry_out(context, planner)
             except (OSError, UserError) as raised:
                 error = raised if isinstance(raised, UserError) else from_os(raised, journal.folder)
                 if journal.status.at == earlier:

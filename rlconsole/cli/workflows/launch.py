@@ -15,10 +15,10 @@ from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet import describe, targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import again, arrays, checks, follow
-from rlconsole.launch.follow import Follower, Outcome
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan, Request, findings, question
-from rlconsole.launch.planner import Planner
+from rlconsole.launch.follow import Follower, LaunchOutcome
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import LaunchPlan, LaunchRequest, findings, question
+from rlconsole.launch.planner import LaunchPlanner
 from rlconsole.launch.values import axes, pairs
 
 UNKNOWN_TRAINER_SECONDS = 30
@@ -47,7 +47,7 @@ def _list_keys(recipe: Recipe, *, as_json: bool) -> int:
     return GOOD
 
 
-def _request(fleet: Fleet, args: Namespace) -> Request:
+def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
     if args.start and not args.again:
         raise UserError("--from", "it goes with --again", "Name the run to continue, or pass checkpoint=PATH.")
     words, request = args.words, None
@@ -60,14 +60,14 @@ def _request(fleet: Fleet, args: Namespace) -> Request:
         if task := re.fullmatch(r"(?:.*:)?\d+_(\d+)", args.again):  # it may wait in one row with others
             request = replace(request, given=request.given | {arrays.KEY: task[1]})
     else:
-        request, words = Request(words[0]), words[1:]
+        request, words = LaunchRequest(words[0]), words[1:]
     sweep = axes(args.sweep)
     given = {name: text for name, text in request.given.items() if name not in sweep} | pairs(words)
     waive = tuple(name for word in args.waive for name in word.split(",") if name)
     return replace(request, given=given, sweep=sweep, waive=waive, match=args.match)
 
 
-def _show(plans: Sequence[Plan], write: Any) -> None:
+def _show(plans: Sequence[LaunchPlan], write: Any) -> None:
     for plan in plans:
         for line in [*plan.to_paste(), *[""] * (plan is not plans[-1])]:
             write(line)
@@ -75,7 +75,7 @@ def _show(plans: Sequence[Plan], write: Any) -> None:
         write(f"# {kind}: {one.rule}: {one.message}")
 
 
-def _of_run(plan: Plan, outcome: Outcome | None) -> dict[str, Any]:
+def _of_run(plan: LaunchPlan, outcome: LaunchOutcome | None) -> dict[str, Any]:
     failure, attempt = (outcome.gate.failure, outcome.attempt) if outcome else (None, None)
     effective = outcome.effective if outcome else ()
     return {
@@ -98,7 +98,7 @@ def _of_run(plan: Plan, outcome: Outcome | None) -> dict[str, Any]:
     }
 
 
-def _print_json(plans: Sequence[Plan], outcomes: Sequence[Outcome], error: UserError | None) -> None:
+def _print_json(plans: Sequence[LaunchPlan], outcomes: Sequence[LaunchOutcome], error: UserError | None) -> None:
     runs = [_of_run(plan, outcomes[index] if index < len(outcomes) else None) for index, plan in enumerate(plans)]
     found = findings(plans)
     found += [("violation", one) for outcome in outcomes for one in outcome.broken]
@@ -110,14 +110,14 @@ def _print_json(plans: Sequence[Plan], outcomes: Sequence[Outcome], error: UserE
     print_json(**first, **lists, gates=gates, runs=runs, **({"error": str(error)} if error else {}))
 
 
-def _is_no_trainer(outcome: Outcome) -> bool:
+def _is_no_trainer(outcome: LaunchOutcome) -> bool:
     """Any script can be launched, and one that trains nothing would be followed to its end."""
     job = outcome.attempt.job if outcome.attempt and not outcome.attempt.facts.trainer else None
     may_train = outcome.plan.recipe.trains and not outcome.plan.contract
     return bool(may_train and job and job.started and time.time() - job.started > UNKNOWN_TRAINER_SECONDS)
 
 
-def _follow(fleet: Fleet, outcomes: list[Outcome], voice: Voice, timeout: float | None) -> None:
+def _follow(fleet: Fleet, outcomes: list[LaunchOutcome], voice: ProgressCallbacks, timeout: float | None) -> None:
     follower, deadline = Follower(fleet, outcomes, voice), time.monotonic() + (timeout or float("inf"))
     while not fleet.retrying(follower.look) and time.monotonic() < deadline:
         if not timeout and all(one.decided or _is_no_trainer(one) for one in outcomes):
@@ -125,9 +125,13 @@ def _follow(fleet: Fleet, outcomes: list[Outcome], voice: Voice, timeout: float 
         time.sleep(follow.LOOK_SECONDS)
 
 
-def _for_real(fleet: Fleet, args: Namespace, plans: list[Plan], outcomes: list[Outcome]) -> list[tuple[str, str]]:
+def _for_real(
+    fleet: Fleet, args: Namespace, plans: list[LaunchPlan], outcomes: list[LaunchOutcome]
+) -> list[tuple[str, str]]:
     """Fills in `plans` and `outcomes` as it goes. Gives the gates that passed."""
-    voice = Voice(lambda text: warn(f"rlconsole: {text}"), lambda line: warn(f"  {line}"), terminal=sys.stdin.isatty())
+    voice = ProgressCallbacks(
+        lambda text: warn(f"rlconsole: {text}"), lambda line: warn(f"  {line}"), terminal=sys.stdin.isatty()
+    )
     passed: list[tuple[str, str]] = []
     if not any(plan.violations for plan in plans):
         plans[:] = [checks.prepared(fleet, plan) for plan in plans]
@@ -150,14 +154,14 @@ def _for_real(fleet: Fleet, args: Namespace, plans: list[Plan], outcomes: list[O
 
 
 def launch(args: Namespace) -> int:
-    outcomes: list[Outcome] = []
+    outcomes: list[LaunchOutcome] = []
     passed, error = [], None
     with open_fleet(args) as fleet:
         if not (args.words or args.again):
             if args.dry_run or args.yes or args.keys:
                 raise UserError("launch", "it needs a recipe", "Run 'rlconsole launch' to list them.")
             return _list_recipes(fleet, as_json=args.json)
-        planner, request = Planner(fleet), _request(fleet, args)
+        planner, request = LaunchPlanner(fleet), _request(fleet, args)
         if args.keys:
             return _list_keys(planner.recipe(request.recipe), as_json=args.json)
         plans = planner.plans(request)

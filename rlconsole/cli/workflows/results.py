@@ -13,18 +13,18 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import compare as comparing
 from rlconsole.results import sources, subjects
 from rlconsole.results.sweep import Sweep, tabulate
-from rlconsole.results.tables import Table
+from rlconsole.results.tables import ResultsTable
 
 WIDEST = 60
 
 
-def in_order(table: Table, args: Namespace) -> Table:
+def in_order(table: ResultsTable, args: Namespace) -> ResultsTable:
     if args.sort:
         return table.sorted(args.sort, reverse=args.reverse)
-    return Table(table.columns, table.rows[::-1]) if args.reverse else table
+    return ResultsTable(table.columns, table.rows[::-1]) if args.reverse else table
 
 
-def print_results(table: Table, args: Namespace) -> None:
+def print_results(table: ResultsTable, args: Namespace) -> None:
     if args.csv or args.markdown:
         sys.stdout.write(table.csv() if args.csv else table.markdown())
     else:

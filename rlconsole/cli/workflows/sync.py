@@ -16,7 +16,7 @@ from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import pins, subjects
-from rlconsole.results.sync import Outcome, Plan, Progress, fetch, of_checkpoints, of_run
+from rlconsole.results.sync import SyncOutcome, SyncPlan, SyncProgress, fetch, of_checkpoints, of_run
 from rlconsole.text import byte_size, plural, visible
 
 SHOWN = 20
@@ -46,7 +46,7 @@ def status_line() -> Iterator[Callable[[object], None]]:
         show("")
 
 
-def _plans(fleet: Fleet, args: Namespace) -> list[Plan]:
+def _plans(fleet: Fleet, args: Namespace) -> list[SyncPlan]:
     if args.all:
         need_clusters(fleet)
     found = subjects.every_run(fleet, fleet.watchers) if args.all else subjects.find_all(fleet, args.target)
@@ -59,12 +59,12 @@ def _plans(fleet: Fleet, args: Namespace) -> list[Plan]:
         except UserError as error:
             if len(found) == 1:
                 raise
-            plans.append(Plan(fleet, one, unreadable=[str(error)]))
+            plans.append(SyncPlan(fleet, one, unreadable=[str(error)]))
     return plans
 
 
-def _fetch(plans: list[Plan], progress: Progress, args: Namespace) -> None:
-    def go(chosen: list[Plan], *, aside: bool) -> None:
+def _fetch(plans: list[SyncPlan], progress: SyncProgress, args: Namespace) -> None:
+    def go(chosen: list[SyncPlan], *, aside: bool) -> None:
         with status_line() as show:
             fetch(
                 chosen,
@@ -85,7 +85,7 @@ def _fetch(plans: list[Plan], progress: Progress, args: Namespace) -> None:
         go([plan.only(differing) for plan in plans], aside=True)
 
 
-def _print_outcomes(outcomes: list[Outcome]) -> None:
+def _print_outcomes(outcomes: list[SyncOutcome]) -> None:
     noted = [one for one in outcomes if one.note]
     for one in noted[:SHOWN]:
         warn(f"rlconsole: {one.file.local}: {one.note}.")
@@ -98,7 +98,7 @@ def _print_outcomes(outcomes: list[Outcome]) -> None:
 def sync(args: Namespace) -> int:
     if args.all == bool(args.target):
         raise UserError("sync", "it needs a run or --all, and not both", "Name the run to fetch.")
-    progress, error = Progress(), None
+    progress, error = SyncProgress(), None
     with open_into(args) as fleet:
         if not args.dry_run:
             check_writable(fleet)

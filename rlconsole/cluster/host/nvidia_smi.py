@@ -56,12 +56,14 @@ def ask(host: Scheduler) -> list[Gpu]:
     def query(what: str) -> str:
         output = host.run(["nvidia-smi", f"--query-{what}", "--format=csv,noheader,nounits"])
         if output.status:
-            raise Unreachable(host.link.config.name, f"nvidia-smi failed ({output.complaint})", "Check the driver.")
+            raise Unreachable(
+                host.connection.config.name, f"nvidia-smi failed ({output.complaint})", "Check the driver."
+            )
         return output.out
 
     if found := parse(query("gpu=index,uuid,memory.used,name"), query("compute-apps=gpu_uuid,pid")):
         return found
-    raise Unreachable(host.link.config.name, "nvidia-smi lists no GPU", "Check the driver.")
+    raise Unreachable(host.connection.config.name, "nvidia-smi lists no GPU", "Check the driver.")
 
 
 def capacity(gpus: Collection[Gpu]) -> list[Capacity]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.host import nvidia_smi
 from rlconsole.cluster.host.host_jobs import ended_unseen, from_run, job_id, log_pattern
 from rlconsole.cluster.job import Job
@@ -21,7 +21,7 @@ TREE = "--tree"
 
 
 def start(
-    link: Link,
+    connection: Connection,
     name: str,
     folder: str,
     argv: Sequence[str],
@@ -33,15 +33,15 @@ def start(
     """Starts `argv` in `folder`, detached, and gives its job id. Its exit status will be recorded.
 
     A second call with the same `token` starts nothing and gives the same id, so after Unreachable, call
-    `link.retry()` and ask again. After Refused, nothing has started. `log` takes both streams, may be relative to
+    `connection.retry()` and ask again. After Refused, nothing has started. `log` takes both streams, may be relative to
     `folder`, and must be new or empty. `gpus` is how many the gate expects, by default the cluster's `processes.gpus`.
     """
-    where = link.config.name
+    where = connection.config.name
     if not (argv and token and log):
         raise UserError(where, "a run needs a command, a log and a token")
     record = {"name": name, "folder": folder, "argv": list(argv), "log": log, "gpus": gpus}
     claim = hash_of(token)[:32]
-    reply = link.call("start", program=source("keeper"), token=claim, record=record, env=dict(env))
+    reply = connection.call("start", program=source("keeper"), token=claim, record=record, env=dict(env))
     if "refused" in reply:
         about = f"{where}:{reply['about']}" if reply["about"] else where
         raise Refused(about, f"the run did not start ({reply['refused']})", "Check that path on the host.")
@@ -50,14 +50,14 @@ def start(
     return job_id(reply["process"])
 
 
-def adopt(link: Link, pid: int, name: str, log: str = "", gpus: int | None = None) -> str:
+def adopt(connection: Connection, pid: int, name: str, log: str = "", gpus: int | None = None) -> str:
     """Makes a running process of the user's a job, and gives its id. Its exit status will not be known.
 
     With no `log`, it is where the process writes. `gpus` is as for `start`. Adopting it again changes nothing.
     """
-    reply = link.call("adopt", pid=pid, record={"name": name, "log": log, "gpus": gpus})
+    reply = connection.call("adopt", pid=pid, record={"name": name, "log": log, "gpus": gpus})
     if "refused" in reply:
-        where = f"{link.config.name}:{reply.get('about', f'pid {pid}')}"
+        where = f"{connection.config.name}:{reply.get('about', f'pid {pid}')}"
         raise Refused(where, f"cannot follow the run ({reply['refused']})", f"Look at {log or 'its log'} there.")
     return job_id(reply["process"])
 
@@ -74,8 +74,8 @@ class Host(Scheduler):
     def _ask(self, known: Collection[Job], history_seconds: float = 1e12) -> Message:
         live = [job.process.identity for job in known if job.process and not job.has_ended]
         try:
-            patterns = self.link.config.processes.match
-            reply: Message = self.link.call("runs", patterns=patterns, known=live, history=history_seconds)
+            patterns = self.connection.config.processes.match
+            reply: Message = self.connection.call("runs", patterns=patterns, known=live, history=history_seconds)
         except ProbeError as error:
             fix = "It needs Linux's /proc, and a state folder that you can read."
             raise Unreachable(error.where, f"cannot list its processes ({error.cause})", fix) from None
@@ -83,18 +83,18 @@ class Host(Scheduler):
         return reply
 
     def _jobs(self, reply: Message, known: Mapping[str, Job]) -> list[tuple[Job, Message]]:
-        settings = self.link.config.processes
+        settings = self.connection.config.processes
         return [
             (from_run(run, reply["host"], settings, known.get(job_id(run["process"]))), run) for run in reply["runs"]
         ]
 
     def _with_log(self, pairs: list[tuple[Job, Message]]) -> list[tuple[Job, Message]]:
         """A pattern must name one file that was written since the run began. Of two, either may be another run's."""
-        settings = self.link.config.processes
+        settings = self.connection.config.processes
         lacking = [(job, run) for job, run in pairs if settings.log and job.is_live and not job.logs]
         places = {job.id: place for job, run in lacking if (place := log_pattern(settings, job, run["argv"]))}
-        listed = folders.matching_each(self.link, places.values())
-        cut = (folders.ListingCut(self.link, folder) for (folder, _), files in listed.items() if files is None)
+        listed = folders.matching_each(self.connection, places.values())
+        cut = (folders.ListingCut(self.connection, folder) for (folder, _), files in listed.items() if files is None)
         self.warning = next((f"{error.cause}, so a run's log is not known" for error in cut), "")
         found = {}
         for job, _ in lacking:
@@ -107,7 +107,7 @@ class Host(Scheduler):
         """The gate is about startup, so nvidia-smi is asked only until a run has been seen to hold its GPUs."""
         jobs, unsure = {job.id: job for job, _ in pairs}, []
         for job, run in pairs:
-            count = self.link.config.processes.gpus if run.get("gpus") is None else run["gpus"]
+            count = self.connection.config.processes.gpus if run.get("gpus") is None else run["gpus"]
             if job.state == "RUNNING" and job.process and not job.process.gpu_held:
                 unsure += [(job, run, count)] * bool(nvidia_smi.expected_count(count, run["cuda"]))
         try:
@@ -159,7 +159,7 @@ class Host(Scheduler):
         record = {"name": job.name, "logs": [job.stdout, job.stderr]}
         cancel = {"record": record, "grace": KILL_SECONDS} if tuple(argv) == command(job) else None
         order: Message = {"name": "TERM" if cancel else argv[1][1:], "tree": TREE in argv, "cancel": cancel}
-        reply = self.link.call(
+        reply = self.connection.call(
             "kill", repeatable=False, program=source("keeper"), process=job.process.identity, **order
         )
         return str(reply.get("refused", ""))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Output as Output
 from rlconsole.cluster.scheduler import Scheduler
@@ -30,8 +30,8 @@ def _messages(lines: list[str]) -> set[str]:
 class Slurm(Scheduler):
     NOT_ON_PATH = "Add a 'setup' line, such as 'module load slurm', to the cluster's file, or 'scheduler: none'."
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
         self._sacct_fields: list[str] = []
         self._user_id = ""
         self._asking_fields = threading.Lock()
@@ -52,7 +52,9 @@ class Slurm(Scheduler):
         output = self.run(argv)
         if output.failed:
             fix = f"Run '{argv[0]}' there. If it fails too, Slurm is down or busy."
-            raise Unreachable(self.link.config.name, output.complaint.removeprefix("slurm_load_jobs error: "), fix)
+            raise Unreachable(
+                self.connection.config.name, output.complaint.removeprefix("slurm_load_jobs error: "), fix
+            )
         return output.out
 
     def _rows(self, argv: list[str], fields: list[str]) -> list[parse.Row]:
@@ -60,7 +62,7 @@ class Slurm(Scheduler):
             return parse.split_rows(self.ask(argv), fields)
         except ValueError as error:
             cause = f"cannot read what {argv[0]} printed: {error}"
-            raise Unreachable(self.link.config.name, cause, "It needs Slurm 20.02 or later.") from None
+            raise Unreachable(self.connection.config.name, cause, "It needs Slurm 20.02 or later.") from None
 
     def queue(self, selection: str = "--me") -> list[Job]:
         layout = ",".join(f"{field}:0{parse.DELIMITER}" for field in parse.SQUEUE_FIELDS)
@@ -104,7 +106,7 @@ class Slurm(Scheduler):
 
     def _scripts_on_disk(self, jobs: Sequence[Job]) -> list[str]:
         paths = (path for job in jobs for path in log_paths.script_candidates(job))
-        texts = folders.texts(self.link, paths, MAX_SCRIPT if len(jobs) == 1 else 8192)
+        texts = folders.texts(self.connection, paths, MAX_SCRIPT if len(jobs) == 1 else 8192)
         found = ([texts.get(path, "") for path in log_paths.script_candidates(job)] for job in jobs)
         return [next((text for text in candidates if text.startswith("#!")), "") for candidates in found]
 

@@ -62,7 +62,9 @@ class Submissions:
             output = self._scheduler.run(argv)
             if not output.out and not _HAS_NONE.search(output.err):
                 cause = f"cannot read what job {job.id} runs ({output.complaint})"
-                raise Unreachable(self._scheduler.link.config.name, cause, "Try again once 'scontrol' works there.")
+                raise Unreachable(
+                    self._scheduler.connection.config.name, cause, "Try again once 'scontrol' works there."
+                )
             self._answers[key] = output.out
         return self._answers[key]
 

@@ -20,4 +20,4 @@ def command_as_job(slurm: Scheduler, name: str, folder: str, options: Sequence[s
     if output.status == 0 and (found := parsable_id(output.out)):
         return found
     fix = "Check 'worker.sbatch' in the cluster's file."
-    raise Refused(slurm.link.config.name, " ".join(output.err.split())[-300:] or output.complaint, fix)
+    raise Refused(slurm.connection.config.name, " ".join(output.err.split())[-300:] or output.complaint, fix)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from rlconsole.cluster.transports.asyncssh_login import Login
+from rlconsole.cluster.transports.asyncssh_login import AsyncsshLogin
 from rlconsole.cluster.transports.base import SHELL, Ask
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.errors import NeedsUser, Unreachable
@@ -60,7 +60,9 @@ class _SshChannel:
 class AsyncSshTransport:
     def __init__(self, config: ClusterConfig, ask: Ask) -> None:
         self._config = config
-        self._login = Login(config.ssh_config, ask, config.timeout_seconds, socket.AF_INET if config.ipv4 else 0)
+        self._login = AsyncsshLogin(
+            config.ssh_config, ask, config.timeout_seconds, socket.AF_INET if config.ipv4 else 0
+        )
 
     @property
     def connected(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, Question, ask_in_thread
+from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, LoginQuestion, ask_in_thread
 from rlconsole.config.paths import append_private
 from rlconsole.errors import NeedsUser
 
@@ -20,7 +20,7 @@ DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 MAX_HOPS = 8
 
 
-async def _ask(ask: Ask, question: Question) -> str | None:
+async def _ask(ask: Ask, question: LoginQuestion) -> str | None:
     try:
         return await asyncio.wrap_future(ask_in_thread(ask, question))
     finally:
@@ -41,7 +41,7 @@ class _Client(asyncssh.SSHClient):
 
     async def _prompt(self, title: str, text: str, kind: Literal["secret", "open"] = "secret") -> str | None:
         self.asked = True
-        answer = None if self._declined else await _ask(self.ask, Question(self.host, title, text, kind))
+        answer = None if self._declined else await _ask(self.ask, LoginQuestion(self.host, title, text, kind))
         self._declined = answer is None
         return answer
 
@@ -92,7 +92,7 @@ class _Client(asyncssh.SSHClient):
         return await self._prompt("Login", "Password:")
 
 
-class Login:
+class AsyncsshLogin:
     def __init__(self, ssh_config: str, ask: Ask, seconds: float, family: int) -> None:
         self._config: Any = [os.path.expanduser(ssh_config)] if ssh_config else ()
         self._ask, self._seconds, self._family = ask, seconds, family or ()
@@ -186,7 +186,7 @@ class Login:
         )
         text = f"{name} is not in your known hosts. Its {key.get_algorithm()} key is\n\n{key.get_fingerprint()}"
         text += f"\n\nTrust it, and add it to {file}?"
-        if not await _ask(self._ask, Question(client.host, "Unknown host key", text, "yes_no")):
+        if not await _ask(self._ask, LoginQuestion(client.host, "Unknown host key", text, "yes_no")):
             raise refusal
         entry = f"\n{f'[{name}]:{port}' if port else name} {key.export_public_key().decode().strip()}\n"
         path = Path(os.path.expanduser(file))

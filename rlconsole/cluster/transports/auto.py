@@ -11,7 +11,7 @@ import threading
 from rlconsole.cluster.transports.base import Ask
 from rlconsole.cluster.transports.hidden_terminal import HiddenTerminal
 from rlconsole.cluster.transports.openssh import OpenSshTransport, Settings, options, users_socket
-from rlconsole.cluster.transports.openssh_login import Login
+from rlconsole.cluster.transports.openssh_login import OpensshLogin
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.errors import NeedsUser
 
@@ -78,8 +78,8 @@ class AutoTransport(OpenSshTransport):
             raise
         return socket
 
-    def _login(self, terminal: HiddenTerminal) -> Login:
-        return Login(terminal, self._config.host, self._ask, self._config.timeout_seconds)
+    def _login(self, terminal: HiddenTerminal) -> OpensshLogin:
+        return OpensshLogin(terminal, self._config.host, self._ask, self._config.timeout_seconds)
 
     def had_no_room(self, complaint: str, attempt: int) -> bool:
         again = super().had_no_room(complaint, attempt)

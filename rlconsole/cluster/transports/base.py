@@ -34,7 +34,7 @@ class Transport(Protocol):
 
 
 @frozen
-class Question:
+class LoginQuestion:
     host: str
     title: str
     text: str
@@ -44,15 +44,15 @@ class Question:
     """Set once it is answered, or the server has stopped waiting."""
 
 
-Ask = Callable[[Question], str | None]
+Ask = Callable[[LoginQuestion], str | None]
 """Waits for the user's answer. None declines."""
 
 
-def ask_nobody(question: Question) -> None:
+def ask_nobody(question: LoginQuestion) -> None:
     return None
 
 
-def ask_in_thread(ask: Ask, question: Question) -> Future[str | None]:
+def ask_in_thread(ask: Ask, question: LoginQuestion) -> Future[str | None]:
     """So that the login can go on listening to the server."""
     answer: Future[str | None] = Future()
     answer.set_running_or_notify_cancel()

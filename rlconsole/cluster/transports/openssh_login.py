@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, Question, ask_in_thread
+from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, LoginQuestion, ask_in_thread
 from rlconsole.cluster.transports.hidden_terminal import HiddenTerminal
 from rlconsole.cluster.transports.transcript import Transcript
 from rlconsole.errors import Unreachable
@@ -19,24 +19,24 @@ NOTICE_SECONDS = 1
 _END_OF_INPUT = "\x04"
 
 
-def _question(host: str, text: str, *, echoes: bool) -> Question:
+def _question(host: str, text: str, *, echoes: bool) -> LoginQuestion:
     last_line = text.rpartition("\n")[2]
     if echoes and "continue connecting (yes/no" in last_line:
         title = "Unknown host key" if "can't be established" in text else "Host key"
-        return Question(host, title, re.sub(r" \(yes/no[^)]*\)", "", text), "yes_no")
+        return LoginQuestion(host, title, re.sub(r" \(yes/no[^)]*\)", "", text), "yes_no")
     if last_line.startswith("Enter passphrase for"):
-        return Question(host, "Passphrase", text, "secret")
-    return Question(host, "Login", text, "open" if echoes else "secret")
+        return LoginQuestion(host, "Passphrase", text, "secret")
+    return LoginQuestion(host, "Login", text, "open" if echoes else "secret")
 
 
-def _is_from_server(question: Question) -> bool:
+def _is_from_server(question: LoginQuestion) -> bool:
     """ssh puts `(user@host)` before a server's own prompt. Other open prompts are a ProxyCommand's."""
     return question.title == "Login" and (
         question.kind == "secret" or bool(re.search(r"^\(\S+@\S+\) ", question.text, re.MULTILINE))
     )
 
 
-class Login:
+class OpensshLogin:
     """Follows one ssh until it is in. A wrong code is not asked again, because sites count failures."""
 
     def __init__(self, terminal: HiddenTerminal, host: str, ask: Ask, seconds: float) -> None:
@@ -44,7 +44,7 @@ class Login:
         self._transcript = Transcript()
         self._heard_at = time.monotonic()
         self._deadline = self._heard_at + seconds
-        self._shown: Question | None = None
+        self._shown: LoginQuestion | None = None
         self._shown_for = ""
         self._reply: Future[str | None] = Future()
         self._last_answered = ""
@@ -94,21 +94,21 @@ class Login:
             if prompt:
                 self._put(_question(self._host, prompt, echoes=echoes), prompt)
             elif text and silence > NOTICE_SECONDS:
-                self._show(Question(self._host, "Login", text, "notice"), text)
+                self._show(LoginQuestion(self._host, "Login", text, "notice"), text)
         elif self._shown and self._shown.kind != "notice" and self._reply.done():
             self._answer(self._shown, self._reply.result())
 
-    def _put(self, question: Question, prompt: str) -> None:
+    def _put(self, question: LoginQuestion, prompt: str) -> None:
         if self._transcript.is_second_try(prompt.rpartition("\n")[2]):
             raise self._failure()
         if self._declined:
             self._answer(question, None)
         elif question.title == "Passphrase" and prompt == self._last_answered:
-            self._show(Question(self._host, question.title, f"That was not it. {prompt}", "secret"), prompt)
+            self._show(LoginQuestion(self._host, question.title, f"That was not it. {prompt}", "secret"), prompt)
         else:
             self._show(question, prompt)
 
-    def _show(self, question: Question, text: str) -> None:
+    def _show(self, question: LoginQuestion, text: str) -> None:
         self._shown, self._shown_for, self._asked = question, text, True
         self._reply = ask_in_thread(self._ask, question)
         self._deadline = time.monotonic() + max(LOGIN_SECONDS, self._seconds)
@@ -118,7 +118,7 @@ class Login:
             self._shown.closed.set()
         self._shown, self._shown_for = None, ""
 
-    def _answer(self, question: Question, answer: str | None) -> None:
+    def _answer(self, question: LoginQuestion, answer: str | None) -> None:
         from_server = _is_from_server(question)
         if answer is None and from_server:
             raise self._failure()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm import log_paths, step_logs
 from rlconsole.storage.metric_source import kind_of
@@ -21,12 +21,14 @@ MAX_SCRIPT = 64 << 10
 STEP_LOGS_A_JOB = 16
 
 
-def record_files(link: Link, roots: Iterable[str]) -> dict[str, float]:
+def record_files(connection: Connection, roots: Iterable[str]) -> dict[str, float]:
     """TensorBoard and W&B files, in the places where trainers put them."""
     places = [posixpath.normpath(posixpath.join(root, below)) for root in roots for below in _BELOW]
-    found = folders.matching(link, places, f"{RECORD_FILES}|{WANDB_RUNS}")
+    found = folders.matching(connection, places, f"{RECORD_FILES}|{WANDB_RUNS}")
     runs = [path for path in found if re.fullmatch(WANDB_RUNS, posixpath.basename(path))]
-    return {path: time for path, time in found.items() if path not in runs} | folders.matching(link, runs, RECORD_FILES)
+    return {path: time for path, time in found.items() if path not in runs} | folders.matching(
+        connection, runs, RECORD_FILES
+    )
 
 
 def _roots(attempt: Attempt) -> list[str]:
@@ -42,13 +44,13 @@ def _written_by(attempt: Attempt, path: str, modified: float) -> bool:
     return modified >= begun - SLACK_SECONDS and not (created and job.ended and int(created[1]) > job.ended)
 
 
-def _by_job_id(link: Link, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+def _by_job_id(connection: Connection, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     """An older offline client names its folder only at exit, but its metadata holds the job's id."""
     jobs = [one.job for one in attempts if one.job and "wandb_offline" in one.notes and "wandb_folder" not in one.notes]
-    runs = folders.matching(link, (f"{job.workdir}/wandb" for job in jobs), WANDB_RUNS)
+    runs = folders.matching(connection, (f"{job.workdir}/wandb" for job in jobs), WANDB_RUNS)
     earliest = min((job.first_submitted for job in jobs), default=0) - SLACK_SECONDS
     recent = [run for run, time in runs.items() if time >= earliest]
-    metadata = folders.texts(link, (f"{run}/files/wandb-metadata.json" for run in recent[-100:]), 1 << 16)
+    metadata = folders.texts(connection, (f"{run}/files/wandb-metadata.json" for run in recent[-100:]), 1 << 16)
     by_id: dict[str, list[str]] = {}
     for path, text in metadata.items():
         for job_id in set(re.findall(r'"job_id": ?"(\d+)"', text)):
@@ -56,11 +58,11 @@ def _by_job_id(link: Link, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     return {job.key: by_id.get(job.raw_id, []) for job in jobs}
 
 
-def find_records(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
+def find_records(connection: Connection, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
     """(job key, path) pairs, in a fixed number of requests however many jobs there are."""
-    unnamed = _by_job_id(link, attempts)
+    unnamed = _by_job_id(connection, attempts)
     roots = [(one, one.job.key, _roots(one) + unnamed.get(one.job.key, [])) for one in attempts if one.job]
-    files = record_files(link, [root for _, _, own in roots for root in own])
+    files = record_files(connection, [root for _, _, own in roots for root in own])
     below: dict[str, list[str]] = {}
     for path in files:
         for slash in re.finditer("/", path):
@@ -73,7 +75,7 @@ def find_records(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str, str
     ]
 
 
-def find_driver_logs(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
+def find_driver_logs(connection: Connection, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
     owners = {}
     for attempt in attempts:
         job, named = attempt.job, attempt.notes.get("driver_folder", "")
@@ -83,7 +85,9 @@ def find_driver_logs(link: Link, attempts: Sequence[Attempt]) -> list[tuple[str,
                 owners[attempt.absolute(posixpath.join(base, f"{job.raw_id}{f'-{restart}' * bool(restart)}-logs"))] = (
                     job.key
                 )
-    return [(owners[posixpath.dirname(path)], path) for path in folders.matching(link, owners, re.escape(DRIVER_LOG))]
+    return [
+        (owners[posixpath.dirname(path)], path) for path in folders.matching(connection, owners, re.escape(DRIVER_LOG))
+    ]
 
 
 class StepLogs:
@@ -95,9 +99,9 @@ class StepLogs:
     def keep_only(self, job_keys: Iterable[str]) -> None:
         self._places = {key: self._places[key] for key in job_keys if key in self._places}
 
-    def _read_scripts(self, link: Link, jobs: Sequence[Job]) -> None:
+    def _read_scripts(self, connection: Connection, jobs: Sequence[Job]) -> None:
         paths = (path for job in jobs for path in log_paths.script_candidates(job))
-        scripts = folders.texts(link, paths, MAX_SCRIPT)
+        scripts = folders.texts(connection, paths, MAX_SCRIPT)
         patterns = {path: step_logs.patterns(text) for path, text in scripts.items() if text.startswith("#!")}
         for job in jobs:
             in_script = next((patterns[path] for path in log_paths.script_candidates(job) if path in patterns), [])
@@ -105,17 +109,17 @@ class StepLogs:
             places = (step_logs.place(pattern, job) for pattern in in_script + wrapped)
             self._places[job.key] = [place for place in places if place]
 
-    def find(self, link: Link, jobs: Sequence[Job]) -> list[tuple[str, str]]:
+    def find(self, connection: Connection, jobs: Sequence[Job]) -> list[tuple[str, str]]:
         """(job key, path) pairs, the lowest ranks first."""
         jobs = [job for job in jobs if not job.process]
-        self._read_scripts(link, [job for job in jobs if job.key not in self._places])
-        listed = folders.matching_each(link, (place for job in jobs for place in self._places[job.key]))
+        self._read_scripts(connection, [job for job in jobs if job.key not in self._places])
+        listed = folders.matching_each(connection, (place for job in jobs for place in self._places[job.key]))
         found = []
         for job in jobs:
             times: dict[str, float] = {}
             for folder, names in self._places[job.key]:
                 if (listing := listed[folder, names]) is None:
-                    raise folders.ListingCut(link, folder)
+                    raise folders.ListingCut(connection, folder)
                 times |= listing
             paths = [path for path in times if times[path] >= job.first_submitted and path not in job.logs]
             paths.sort(key=lambda path: ([int(number) for number in re.findall(r"\d{1,18}", path)], path))
@@ -143,6 +147,6 @@ def job_order(path: str) -> tuple[object, ...]:
     return suffix == ".jsonl", int(ids[-1]) if ids else -1, stem, suffix == ".err", path
 
 
-def in_folder(link: Link, folder: str) -> list[str]:
+def in_folder(connection: Connection, folder: str) -> list[str]:
     places = [folder, f"{folder}/logs", f"{folder}/files"]
-    return [*folders.matching(link, places, LOG_FILES), *record_files(link, [folder])]
+    return [*folders.matching(connection, places, LOG_FILES), *record_files(connection, [folder])]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster.batch import together
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
 from rlconsole.fleet.ingest import discovery, second_look
@@ -19,7 +19,7 @@ from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import ON_DISK, Source, Start
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.state import Digest
+from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Attempt, Log
 
 SETTLE_SECONDS = 90
@@ -54,9 +54,9 @@ def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None) 
 
 
 class Reader:
-    def __init__(self, link: Link, store: Store, catalog: Catalog) -> None:
-        self._link, self._store, self._catalog = link, store, catalog
-        self._scanner = Scanner(link, catalog)
+    def __init__(self, connection: Connection, store: Store, catalog: Catalog) -> None:
+        self._connection, self._store, self._catalog = connection, store, catalog
+        self._scanner = Scanner(connection, catalog)
         self.read_for_poll: float | None = None
         self.idle = False
         self.in_depth: frozenset[str] = frozenset()
@@ -98,7 +98,7 @@ class Reader:
         source = replace(source, cursor=earlier.cursor, start=Start(earlier.cursor))
         if self._scanner.is_outdated(earlier):
             return source
-        digest = Digest(Facts(earlier.facts.trainer), earlier.digest.parser)
+        digest = ParseState(Facts(earlier.facts.trainer), earlier.digest.parser)
         return replace(source, digest=digest, read_as=earlier.read_as)
 
     def _with_start(self, source: Source, writers: list[Job]) -> Source:
@@ -126,25 +126,27 @@ class Reader:
             store.save_sources(fresh)
         return bool(fresh)
 
-    def _files_of(self, link: Link, attempts: list[Attempt]) -> list[tuple[str, str]]:
-        found = discovery.find_driver_logs(link, attempts)
-        found += self._step_logs.find(link, [attempt.job for attempt in attempts if attempt.job])
-        return found + discovery.find_records(link, [attempt for attempt in attempts if self._needs_records(attempt)])
+    def _files_of(self, connection: Connection, attempts: list[Attempt]) -> list[tuple[str, str]]:
+        found = discovery.find_driver_logs(connection, attempts)
+        found += self._step_logs.find(connection, [attempt.job for attempt in attempts if attempt.job])
+        return found + discovery.find_records(
+            connection, [attempt for attempt in attempts if self._needs_records(attempt)]
+        )
 
     def _search(self, attempts: dict[str, Attempt]) -> list[tuple[str, str]]:
         """All jobs at once. If a folder is too large, each on its own, so that only its job goes without."""
         self._cut = {key: cause for key, cause in self._cut.items() if key in self._store.jobs and key not in attempts}
         with contextlib.suppress(ListingCut):
-            return self._files_of(self._link, list(attempts.values()))
+            return self._files_of(self._connection, list(attempts.values()))
 
-        def of_job(key: str, link: Link) -> list[tuple[str, str]] | ListingCut:
+        def of_job(key: str, connection: Connection) -> list[tuple[str, str]] | ListingCut:
             try:
-                return self._files_of(link, [attempts[key]])
+                return self._files_of(connection, [attempts[key]])
             except ListingCut as error:
                 return error
 
         found = []
-        for key, result in together(self._link, {key: partial(of_job, key) for key in attempts}).items():
+        for key, result in together(self._connection, {key: partial(of_job, key) for key in attempts}).items():
             if isinstance(result, ListingCut):
                 self._cut[key] = f"{result.cause}, so curves of job {self._store.jobs[key].id} may be missing"
             else:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.fleet.ingest import second_look
 from rlconsole.pace import giving_way
 from rlconsole.probe.records import PURGE
@@ -15,7 +15,7 @@ from rlconsole.trainers.base import Marker, Record
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.scalars import read_rows
-from rlconsole.trainers.parsing.state import Digest, identify
+from rlconsole.trainers.parsing.state import ParseState, identify
 from rlconsole.trainers.parsing.voices import Voices
 
 
@@ -24,12 +24,12 @@ def _on_wire(markers: tuple[Marker, ...]) -> list[Message]:
 
 
 class Scanner:
-    def __init__(self, link: Link, catalog: Catalog) -> None:
-        self._link, self._catalog = link, catalog
+    def __init__(self, connection: Connection, catalog: Catalog) -> None:
+        self._connection, self._catalog = connection, catalog
         self._version = version_of(catalog)
         self._marker_sets: dict[tuple[str | None, bool, tuple[Marker, ...]], Message] = {}
 
-    def _markers(self, digest: Digest) -> Message:
+    def _markers(self, digest: ParseState) -> Message:
         key = digest.facts.trainer, digest.facts.voices.guessed, digest.bulk_markers(self._catalog)
         if key not in self._marker_sets:
             self._marker_sets[key] = {"bulk": _on_wire(key[2]), "edge": _on_wire(digest.edge_markers(self._catalog))}
@@ -66,7 +66,7 @@ class Scanner:
             return adopted, True
         marker_sets: list[Message] = []
         files = [self._request(source, marker_sets) for source in giving_way(sources)]
-        replies = self._link.call("scan", files=files, marker_sets=marker_sets) if files else []
+        replies = self._connection.call("scan", files=files, marker_sets=marker_sets) if files else []
         updates, more = [], False
         for source, reply in giving_way(zip(sources, replies, strict=True)):
             if reply is None:
@@ -150,10 +150,10 @@ def read_again_as(trainer: str | None, source: Source, voices: Voices | None = N
     start = source.start
     fresh = Source(source.owner, source.path, source.id, source.revision, start.cursor, start=start)
     if not start.points:
-        return Update(replace(fresh, digest=Digest(Facts(trainer, voices=voices or Voices()))), start_over=True)
+        return Update(replace(fresh, digest=ParseState(Facts(trainer, voices=voices or Voices()))), start_over=True)
     facts = source.facts.for_next_life(trainer)
     facts.voices = voices or facts.voices
-    fresh = replace(fresh, digest=Digest(facts), facts=facts, count=start.points, restarts=start.restarts)
+    fresh = replace(fresh, digest=ParseState(facts), facts=facts, count=start.points, restarts=start.restarts)
     fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
     return Update(fresh, start_over=True)
 

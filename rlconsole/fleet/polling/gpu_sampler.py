@@ -36,7 +36,7 @@ class Sampler:
 
     def tend(self, *, start: bool = True) -> None:
         """Stores a round that has finished, and starts one that is due. It never waits."""
-        store, interval = self._store, self._scheduler.link.config.gpu_sample_seconds
+        store, interval = self._store, self._scheduler.connection.config.gpu_sample_seconds
         if self._round and self._round.done():
             finished, self._round = self._round, None
             store.save_sources([one for one in finished.result() if one.source.owner in store.jobs])

@@ -30,7 +30,7 @@ class Poller:
         for _ in range(2):  # an answer from before this machine slept must not pass for a fresh one
             started = time.time()
             jobs = job_history.with_queue(known, self._scheduler.poll(known, self._history_seconds))
-            if (answered := time.time()) - started < self._scheduler.link.config.timeout_seconds + ASLEEP_SECONDS:
+            if (answered := time.time()) - started < self._scheduler.connection.config.timeout_seconds + ASLEEP_SECONDS:
                 break
         self._queued, self._polled = {job.key for job in jobs}, started + self._scheduler.clock_offset
         self._store.save_jobs(jobs, polled_at=answered, clock_offset=self._scheduler.clock_offset)

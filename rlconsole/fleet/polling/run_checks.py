@@ -9,7 +9,7 @@ from functools import partial
 
 from rlconsole.cluster import folders, quota
 from rlconsole.cluster.batch import together
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.config.contracts import Contract, matches
 from rlconsole.config.settings import Config
@@ -33,19 +33,19 @@ MAX_INDEX = 16 << 20
 _BUFFER_LINES = r'demo_buffer|replay_buffer"|"load_path"|"min_buffer_size"|"component_placement"|Actor\w*\(rank=\d+\)'
 
 
-def under_contract(link: Link, attempt: Attempt, contract: Contract) -> Findings:
+def under_contract(connection: Connection, attempt: Attempt, contract: Contract) -> Findings:
     patterns = list(contract.patterns.values())
-    terms = compare(contract, anyones_lines_like(link, attempt, patterns) if patterns else ())
+    terms = compare(contract, anyones_lines_like(connection, attempt, patterns) if patterns else ())
     return Findings(contract.name, terms, contract.wandb)
 
 
-def _demo_buffer(link: Link, attempt: Attempt) -> tuple[str, ...] | None:
+def _demo_buffer(connection: Connection, attempt: Attempt) -> tuple[str, ...] | None:
     """RLinf prints its whole configuration as JSON, which says where the buffer is and how much it needs."""
     printed = (
         line.text
         for log in attempt.logs
         if not log.missing
-        for line in LogFile(link, log.path).page(0, MAX_LINES, forward=True, only=Filter((_BUFFER_LINES,))).lines
+        for line in LogFile(connection, log.path).page(0, MAX_LINES, forward=True, only=Filter((_BUFFER_LINES,))).lines
     )
     text = "\n".join(printed)
     section = re.split(r'replay_buffer"|"component_placement"', text.partition("demo_buffer")[2])[0]
@@ -59,18 +59,18 @@ def _demo_buffer(link: Link, attempt: Attempt) -> tuple[str, ...] | None:
         attempt.absolute(path[1]),
         max(map(int, re.findall(r"Actor\w*\(rank=(\d{1,5})\)", text)), default=0) + 1,
     )
-    names = [posixpath.basename(one) for one in folders.matching(link, [folder], ".*", strict=True)]
+    names = [posixpath.basename(one) for one in folders.matching(connection, [folder], ".*", strict=True)]
     files = [f"{folder}/{name}.json" for name in ("metadata", "trajectory_index")]
-    texts = folders.texts(link, files, MAX_INDEX, strict=True)
+    texts = folders.texts(connection, files, MAX_INDEX, strict=True)
     found = check_demo_buffer(
         texts.get(files[0]), texts.get(files[1]), names, ranks=ranks, min_size=int(least[1]) if least else 1
     )
     return tuple(f"{folder}: {finding.message}" for finding in found[:3])
 
 
-def _with_demo_buffer(findings: Findings, link: Link, attempt: Attempt) -> Findings:
+def _with_demo_buffer(findings: Findings, connection: Connection, attempt: Attempt) -> Findings:
     try:
-        return replace(findings, demo_buffer=_demo_buffer(link, attempt))
+        return replace(findings, demo_buffer=_demo_buffer(connection, attempt))
     except folders.ListingCut as error:
         return replace(findings, unreadable=f"cannot check the demo buffer: {error.cause}")
     except ProbeError:
@@ -106,14 +106,14 @@ class Inspector:
                     Concern("disk", message, "Free some of it before the next save.") if message else None
                 )
 
-    def _of_contract(self, link: Link, key: str, attempt: Attempt, contract: Contract) -> Findings:
+    def _of_contract(self, connection: Connection, key: str, attempt: Attempt, contract: Contract) -> Findings:
         """Read again while the log grows, until startup is over."""
         basis = contract, attempt.job and attempt.job.key, attempt.stepped or [log.size for log in attempt.logs]
         if key not in self._contracts or self._contracts[key][0] != basis:
-            self._contracts[key] = basis, under_contract(link, attempt, contract)
+            self._contracts[key] = basis, under_contract(connection, attempt, contract)
         return self._contracts[key][1]
 
-    def _of_chain(self, key: str, chain: Chain, store: Store, now: float, link: Link) -> Findings:
+    def _of_chain(self, key: str, chain: Chain, store: Store, now: float, connection: Connection) -> Findings:
         attempt, findings = deciding_attempt(chain), Findings()
         job = attempt.job
         assert job
@@ -121,21 +121,21 @@ class Inspector:
         if (contract := (launch and launch.contract) or self._contract_for(chain)) and job.has_run:
             findings = replace(findings, contract=contract.name)
             try:
-                findings = self._of_contract(link, key, attempt, contract)
+                findings = self._of_contract(connection, key, attempt, contract)
             except ProbeError as error:
                 findings = replace(findings, unreadable=f"cannot check the contract: {error.cause}")
         if launch:
             keys = (name for one in self._store.sources.values() if one.owner == job.key for name in one.keys)
-            findings = self._launches.add_to(findings, launch, link, attempt, keys, now)
+            findings = self._launches.add_to(findings, launch, connection, attempt, keys, now)
         if job.state == "RUNNING":
             disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
             findings = replace(findings, concerns=tuple(disks)[:1])
             if attempt.facts.trainer == "rlinf" and now - (attempt.step_at or job.started or now) > min(
                 QUIET_SECONDS, self._config.settings.health.stall_seconds / 2
             ):
-                findings = _with_demo_buffer(findings, link, attempt)
+                findings = _with_demo_buffer(findings, connection, attempt)
         try:
-            concerns, milestones = user_rules.apply(self._config.settings.alerts.rules, link, store, chain, now)
+            concerns, milestones = user_rules.apply(self._config.settings.alerts.rules, connection, store, chain, now)
         except UserError as error:
             return replace(findings, unreadable=f"cannot check your rules: {error.cause}")
         return replace(findings, concerns=findings.concerns + concerns, milestones=findings.milestones + milestones)
@@ -144,7 +144,7 @@ class Inspector:
         """Once a poll, and in between only if a contract waits on a log."""
         store, now = self._store, time.time() + self._store.clock_offset
         basis = store.polled_at, store.revision if self._contracts else None
-        known, self._launched = self._launched, self._launches.on(self._scheduler.link.config)
+        known, self._launched = self._launched, self._launches.on(self._scheduler.connection.config)
         if basis == self._basis and known == self._launched:
             return
         by_key = {chain[0].job.key: chain for chain in chains if chain[0].job}
@@ -152,12 +152,12 @@ class Inspector:
         self._look_at_disks({place for attempt in running for place in _places(attempt)})
         owned = store.by_owner()
 
-        def of_run(key: str, link: Link) -> Findings:
+        def of_run(key: str, connection: Connection) -> Findings:
             chain = by_key[key]
             own = store.narrowed(source for one in chain if one.job for source in owned.get(one.job.key, ()))
-            return self._of_chain(key, chain, own, now, link)
+            return self._of_chain(key, chain, own, now, connection)
 
-        self.findings = together(self._scheduler.link, {key: partial(of_run, key) for key in by_key})
+        self.findings = together(self._scheduler.connection, {key: partial(of_run, key) for key in by_key})
         self._contracts = {key: value for key, value in self._contracts.items() if key in by_key}
         self._basis = store.polled_at, store.revision if self._contracts else None
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rlconsole.cluster.connection import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.contracts import matches
-from rlconsole.config.oncall import Rule
+from rlconsole.config.oncall import AlertRule
 from rlconsole.fleet import saves
 from rlconsole.fleet.run import current_step, run_name
 from rlconsole.storage import curves
@@ -18,7 +18,7 @@ PREFIX = "rule:"
 RECENT_SECONDS = 900
 
 
-def _on_metric(rule: Rule, store: Store, sources: Sequence[Source]) -> str | None:
+def _on_metric(rule: AlertRule, store: Store, sources: Sequence[Source]) -> str | None:
     recent = curves.latest(store, sources, rule.metric, rule.steps)
     for word, limit, sign in (("above", rule.above, 1), ("below", rule.below, -1)):
         if limit is not None and len(recent) == rule.steps and all(sign * value > sign * limit for _, value in recent):
@@ -26,9 +26,9 @@ def _on_metric(rule: Rule, store: Store, sources: Sequence[Source]) -> str | Non
     return None
 
 
-def _on_save(rule: Rule, link: Link, chain: Chain, sources: Sequence[Source]) -> Concern | None:
-    experiment = saves.experiment_of(link, chain)
-    found = saves.exported(link, experiment, sources) if experiment else saves.named_in_logs(link, chain)
+def _on_save(rule: AlertRule, connection: Connection, chain: Chain, sources: Sequence[Source]) -> Concern | None:
+    experiment = saves.experiment_of(connection, chain)
+    found = saves.exported(connection, experiment, sources) if experiment else saves.named_in_logs(connection, chain)
     step = max((step for step, save in found.by_step.items() if not save.problem), default=None)
     if step is None:
         return None
@@ -39,7 +39,7 @@ def _on_save(rule: Rule, link: Link, chain: Chain, sources: Sequence[Source]) ->
 
 
 def apply(
-    rules: Sequence[Rule], link: Link, store: Store, chain: Chain, now: float
+    rules: Sequence[AlertRule], connection: Connection, store: Store, chain: Chain, now: float
 ) -> tuple[tuple[Concern, ...], tuple[Concern, ...]]:
     """What is wrong by these rules, and the milestones that have been reached."""
     jobs = [attempt.job for attempt in chain if attempt.job]
@@ -55,6 +55,6 @@ def apply(
             concerns.append(Concern(PREFIX + rule.name, f"{rule.name}: {message}"))
         elif rule.step is not None and step >= rule.step:
             milestones.append(Concern(PREFIX + rule.name, f"{rule.name}: reached step {rule.step}"))
-        elif rule.checkpoint and (saved := _on_save(rule, link, chain, sources)):
+        elif rule.checkpoint and (saved := _on_save(rule, connection, chain, sources)):
             milestones.append(saved)
     return tuple(concerns), tuple(milestones)

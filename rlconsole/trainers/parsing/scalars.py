@@ -7,7 +7,7 @@ from typing import Any
 
 from rlconsole.trainers.base import Record, Trainer, whole
 from rlconsole.trainers.parsing.facts import Usage
-from rlconsole.trainers.parsing.state import Digest
+from rlconsole.trainers.parsing.state import ParseState
 
 Row = Sequence[Any]
 _NOT_TRAINING = ("eval/", "val", "test", "timing/setup", "timing/validation", "system")
@@ -30,7 +30,7 @@ def _usage(time: float, values: dict[str, float]) -> Usage:
     return Usage(time, gpu, memory, mean("memory(_percent)?"))
 
 
-def read_rows(digest: Digest, rows: Iterable[Row], trainer: Trainer | None, at: float) -> list[Record]:
+def read_rows(digest: ParseState, rows: Iterable[Row], trainer: Trainer | None, at: float) -> list[Record]:
     facts, records = digest.facts, []
     for logged_step, time, values in rows:
         if logged_step is None:

@@ -21,16 +21,16 @@ TimedLine = tuple[str, bool]
 
 
 @dataclass
-class Digest:
+class ParseState:
     facts: Facts = field(default_factory=Facts)
     parser: dict[str, Any] = field(default_factory=dict)
 
-    def copy(self) -> "Digest":
+    def copy(self) -> "ParseState":
         facts = self.facts
         problems = [copy.copy(problem) for problem in facts.problems]
         facts = replace(facts, stages=dict(facts.stages), notes=dict(facts.notes), problems=problems)
         facts.voices = replace(facts.voices)
-        return Digest(facts, {name: copy.copy(value) for name, value in self.parser.items()})
+        return ParseState(facts, {name: copy.copy(value) for name, value in self.parser.items()})
 
     def _parser(self, trainer: Trainer) -> Parser:
         return trainer.parser(**self.parser)

@@ -12,11 +12,11 @@ from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.oncall.timeline import Event, events
 from rlconsole.text import parse_span, plural, visible
 from rlconsole.ui.dialogs import Confirm, Notice, paragraphs
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.widgets.paint import Row, fit, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 TIMELINE_SECONDS = 24 * 3600
 MAX_EVENTS = 500
@@ -62,10 +62,10 @@ def _seconds(text: str) -> float:
 
 
 class OnCallActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._fleet, self._oncall = console, console.fleet, console.oncall
 
-    def _entry(self) -> Entry:
+    def _entry(self) -> TableRow:
         if (entry := self._console.table.rows.selected) is None:
             raise Refused("table", "no run is selected")
         return entry
@@ -114,7 +114,7 @@ class OnCallActions:
         console.app.background(self._fleet.capacity, show, console.complain)
 
     def _hand_over(
-        self, entry: Entry, argv: list[str], variables: dict[str, str] | None = None, *, pause: bool
+        self, entry: TableRow, argv: list[str], variables: dict[str, str] | None = None, *, pause: bool
     ) -> None:
         def run() -> None:
             print(visible(shlex.join(argv)), flush=True)
@@ -132,9 +132,9 @@ class OnCallActions:
 
     def do_shell(self) -> None:
         entry, console = self._entry(), self._console
-        link = self._fleet.watchers[entry.run.cluster].link
+        connection = self._fleet.watchers[entry.run.cluster].connection
         console.app.background(
-            lambda: shell.shell_command(link, entry.job),
+            lambda: shell.shell_command(connection, entry.job),
             lambda argv: self._hand_over(entry, argv, pause=False),
             console.complain,
         )

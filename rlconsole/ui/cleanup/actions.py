@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rlconsole.cleanup.request import Request
+from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.errors import Refused
 from rlconsole.fleet import saves
 from rlconsole.fleet.run import Run
@@ -16,22 +16,22 @@ from rlconsole.ui.cleanup.tracker import can_publish
 from rlconsole.ui.dialogs import Pick
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class CleanupActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._cleanups = console, console.cleanups
 
     def attach(self, cluster: str, path: str, job: str) -> None:
-        def review(request: Request) -> None:
+        def review(request: CleanupRequest) -> None:
             self._review(cluster, job, lambda: request)
 
         screen = CleanupScreen(self._console, self._cleanups.site(cluster), path, f"{job} on {cluster}")
         self._console.open(screen, review, on_close=lambda: self._cleanups.read(cluster))
 
     def _review(
-        self, cluster: str, job: str, find: Callable[[], Request], then: Callable[[str], None] | None = None
+        self, cluster: str, job: str, find: Callable[[], CleanupRequest], then: Callable[[str], None] | None = None
     ) -> None:
         def started(path: str) -> None:
             self._cleanups.read(cluster)
@@ -39,13 +39,13 @@ class CleanupActions:
 
         self._console.open(Wizard(self._console, self._cleanups.site(cluster), f"{job} on {cluster}", find), started)
 
-    def _request_for(self, run: Run) -> Request:
-        experiment = saves.experiment_of(self._console.fleet.watchers[run.cluster].link, run.attempts)
+    def _request_for(self, run: Run) -> CleanupRequest:
+        experiment = saves.experiment_of(self._console.fleet.watchers[run.cluster].connection, run.attempts)
         if experiment is None:
             raise Refused(run.name, "its experiment's folder was not found", "Press f to name it.")
         inner = posixpath.dirname(experiment.exports)
         root = posixpath.dirname(inner)
-        return Request(root if any(log.startswith(f"{root}/logs/") for log in experiment.logs) else inner)
+        return CleanupRequest(root if any(log.startswith(f"{root}/logs/") for log in experiment.logs) else inner)
 
     def _queue(self, runs: Sequence[Run], behind: dict[str, str]) -> None:
         """Each run is reviewed and confirmed by itself. Its worker then waits for the one before on its cluster."""
@@ -81,7 +81,9 @@ class CleanupActions:
 
         def ask(cluster: str) -> None:
             def review(folder: str) -> None:
-                self._review(cluster, posixpath.basename(folder.strip().rstrip("/")), lambda: Request(folder.strip()))
+                self._review(
+                    cluster, posixpath.basename(folder.strip().rstrip("/")), lambda: CleanupRequest(folder.strip())
+                )
 
             console.ask(
                 "Folder", f"The experiment's folder on {cluster}.", "", lambda text: review(text) if text else None

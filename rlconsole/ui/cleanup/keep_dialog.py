@@ -1,6 +1,6 @@
 """The question about secrets, in which harmless values can be marked to be kept."""
 
-from rlconsole.cleanup.state.journal import Question
+from rlconsole.cleanup.state.journal import CleanupQuestion
 from rlconsole.ui.dialogs import Confirm, Dialog, paragraphs
 from rlconsole.ui.widgets.paint import Row, folded
 
@@ -13,7 +13,7 @@ class KeepDialog(Confirm):
 
     KEYS = "space keep or redact, ↑↓ value"
 
-    def __init__(self, question: Question, text: str, verb: str) -> None:
+    def __init__(self, question: CleanupQuestion, text: str, verb: str) -> None:
         super().__init__(question.title, self._rows, verb)
         self._about, self._choices = paragraphs(text), question.choices
         self._verb_for_all = verb

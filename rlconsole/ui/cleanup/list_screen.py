@@ -12,7 +12,7 @@ from rlconsole.ui.widgets.paint import Row, fit
 
 if TYPE_CHECKING:
     from rlconsole.ui.cleanup.actions import CleanupActions
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 def _doing(cleanup: Cleanup) -> str:
@@ -26,7 +26,7 @@ def _doing(cleanup: Cleanup) -> str:
 
 
 class CleanupList(Page[None]):
-    def __init__(self, console: "Console", actions: "CleanupActions") -> None:
+    def __init__(self, console: "MainScreen", actions: "CleanupActions") -> None:
         super().__init__("Cleanups")
         self._main, self._actions, self._chosen = console, actions, ""
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rlconsole.cleanup.plan import Plan
-from rlconsole.cleanup.request import Request, check_repo
+from rlconsole.cleanup.plan import CleanupPlan
+from rlconsole.cleanup.request import CleanupRequest, check_repo
 from rlconsole.cleanup.state.status_reader import Cleanup
-from rlconsole.cleanup.worker.client import Site
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
 from rlconsole.ui.cleanup import wizard_rows
 from rlconsole.ui.cleanup.wizard_rows import FIELDS, text_rows
@@ -16,7 +16,7 @@ from rlconsole.ui.dialogs import Confirm, Page, Pick
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 Draw = Callable[..., list[Any]]
 HINTS = {
@@ -42,11 +42,13 @@ def _names(text: str) -> tuple[str, ...]:
 class Wizard(Page[str]):
     """Closes with the journal's folder once a worker has it."""
 
-    def __init__(self, console: "Console", site: Site, title: str, find: Callable[[], Request]) -> None:
+    def __init__(
+        self, console: "MainScreen", site: WorkerClient, title: str, find: Callable[[], CleanupRequest]
+    ) -> None:
         super().__init__(f"Clean up {title}")
         self._main, self._site, self._find = console, site, find
-        self._request: Request | None = None
-        self._plan: Plan | None = None
+        self._request: CleanupRequest | None = None
+        self._plan: CleanupPlan | None = None
         self._draw: Draw | None = None
         self._journal, self._error, self._busy = "", "", ""
         self._current = False
@@ -61,14 +63,14 @@ class Wizard(Page[str]):
         request = self._request = self._request and replace(self._request, **changes)
         asked = self._asked = self._asked + 1
 
-        def work() -> tuple[Request, Plan, str, Cleanup | None, Draw]:
+        def work() -> tuple[CleanupRequest, CleanupPlan, str, Cleanup | None, Draw]:
             chosen = request or self._find()
             plan, journal = self._site.plan(chosen)
             from rlconsole.charts.plot import draw
 
             return chosen, plan, journal, self._site.read(journal), draw
 
-        def done(found: tuple[Request, Plan, str, Cleanup | None, Draw]) -> None:
+        def done(found: tuple[CleanupRequest, CleanupPlan, str, Cleanup | None, Draw]) -> None:
             if asked == self._asked:
                 self._request, self._plan, self._journal, cleanup, self._draw = found
                 self._busy, self._current = "", True
@@ -83,7 +85,7 @@ class Wizard(Page[str]):
         self._error, self._busy = str(error), ""
         self.update()
 
-    def _chart_rows(self, plan: Plan, width: int, height: int) -> list[Row]:
+    def _chart_rows(self, plan: CleanupPlan, width: int, height: int) -> list[Row]:
         if self._chart[0] != (key := (plan.step, len(plan.rewards), width, height)) and self._draw:
             self._chart = key, self._draw(wizard_rows.figure(plan), width - 1, height)
         legend = [
@@ -111,7 +113,7 @@ class Wizard(Page[str]):
             return f"{busy}{publish}enter change, m more, tab checklist, escape close"
         return f"{busy}{'enter review, ' * bool(self._plan)}r check again, f folder, m more, escape close"
 
-    def _edit(self, plan: Plan, name: str) -> None:
+    def _edit(self, plan: CleanupPlan, name: str) -> None:
         console = self._main
         if name == "private":
             self._replan(private=not (self._request and self._request.private))
@@ -139,7 +141,7 @@ class Wizard(Page[str]):
         flag, about = MORE[name].split(maxsplit=1)
         self._main.ask(flag, f"{about.capitalize()}.", " ".join(old) if many else old, change)
 
-    def _confirm(self, plan: Plan, request: Request) -> None:
+    def _confirm(self, plan: CleanupPlan, request: CleanupRequest) -> None:
         """Binds to the plan on the screen: a worker that comes to another one asks again."""
         chosen = {name: getattr(plan, name) for name in ("folder", "base_model", "datasets")}
         request = replace(request, **chosen, approved=plan.digest, approved_retries=plan.retries)
@@ -164,7 +166,10 @@ class Wizard(Page[str]):
         self._main.open(Confirm(f"Publish {plan.job}?", lambda width: labelled(lines, width, 10), "Publish"), start)
 
     def _other_folder(self, folder: str) -> None:
-        self._request, self._plan = Request(folder.strip(), after=self._request.after if self._request else ""), None
+        self._request, self._plan = (
+            CleanupRequest(folder.strip(), after=self._request.after if self._request else ""),
+            None,
+        )
         self._replan()
 
     def press(self, key: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rlconsole.cleanup.request import STEPS, Request
-from rlconsole.cleanup.state.journal import Question, Status, Step, yes_with
+from rlconsole.cleanup.request import STEPS, CleanupRequest
+from rlconsole.cleanup.state.journal import CleanupQuestion, Status, StepStatus, yes_with
 from rlconsole.cleanup.state.status_reader import LOG, Cleanup, Dispatch
-from rlconsole.cleanup.worker.client import SETUP_FAILED, Site
+from rlconsole.cleanup.worker.client import SETUP_FAILED, WorkerClient
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.errors import UserError
 from rlconsole.ui.cleanup import wizard_rows
@@ -18,7 +18,7 @@ from rlconsole.ui.dialogs import Confirm, Dialog, Page, Prompt, paragraphs
 from rlconsole.ui.widgets.paint import Row
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS, NOTE_SECONDS = 0.7, 10
@@ -63,10 +63,10 @@ def _cause(cleanup: Cleanup) -> str:
     return job + f"The last line of {cleanup.path}/{LOG}: {cleanup.last_words}" * bool(cleanup.last_words)
 
 
-class CleanupScreen(Page[Request]):
+class CleanupScreen(Page[CleanupRequest]):
     """Closes with the request if the user wants to review it again."""
 
-    def __init__(self, console: "Console", site: Site, path: str, title: str) -> None:
+    def __init__(self, console: "MainScreen", site: WorkerClient, path: str, title: str) -> None:
         super().__init__(f"Clean up {title}")
         self._main, self._site, self._path = console, site, path
         self._cleanup: Cleanup | None = None
@@ -94,7 +94,7 @@ class CleanupScreen(Page[Request]):
             self._main.app.background(lambda: self._site.read(self._path), self._show, failed)
 
     @property
-    def _question(self) -> Question | None:
+    def _question(self) -> CleanupQuestion | None:
         cleanup = self._cleanup
         question = cleanup.status.question if cleanup and cleanup.state == "asking" else None
         return question if question and question.id not in self._answered and not self._read_only else None
@@ -127,7 +127,7 @@ class CleanupScreen(Page[Request]):
         self._changing, self._note = True, ""
         self._main.app.background(work, lambda _: over(""), lambda error: over(str(error)))
 
-    def _answer(self, question: Question, text: str) -> None:
+    def _answer(self, question: CleanupQuestion, text: str) -> None:
         def work() -> None:
             if self._site.answer(self._path, question, text):
                 self._sent_for.add(question.id)
@@ -135,7 +135,7 @@ class CleanupScreen(Page[Request]):
 
         self._change(work)
 
-    def _ask(self, question: Question) -> None:
+    def _ask(self, question: CleanupQuestion) -> None:
         def check(text: str) -> None:
             if text != question.typed:
                 raise UserError("name", f"type {question.typed} exactly", "Escape leaves the folder.")
@@ -182,7 +182,9 @@ class CleanupScreen(Page[Request]):
     def rows(self, width: int, height: int) -> list[Row]:
         cleanup, status = self._cleanup, self._cleanup.status if self._cleanup else Status()
         cursor, lacks_worker = self._current(status), cleanup and cleanup.state in ("dead", "not started")
-        broken = {name: Step("failed", "broken off") for name, one in status.steps.items() if one.status == "running"}
+        broken = {
+            name: StepStatus("failed", "broken off") for name, one in status.steps.items() if one.status == "running"
+        }
         rows = wizard_rows.checklist(status.steps | broken if lacks_worker else status.steps, cursor, width)
         if cleanup is None or self._lost:
             return [*rows, [], *text_rows(self._lost, "warning", width)]

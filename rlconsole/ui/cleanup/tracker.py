@@ -9,8 +9,8 @@ from rlconsole.fleet.run import Run
 
 if TYPE_CHECKING:
     from rlconsole.cleanup.state.status_reader import Cleanup
-    from rlconsole.cleanup.worker.client import Site
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.cleanup.worker.client import WorkerClient
+    from rlconsole.ui.main.screen import MainScreen
 
 IDLE_SECONDS, BUSY_SECONDS = 60, 5
 
@@ -21,19 +21,19 @@ def can_publish(run: Run) -> bool:
 
 
 class Cleanups:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console = console
-        self._sites: dict[str, Site] = {}
+        self._sites: dict[str, WorkerClient] = {}
         self._read_at: dict[str, float] = {}
         self._reading: set[str] = set()
         self.found: dict[str, list[Cleanup]] = {}
         self.errors: dict[str, str] = {}
 
-    def site(self, cluster: str) -> "Site":
-        from rlconsole.cleanup.worker.client import Site
+    def site(self, cluster: str) -> "WorkerClient":
+        from rlconsole.cleanup.worker.client import WorkerClient
 
         if cluster not in self._sites:
-            self._sites[cluster] = Site(self._console.fleet, cluster)
+            self._sites[cluster] = WorkerClient(self._console.fleet, cluster)
         return self._sites[cluster]
 
     def of(self, run: Run) -> "Cleanup | None":

@@ -4,10 +4,10 @@ import re
 
 from rlconsole.charts.figure import Figure
 from rlconsole.charts.series import Series
-from rlconsole.cleanup.plan import STEP_OF, Plan, Problem, describe
+from rlconsole.cleanup.plan import STEP_OF, CleanupPlan, PlanProblem, describe
 from rlconsole.cleanup.request import STEPS
-from rlconsole.cleanup.state.journal import Step
-from rlconsole.cleanup.state.lease import Progress
+from rlconsole.cleanup.state.journal import StepStatus
+from rlconsole.cleanup.state.lease import StepProgress
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.text import number, visible
 from rlconsole.ui.widgets.paint import Row, fit, folded, labelled
@@ -41,7 +41,7 @@ def text_rows(text: str, roles: str, width: int) -> list[Row]:
     return [[(f" {line}", roles)] for line in folded(text, width - 2)] if text else []
 
 
-def explained(problem: Problem) -> str:
+def explained(problem: PlanProblem) -> str:
     """The engine's fixes name flags, which here are fields and options."""
     flags = set(re.findall(r"--([a-z-]+)", f"{problem.cause} {problem.fix}"))
     fields = flags & {name.replace("_", "-") for name in FIELDS}
@@ -52,7 +52,7 @@ def explained(problem: Problem) -> str:
     )
 
 
-def cautions(plan: Plan) -> list[tuple[str, str, str]]:
+def cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
     said = [
         f"{getattr(plan, key)} exists, and stays {'private' if private else 'public'}. Overwriting is asked first."
         for key, private in plan.existing.items()
@@ -62,14 +62,14 @@ def cautions(plan: Plan) -> list[tuple[str, str, str]]:
     return [("", one, "warning") for one in (*said, *plan.warnings)]
 
 
-def planned_steps(plan: Plan | None) -> dict[str, Step]:
-    steps = {name: Step(detail=plan.intentions()[name] if plan else "") for name in STEPS}
+def planned_steps(plan: CleanupPlan | None) -> dict[str, StepStatus]:
+    steps = {name: StepStatus(detail=plan.intentions()[name] if plan else "") for name in STEPS}
     for name, problem in plan.problems.items() if plan else ():
-        steps[STEP_OF.get(name, "register")] = Step("failed", f"{problem.where}: {problem.cause}", problem.fix)
+        steps[STEP_OF.get(name, "register")] = StepStatus("failed", f"{problem.where}: {problem.cause}", problem.fix)
     return steps
 
 
-def checklist(steps: dict[str, Step], cursor: int | None, width: int) -> list[Row]:
+def checklist(steps: dict[str, StepStatus], cursor: int | None, width: int) -> list[Row]:
     rows: list[Row] = []
     for index, (name, step) in enumerate(steps.items()):
         (mark, role), bold = LOOKS[step.status], " bold" * (index == cursor)
@@ -86,7 +86,7 @@ def checklist(steps: dict[str, Step], cursor: int | None, width: int) -> list[Ro
     return rows
 
 
-def checks(plan: Plan | None, width: int) -> list[Row]:
+def checks(plan: CleanupPlan | None, width: int) -> list[Row]:
     rows: list[Row] = []
     others = {name: name.replace("_", " ").capitalize() for name in (plan.problems if plan else ())}
     for name, title in (others | CHECKS).items():
@@ -101,14 +101,14 @@ def checks(plan: Plan | None, width: int) -> list[Row]:
     return rows
 
 
-def figure(plan: Plan) -> Figure:
+def figure(plan: CleanupPlan) -> Figure:
     steps, rewards = list(map(float, plan.rewards)), list(plan.rewards.values())
     lines = [(Series(steps, rewards), "muted"), (Series(steps, ema(rewards)), "primary")]
     best = next(((one.step, one.ema) for one in plan.candidates if one.step == plan.step and one.ema is not None), None)
     return Figure(lines=lines, saves=[one.step for one in plan.candidates if one.passed_over is None], best=best)
 
 
-def candidate_labels(plan: Plan) -> dict[str, str]:
+def candidate_labels(plan: CleanupPlan) -> dict[str, str]:
     labels = {}
     for candidate in plan.candidates:
         if candidate.path:
@@ -117,14 +117,14 @@ def candidate_labels(plan: Plan) -> dict[str, str]:
     return labels
 
 
-def field_value(plan: Plan, name: str) -> str:
+def field_value(plan: CleanupPlan, name: str) -> str:
     if name == "step":
         chosen = next((one for one in plan.candidates if one.step == plan.step), None)
         return f"step {chosen.step}, EMA {number(chosen.ema)}" if chosen else ""
     return str({"private": plan.visibility, "datasets": ", ".join(plan.datasets)}.get(name, getattr(plan, name)))
 
 
-def form(plan: Plan, cursor: int, width: int) -> list[Row]:
+def form(plan: CleanupPlan, cursor: int, width: int) -> list[Row]:
     rows: list[Row] = []
     for index, (name, title) in enumerate(FIELDS.items()):
         problem, here = plan.problems.get("export" if name == "step" else name), index == cursor
@@ -146,7 +146,7 @@ def form(plan: Plan, cursor: int, width: int) -> list[Row]:
     return [*rows, *labelled(facts, width, 13)]
 
 
-def progress_row(progress: Progress) -> Row:
+def progress_row(progress: StepProgress) -> Row:
     filled = BAR * progress.done // progress.total if progress.total else 0
     bar = [("━" * filled, "primary"), ("━" * (BAR - filled) + " ", "muted")] * bool(progress.total)
     return [(" ", ""), *bar, (visible(str(progress)), "")]

@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, cast
 from rlconsole.config.recipes import describe_recipes
 from rlconsole.errors import Refused, UserError
 from rlconsole.launch import retry
-from rlconsole.launch.plan import Request
+from rlconsole.launch.plan import LaunchRequest
 from rlconsole.ui.dialogs import Confirm, Pick, paragraphs
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.learning.trend import after_timeout
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
-    from rlconsole.ui.main.table.columns import Entry
+    from rlconsole.ui.main.screen import MainScreen
+    from rlconsole.ui.main.table.columns import TableRow
 
 RETRIES = 3
 
 
 class LaunchActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._fleet = console, console.fleet
 
-    def _open(self, request: Request) -> None:
+    def _open(self, request: LaunchRequest) -> None:
         from rlconsole.ui.launch.form_screen import LaunchForm
 
         self._console.open(LaunchForm(self._console, request))
@@ -39,10 +39,10 @@ class LaunchActions:
             console.complain(error)
 
         # Open at once, or the letters of a recipe's name would be taken for the table's keys.
-        console.open(pick, lambda name: self._open(Request(name)))
+        console.open(pick, lambda name: self._open(LaunchRequest(name)))
         console.app.background(partial(describe_recipes, self._fleet.config.folder), show, failed)
 
-    def _retry(self, entry: "Entry", count: int) -> None:
+    def _retry(self, entry: "TableRow", count: int) -> None:
         console, run = self._console, entry.run
         causes = " or ".join(WORDS[cause] for cause in self._fleet.config.settings.launch.retry_causes)
         text = (

@@ -8,8 +8,8 @@ from textual import events
 
 from rlconsole.config.recipes import Key, Recipe
 from rlconsole.errors import UserError
-from rlconsole.launch.plan import Plan, Request, findings
-from rlconsole.launch.planner import UNDECIDED, Planner
+from rlconsole.launch.plan import LaunchPlan, LaunchRequest, findings
+from rlconsole.launch.planner import UNDECIDED, LaunchPlanner
 from rlconsole.launch.values import axes, pairs
 from rlconsole.text import plural, visible
 from rlconsole.ui.cleanup.wizard_rows import text_rows
@@ -18,7 +18,7 @@ from rlconsole.ui.launch.progress_screen import LaunchScreen, finding_rows
 from rlconsole.ui.widgets.paint import Row, fit
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 EXTRAS = {
     "+env": Key("Variables, as NAME=VALUE with spaces between them."),
@@ -36,14 +36,14 @@ def _words(name: str, text: str) -> list[str]:
 
 
 class LaunchForm(Page[None]):
-    def __init__(self, console: "Console", request: Request) -> None:
+    def __init__(self, console: "MainScreen", request: LaunchRequest) -> None:
         super().__init__(f"Launch {request.recipe}")
-        self._main, self._request, self._planner = console, request, Planner(console.fleet)
+        self._main, self._request, self._planner = console, request, LaunchPlanner(console.fleet)
         env = [f"{name[4:]}={text}" for name, text in request.given.items() if name.startswith("env.")]
         self._typed = {name: text for name, text in request.given.items() if not name.startswith("env.")}
         self._typed |= {"+env": shlex.join(env)} if env else {}
         self._fields: dict[str, Key] = {}
-        self._plans: list[Plan] = []
+        self._plans: list[LaunchPlan] = []
         self._error, self._cursor = "", 0
         self._busy = self._stale = self._going_on = False
 
@@ -61,7 +61,7 @@ class LaunchForm(Page[None]):
             return
         typed, request, planner, self._busy = dict(self._typed), self._request, self._planner, True
 
-        def work() -> tuple[Recipe, list[Plan], str]:
+        def work() -> tuple[Recipe, list[LaunchPlan], str]:
             recipe = planner.recipe(request.recipe)
             try:
                 env = pairs(f"env.{word}" for word in _words("env", typed.get("+env", "")))
@@ -77,7 +77,7 @@ class LaunchForm(Page[None]):
         self._busy, self._error = False, str(error)
         self.update()
 
-    def _planned(self, found: tuple[Recipe, list[Plan], str]) -> None:
+    def _planned(self, found: tuple[Recipe, list[LaunchPlan], str]) -> None:
         (recipe, plans, self._error), self._busy = found, False
         self._plans = plans or self._plans
         names = [*(name for name in FIRST if name in recipe.keys), *(name for name in recipe.keys if name != "retries")]
@@ -100,7 +100,7 @@ class LaunchForm(Page[None]):
         if launched:
             self.close()
         else:  # a new id, and the checkouts as they are now
-            self._planner = Planner(self._main.fleet)
+            self._planner = LaunchPlanner(self._main.fleet)
             self._replan()
 
     def _default(self, name: str) -> str:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Literal
 
 from rlconsole.errors import UserError
 from rlconsole.launch import checks, follow
-from rlconsole.launch.follow import Follower, Outcome
-from rlconsole.launch.local import Voice
-from rlconsole.launch.plan import Plan, findings, question
+from rlconsole.launch.follow import Follower, LaunchOutcome
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.plan import LaunchPlan, findings, question
 from rlconsole.secrets import mask
 from rlconsole.text import visible
 from rlconsole.ui.cleanup.wizard_rows import text_rows
@@ -16,7 +16,7 @@ from rlconsole.ui.dialogs import Confirm, Page
 from rlconsole.ui.widgets.paint import Row, fit, folded, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 Phase = Literal["Checks", "Review", "Submit", "Startup", "Report"]
 PHASES: tuple[Phase, ...] = ("Checks", "Review", "Submit", "Startup", "Report")
@@ -25,7 +25,7 @@ OUTPUT_LINES = 200
 INDENT = 18
 
 
-def finding_rows(plans: Sequence[Plan], width: int) -> list[Row]:
+def finding_rows(plans: Sequence[LaunchPlan], width: int) -> list[Row]:
     rows: list[Row] = []
     for kind, one in findings(plans):
         (mark, role), waived = MARKS[kind], ", waived" * (kind == "waived")
@@ -37,21 +37,21 @@ def finding_rows(plans: Sequence[Plan], width: int) -> list[Row]:
 class LaunchScreen(Page[bool]):
     """Closes with whether anything was launched."""
 
-    def __init__(self, console: "Console", plans: Sequence[Plan]) -> None:
+    def __init__(self, console: "MainScreen", plans: Sequence[LaunchPlan]) -> None:
         super().__init__(f"Launch {plans[0].recipe.name}")
         self._main, self._fleet, self._plans = console, console.fleet, list(plans)
         self._phase: Phase = "Checks"
         self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
-        self._voice = Voice(self._step, self._output.append, watched=True)
+        self._voice = ProgressCallbacks(self._step, self._output.append, watched=True)
         self._doing, self._error, self._copied = "Looking at the cluster and the ledger", "", False
         self._passed: list[tuple[str, str]] = []
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[LaunchOutcome] = []
 
     def _step(self, text: str) -> None:
         self._doing = text
 
     def on_mount(self) -> None:
-        def work() -> tuple[list[Plan], list[tuple[str, str]]]:
+        def work() -> tuple[list[LaunchPlan], list[tuple[str, str]]]:
             plans = [checks.prepared(self._fleet, plan) for plan in self._plans]
             return (
                 (plans, [])
@@ -59,7 +59,7 @@ class LaunchScreen(Page[bool]):
                 else checks.run_gates(self._fleet, plans, self._voice)
             )
 
-        def done(found: tuple[list[Plan], list[tuple[str, str]]]) -> None:
+        def done(found: tuple[list[LaunchPlan], list[tuple[str, str]]]) -> None:
             (self._plans, self._passed), self._doing = found, ""
             self._phase = "Checks" if any(plan.violations for plan in self._plans) else "Review"
             self.update()

@@ -17,7 +17,7 @@ from rlconsole.ui.dialogs import Confirm, Notice, Pick, paragraphs
 from rlconsole.ui.ledger.diff_screen import LedgerScreen, diff_rows
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 MARK_SECONDS = 30
 
@@ -30,7 +30,7 @@ def _mark(change: Change) -> str:
 
 
 class LedgerActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._fleet = console, console.fleet
         self._marked: tuple[object, float] = (None, 0)
         self._marking = False

@@ -7,7 +7,7 @@ from textual.strip import Strip
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.text import duration, number, visible
-from rlconsole.ui.main.table.columns import LOOKS, Entry, note, staleness
+from rlconsole.ui.main.table.columns import LOOKS, TableRow, note, staleness
 from rlconsole.ui.widgets.paint import Canvas, Row, Span, fit, folded, spread, width_of
 
 
@@ -67,7 +67,7 @@ def header(views: Sequence[ClusterView], count: int, login_key: str, read_only: 
     return spread(left, right, width)
 
 
-def detail_line(entry: Entry | None, counts: str, width: int) -> Row:
+def detail_line(entry: TableRow | None, counts: str, width: int) -> Row:
     left: list[Span] = []
     right = [(f" {counts} ", "muted")]
     if entry:
@@ -76,7 +76,7 @@ def detail_line(entry: Entry | None, counts: str, width: int) -> Row:
         left = [(f" {glyph}", look), (f" {visible(entry.run.cluster)}:{entry.job.id}", "muted")]
         left += [(f"  {text}", role)] * bool(text)
         reward = entry.run.trend.reward
-        latest = (f"  reward {number(reward)}" * (entry.link is None and reward is not None), "")
+        latest = (f"  reward {number(reward)}" * (entry.attempt is None and reward is not None), "")
         left += [latest] * (width_of([*left, latest, *right]) <= width)
         name, room = visible(entry.run.name), width - width_of([*left, *right]) - 2
         left += [(f"  {fit(name, room, keep_end=True)}", "muted")] * (room >= min(len(name), 12))

@@ -14,7 +14,7 @@ from rlconsole.ui.help import Help
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 def _cluster_lines(view: ClusterView, route: str) -> list[tuple[str, str, str]]:
@@ -34,7 +34,7 @@ def _logged(entries: list[dict[str, Any]], width: int) -> list[Row]:
 
 
 class ConsoleActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._fleet = console, console.fleet
 
     def do_help(self) -> None:
@@ -61,7 +61,7 @@ class ConsoleActions:
         def text(width: int) -> list[Row]:
             views, watchers = self._fleet.views.values(), self._fleet.watchers
             return labelled(
-                [line for view in views for line in _cluster_lines(view, watchers[view.name].link.route)], width
+                [line for view in views for line in _cluster_lines(view, watchers[view.name].connection.route)], width
             )
 
         self._console.open(Notice("Clusters", text))
@@ -97,4 +97,4 @@ class ConsoleActions:
                 console.on_terminal(lambda: ssh(argv))
             self._fleet.poll_now(name, login=argv is None)
 
-        console.app.background(self._fleet.watchers[name].link.login_command, go, console.complain)
+        console.app.background(self._fleet.watchers[name].connection.login_command, go, console.complain)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from rlconsole.ui.cleanup.tracker import can_publish
 from rlconsole.ui.keymap import OWN, Action
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.widgets.paint import Row, spread, width_of
 from rlconsole.verdicts.attention import Urgency
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 FOR_THE_ROW = 3
 IN_TABLE = ("next_pane", "filter", "open", "palette", "sort", "mark", "launch", "ledger", "zoom")
@@ -20,7 +20,7 @@ IN_PANE = {
 }
 
 
-def _for_row(entry: Entry, console: "Console") -> dict[str, object]:
+def _for_row(entry: TableRow, console: "MainScreen") -> dict[str, object]:
     """Whether each action is called for, the most pressing first."""
     run, live = entry.run, entry.view.ok and not entry.run.has_ended
     return {
@@ -37,7 +37,7 @@ def _for_row(entry: Entry, console: "Console") -> dict[str, object]:
     }
 
 
-def _in_table(console: "Console", offered: Sequence[str]) -> list[str]:
+def _in_table(console: "MainScreen", offered: Sequence[str]) -> list[str]:
     rows = console.table.rows
     wanted: dict[str, object] = {"login": any(view.needs_user for view in console.fleet.views.values())}
     if rows.marked:
@@ -52,7 +52,7 @@ def _in_table(console: "Console", offered: Sequence[str]) -> list[str]:
     return [*called[:FOR_THE_ROW], *back, *IN_TABLE[:3], *own, *called[FOR_THE_ROW:], *IN_TABLE[3:]]
 
 
-def hints(console: "Console", in_pane: bool, width: int) -> Row:
+def hints(console: "MainScreen", in_pane: bool, width: int) -> Row:
     """Help and quit keep their place. The others fill what is left, in order."""
     actions = {one.id: one for one in console.actions if one.keys}
 

@@ -39,7 +39,7 @@ FLASH_SECONDS = 5
 CLOCK_SECONDS = 11  # longer than the usual gap between updates, each of which repaints anyway
 
 
-class Console(Screen[None]):
+class MainScreen(Screen[None]):
     DEFAULT_CSS = """
     Console { layout: vertical; overflow: hidden; }
     Console Pane { height: 1fr; }

@@ -14,7 +14,7 @@ from rlconsole.ui.main.table.model import WORST_FIRST
 from rlconsole.ui.widgets.paint import Row, folded
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 _WORDS = {"time_limit": "Change the limit of"}
 _WARNINGS = {
@@ -33,7 +33,7 @@ def _listing(commands: list[Command], warning: str, width: int) -> list[Row]:
 
 
 class TableActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._rows = console, console.table.rows
 
     def do_open(self) -> None:
@@ -75,7 +75,7 @@ class TableActions:
             self._rows.move_to(self._rows.cursor + 1)
 
     def do_mark_all(self) -> None:
-        self._rows.marked |= {entry.key for entry in self._rows.shown if not entry.link}
+        self._rows.marked |= {entry.key for entry in self._rows.shown if not entry.attempt}
 
     def _jobs(self, verb: Verb) -> list[tuple[str, Job]]:
         """Read once, when the key is pressed: rows may move while a dialog is open, and ids do not."""
@@ -125,7 +125,7 @@ class TableActions:
     def do_cancel(self) -> None:
         jobs = self._jobs("cancel")
         with_retries, warnings = job_control.dependents(self._console.fleet, jobs)
-        one_link = all(entry.link for entry in self._rows.chosen)
+        one_link = all(entry.attempt for entry in self._rows.chosen)
         self._confirm("cancel", jobs if one_link else with_retries, also=warnings)
 
     def do_hold(self) -> None:

@@ -5,28 +5,28 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.strip import Strip
 
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.widgets.paint import Canvas, Row
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class Pane(Canvas):
     TITLE: ClassVar[str] = ""
     SCOPE: ClassVar[str] = ""
-    entry: Entry | None = None
+    entry: TableRow | None = None
 
     @property
-    def console(self) -> "Console":
-        return cast("Console", self.screen)
+    def console(self) -> "MainScreen":
+        return cast("MainScreen", self.screen)
 
     @property
     def status(self) -> str:
         """Shown at the right of the tabs."""
         return ""
 
-    def show(self, entry: Entry | None) -> None:
+    def show(self, entry: TableRow | None) -> None:
         """Called while the pane is on view, whenever the selection or its data may have changed."""
         self.entry = entry
 
@@ -49,7 +49,7 @@ class Pane(Canvas):
         self.redraw()
 
 
-def _subject(entry: Entry | None) -> object:
+def _subject(entry: TableRow | None) -> object:
     return entry and (entry.run.cluster, entry.job.key, entry.job.has_ended, entry.view.ok)
 
 
@@ -62,7 +62,7 @@ class Scroller(Pane):
     looked_up: Sequence[str] = ()
     lookup_state = ""
 
-    def look_up(self, entry: Entry) -> Sequence[str]:
+    def look_up(self, entry: TableRow) -> Sequence[str]:
         """What the pane needs from the cluster. Called off the UI loop, once for each job and state."""
         return ()
 
@@ -79,7 +79,7 @@ class Scroller(Pane):
     def rows(self, width: int) -> list[Row]:
         raise NotImplementedError
 
-    def show(self, entry: Entry | None) -> None:
+    def show(self, entry: TableRow | None) -> None:
         if (entry and entry.key) != (self.entry and self.entry.key):
             self._top = 0
         super().show(entry)

@@ -13,7 +13,7 @@ from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
 from rlconsole.storage.database import CacheReplaced
 from rlconsole.text import duration
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Pane
 from rlconsole.ui.widgets.paint import Row, flowed, folded
 
@@ -26,15 +26,15 @@ Span = tuple[float, float]
 
 
 @frozen
-class Subject:
+class ChartedRun:
     runs: tuple[str, ...]
     key: str
     by_time: bool
 
 
 @frozen
-class Request:
-    subject: Subject
+class ChartRequest:
+    subject: ChartedRun
     revisions: tuple[int, ...]
     size: tuple[int, int]
     span: Span | None
@@ -61,10 +61,10 @@ class ChartPane(Pane):
         super().__init__()
         self._key, self._by_time, self._log = REWARD, False, False
         self._span: Span | None = None
-        self._entries: list[Entry] = []
-        self._shown: Request | None = None
+        self._entries: list[TableRow] = []
+        self._shown: ChartRequest | None = None
         self._rows: list[Row] = []
-        self._loaded: tuple[Subject, tuple[int, ...], Figure] | None = None
+        self._loaded: tuple[ChartedRun, tuple[int, ...], Figure] | None = None
         self._saves: tuple[str, float, Choice | None] = ("", 0, None)
         self._reload_at = 0.0
         self._busy = False
@@ -74,7 +74,7 @@ class ChartPane(Pane):
         zoom = self._span and "-".join(duration(x) if self._by_time else f"{x:.0f}" for x in self._span)
         return " · ".join(filter(None, ["by time" if self._by_time else "by step", zoom, "log scale" * self._log]))
 
-    def show(self, entry: Entry | None) -> None:
+    def show(self, entry: TableRow | None) -> None:
         if (entry and entry.run.key) != (self.entry and self.entry.run.key):
             self._span = None
         super().show(entry)
@@ -88,8 +88,8 @@ class ChartPane(Pane):
     def _runs(self) -> list[Run]:
         return [entry.run for entry in self._entries]
 
-    def _request(self) -> Request:
-        subject = Subject(tuple(run.key for run in self._runs), self._key, self._by_time)
+    def _request(self) -> ChartRequest:
+        subject = ChartedRun(tuple(run.key for run in self._runs), self._key, self._by_time)
         revisions = tuple(
             hash((one.id, one.count, one.provisional, one.error, one.caught_up))
             for run in self._runs
@@ -97,7 +97,7 @@ class ChartPane(Pane):
         )
         if self._loaded and self._loaded[0] == subject and time.monotonic() < self._reload_at:
             revisions = self._loaded[1]  # a huge curve is not loaded again for every new step
-        return Request(subject, revisions, (self.size.width, self.size.height), self._span, self._log)
+        return ChartRequest(subject, revisions, (self.size.width, self.size.height), self._span, self._log)
 
     def on_resize(self) -> None:
         self._update()
@@ -119,7 +119,7 @@ class ChartPane(Pane):
     def _text(self, text: str, role: str) -> list[Row]:
         return [[(f" {line}", role)] for line in folded(text, self.size.width - 2)]
 
-    def _load(self, request: Request, entries: list[Entry]) -> "Figure":
+    def _load(self, request: ChartRequest, entries: list[TableRow]) -> "Figure":
         from rlconsole.charts.figure import compose
         from rlconsole.checkpoints import best_checkpoint
         from rlconsole.fleet import targets
@@ -138,7 +138,7 @@ class ChartPane(Pane):
         )
         return figure
 
-    def _paint(self, request: Request, entries: list[Entry]) -> list[Row]:
+    def _paint(self, request: ChartRequest, entries: list[TableRow]) -> list[Row]:
         from rlconsole.charts.plot import draw
 
         loaded, (width, height) = self._loaded, request.size

@@ -6,7 +6,7 @@ from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.secrets import mask
 from rlconsole.text import duration, visible
-from rlconsole.ui.main.table.columns import Entry, seconds_left
+from rlconsole.ui.main.table.columns import TableRow, seconds_left
 from rlconsole.ui.panes.base import Scroller
 from rlconsole.ui.widgets.paint import Row, folded, labelled
 
@@ -28,7 +28,7 @@ def _state(job: Job) -> str:
     return job.state + ending + f", requeued {job.restarts} times".replace(" 1 times", " once") * bool(job.restarts)
 
 
-def _facts(entry: Entry) -> list[tuple[str, str]]:
+def _facts(entry: TableRow) -> list[tuple[str, str]]:
     job, left = entry.job, seconds_left(entry)
     now = time.time() + entry.view.clock_offset
     limit = (
@@ -57,7 +57,7 @@ def _facts(entry: Entry) -> list[tuple[str, str]]:
 class JobPane(Scroller):
     TITLE = "Job"
 
-    def look_up(self, entry: Entry) -> list[str]:
+    def look_up(self, entry: TableRow) -> list[str]:
         line, script = self.console.fleet.watchers[entry.run.cluster].scheduler.submission(entry.job)
         return [line, *script]
 

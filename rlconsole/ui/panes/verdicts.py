@@ -3,7 +3,7 @@
 import time
 
 from rlconsole.fleet import describe
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Scroller
 from rlconsole.ui.widgets.paint import Row, labelled
 
@@ -24,11 +24,11 @@ class GatePane(Scroller):
 class HealthPane(Scroller):
     TITLE = "Health"
 
-    def show(self, entry: Entry | None) -> None:
+    def show(self, entry: TableRow | None) -> None:
         super().show(entry)
         self.console.fleet.look_closely([entry.run] if entry else [])
 
-    def look_up(self, entry: Entry) -> list[str]:
+    def look_up(self, entry: TableRow) -> list[str]:
         scheduler = self.console.fleet.watchers[entry.run.cluster].scheduler
         return [scheduler.efficiency(entry.job).text] if entry.job.has_ended and entry.job.has_run else []
 

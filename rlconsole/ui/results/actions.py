@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from rlconsole.errors import Refused
 from rlconsole.ui.dialogs import Pick, PickMany
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 
 if TYPE_CHECKING:
-    from rlconsole.results.subjects import Subject
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.results.subjects import RunReference
+    from rlconsole.ui.main.screen import MainScreen
     from rlconsole.ui.results.task_screen import Task
 
 ELSEWHERE, WHOLE, SOME = "elsewhere", "whole", "some"
@@ -17,11 +17,11 @@ CHECKPOINTS = {"best": "the best checkpoint, by reward EMA", "latest": "the late
 
 
 class ResultsActions:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: "MainScreen") -> None:
         self._console, self._fleet, self._rows = console, console.fleet, console.table.rows
         self._tasks: dict[str, Task] = {}
 
-    def _subjects(self, entries: Sequence[Entry]) -> list["Subject"]:
+    def _subjects(self, entries: Sequence[TableRow]) -> list["RunReference"]:
         """Read once, when the key is pressed: rows may move while a dialog is open."""
         if not entries:
             raise Refused("table", "no run is selected")
@@ -35,7 +35,7 @@ class ResultsActions:
             raise Refused("compare", f"{len(chosen)} runs are marked, and it takes two")
         from rlconsole.ui.results.compare_screen import ComparePage
 
-        def show(other: "Subject | str") -> None:
+        def show(other: "RunReference | str") -> None:
             console.open(ComparePage(console, chosen[0], other))
 
         def picked(key: str) -> None:
@@ -59,7 +59,7 @@ class ResultsActions:
 
         self._console.open(SweepPage(self._console, subjects))
 
-    def _choose_steps(self, subject: "Subject", then: Callable[[Sequence[str]], None]) -> None:
+    def _choose_steps(self, subject: "RunReference", then: Callable[[Sequence[str]], None]) -> None:
         from rlconsole.results.pins import labels
 
         console = self._console

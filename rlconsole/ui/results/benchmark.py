@@ -9,8 +9,8 @@ from rlconsole.ledger import edits, files
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.results import benchmark, pins, scores, sync
-from rlconsole.results.subjects import Subject
-from rlconsole.results.tables import Table
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.tables import ResultsTable
 from rlconsole.text import byte_size, plural
 from rlconsole.ui.dialogs import Confirm, paragraphs
 from rlconsole.ui.ledger.diff_screen import diff_rows
@@ -19,18 +19,18 @@ from rlconsole.ui.results.task_screen import Task, TaskPage
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class BenchmarkTask(Task):
     KIND = "benchmark"
 
-    def __init__(self, console: "Console", subjects: Sequence[Subject], wanted: Sequence[str]) -> None:
-        self._trials: list[benchmark.Trial] = []
-        self._session: benchmark.Session | None = None
+    def __init__(self, console: "MainScreen", subjects: Sequence[RunReference], wanted: Sequence[str]) -> None:
+        self._trials: list[benchmark.BenchmarkRun] = []
+        self._session: benchmark.BenchmarkSession | None = None
         super().__init__(console, subjects, wanted)
 
-    def plan_one(self, subject: Subject) -> None:
+    def plan_one(self, subject: RunReference) -> None:
         self._trials += benchmark.plan(self.fleet, pins.pin(subject, self.wanted))
 
     @property
@@ -42,10 +42,10 @@ class BenchmarkTask(Task):
         return list(self._session.scores) if self._session else []
 
     def work(self, *, again: bool = False) -> None:
-        self._session = benchmark.Session(self.fleet, self._trials, again, stop=self.stop)
+        self._session = benchmark.BenchmarkSession(self.fleet, self._trials, again, stop=self.stop)
         self._session.run()
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         return scores.table(self.fleet, self._scores) if self._scores else None
 
     def _verdict(self) -> tuple[str, str]:

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from rlconsole.results import compare, sources
-from rlconsole.results.subjects import Subject
-from rlconsole.results.tables import Table
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.tables import ResultsTable
 from rlconsole.text import visible
 from rlconsole.ui.results.table_screen import ResultsPage, in_background
 from rlconsole.ui.widgets.paint import Row, fit, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class ComparePage(ResultsPage):
-    def __init__(self, console: "Console", a: Subject, b: Subject | str) -> None:
+    def __init__(self, console: "MainScreen", a: RunReference, b: RunReference | str) -> None:
         super().__init__(console, "Compare")
         self._sides, self._everything, self._filter = (a, b), False, ""
         self._found: compare.Comparison | None = None
@@ -38,10 +38,10 @@ class ComparePage(ResultsPage):
         self.say("Reading both runs…", "muted")
         in_background(self.main, work, done, self.say)
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         return self._found.table(everything=self._everything) if self._found else None
 
-    def _wanted(self, line: compare.Line) -> bool:
+    def _wanted(self, line: compare.ComparedValue) -> bool:
         if self._filter:
             return self._filter.lower() in line.key.lower()
         return self._everything or line.status not in ("same", "unknown")

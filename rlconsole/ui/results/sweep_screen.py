@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 from rlconsole.errors import UserError
 from rlconsole.results import subjects, sweep
-from rlconsole.results.subjects import Subject
-from rlconsole.results.tables import Table
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.tables import ResultsTable
 from rlconsole.text import plural
 from rlconsole.ui.results.table_screen import ResultsPage, in_background
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class SweepPage(ResultsPage):
-    def __init__(self, console: "Console", chosen: Sequence[Subject]) -> None:
+    def __init__(self, console: "MainScreen", chosen: Sequence[RunReference]) -> None:
         super().__init__(console, f"Sweep of {plural(len(chosen), 'run')}")
         self._chosen, self._reading = chosen, False
         self._found: sweep.Sweep | None = None
@@ -41,7 +41,7 @@ class SweepPage(ResultsPage):
         self.say("Looking for checkpoints…", "muted")
         in_background(self.main, lambda: sweep.tabulate(fleet, chosen), done, failed)
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         return self._found.table if self._found else None
 
     def lay_out(self, width: int) -> list[Row]:

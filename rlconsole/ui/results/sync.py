@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from rlconsole.results import pins, sync
-from rlconsole.results.subjects import Subject
+from rlconsole.results.subjects import RunReference
 from rlconsole.text import byte_size, plural, visible
 from rlconsole.ui.dialogs import Confirm, paragraphs
 from rlconsole.ui.results.task_screen import Task, TaskPage
 from rlconsole.ui.widgets.paint import Row, fit, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 SHOWN = 200
 
@@ -19,12 +19,12 @@ SHOWN = 200
 class SyncTask(Task):
     KIND = "sync"
 
-    def __init__(self, console: "Console", subjects: Sequence[Subject], wanted: Sequence[str]) -> None:
-        self._plans: list[sync.Plan] = []
-        self._progress: sync.Progress | None = None
+    def __init__(self, console: "MainScreen", subjects: Sequence[RunReference], wanted: Sequence[str]) -> None:
+        self._plans: list[sync.SyncPlan] = []
+        self._progress: sync.SyncProgress | None = None
         super().__init__(console, subjects, wanted)
 
-    def plan_one(self, subject: Subject) -> None:
+    def plan_one(self, subject: RunReference) -> None:
         fleet, wanted = self.fleet, self.wanted
         plan = sync.of_checkpoints(fleet, subject, pins.pin(subject, wanted)) if wanted else sync.of_run(fleet, subject)
         self._plans.append(plan)
@@ -35,7 +35,7 @@ class SyncTask(Task):
         return any(plan.files for plan in self._plans)
 
     def work(self) -> None:
-        self._progress = sync.Progress()
+        self._progress = sync.SyncProgress()
         sync.fetch(self._plans, self._progress, self.stop)
 
     def _status(self, width: int) -> list[Row]:
@@ -66,7 +66,7 @@ class SyncTask(Task):
             lines += [("", f"{note}.", "warning") for note in plan.notes[:SHOWN]]
         return [*self._status(width), [], *labelled(lines[:SHOWN], width, 6)]
 
-    def _replace(self, progress: sync.Progress) -> None:
+    def _replace(self, progress: sync.SyncProgress) -> None:
         differing = progress.differing
 
         def work() -> None:

@@ -10,14 +10,14 @@ from rich.cells import cell_len
 
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.results import sync
-from rlconsole.results.tables import Table
+from rlconsole.results.tables import ResultsTable
 from rlconsole.storage.database import CacheReplaced
 from rlconsole.text import visible
 from rlconsole.ui.dialogs import Page, Pick, paragraphs
 from rlconsole.ui.widgets.paint import Row, fit
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 T = TypeVar("T")
 _MARKS = {"": " ", "preliminary": "~", "failed": "✖", "benchmarked": "✔"}
@@ -25,7 +25,7 @@ _LOOKS = {"preliminary": "warning", "failed": "error", "benchmarked": "success",
 
 
 def in_background(
-    console: "Console", work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]
+    console: "MainScreen", work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]
 ) -> None:
     def guarded() -> T:
         try:
@@ -36,7 +36,7 @@ def in_background(
     console.app.background(guarded, done, failed)
 
 
-def grid(table: Table, width: int, *, skip: int = 0, sort: str = "") -> list[Row]:
+def grid(table: ResultsTable, width: int, *, skip: int = 0, sort: str = "") -> list[Row]:
     """The first column stays, and `skip` of the next are scrolled out. What does not fit is pointed at."""
     table = table.compact()
     titles = [visible(name if "/" in name else name.upper()) + "↓" * (name == sort) for name in table.columns]
@@ -69,13 +69,13 @@ def grid(table: Table, width: int, *, skip: int = 0, sort: str = "") -> list[Row
 class ResultsPage(Page[None]):
     """Its table can be sorted, scrolled sideways and written to a file."""
 
-    def __init__(self, console: "Console", title: str) -> None:
+    def __init__(self, console: "MainScreen", title: str) -> None:
         super().__init__(title)
         self.main, self.said = console, ("", "")
         self._sort, self._reverse, self._skip = "", False, 0
         self._drawn: tuple[int, list[Row]] = (-1, [])
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         raise NotImplementedError
 
     def lay_out(self, width: int) -> list[Row]:
@@ -96,15 +96,15 @@ class ResultsPage(Page[None]):
             self.body.scroll_rows(-(10**9))
         self.update()
 
-    def _ordered(self, table: Table) -> Table:
+    def _ordered(self, table: ResultsTable) -> ResultsTable:
         if self._sort:
             return table.sorted(self._sort, reverse=self._reverse)
-        return Table(table.columns, table.rows[::-1]) if self._reverse else table
+        return ResultsTable(table.columns, table.rows[::-1]) if self._reverse else table
 
-    def grid(self, table: Table, width: int) -> list[Row]:
+    def grid(self, table: ResultsTable, width: int) -> list[Row]:
         return grid(self._ordered(table), width, skip=self._skip, sort=self._sort)
 
-    def _export(self, table: Table) -> None:
+    def _export(self, table: ResultsTable) -> None:
         def write(name: str) -> Path:
             path = sync.root(self.main.fleet) / os.path.expanduser(name.strip())
             try:

@@ -5,21 +5,21 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from rlconsole.errors import UserError
-from rlconsole.results.subjects import Subject
-from rlconsole.results.tables import Table
+from rlconsole.results.subjects import RunReference
+from rlconsole.results.tables import ResultsTable
 from rlconsole.results.transfer import Stopped
 from rlconsole.ui.dialogs import paragraphs
 from rlconsole.ui.results.table_screen import ResultsPage, in_background
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import Console
+    from rlconsole.ui.main.screen import MainScreen
 
 
 class Task:
     KIND: ClassVar[str]
 
-    def __init__(self, console: "Console", subjects: Sequence[Subject], wanted: Sequence[str]) -> None:
+    def __init__(self, console: "MainScreen", subjects: Sequence[RunReference], wanted: Sequence[str]) -> None:
         self.console, self.fleet, self.subjects, self.wanted = console, console.fleet, subjects, wanted
         self.phase: Literal["planning", "ready", "running", "over"] = "planning"
         self.stop, self.error, self.unseen = threading.Event(), "", False
@@ -34,7 +34,7 @@ class Task:
             except UserError as error:
                 self.left_out.append(str(error))
 
-    def plan_one(self, subject: Subject) -> None:
+    def plan_one(self, subject: RunReference) -> None:
         raise NotImplementedError
 
     @property
@@ -47,7 +47,7 @@ class Task:
     def rows(self, page: "TaskPage", width: int) -> list[Row]:
         raise NotImplementedError
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         return None
 
     def offers(self) -> dict[str, tuple[str, Callable[[], object]]]:
@@ -92,7 +92,7 @@ class TaskPage(ResultsPage):
     def on_mount(self) -> None:
         self.set_interval(0.25, lambda: self.update() if self._job.phase == "running" else None)
 
-    def table(self) -> Table | None:
+    def table(self) -> ResultsTable | None:
         return self._job.table()
 
     def lay_out(self, width: int) -> list[Row]:

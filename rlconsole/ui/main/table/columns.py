@@ -33,27 +33,27 @@ PUBLISHED = {"not published": "○", "publishing": "◐", "published": "◉", "c
 
 
 @frozen
-class Entry:
+class TableRow:
     """A row: a run, or one job of a run that is unfolded."""
 
     view: ClusterView
     run: Run
-    link: Attempt | None = None
+    attempt: Attempt | None = None
     ledger: str = ""
     """What is wrong with its ledger row."""
     published: str = ""
 
     @property
     def job(self) -> Job:
-        return self.link.job if self.link and self.link.job else self.run.lead
+        return self.attempt.job if self.attempt and self.attempt.job else self.run.lead
 
     @property
     def key(self) -> str:
-        return f"{self.run.key}/{self.job.key}" if self.link else self.run.key
+        return f"{self.run.key}/{self.job.key}" if self.attempt else self.run.key
 
     @property
     def jobs(self) -> tuple[Job, ...]:
-        return (self.job,) if self.link else self.run.jobs
+        return (self.job,) if self.attempt else self.run.jobs
 
     @property
     def now(self) -> float:
@@ -65,9 +65,9 @@ def staleness(view: ClusterView) -> str:
     return age + visible(view.trouble)
 
 
-def _name(entry: Entry) -> Span:
-    if entry.link:
-        last = entry.link is entry.run.attempts[-1]
+def _name(entry: TableRow) -> Span:
+    if entry.attempt:
+        last = entry.attempt is entry.run.attempts[-1]
         return f"{'└' if last else '├'} {entry.job.id}" + f" ↻{entry.job.restarts}" * bool(entry.job.restarts), ""
     queued = sum(job.is_waiting and job.base_id != entry.job.base_id for job in entry.run.jobs)
     marks = f" ↻{entry.run.restarts}" * bool(entry.run.restarts) + f" +{queued}" * bool(queued)
@@ -75,7 +75,7 @@ def _name(entry: Entry) -> Span:
     return visible(entry.run.name) + marks + " ±" * bool(entry.ledger), ""
 
 
-def _state(entry: Entry) -> Span:
+def _state(entry: TableRow) -> Span:
     job = entry.job
     if not entry.view.ok and not job.has_ended:
         return f"{visible(job.state)}?", "muted"
@@ -85,10 +85,10 @@ def _state(entry: Entry) -> Span:
     return visible(job.state), "" if job.state == "RUNNING" else "muted"
 
 
-def _gate(entry: Entry) -> Span:
+def _gate(entry: TableRow) -> Span:
     run = entry.run
-    if entry.link:
-        return ("verified", "success") if entry.link.stepped else NOTHING
+    if entry.attempt:
+        return ("verified", "success") if entry.attempt.stepped else NOTHING
     age = entry.now - (run.lead.started or entry.now)
     not_training = run.gate.verdict == "starting" and not run.attempt.facts.trainer and age > UNRECOGNISED_SECONDS
     if run.gate.verdict is None or not_training:
@@ -96,38 +96,38 @@ def _gate(entry: Entry) -> Span:
     return run.gate.verdict, "muted" if run.urgency == Urgency.STOPPED else VERDICT_ROLES.get(run.gate.verdict, "muted")
 
 
-def _step(entry: Entry) -> Span:
-    if entry.link:
-        facts = entry.link.facts
+def _step(entry: TableRow) -> Span:
+    if entry.attempt:
+        facts = entry.attempt.facts
         return NOTHING if facts.last_step is None else (f"{facts.first_step}-{facts.last_step}", "muted")
     run = entry.run
     return NOTHING if run.step is None else (f"{run.step}/{run.total}" if run.total else str(run.step), "")
 
 
-def _ema(entry: Entry) -> Span:
+def _ema(entry: TableRow) -> Span:
     trend = entry.run.trend
-    if entry.link or trend.ema is None:
+    if entry.attempt or trend.ema is None:
         return "", ""
     return f"{sparkline(trend.spark):<{CURVE_WIDTH}}{number(trend.ema)}", "primary"
 
 
-def seconds_left(entry: Entry) -> float | None:
+def seconds_left(entry: TableRow) -> float | None:
     job = entry.job
     return (
         job.started + job.time_limit - entry.now if job.state == "RUNNING" and job.started and job.time_limit else None
     )
 
 
-def _elapsed(entry: Entry) -> float | None:
+def _elapsed(entry: TableRow) -> float | None:
     job = entry.job
     return (job.ended or job.lost_at or entry.now) - job.started if job.started else None
 
 
-def note(entry: Entry) -> Span:
+def note(entry: TableRow) -> Span:
     run, job = entry.run, entry.job
     if not entry.view.ok and not run.has_ended:
         return staleness(entry.view), "warning"
-    if entry.link:
+    if entry.attempt:
         return visible(
             why_waiting(job)
         ) if job.is_waiting else f"ran {duration(_elapsed(entry))}" * job.has_run, "muted"
@@ -139,17 +139,17 @@ def note(entry: Entry) -> Span:
 @frozen
 class Column:
     title: str
-    cell: Callable[[Entry], Span]
-    order: Callable[[Entry], Any]
+    cell: Callable[[TableRow], Span]
+    order: Callable[[TableRow], Any]
     widest: int = 24
 
 
-def _words(title: str, value: Callable[[Entry], str], widest: int = 20) -> Column:
+def _words(title: str, value: Callable[[TableRow], str], widest: int = 20) -> Column:
     return Column(title, lambda entry: (visible(value(entry)) or "-", "muted"), value, widest)
 
 
 def _figure(
-    title: str, value: Callable[[Entry], float | None], show: Callable[[float | None], str], sign: int
+    title: str, value: Callable[[TableRow], float | None], show: Callable[[float | None], str], sign: int
 ) -> Column:
     return Column(title, lambda entry: (show(value(entry)), "muted"), lambda entry: _rank(value(entry), sign))
 
@@ -166,7 +166,7 @@ COLUMNS = {
     "gate": Column("GATE", _gate, lambda entry: entry.run.gate.verdict or "~"),
     "step": Column("STEP", _step, lambda entry: _rank(entry.run.step, -1)),
     "ema": Column("REWARD EMA", _ema, lambda entry: _rank(entry.run.trend.ema, -1)),
-    "reward": _figure("LATEST", lambda entry: None if entry.link else entry.run.trend.reward, number, -1),
+    "reward": _figure("LATEST", lambda entry: None if entry.attempt else entry.run.trend.reward, number, -1),
     "left": _figure("LEFT", seconds_left, duration, 1),
     "elapsed": _figure("ELAPSED", _elapsed, duration, -1),
     "age": _figure("AGE", lambda entry: entry.now - entry.jobs[0].first_submitted, duration, 1),

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.run import Run
-from rlconsole.ui.main.table.columns import COLUMNS, Entry
+from rlconsole.ui.main.table.columns import COLUMNS, TableRow
 
 WORST_FIRST = "urgency"
 
 
-def _matches(entry: Entry, words: list[str]) -> bool:
+def _matches(entry: TableRow, words: list[str]) -> bool:
     run = entry.run
     parts = [run.name, run.cluster, run.lead.state, run.gate.verdict, run.note, entry.ledger, run.attempt.facts.trainer]
     parts += [entry.published]
@@ -20,21 +20,21 @@ def _matches(entry: Entry, words: list[str]) -> bool:
 
 class Rows:
     def __init__(self) -> None:
-        self.runs: list[Entry] = []
-        self.shown: list[Entry] = []
+        self.runs: list[TableRow] = []
+        self.shown: list[TableRow] = []
         self.cursor = 0
         self.filter, self.sort, self.reverse = "", WORST_FIRST, False
         self.unfolded: set[str] = set()
         self.marked: set[str] = set()
         self.ledger_marks: dict[str, str] = {}
-        self._anchor: Entry | None = None
+        self._anchor: TableRow | None = None
 
     @property
-    def selected(self) -> Entry | None:
+    def selected(self) -> TableRow | None:
         return self.shown[self.cursor] if self.shown else None
 
     @property
-    def chosen(self) -> list[Entry]:
+    def chosen(self) -> list[TableRow]:
         """What an action applies to: the marked rows, shown or not, else the cursor's."""
         if not self.marked:
             return [self.selected] if self.selected else []
@@ -42,7 +42,7 @@ class Rows:
 
     def update(self, views: Iterable[ClusterView], published: Callable[[Run], str] = lambda run: "") -> None:
         self.runs = [
-            Entry(view, run, None, self.ledger_marks.get(run.key, ""), published(run))
+            TableRow(view, run, None, self.ledger_marks.get(run.key, ""), published(run))
             for view in views
             for run in view.runs
         ]
@@ -70,7 +70,7 @@ class Rows:
         raw_id = anchor.job.raw_id
         for index, entry in enumerate(self.shown):
             if entry.run.cluster == anchor.run.cluster and any(job.raw_id == raw_id for job in entry.jobs):
-                if anchor.link is None or entry.link:
+                if anchor.attempt is None or entry.attempt:
                     return index
                 fallback = index
         return fallback
@@ -80,5 +80,5 @@ class Rows:
         self._anchor = self.selected or self._anchor
 
 
-def _links(entry: Entry) -> list[Entry]:
-    return [Entry(entry.view, entry.run, attempt) for attempt in entry.run.attempts]
+def _links(entry: TableRow) -> list[TableRow]:
+    return [TableRow(entry.view, entry.run, attempt) for attempt in entry.run.attempts]

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from rlconsole.text import visible
-from rlconsole.ui.main.table.columns import COLUMNS, CURVE_WIDTH, DEFAULT_COLUMNS, LOOKS, Entry
+from rlconsole.ui.main.table.columns import COLUMNS, CURVE_WIDTH, DEFAULT_COLUMNS, LOOKS, TableRow
 from rlconsole.ui.main.table.model import Rows
 from rlconsole.ui.widgets.paint import Canvas, Row, fit
 
@@ -93,9 +93,9 @@ class RunTable(Canvas):
             strips.append(self.palette.strip([(" " * GUTTER + text, "muted")], width))
         return strips
 
-    def _gutter(self, entry: Entry) -> Row:
+    def _gutter(self, entry: TableRow) -> Row:
         mark = "+" if entry.key in self.rows.marked else "›" if entry is self.rows.selected else " "
-        glyph, role = (" ", "") if entry.link else LOOKS[entry.run.urgency]
+        glyph, role = (" ", "") if entry.attempt else LOOKS[entry.run.urgency]
         return [(mark, "accent bold"), (f"{glyph} ", role)]
 
     def scroll_rows(self, rows: int) -> None:

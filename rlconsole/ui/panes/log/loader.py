@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rlconsole.cluster.connection import Link, ProbeError
+from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
-from rlconsole.logs.pages import Filter, Line, LogFile, Page, Rewritten
+from rlconsole.logs.pages import Filter, LogFile, LogLine, LogPage, Rewritten
 from rlconsole.logs.window import PAGE, Fetch, LogWindow
 from rlconsole.ui.base_app import ThemedApp
 
@@ -18,12 +18,12 @@ class Hit(NamedTuple):
     """A line that a search found, and its file."""
 
     path: str
-    line: Line
+    line: LogLine
 
 
 class LogFeed:
-    def __init__(self, app: ThemedApp[Any], link: Link, path: str, changed: Callable[[], None]) -> None:
-        self._app, self.file, self._changed = app, LogFile(link, path), changed
+    def __init__(self, app: ThemedApp[Any], connection: Connection, path: str, changed: Callable[[], None]) -> None:
+        self._app, self.file, self._changed = app, LogFile(connection, path), changed
         self.window, self.only = LogWindow(), Filter()
         self.follow, self.top = True, 0
         self.error: UserError | None = None
@@ -51,7 +51,7 @@ class LogFeed:
         if self._busy or fetch is None or (self.error and not look_again):
             return
 
-        def work() -> Page | None:
+        def work() -> LogPage | None:
             try:
                 return self.file.page(fetch.offset, PAGE, forward=fetch.forward, only=only)
             except Rewritten:
@@ -60,7 +60,7 @@ class LogFeed:
         self._busy, self._asked_at = True, time.monotonic()
         self._app.background(work, lambda page: self._arrived(window, fetch, page), self._failed)
 
-    def _arrived(self, window: LogWindow, fetch: Fetch, page: Page | None) -> None:
+    def _arrived(self, window: LogWindow, fetch: Fetch, page: LogPage | None) -> None:
         self._busy, recovered, self.error = False, self.error is not None, None
         if page is None:
             self.open_at(None)
@@ -97,7 +97,7 @@ class LogFeed:
         """
         token = self.searching = object()
         only = replace(self.only, show=(*self.only.show, pattern))
-        others = [(LogFile(self.file.link, path), 0 if forward else None) for path in then]
+        others = [(LogFile(self.file.connection, path), 0 if forward else None) for path in then]
 
         def first_in(file: LogFile, start: int | None) -> Hit | None:
             try:

@@ -9,10 +9,10 @@ from textual.strip import Strip
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Refused
 from rlconsole.fleet.ingest.discovery import streams
-from rlconsole.logs.pages import Filter, Line, literal
+from rlconsole.logs.pages import Filter, LogLine, literal
 from rlconsole.text import byte_size, visible
 from rlconsole.trainers.parsing.problems import ERROR_LINE
-from rlconsole.ui.main.table.columns import Entry
+from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Pane
 from rlconsole.ui.panes.log import highlight
 from rlconsole.ui.panes.log.loader import Hit, LogFeed
@@ -36,7 +36,7 @@ class LogPane(Pane):
         self._stream = 0
         self._error_path = ""  # the other file that a search for errors led to, until another run or file is chosen
         self._filter = self._search = ""
-        self._hit: Line | None = None
+        self._hit: LogLine | None = None
         self._sub_row = self._left = 0
         self._looked_at = 0.0
 
@@ -57,12 +57,12 @@ class LogPane(Pane):
         attempts = self.entry.run.attempts if self.entry and self._job else ()
         return next((streams(attempt) for attempt in attempts if attempt.job == self._job), [])
 
-    def show(self, entry: Entry | None) -> None:
+    def show(self, entry: TableRow | None) -> None:
         if (entry and entry.key) != (self.entry and self.entry.key):
             self._chosen_link = self._error_path = ""
         super().show(entry)
         chosen = next((job for job in self._links() if job.key == self._chosen_link), None)
-        self._job = chosen or (entry.link or entry.run.attempt).job if entry else None
+        self._job = chosen or (entry.attempt or entry.run.attempt).job if entry else None
         paths = self._streams()
         path = paths[self._stream % len(paths)] if paths else None
         if self._error_path in self._streams():
@@ -70,11 +70,11 @@ class LogPane(Pane):
         if not (entry and path):
             self.feed = None
             return
-        link = self.console.fleet.watchers[entry.run.cluster].link
-        if self.feed is None or (self.feed.file.link, self.feed.file.path) != (link, path):
+        connection = self.console.fleet.watchers[entry.run.cluster].connection
+        if self.feed is None or (self.feed.file.connection, self.feed.file.path) != (connection, path):
             if self.feed:
                 self.feed.searching = None
-            self.feed = LogFeed(self.console.app, link, path, self.console.repaint)
+            self.feed = LogFeed(self.console.app, connection, path, self.console.repaint)
             self.feed.only, self._hit, self._sub_row = Filter.parse(self._filter), None, 0
             self.feed.on_filter_dropped = self._drop_filter
             self.feed.fill()
@@ -118,14 +118,14 @@ class LogPane(Pane):
             return "Reading…"
         return "No line matches the filter." if self._filter else "The log is empty."
 
-    def _rows_of(self, line: Line) -> list[Strip]:
+    def _rows_of(self, line: LogLine) -> list[Strip]:
         width = max(1, self.size.width - 1)
         strip = highlight.cells(line.text, self.palette, self._search and literal(self._search), line == self._hit)
         if not self._wrap:
             return [strip.crop(self._left, self._left + width)]
         return [strip.crop(start, start + width) for start in range(0, strip.cell_length or 1, width)]
 
-    def _walk(self, lines: list[Line], index: int, row: int) -> tuple[int, int]:
+    def _walk(self, lines: list[LogLine], index: int, row: int) -> tuple[int, int]:
         """The place `row` screen rows from the start of a line, which may be in another line."""
         while row < 0 < index:
             index -= 1
@@ -134,7 +134,7 @@ class LogPane(Pane):
             index, row = index + 1, row - height
         return index, max(0, row)
 
-    def _bottom(self, lines: list[Line]) -> tuple[int, int]:
+    def _bottom(self, lines: list[LogLine]) -> tuple[int, int]:
         return self._walk(lines, len(lines) - 1, len(self._rows_of(lines[-1])) - self.size.height)
 
     def _place(self, feed: LogFeed) -> tuple[int, int]:
@@ -267,7 +267,7 @@ class LogPane(Pane):
 
         feed = self._open_feed()
         near = feed.window.size if feed.follow else feed.top
-        self.console.on_terminal(lambda: page_through(feed.file.link, feed.file.path, near))
+        self.console.on_terminal(lambda: page_through(feed.file.connection, feed.file.path, near))
 
     def back(self) -> bool:
         if self.feed and self.feed.searching:
