@@ -4,16 +4,15 @@ import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-
-from rlconsole.frozen import frozen
 
 BLOCK = 128
 Point = tuple[float, float]
 
 
-@frozen
+@dataclass(frozen=True)
 class Thinned:
     segments: list[list[Point]]
     gaps: list[float]

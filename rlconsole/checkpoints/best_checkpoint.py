@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.checkpoints import unusable
 from rlconsole.cluster.connection import Connection
@@ -12,14 +12,13 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
 from rlconsole.fleet.skyrl_folder import Experiment
 from rlconsole.fleet.targets import Target
-from rlconsole.frozen import frozen
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.verdicts.learning.best import Candidate, Saves, candidates, warning, winner
 
 
-@frozen
+@dataclass(frozen=True)
 class Choice:
     saves: Saves
     candidates: list[Candidate]

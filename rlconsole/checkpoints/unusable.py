@@ -2,19 +2,18 @@
 
 import json
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from rlconsole.config.paths import replace_private, stamp
 from rlconsole.config.schema import Invalid, build
-from rlconsole.frozen import frozen
 from rlconsole.text import hash_of
 from rlconsole.verdicts.learning.best import Saves
 
 VERSION = 1
 
 
-@frozen
+@dataclass(frozen=True)
 class BadFile:
     """A file of weights, as it was when it was read, and what is wrong with it."""
 

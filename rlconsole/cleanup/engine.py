@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rlconsole.checkpoints import unusable
@@ -30,7 +30,6 @@ from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.text import plural
 
 RECORD = "record.json"
@@ -43,7 +42,7 @@ def journal_folder(state: Path, folder: str) -> Path:
     return state / CLEANUPS / cleanup_id(str(path))
 
 
-@frozen
+@dataclass(frozen=True)
 class StandingRun:
     """What the deletion needs to know of a job folder that is still in its place."""
 

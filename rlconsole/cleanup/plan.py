@@ -8,7 +8,6 @@ from rlconsole.cleanup.contents import listed
 from rlconsole.cleanup.registry import Duplicate
 from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import BAD, UNDECIDED, Refused, Unreachable, UserError
-from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 from rlconsole.text import byte_size, number, plural
 from rlconsole.verdicts.learning.best import Candidate
@@ -28,7 +27,7 @@ STEP_OF = {
 """The step that each of a plan's problems holds up. The rest hold up the registration."""
 
 
-@frozen
+@dataclass(frozen=True)
 class PlanProblem:
     where: str
     cause: str

@@ -3,13 +3,12 @@
 import hashlib
 import posixpath
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rlconsole.config.publish import PublishSettings
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.errors import UserError
-from rlconsole.frozen import frozen
 
 STEPS = {
     "retries": "Cancel retries",
@@ -29,7 +28,7 @@ MAX_NAME = 96
 DEFAULT_ROOT = ".rlconsole-staging"
 
 
-@frozen
+@dataclass(frozen=True)
 class CleanupRequest:
     folder: str
     base_model: str = ""

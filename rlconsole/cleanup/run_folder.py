@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlconsole.cleanup import contents
@@ -18,12 +18,11 @@ from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import path_targets
 from rlconsole.fleet.ingest.discovery import job_order
 from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT, Experiment, find_experiment
-from rlconsole.frozen import frozen
 
 TRAINER_LOG, IMAGE = "trainer_log.jsonl", "artifact_store.img"
 
 
-@frozen
+@dataclass(frozen=True)
 class RunFolder:
     path: Path
     experiment: Experiment

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from rlconsole.cluster.connection import Connection, ProbeError
-from rlconsole.pace import giving_way
 from rlconsole.probe.wire import Message
 
 T = TypeVar("T")
@@ -41,7 +40,7 @@ class _Replay(Connection):
 
 def together(connection: Connection, pieces: Mapping[str, Callable[[Connection], T]]) -> dict[str, T]:
     results: dict[str, T] = {}
-    fresh = ((name, _Replay(connection)) for name in giving_way(pieces))
+    fresh = ((name, _Replay(connection)) for name in pieces)
     stopped: list[tuple[str, _Replay, _Unanswered]] = []
 
     def advance(name: str, replay: _Replay) -> None:

@@ -4,17 +4,17 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.resources import Capacity, Efficiency
 from rlconsole.errors import Unreachable
-from rlconsole.frozen import frozen
 
 _WARNING = re.compile(r"(?i)\bwarning: |error: Ignoring ")
 
 
-@frozen
+@dataclass(frozen=True)
 class Output:
     status: int
     out: str

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import shutil
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,6 @@ from rlconsole.config.paths import shipped, yaml_files
 from rlconsole.config.schema import Invalid, build, check_pattern, check_positive
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.errors import Refused, UserError, suggest
-from rlconsole.frozen import frozen
 
 # Anchored at the interpreter, or an editor and a tmux server would be runs too.
 TRAINERS = (
@@ -24,7 +23,7 @@ TRAINERS = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class ProcessSettings:
     """How the runs of a host without Slurm are found."""
 
@@ -47,7 +46,7 @@ class ProcessSettings:
             raise Invalid("gpus", f"cannot be {self.gpus}", "Give the number of GPUs that a run holds, or 0.")
 
 
-@frozen
+@dataclass(frozen=True)
 class ClusterConfig:
     name: str
     host: str = ""

@@ -2,18 +2,17 @@
 
 import fnmatch
 from collections.abc import Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rlconsole.config.files import explain, load
 from rlconsole.config.paths import yaml_files
 from rlconsole.config.schema import Invalid, check_choice, check_pattern
-from rlconsole.frozen import frozen
 
 PRESETS = Path(__file__).parent.parent / "presets" / "contracts"
 
 
-@frozen
+@dataclass(frozen=True)
 class Contract:
     name: str
     based_on: str = ""

@@ -1,14 +1,13 @@
 """The `launch` part of `config.yaml`."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 from rlconsole.config.oncall import LABELS
 from rlconsole.config.schema import Invalid, check_choice, check_positive
-from rlconsole.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class LaunchSettings:
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Values for keys, by a pattern for the recipe's name."""

@@ -1,9 +1,8 @@
 """The `ledger` part of `config.yaml`."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from rlconsole.config.schema import check_choice
-from rlconsole.frozen import frozen
 
 # Column titles without case, spaces or punctuation. The earlier spelling wins where a table has two.
 SPELLINGS = {
@@ -24,7 +23,7 @@ SPELLINGS = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class LedgerSettings:
     path: str = ""
     cluster: str = ""

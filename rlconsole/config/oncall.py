@@ -1,10 +1,10 @@
 """The parts of `config.yaml` that say what is trouble, and who is told."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern, check_positive
-from rlconsole.frozen import frozen
 
 LABELS = {
     "completed": "COMPLETED",
@@ -24,7 +24,7 @@ CONCERNS = (
 PLACEHOLDERS = ("{job}", "{log}", "{folder}", "{cluster}")
 
 
-@frozen
+@dataclass(frozen=True)
 class HealthSettings:
     stall_seconds: float = 600
     stall_factor: float = 4
@@ -41,7 +41,7 @@ class HealthSettings:
             check_choice("ignore", name, CONCERNS)
 
 
-@frozen
+@dataclass(frozen=True)
 class AlertRule:
     name: str
     runs: tuple[str, ...] = ("*",)
@@ -60,7 +60,7 @@ class AlertRule:
             raise Invalid("above", "and 'below' go with 'metric', which needs one of them", "Add what is missing.")
 
 
-@frozen
+@dataclass(frozen=True)
 class Webhook:
     url: str = ""
     url_variable: str = ""
@@ -78,7 +78,7 @@ def _check_argv(argv: tuple[str, ...]) -> None:
         raise Invalid("run", "must be a list of words", "Write it as [program, argument, ...]. No shell reads it.")
 
 
-@frozen
+@dataclass(frozen=True)
 class AlertCommand:
     run: tuple[str, ...]
 
@@ -86,7 +86,7 @@ class AlertCommand:
         _check_argv(self.run)
 
 
-@frozen
+@dataclass(frozen=True)
 class AlertSettings:
     bell: bool = True
     webhooks: tuple[Webhook, ...] = ()
@@ -99,7 +99,7 @@ class AlertSettings:
         check_positive(self, "unreachable_seconds", "retry_seconds")
 
 
-@frozen
+@dataclass(frozen=True)
 class KeyCommand:
     key: str
     run: tuple[str, ...]
@@ -113,7 +113,7 @@ class KeyCommand:
                 raise Invalid("run", f"has a placeholder inside {word[:40]!r}, where a shell could run it", fix)
 
 
-@frozen
+@dataclass(frozen=True)
 class ReportSettings:
     timeout: str = r"(?i)termination.*time_?out|timeout_rate"
     full: str = r"(?i)termination.*full|desired_full"

@@ -1,20 +1,19 @@
 """The `publish` part of `config.yaml`, and the presets that it can be based on."""
 
 import string
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal
 
 from rlconsole.config.files import load
 from rlconsole.config.paths import yaml_files
 from rlconsole.config.schema import Invalid, check_choice, check_positive
-from rlconsole.frozen import frozen
 
 PRESETS = Path(__file__).parent.parent / "presets" / "publish"
 PLACEHOLDERS = ("job", "step", "size")
 
 
-@frozen
+@dataclass(frozen=True)
 class HubSettings:
     kind: Literal["huggingface", "folder"] = "huggingface"
     path: str = ""
@@ -26,7 +25,7 @@ class HubSettings:
             raise Invalid("path", "is missing", "Name the folder that is to hold the repos.")
 
 
-@frozen
+@dataclass(frozen=True)
 class RegistrySettings:
     kind: Literal["none", "supabase", "sqlite"] = "none"
     path: str = ""
@@ -38,7 +37,7 @@ class RegistrySettings:
             raise Invalid("path", "is missing", "Name the database file.")
 
 
-@frozen
+@dataclass(frozen=True)
 class PublishSettings:
     based_on: str = ""
     model_repo: str = ""

@@ -5,7 +5,7 @@ import functools
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +15,6 @@ from rlconsole.config.files import VERSION, explain, parse_yaml, read_file
 from rlconsole.config.paths import yaml_files
 from rlconsole.config.schema import Invalid, build, check_choice, check_pattern
 from rlconsole.errors import UserError, suggest
-from rlconsole.frozen import frozen
 
 PRESETS = Path(__file__).parent.parent / "presets" / "recipes"
 ROOT = "_base"
@@ -26,7 +25,7 @@ FACTS = ("id", "command", "job_script", "cluster.plain", "cluster.here", "change
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
-@frozen
+@dataclass(frozen=True)
 class Key:
     about: str = ""
     type: Literal["text", "count", "number", "time", "switch", "words", "folder", "file"] = "text"
@@ -37,7 +36,7 @@ class Key:
     """Where a W&B run has this value."""
 
 
-@frozen
+@dataclass(frozen=True)
 class RecipeRule:
     require: str
     message: str
@@ -47,7 +46,7 @@ class RecipeRule:
     """Recent launches that differ only in these keys may be the same sweep."""
 
 
-@frozen
+@dataclass(frozen=True)
 class RecipeCheck:
     command: Entries
     folder: Entries = ()
@@ -60,7 +59,7 @@ class RecipeCheck:
         check_pattern("prints", self.prints)
 
 
-@frozen
+@dataclass(frozen=True)
 class RecipeLint:
     kind: Literal["script", "demo-buffer", "overrides", "exists", "missing", "absent", "present"]
     path: Entries
@@ -76,7 +75,7 @@ class RecipeLint:
             raise Invalid("kind", f"is '{self.kind}', which needs 'pattern' and 'message'", "Add them.")
 
 
-@frozen
+@dataclass(frozen=True)
 class RecipeCode:
     trees: dict[str, Entries] = field(default_factory=dict)
     files: Entries = ()
@@ -86,7 +85,7 @@ class RecipeCode:
     below: tuple[str, ...] = (".",)
 
 
-@frozen
+@dataclass(frozen=True)
 class Recipe:
     name: str
     command: Entries

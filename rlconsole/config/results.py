@@ -1,10 +1,9 @@
 """The `results` part of `config.yaml`."""
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern, check_positive
-from rlconsole.frozen import frozen
 
 PLACEHOLDERS = ("{checkpoint}", "{output}", "{folder}", "{step}", "{task}")
 PATH_PARTS = ("{trainer}", "{experiment}", "{run}", "{cluster}")
@@ -28,7 +27,7 @@ def _check_texts(config: object, *keys: str) -> None:
             raise Invalid(key, "is empty, or holds a NUL", "Correct it, or leave the key out.")
 
 
-@frozen
+@dataclass(frozen=True)
 class Claim:
     """What a name or tag `says` about the value of `key`: that it matches `value`, or else equals the capture."""
 
@@ -42,7 +41,7 @@ class Claim:
         check_pattern("value", self.value)
 
 
-@frozen
+@dataclass(frozen=True)
 class BenchmarkSettings:
     command: tuple[str, ...] = ()
     timeout_minutes: float = 240
@@ -69,7 +68,7 @@ class BenchmarkSettings:
                 raise Invalid("command", f"has a placeholder inside {word[:40]!r}, where a shell could run it", fix)
 
 
-@frozen
+@dataclass(frozen=True)
 class ResultsSettings:
     folder: str = "."
     run_path: str = "logs/{trainer}/{experiment}/{run}"

@@ -1,6 +1,6 @@
 """`config.yaml`, and the whole configuration folder as one value."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlconsole.config.clusters import ClusterConfig, load_clusters
@@ -14,10 +14,9 @@ from rlconsole.config.publish import PublishSettings
 from rlconsole.config.results import ResultsSettings
 from rlconsole.config.schema import check_choice, check_positive
 from rlconsole.errors import UserError, suggest
-from rlconsole.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class WandbSettings:
     enabled: bool = True
     poll_seconds: float = 300
@@ -27,7 +26,7 @@ class WandbSettings:
         check_positive(self, "poll_seconds", "timeout_seconds")
 
 
-@frozen
+@dataclass(frozen=True)
 class Settings:
     theme: str = ""
     columns: tuple[str, ...] = ()
@@ -51,7 +50,7 @@ class Settings:
             check_choice(f"labels.{cause}", cause, LABELS)
 
 
-@frozen
+@dataclass(frozen=True)
 class Config:
     folder: Path
     state: Path

@@ -1,18 +1,17 @@
 """`themes/NAME.yaml`. A user's theme goes the same way as a shipped one, and may replace it."""
 
 import re
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from rlconsole.config.files import load
 from rlconsole.config.paths import shipped, yaml_files
 from rlconsole.config.schema import Invalid
-from rlconsole.frozen import frozen
 
 _COLOUR = r"#[0-9a-fA-F]{6}|ansi_(default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white))"
 
 
-@frozen
+@dataclass(frozen=True)
 class ThemeConfig:
     name: str
     dark: bool = True

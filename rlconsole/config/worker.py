@@ -1,12 +1,12 @@
 """The `worker` part of a cluster's file: where and how a cleanup runs there."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.config.schema import Invalid, check_positive
-from rlconsole.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class WorkerSettings:
     mode: Literal["tmux", "job", "tunnel"] = "tmux"
     folder: str = "~/.local/share/rlconsole"

@@ -7,6 +7,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,6 @@ from rlconsole.cluster.slurm.parse import parse_duration
 from rlconsole.config.paths import append_private
 from rlconsole.errors import Refused, Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.text import parse_span
 
 Verb = Literal["cancel", "hold", "release", "requeue", "signal", "time_limit"]
@@ -37,7 +37,7 @@ _NEEDS_SLURM = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Command:
     cluster: str
     job: Job
@@ -48,7 +48,7 @@ class Command:
         return shlex.join(self.argv)
 
 
-@frozen
+@dataclass(frozen=True)
 class Result:
     command: Command
     error: UserError | None = None

@@ -1,10 +1,11 @@
 """The demo's runs."""
 
+from dataclasses import dataclass
+
 from rlconsole.demo.trainers import IMPORT_ERROR, OUT_OF_MEMORY
-from rlconsole.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class Story:
     cluster: str
     name: str

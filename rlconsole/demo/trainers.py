@@ -5,10 +5,10 @@ import math
 import random
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from rlconsole.demo import files
-from rlconsole.frozen import frozen
 
 RAY = "\x1b[36m(skyrl_entrypoint pid=4101)\x1b[0m "
 OUT_OF_MEMORY = """Traceback (most recent call last):
@@ -26,7 +26,7 @@ ModuleNotFoundError: No module named 'playwright'
 """
 
 
-@frozen
+@dataclass(frozen=True)
 class Training:
     """What one made-up run is, as its trainer sees it."""
 
@@ -45,7 +45,7 @@ class Training:
         return self.low + (self.high - self.low) * (1 - math.exp(-2.6 * step / self.total) + noise)
 
 
-@frozen
+@dataclass(frozen=True)
 class LogStyle:
     startup: Callable[[Training, int, float], list[str]]
     step: Callable[[Training, int, float], str]

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
@@ -18,8 +18,6 @@ from rlconsole.fleet.polling.gpu_sampler import Sampler
 from rlconsole.fleet.polling.poller import Poller
 from rlconsole.fleet.polling.run_checks import Inspector
 from rlconsole.fleet.run import Run, RunMaker, current_step
-from rlconsole.frozen import frozen
-from rlconsole.pace import giving_way
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.database import Cache
@@ -40,7 +38,7 @@ FRESH_SECONDS = 3
 SCHEDULERS: dict[str, Callable[[Connection], Scheduler]] = {"slurm": Slurm, "none": Host}
 
 
-@frozen
+@dataclass(frozen=True)
 class ClusterView:
     name: str
     runs: tuple[Run, ...] = ()
@@ -73,7 +71,7 @@ class ClusterView:
         return isinstance(self.error, NeedsUser)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Made:
     data: object
     moment: object
@@ -180,10 +178,10 @@ class Watcher:
             writers = writers_of(store.jobs.values())
             self._attempts = {
                 key: _kept(self._attempts.get(key), attempt_of(job, owned.get(key, []), sharer(job, writers)))
-                for key, job in giving_way(store.jobs.items())
+                for key, job in store.jobs.items()
             }
             chains, expired = [], set()
-            for chain in giving_way(fold(self._attempts.values())):
+            for chain in fold(self._attempts.values()):
                 jobs = [attempt.job for attempt in chain if attempt.job]
                 if all(
                     not job.is_live and (job.ended or job.lost_at or job.submitted) < now - self._history_seconds
@@ -233,7 +231,7 @@ class Watcher:
         # Verdicts go by when the logs were last seen, so that not looking is never taken for a stall.
         written = (source.modified or 0 for source in store.sources.values() if source.kind == "log")
         now = self._read_at or max(written, default=store.polled_at or 0)
-        made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in giving_way(self._fold(owned))]
+        made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in self._fold(owned)]
         self._made = {one.run.jobs[0].key: one for one in made}
         return ClusterView(
             name=self.config.name,

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import Watcher
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.text import duration, plural
 
 OLDEST_SLURM = (20, 2)
 MAX_CLOCK_OFFSET = 120
 
 
-@frozen
+@dataclass(frozen=True)
 class DoctorCheck:
     name: str
     status: Literal["ok", "warning", "failed"]

@@ -7,7 +7,7 @@ import posixpath
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from rlconsole.cluster.connection import Connection, ProbeError
@@ -17,7 +17,6 @@ from rlconsole.config.contracts import Contract
 from rlconsole.config.paths import replace_private
 from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
-from rlconsole.frozen import frozen
 from rlconsole.storage.cluster_identity import is_same_cluster, name_in
 from rlconsole.text import duration, plural
 from rlconsole.verdicts.attempt import Attempt
@@ -36,7 +35,7 @@ SCALAR_STEPS = 50
 """Scalars of episodes appear only once one has ended."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Launch:
     id: str
     recipe: str
@@ -86,7 +85,7 @@ class Launch:
         return replace(self, id=f"{self.id}-task{job.task}", task=job.task)
 
 
-@frozen
+@dataclass(frozen=True)
 class Launched:
     """One cluster's launches by job id, the more specific and the newer first."""
 

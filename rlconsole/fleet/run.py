@@ -2,12 +2,11 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import Settings
-from rlconsole.frozen import frozen
 from rlconsole.storage.metric_source import Source
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt
@@ -22,7 +21,7 @@ WORKER = "rlconsole-cleanup-"
 """How a cleanup's own jobs are named. They are no training, and their cleanup says how they went."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Run:
     cluster: str
     name: str
@@ -114,7 +113,7 @@ def _with_warning(run: Run) -> Run:
     )
 
 
-@frozen
+@dataclass(frozen=True)
 class RunMaker:
     cluster: str
     catalog: Catalog

@@ -4,14 +4,13 @@ import json
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet import companions
 from rlconsole.fleet.ingest.discovery import LOG_FILES, job_order
-from rlconsole.frozen import frozen
 from rlconsole.text import byte_size
 from rlconsole.verdicts.learning.best import Save
 
@@ -21,7 +20,7 @@ INDEX = "model.safetensors.index.json"
 MAX_JSON = 16 << 20
 
 
-@frozen
+@dataclass(frozen=True)
 class Experiment:
     job: str
     exports: str

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
@@ -16,13 +16,12 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import in_folder
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.verdicts.attempt import Attempt
 
 
-@frozen
+@dataclass(frozen=True)
 class Target:
     name: str
     attempts: tuple[Attempt, ...]

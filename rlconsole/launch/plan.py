@@ -2,13 +2,12 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rlconsole.config.contracts import Contract
 from rlconsole.config.phrases import quoted
 from rlconsole.config.recipes import Recipe
-from rlconsole.frozen import frozen
 from rlconsole.launch import arrays
 from rlconsole.launch.trees import Tree
 from rlconsole.text import plural
@@ -17,7 +16,7 @@ END = "END_OF_SCRIPT"
 WANDB_RULE = "real-run-wandb"
 
 
-@frozen
+@dataclass(frozen=True)
 class LaunchRequest:
     recipe: str
     given: dict[str, str] = field(default_factory=dict)
@@ -28,13 +27,13 @@ class LaunchRequest:
     """The key of the run that this one resubmits or continues."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Violation:
     rule: str
     message: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Call:
     folder: str
     env: dict[str, str]
@@ -46,7 +45,7 @@ class Call:
         return f"cd {quoted(self.folder)} && " * (self.folder not in ("", ".")) + " ".join(words)
 
 
-@frozen
+@dataclass(frozen=True)
 class LocalGate:
     """A check that runs here before anything is sent."""
 
@@ -56,7 +55,7 @@ class LocalGate:
     trains: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class PlannedLint:
     name: str
     kind: str
@@ -68,7 +67,7 @@ class PlannedLint:
     message: str
 
 
-@frozen
+@dataclass(frozen=True)
 class CodeUpload:
     trees: dict[str, tuple[Tree, list[str]]]
     """By their folder there, each with the uncommitted files that go along."""
@@ -77,7 +76,7 @@ class CodeUpload:
     shared: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class LaunchPlan:
     id: str
     recipe: Recipe

@@ -5,7 +5,7 @@ import posixpath
 import re
 import time
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
@@ -15,7 +15,6 @@ from rlconsole.control import job_control
 from rlconsole.errors import NeedsUser, Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
-from rlconsole.frozen import frozen
 from rlconsole.launch import first_ledger, local, workspace
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.plan import LaunchPlan
@@ -30,7 +29,7 @@ LOOK_AGAIN_SECONDS = 2
 _LOST = re.compile(r"(?i)timed out|connection (closed|reset|lost)|closed by remote|broken pipe|zero bytes|send/recv")
 
 
-@frozen
+@dataclass(frozen=True)
 class Submitted:
     launch: Launch
     trouble: str = ""

@@ -7,16 +7,16 @@ import os
 import subprocess
 import tarfile
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import IO
 
 from rlconsole.errors import Refused, UserError
-from rlconsole.frozen import frozen
 from rlconsole.text import plural
 
 MAX_COMPARED = 2000
 
 
-@frozen
+@dataclass(frozen=True)
 class Tree:
     path: str
     problem: str = ""

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from rlconsole.cluster import folders
@@ -11,7 +12,6 @@ from rlconsole.config.ledger import LedgerSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.rows import Row, Sheet, rows, sheets
 from rlconsole.probe.writes import digest
@@ -24,7 +24,7 @@ class Changed(Refused):
     """A file is no longer what the diff was made from."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Place:
     connection: Connection
     folder: str
@@ -55,7 +55,7 @@ def place(fleet: Fleet) -> Place:
     return Place(fleet.here, os.path.abspath(os.path.expanduser(settings.path)), settings)
 
 
-@frozen
+@dataclass(frozen=True)
 class Ledger:
     """As it was when it was read."""
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rlconsole.errors import UserError
-from rlconsole.frozen import frozen
 from rlconsole.text import strip_escapes
 
 CONTEXT = 3
@@ -91,7 +90,7 @@ def _rows_end(lines: list[str], end: int) -> int:
     return end
 
 
-@frozen
+@dataclass(frozen=True)
 class MarkdownTable:
     header: int
     titles: list[str]

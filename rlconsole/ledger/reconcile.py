@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rlconsole.cluster.job import ENDED, WAITING
@@ -14,7 +14,6 @@ from rlconsole.config.oncall import LABELS
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import wandb_run
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare
 from rlconsole.ledger.rows import Row, is_blank
@@ -28,7 +27,7 @@ JobId = tuple[str, str]
 """A cluster's name, and an id on it."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Change:
     action: Literal["add", "update", "move"]
     job: str
@@ -41,13 +40,13 @@ class Change:
     run: Run | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Unverified:
     row: Row
     reason: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Drift:
     ledger: Ledger
     changes: list[Change]

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 from rlconsole.config.ledger import SPELLINGS
-from rlconsole.frozen import frozen
 from rlconsole.ledger.markdown import Document, MarkdownTable, bare, cells, is_gap
 
 _PLACEHOLDER = re.compile(r"(?i)|n/?a|tb[da]|none|pending|unknown|[-–—?.]+")
@@ -21,7 +21,7 @@ def is_blank(cell: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(bare(cell)))
 
 
-@frozen
+@dataclass(frozen=True)
 class Sheet:
     """A table, and which of its columns is which."""
 
@@ -45,7 +45,7 @@ class Sheet:
         return cls(table, columns)
 
 
-@frozen
+@dataclass(frozen=True)
 class Row:
     sheet: Sheet
     index: int

@@ -1,9 +1,9 @@
 """What every check returns."""
 
-from rlconsole.frozen import frozen
+from dataclasses import dataclass
 
 
-@frozen
+@dataclass(frozen=True)
 class Finding:
     rule: str
     message: str

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from rlconsole.frozen import frozen
 from rlconsole.lint.shell_tree import Block, Node, Pipeline, parse
 from rlconsole.lint.shell_words import Effort, Token, split
 
@@ -15,13 +14,13 @@ _OPTIONS = {"errexit", "pipefail", "nullglob"}
 _MOST_STEPS = 20_000
 
 
-@frozen
+@dataclass(frozen=True)
 class ShellCondition:
     steps: tuple["ShellStep", ...]
     holds: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class Scope:
     conditions: tuple[ShellCondition, ...] = ()
     upstream: tuple["ShellStep", ...] = ()

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
-from rlconsole.frozen import frozen
 from rlconsole.logs.log_secrets import PageReader
 from rlconsole.probe.wire import to_bytes
 from rlconsole.trainers.parsing.lines import split_lines
@@ -22,7 +22,7 @@ class LogLine(NamedTuple):
     text: str
 
 
-@frozen
+@dataclass(frozen=True)
 class LogPage:
     lines: list[LogLine]
     reached: int
@@ -35,7 +35,7 @@ class Rewritten(Exception):
     """The file was emptied or replaced, so every offset into it is void."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Filter:
     show: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()

@@ -1,8 +1,8 @@
 """The few thousand lines of a log around where someone is reading. It does no I/O: it says what to fetch."""
 
 from bisect import bisect_left
+from dataclasses import dataclass
 
-from rlconsole.frozen import frozen
 from rlconsole.logs.pages import LogLine, LogPage
 
 PAGE = 300
@@ -11,7 +11,7 @@ KEEP = 3000
 CATCH_UP_BYTES = 1 << 20
 
 
-@frozen
+@dataclass(frozen=True)
 class Fetch:
     offset: int | None
     forward: bool

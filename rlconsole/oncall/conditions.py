@@ -1,11 +1,11 @@
 """What in a cluster's view is worth an alert. Each has a key that stays the same for as long as its incident lasts."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.polling.user_rules import PREFIX
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.text import duration
 from rlconsole.verdicts.attention import Urgency
 from rlconsole.verdicts.ending.failure import WORDS, failure
@@ -17,7 +17,7 @@ _MAY_HAVE_CRASHED = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "COMPLETED")
 _FLICKERING = (PREFIX, "not_finite", "collapse", "negative_age", "old_trajectories", "idle_gpus", "time_limit", "disk")
 
 
-@frozen
+@dataclass(frozen=True)
 class Condition:
     key: str
     rule: str

@@ -4,11 +4,10 @@ import contextlib
 import math
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.frozen import frozen
 from rlconsole.oncall.conditions import Condition, flickers
 from rlconsole.storage.database import Cache
 from rlconsole.text import visible
@@ -39,7 +38,7 @@ _DUE = f"CASE WHEN due > :now + {2 * MAX_RETRY_SECONDS} THEN :now ELSE due END"
 """No wait is that long, so the clock has been set back."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Incident:
     id: int
     key: str
@@ -66,7 +65,7 @@ class Incident:
         return bool(self.acknowledged or self.snoozed_until)
 
 
-@frozen
+@dataclass(frozen=True)
 class Delivery:
     id: int
     event: str

@@ -14,7 +14,6 @@ from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
-from rlconsole.pace import giving_way
 from rlconsole.storage.database import CacheReplaced
 from rlconsole.verdicts.attention import Urgency
 
@@ -97,7 +96,7 @@ class OnCall:
                 self.incidents.open_one(view.name, conditions.unreachable(view, silent), now)
         if not view.complete:
             return
-        found = [one for run in giving_way(view.runs) for one in conditions.of_run(run)]
+        found = [one for run in view.runs for one in conditions.of_run(run)]
         sets = {
             "unseen": {run.key for run in view.runs if _is_unseen(run)},
             "ended": {run.key for run in view.runs if run.has_ended},

@@ -2,18 +2,18 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from rlconsole.control.job_control import command_log
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.oncall.incidents import Incident, Incidents
 from rlconsole.text import number
 from rlconsole.verdicts.ending.failure import WORDS, failure
 
 
-@frozen
+@dataclass(frozen=True)
 class Event:
     at: float
     cluster: str

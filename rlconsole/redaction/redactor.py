@@ -6,13 +6,13 @@ import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from rlconsole import secrets
 from rlconsole.errors import Refused, UserError
 from rlconsole.escapes import Unescaped
-from rlconsole.frozen import frozen
 from rlconsole.redaction import archives, trufflehog
 from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, add_value, hint_of
 from rlconsole.secrets import LAUNCH, SHAPES, Span, bulk_finder, decode, encode, forms, marker, without
@@ -35,7 +35,7 @@ def is_verbatim(name: str) -> bool:
     return bool(_VERBATIM.fullmatch(name.rpartition("/")[2]))
 
 
-@frozen
+@dataclass(frozen=True)
 class SecretFinding:
     shape: str
     location: str
@@ -43,7 +43,7 @@ class SecretFinding:
     context: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Found:
     """What a Redactor met in some files. Values that were kept are in `values` alone."""
 

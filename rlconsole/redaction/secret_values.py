@@ -3,13 +3,12 @@
 import hmac
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rlconsole.config.files import read_file
 from rlconsole.escapes import Unescaped
-from rlconsole.frozen import frozen
 from rlconsole.secrets import encode, found_in
 from rlconsole.text import plural
 
@@ -24,7 +23,7 @@ def _plain(value: bytes) -> bytes:
     return re.sub(rb"\\+([nrt]?)", lambda escape: _JSON_ESCAPES[escape[1]], Unescaped(value).data)
 
 
-@frozen
+@dataclass(frozen=True)
 class Keeping:
     """Names values without giving them away, and knows which are published as they are."""
 
@@ -54,7 +53,7 @@ class Keeping:
 NOTHING_KEPT = Keeping()
 
 
-@frozen
+@dataclass(frozen=True)
 class Value:
     """All the findings of one value."""
 

@@ -17,7 +17,6 @@ from rlconsole.config.results import BenchmarkSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import UserError, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.probe.records import numbers
 from rlconsole.results import gpu, scores, sync
 from rlconsole.results.pins import Pin
@@ -31,7 +30,7 @@ TAIL_BYTES = 256 << 10
 _PRINTED = re.compile(rf"\s*([A-Za-z][\w/ .-]{{0,80}}?)\s*[:=]\s*({NUMBER})\s*(%?)\s*")
 
 
-@frozen
+@dataclass(frozen=True)
 class BenchmarkRun:
     pin: Pin
     checkpoint: Path

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rlconsole.config.results import Claim
-from rlconsole.frozen import frozen
 from rlconsole.results.sources import RunInfo
 from rlconsole.results.tables import ResultsTable
 from rlconsole.results.values import Flat, same, shown
@@ -28,7 +28,7 @@ CLAIMS = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class ComparedValue:
     section: str
     key: str
@@ -47,7 +47,7 @@ class ComparedValue:
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class Disagreement:
     side: str
     label: str
@@ -59,7 +59,7 @@ class Disagreement:
         return f"{self.side.upper()} is called or tagged '{self.says}', but its {self.key} is {shown(self.value)}."
 
 
-@frozen
+@dataclass(frozen=True)
 class Comparison:
     a: RunInfo
     b: RunInfo

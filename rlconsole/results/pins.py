@@ -4,12 +4,12 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rlconsole.checkpoints import best_checkpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.saves import SAVE
-from rlconsole.frozen import frozen
 from rlconsole.results import subjects
 from rlconsole.results.subjects import RunReference
 from rlconsole.text import number
@@ -18,7 +18,7 @@ from rlconsole.verdicts.learning.best import Saves
 WHICH = r"best|latest|[0-9]{1,15}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Pin:
     subject: RunReference
     step: int

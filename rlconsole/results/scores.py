@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rlconsole.config.paths import append_private
@@ -13,7 +13,6 @@ from rlconsole.config.results import FIGURES, BenchmarkSettings
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare
 from rlconsole.ledger.rows import rows, sheets
@@ -24,7 +23,7 @@ VERSION = 1
 MAIN_TERMINATIONS = 3
 
 
-@frozen
+@dataclass(frozen=True)
 class Score:
     run: str
     step: int
@@ -125,7 +124,7 @@ def table(fleet: Fleet, scores: Sequence[Score]) -> ResultsTable:
     )
 
 
-@frozen
+@dataclass(frozen=True)
 class Winner:
     score: Score
     why: str

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from rlconsole.cluster import folders
@@ -16,12 +17,11 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
-from rlconsole.frozen import frozen
 from rlconsole.storage import curves
 from rlconsole.verdicts.learning.best import Saves
 
 
-@frozen
+@dataclass(frozen=True)
 class RunReference:
     """A run of the table, or a folder or file. Its properties ask the cluster, once."""
 

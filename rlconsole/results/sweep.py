@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 
 from rlconsole.config.results import COLUMNS
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.threads import in_thread
-from rlconsole.frozen import frozen
 from rlconsole.results import scores
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import Cell, ResultsTable
@@ -20,7 +20,7 @@ AT_ONCE = 8
 RISING_SHARE = 0.03
 
 
-@frozen
+@dataclass(frozen=True)
 class Sweep:
     table: ResultsTable
     keys: dict[str, list[str]]

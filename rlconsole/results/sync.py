@@ -16,7 +16,6 @@ from rlconsole.config.paths import expanded
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.results.pins import Pin
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.transfer import Copier, RemoteFile, Status, Stopped, ask
@@ -132,7 +131,7 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     return plan
 
 
-@frozen
+@dataclass(frozen=True)
 class SyncOutcome:
     file: RemoteFile
     status: Status

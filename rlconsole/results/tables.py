@@ -4,10 +4,9 @@ import csv
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.errors import UserError, suggest
-from rlconsole.frozen import frozen
 from rlconsole.text import inert, number, spreadsheet_text
 
 Cell = str | int | float | None
@@ -22,7 +21,7 @@ def _is_known(cell: Cell) -> bool:
     return cell not in (None, "") and not (isinstance(cell, float) and not math.isfinite(cell))
 
 
-@frozen
+@dataclass(frozen=True)
 class ResultsTable:
     columns: Sequence[str]
     rows: Sequence[dict[str, Cell]]

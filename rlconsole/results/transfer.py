@@ -14,13 +14,13 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 from rlconsole.probe.results import MAX_CHUNK, range_hash
 from rlconsole.probe.wire import Message
 
@@ -35,7 +35,7 @@ class Stopped(Refused):
         super().__init__("stopped", "on request")
 
 
-@frozen
+@dataclass(frozen=True)
 class RemoteFile:
     connection: Connection
     remote: str

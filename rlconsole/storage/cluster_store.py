@@ -6,13 +6,11 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.schema import Invalid, build
-from rlconsole.frozen import frozen
-from rlconsole.pace import giving_way
 from rlconsole.storage.database import Cache, CacheReplaced, Damaged
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section, open_section
@@ -21,7 +19,7 @@ T = TypeVar("T")
 PointRow = tuple[int, int, float | str | None, float | None, bytes]
 
 
-@frozen
+@dataclass(frozen=True)
 class Update:
     source: Source
     points: list[PointRow] | None = None
@@ -139,7 +137,7 @@ class Store:
 
     def save_jobs(self, jobs: Iterable[Job], **times: float) -> None:
         with self._writing() as db:
-            for job in giving_way(jobs):
+            for job in jobs:
                 if self.jobs.get(job.key) != job:
                     self.jobs[job.key] = job
                     db.execute(
@@ -161,7 +159,7 @@ class Store:
 
     def save_sources(self, updates: list[Update]) -> None:
         with self._writing() as db:
-            for update in giving_way(updates):
+            for update in updates:
                 stored = self.sources.get(update.source.key)
                 if update.source.revision == (stored.revision if stored else 0):  # else another console was first
                     self.sources[update.source.key] = self._save_source(db, stored, update)

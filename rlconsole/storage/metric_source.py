@@ -1,11 +1,10 @@
 """One file that a run writes, or its W&B run, and how far it has been read."""
 
 import json
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from rlconsole.frozen import frozen
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Log
@@ -31,14 +30,14 @@ def kind_of(path: str) -> Kind:
     return "wandb" if path.endswith(".wandb") else "tensorboard" if "tfevents" in path.rpartition("/")[2] else "log"
 
 
-@frozen
+@dataclass(frozen=True)
 class Cursor:
     offset: int = 0
     fingerprint: int = 0
     carry: dict[str, int] = field(default_factory=dict)
 
 
-@frozen
+@dataclass(frozen=True)
 class Start:
     """Where a job's part of a file begins, and what was read of the job before the file was last emptied."""
 
@@ -47,7 +46,7 @@ class Start:
     restarts: tuple[int, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Purge:
     """A writer's word that of its file's first `points`, and of all in earlier files, those from `step` on are void."""
 
@@ -55,7 +54,7 @@ class Purge:
     points: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Source:
     owner: str
     """The job's key. Empty for a file that was given by its path."""

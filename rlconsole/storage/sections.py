@@ -7,13 +7,12 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.schema import Invalid, build
-from rlconsole.frozen import frozen
 from rlconsole.storage.cluster_identity import is_same_cluster
 from rlconsole.storage.metric_source import Source, Start
 
@@ -26,7 +25,7 @@ _WITH = "\n"
 """Between what a section is about and its settings. An identity holds no such character."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Section:
     """What one `Store` keeps: a cluster's jobs, or files, as they are read under certain settings."""
 
@@ -86,7 +85,7 @@ def _knows_more(theirs: Source, ours: Source) -> bool:
     return read_later and (theirs.missing or theirs.start.points > ours.start.points)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Heir:
     """A section that takes over what its relatives have seen since it was last used."""
 

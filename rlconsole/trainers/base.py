@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import ClassVar, NamedTuple
 
-from rlconsole.frozen import frozen
 from rlconsole.probe.records import numbers
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
@@ -26,7 +25,7 @@ class Record(NamedTuple):
     trained: bool = True
 
 
-@frozen
+@dataclass(frozen=True)
 class Marker:
     """Text by which the probe picks out a line, or a block of up to `lines` more that ends at the pattern `until`."""
 
@@ -37,7 +36,7 @@ class Marker:
     width: int = 0
 
 
-@frozen
+@dataclass(frozen=True)
 class Sign:
     """A line that means something. `text` finds it, and `pattern` confirms it and captures its value."""
 
@@ -77,7 +76,7 @@ class Parser:
         return None
 
 
-@frozen
+@dataclass(frozen=True)
 class Trainer:
     name: str
     parser: type[Parser]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern
-from rlconsole.frozen import frozen
 from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, Sign, Trainer
 
 MAX_LINES = 1000
@@ -15,7 +14,7 @@ _KEY = r"""(?<![\w/.@-])([A-Za-z_][\w/.@-]{0,120})['"]? ?[=:] *['"]?"""
 _PAIR = re.compile(rf"{_KEY}((?>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|{NUMBER}))(?![:.-]\d)")
 
 
-@frozen
+@dataclass(frozen=True)
 class TrainerConfig:
     name: str
     marker: str

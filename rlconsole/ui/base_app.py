@@ -15,7 +15,6 @@ from textual.app import App, SuspendNotSupported
 from textual.await_complete import AwaitComplete
 from textual.message import Message
 
-from rlconsole import pace
 from rlconsole.config.files import explain
 from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.config.settings import Config
@@ -103,7 +102,6 @@ class ThemedApp(App[Result]):
         # Textual queues keys for each widget, so those typed ahead of a dialog would reach the screen
         # below it. Here each key is finished with, and any dialog that it opens is up, before the next.
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
-            pace.key_pressed()
             await self.screen._mounted_event.wait()
             if event.key == SUSPEND and not self._is_the_users(SUSPEND):
                 with contextlib.suppress(SuspendNotSupported), self.suspend(), at_rest():

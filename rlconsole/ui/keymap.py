@@ -1,17 +1,16 @@
 """The one table behind the keys, the footer, the help and the command palette."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.config.settings import Settings
-from rlconsole.frozen import frozen
 
 OWN = "commands."
 _ARROWS = {"down": "↓", "up": "↑", "left": "←", "right": "→"}
 
 
-@frozen
+@dataclass(frozen=True)
 class Action:
     id: str
     scope: str

@@ -2,15 +2,14 @@
 
 import contextlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from rlconsole.config.paths import replace_private
 from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
-from rlconsole.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class Choices:
     version: int = 1
     theme: str = ""

@@ -1,17 +1,17 @@
 """What verdicts are made from: one job, and what its logs have shown."""
 
 import posixpath
+from dataclasses import dataclass
 from functools import cached_property
 
 from rlconsole.cluster.job import Job
-from rlconsole.frozen import frozen
 from rlconsole.trainers.parsing.facts import Evidence, Facts, Usage
 
 STREAM_LAG_SECONDS = 60
 """Between streams, only the files' times give an order."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Log:
     path: str
     facts: Facts
@@ -22,7 +22,7 @@ class Log:
     caught_up: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Attempt:
     job: Job | None
     """None for a log that was given by its path."""

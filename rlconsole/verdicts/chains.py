@@ -12,7 +12,6 @@ from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.likeness import Likeness, distance, likeness
-from rlconsole.pace import giving_way
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS
 
@@ -180,7 +179,7 @@ def fold(attempts: Iterable[Attempt]) -> list[Chain]:
     ordered = sorted(
         attempts, key=lambda one: (_job(one).first_submitted, int(_job(one).base_id), int(_job(one).raw_id))
     )
-    for attempt in giving_way(ordered):
+    for attempt in ordered:
         job = _job(attempt)
         group = (job.first_name or job.name, job.task)
         chain = components.get(job.base_id) if "+" in job.id else None

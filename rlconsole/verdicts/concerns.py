@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
-from rlconsole.frozen import frozen
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import failure
@@ -23,7 +23,7 @@ WHOLLY_READ_BYTES = 4 << 20
 _VITAL = re.compile(r"(?i)^(?!.*episode_).*(loss|reward|return|score|grad|entropy|kl)")
 
 
-@frozen
+@dataclass(frozen=True)
 class Concern:
     rule: str
     message: str

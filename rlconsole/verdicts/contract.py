@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from rlconsole.config.contracts import Contract
-from rlconsole.frozen import frozen
 from rlconsole.trainers.parsing.voices import Voice
 from rlconsole.verdicts.ending.failure import Failure
 
 
-@frozen
+@dataclass(frozen=True)
 class Term:
     name: str
     expected: tuple[str, ...]

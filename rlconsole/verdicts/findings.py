@@ -1,9 +1,10 @@
-from rlconsole.frozen import frozen
+from dataclasses import dataclass
+
 from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.contract import Term
 
 
-@frozen
+@dataclass(frozen=True)
 class Findings:
     """What was looked up for a run besides its logs."""
 

@@ -1,12 +1,11 @@
 """Did the launch really start? Only a finished training step proves it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, Job
 from rlconsole.config.oncall import LABELS
-from rlconsole.frozen import frozen
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.parsing.facts import WANDB
 from rlconsole.verdicts.attempt import Attempt
@@ -23,7 +22,7 @@ UNKNOWN_END = "ENDED_UNKNOWN"
 _INTERRUPTIONS = ("time_limit", "preempted", "cancelled", "signal", "node_failure")
 
 
-@frozen
+@dataclass(frozen=True)
 class Gate:
     verdict: Verdict | None
     """None if the logs cannot tell, or the job ended well and was never a training run."""

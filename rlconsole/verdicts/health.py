@@ -1,10 +1,10 @@
 """Is a run making progress, or did it end badly? Evidence that cannot be read gives `unknown`, never `ok`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.config.oncall import HealthSettings
-from rlconsole.frozen import frozen
 from rlconsole.verdicts import concerns
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import Concern
@@ -17,7 +17,7 @@ from rlconsole.verdicts.stall import stall, usual_step
 Status = Literal["ok", "warning", "stalled", "unknown"]
 
 
-@frozen
+@dataclass(frozen=True)
 class Health:
     status: Status
     concerns: tuple[Concern, ...] = ()

@@ -1,13 +1,14 @@
 """The four checks for a stuck RLinf run, in their order. That jobs share a node is never the cause."""
 
-from rlconsole.frozen import frozen
+from dataclasses import dataclass
+
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
 
 FRESH_SECONDS = 300
 
 
-@frozen
+@dataclass(frozen=True)
 class StallCheck:
     question: str
     answer: str

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from rlconsole.cleanup.checks.shell_paths import MOST_VALUES, ShellReading
@@ -9,14 +10,13 @@ from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cleanup.contents import listed
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.submissions import Submission
-from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 
 JOBS_NAMED = 20
 WORKERS = "rlconsole-cleanup-"
 
 
-@frozen
+@dataclass(frozen=True)
 class Use:
     """One job's need of a folder."""
 
@@ -28,7 +28,7 @@ class Use:
         return mask(f"{self.cluster}:{self.job.base_id} ({self.job.name}, {self.job.state}): {self.how}")
 
 
-@frozen
+@dataclass(frozen=True)
 class Needs:
     """What the queue says about a folder."""
 

@@ -2,10 +2,10 @@
 
 import json
 from collections import deque
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlconsole.frozen import frozen
 from rlconsole.probe.files import MAX_HEADER
 
 SUFFIX = ".safetensors"
@@ -40,7 +40,7 @@ class Flaw(Exception):
     """What makes a file's weights unusable, in words that follow the file's name."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Tensor:
     """A tensor's place, counted from the start of its file."""
 

@@ -3,12 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from rlconsole.cleanup.contents import MARKER, real
 from rlconsole.cleanup.traces.harbor_files import RESULT
 from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT
-from rlconsole.frozen import frozen
 
 BOOKKEEPING = frozenset(
     {
@@ -29,7 +29,7 @@ _SHARD = rf"((model|optim|extra_state)_world_size_\w+\.pt|\w+\.distcp|fsdp_confi
 _CHECKPOINT = rf"{EXPORT}/((trainer_state|data)\.pt|hf_export_request\.json|(policy|critic)/{_SHARD})"
 
 
-@frozen
+@dataclass(frozen=True)
 class Placed:
     """Where a file stands. With neither a flag nor a name, it is listed by its path."""
 

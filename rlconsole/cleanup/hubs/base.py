@@ -2,23 +2,22 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
-
-from rlconsole.frozen import frozen
 
 CHUNK = 4 << 20
 SMALL = 64 << 20
 Advance = Callable[[int], object]
 
 
-@frozen
+@dataclass(frozen=True)
 class Repo:
     kind: Literal["model", "dataset"]
     name: str
 
 
-@frozen
+@dataclass(frozen=True)
 class FileHash:
     size: int
     sha256: str = ""
@@ -31,7 +30,7 @@ class FileHash:
         return remote.sha256 == self.sha256 if remote.sha256 else bool(remote.blob) and remote.blob == self.blob
 
 
-@frozen
+@dataclass(frozen=True)
 class LocalFile:
     path: Path
     digest: FileHash

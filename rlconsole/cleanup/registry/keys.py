@@ -4,18 +4,17 @@ import base64
 import json
 import os
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 
 URL, SERVICE, ANON, FILE = "SUPABASE_URL", "SUPABASE_SERVICE_ROLE_KEY", "SUPABASE_ANON_KEY", "DC_AGENT_SECRET_ENV"
 SECRET, SECRET_PREFIX = "SUPABASE_SECRET_KEY", "sb_secret_"
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|([^\s;]*))""", re.MULTILINE)
 
 
-@frozen
+@dataclass(frozen=True)
 class Keys:
     url: str
     key: str = field(repr=False)

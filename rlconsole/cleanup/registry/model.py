@@ -2,17 +2,17 @@
 
 import re
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rlconsole.cleanup.registry.tables import Row
-from rlconsole.frozen import frozen
 
 MARK = {"registered_with": "rlconsole"}
 TIMES = ("training_start", "training_end")
 _HUB = "https://huggingface.co"
 
 
-@frozen
+@dataclass(frozen=True)
 class Model:
     repo: str
     url: str

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import uuid
+from dataclasses import dataclass
 
 from rlconsole.cleanup.registry import model as rows
 from rlconsole.cleanup.registry.model import Model
 from rlconsole.cleanup.registry.referrers import describe, find_referrers, owner_name
 from rlconsole.cleanup.registry.tables import Kept, Row, Tables, Taken
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 from rlconsole.text import visible
 
 _NAMESPACE = uuid.UUID("7d1c6f0e-52b4-4c0b-9a57-3e8f1b6a2d94")
@@ -17,7 +17,7 @@ _HIDDEN = "row-level security may hide rows from this key, which is not known to
 _RIGHTS = "Set SUPABASE_SERVICE_ROLE_KEY if this is Supabase, or ask the registry's keeper."
 
 
-@frozen
+@dataclass(frozen=True)
 class Duplicate:
     id: str
     name: str

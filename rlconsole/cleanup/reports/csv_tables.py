@@ -4,6 +4,7 @@ import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from rlconsole.cleanup.reports.markdown import JobLog, Tally, TrialTotals
 from rlconsole.cleanup.reports.reward_plot import write_plot
 from rlconsole.cleanup.reports.vllm_stats import SAMPLE_COLUMNS, SUMMARY_COLUMNS, Batches, LogScan
 from rlconsole.cleanup.traces.trial_list import TRAIN
-from rlconsole.frozen import frozen
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.text import spreadsheet_text, visible
 
@@ -23,7 +23,7 @@ REPORTS = ("metrics.csv", "report.md", "reward_plot.png", "trial_stats.csv", "vl
 Clean = Callable[[str], str]
 
 
-@frozen
+@dataclass(frozen=True)
 class LogMetrics:
     path: Path
     steps: list[tuple[int, dict[str, float]]]

@@ -10,7 +10,6 @@ from typing import Any
 from rlconsole.cleanup.reports.vllm_stats import Batches
 from rlconsole.cleanup.traces.trace_shards import by_reason
 from rlconsole.cleanup.traces.trial_list import TRAIN
-from rlconsole.frozen import frozen
 from rlconsole.text import duration, inert, number, plural
 from rlconsole.verdicts.learning.ema import ema
 
@@ -91,7 +90,7 @@ class TrialTotals:
             self.turns["Exception", exception].add(trial.get("n_episodes"))
 
 
-@frozen
+@dataclass(frozen=True)
 class JobLog:
     name: str
     steps: Steps

@@ -14,7 +14,6 @@ from rlconsole.cleanup.request import STEPS, CleanupRequest
 from rlconsole.config.paths import append_private, replace_private
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
-from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 
 VERSION = 1
@@ -23,7 +22,7 @@ YES = "yes"
 Event = dict[str, Any]
 
 
-@frozen
+@dataclass(frozen=True)
 class StepStatus:
     status: str = "pending"
     """Or `running`, `done`, `skipped`, `failed`."""
@@ -32,7 +31,7 @@ class StepStatus:
     optional: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class CleanupQuestion:
     kind: str
     title: str

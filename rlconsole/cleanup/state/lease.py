@@ -12,13 +12,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from rlconsole.cleanup.state.journal import VERSION
 from rlconsole.config.paths import make_private
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 from rlconsole.text import byte_size, duration
 
 TURNS = r"turn-(\d+)\.json"
@@ -27,7 +26,7 @@ WIDTH = 1024
 RATE_BEATS = 60
 
 
-@frozen
+@dataclass(frozen=True)
 class StepProgress:
     doing: str = ""
     done: int = 0
@@ -48,7 +47,7 @@ class StepProgress:
         return f"{self.doing}: {amount}{left}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Heartbeat:
     host: str = ""
     pid: int = 0

@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterable, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlconsole.cleanup.request import STEPS
@@ -13,7 +13,6 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.config.schema import Invalid, build
-from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 from rlconsole.text import duration
 
@@ -24,7 +23,7 @@ BEHIND = "queued behind"
 LIVE = ("queued", "publishing", "deleting", "asking")
 
 
-@frozen
+@dataclass(frozen=True)
 class Cleanup:
     path: str
     """The journal's folder."""
@@ -89,13 +88,13 @@ class Cleanup:
         return f"not published: its cleanup {words.get(state, state)}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Queue:
     jobs: Sequence[Job]
     at: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Dispatch:
     """How a console last sent for a worker."""
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state.journal import CleanupQuestion, Journal, yes_with
 from rlconsole.cleanup.state.lease import Busy, Lease
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.frozen import frozen
 from rlconsole.secrets import mask
 
 Ask = Callable[[CleanupQuestion], str]
@@ -28,7 +27,7 @@ class Unanswered(Exception):
     """Nobody has answered in time. The question stays open for the next worker."""
 
 
-@frozen
+@dataclass(frozen=True)
 class StepContext:
     fleet: Fleet
     request: CleanupRequest

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rlconsole.cleanup.state.journal import record_text
@@ -12,14 +12,13 @@ from rlconsole.cleanup.traces import trace_shards
 from rlconsole.cluster.slurm import submit
 from rlconsole.config.paths import replace_private
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 
 POLL_SECONDS = (1, 1, 1, 2, 2, 5, 5, 10, 30)
 MOST_TASKS = 100
 NAME = "rlconsole-cleanup-traces"
 
 
-@frozen
+@dataclass(frozen=True)
 class ExportTask:
     folder: str
     trials: list[str]

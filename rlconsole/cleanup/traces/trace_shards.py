@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -19,7 +19,6 @@ from rlconsole.cleanup.traces.harbor_trial import Trial, read_trial
 from rlconsole.cleanup.traces.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
 from rlconsole.cleanup.traces.trial_list import list_trials as list_trials
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 from rlconsole.redaction.redactor import Redactor, SecretFinding
 from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, stored_values
 from rlconsole.text import inert
@@ -38,7 +37,7 @@ ABOUT_SPLITS = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Shard:
     """What became of one slice of the trials."""
 

@@ -1,19 +1,19 @@
 """Installs this build on a cluster, in the user's own space."""
 
 import posixpath
+from dataclasses import dataclass
 
 from rlconsole.cleanup.build import WHEEL, wheel
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.cluster.writes import write_new
 from rlconsole.errors import Refused
-from rlconsole.frozen import frozen
 from rlconsole.probe.wire import to_text
 
 PYTHONS = ("python3", "python3.13", "python3.12", "python3.11")
 STEP_SECONDS = 1800
 
 
-@frozen
+@dataclass(frozen=True)
 class Installation:
     wheel: str
     commands: list[list[str]]

@@ -3,7 +3,7 @@
 import time
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from rlconsole.cli.context import open_fleet
@@ -17,7 +17,6 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.polling.run_checks import under_contract
 from rlconsole.fleet.targets import Target
-from rlconsole.frozen import frozen
 from rlconsole.oncall.service import OnCall
 from rlconsole.verdicts import gate as gates
 from rlconsole.verdicts.attempt import Attempt
@@ -29,7 +28,7 @@ from rlconsole.verdicts.findings import Findings
 WAIT_SECONDS = 1
 
 
-@frozen
+@dataclass(frozen=True)
 class Judged:
     attempt: Attempt
     gate: gates.Gate

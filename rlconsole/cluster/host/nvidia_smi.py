@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm.parse import whole
 from rlconsole.cluster.slurm.resources import Capacity
 from rlconsole.errors import Unreachable
-from rlconsole.frozen import frozen
 from rlconsole.text import plural
 
 MAX_GPUS = 256
@@ -15,7 +15,7 @@ IN_USE_MIB = 256
 """Less than any CUDA context takes, and more than an idle driver does."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Gpu:
     index: str
     uuid: str

@@ -3,10 +3,10 @@
 import functools
 import posixpath
 import re
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from rlconsole.cluster.job import Job
-from rlconsole.frozen import frozen
 
 WRAP = "--wrap"
 SPOOLED = "slurm_script"
@@ -24,7 +24,7 @@ _SCHEDULING = re.compile(
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class _Work:
     """A job's script and what was passed to it."""
 

@@ -10,7 +10,6 @@ from rlconsole.cluster.job import ENDED, REVOKED, WAITING, Job
 from rlconsole.cluster.slurm import log_paths
 from rlconsole.cluster.slurm.dialect import LATEST, Dialect
 from rlconsole.cluster.slurm.steps import telling_steps
-from rlconsole.pace import giving_way
 
 # Slurm escapes nothing, and a name can hold any byte, so the delimiter is one that no name can guess.
 DELIMITER = f"\x1f~{os.urandom(4).hex()}~"
@@ -38,7 +37,7 @@ def split_rows(output: str, fields: Sequence[str]) -> list[Row]:
     if len(cells) % len(fields):
         raise ValueError(f"{len(cells)} fields do not make rows of {len(fields)}")
     rows = []
-    for start in giving_way(range(0, len(cells), len(fields))):
+    for start in range(0, len(cells), len(fields)):
         pairs = zip(fields, cells[start : start + len(fields)], strict=True)
         row = {name: "" if cell in _EMPTY and name not in _VERBATIM else cell for name, cell in pairs}
         row[fields[0]] = cells[start].rpartition("\n")[2]  # after the last row's newline, or a banner
@@ -162,7 +161,7 @@ def with_steps(rows: Sequence[Row], dialect: Dialect = LATEST) -> list[Job]:
     """The jobs among sacct's rows. The other rows are their steps."""
     steps: defaultdict[str, list[Row]] = defaultdict(list)
     jobs = []
-    for row in giving_way(rows):
+    for row in rows:
         job_id, dot, _ = row["JobIDRaw"].partition(".")
         if dot:
             steps[job_id].append(row)
@@ -170,7 +169,7 @@ def with_steps(rows: Sequence[Row], dialect: Dialect = LATEST) -> list[Job]:
             jobs.append(from_sacct(row, dialect))
     return [
         replace(job, steps=telling_steps(steps[job.raw_id], job.started or 0)) if job.state == "COMPLETED" else job
-        for job in giving_way(jobs)
+        for job in jobs
     ]
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 
 from rlconsole.cluster.slurm.parse import parse_duration, whole
-from rlconsole.frozen import frozen
 from rlconsole.text import byte_size, duration
 
 _GPUS = re.compile(r"gpu:(?:([^:,]{1,100}):)?(\d{1,9})")
@@ -12,7 +12,7 @@ _GPUS = re.compile(r"gpu:(?:([^:,]{1,100}):)?(\d{1,9})")
 _USABLE = re.compile(r"(idle|mix|alloc|comp|plnd)[+~#-]?")
 
 
-@frozen
+@dataclass(frozen=True)
 class Capacity:
     partition: str
     gpu: str
@@ -20,7 +20,7 @@ class Capacity:
     total: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Efficiency:
     cpu_percent: float | None
     memory_percent: float | None

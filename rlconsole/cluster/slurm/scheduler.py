@@ -15,7 +15,6 @@ from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm import log_paths, parse, resources
 from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.errors import Unreachable
-from rlconsole.pace import giving_way
 
 MAX_SCRIPT = 256 << 10
 IDS_A_CALL = 5000
@@ -70,7 +69,7 @@ class Slurm(Scheduler):
         # Most rows read as they did in the last poll, and making a job of one is most of a poll's cost.
         keyed = [("\0".join(row.values()), row) for row in rows]
         self._parsed = parsed = {
-            key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in giving_way(keyed)
+            key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in keyed
         }
         return list(parsed.values())
 

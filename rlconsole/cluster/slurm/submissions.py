@@ -3,13 +3,13 @@
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm import parse
 from rlconsole.cluster.slurm.scheduler import IDS_A_CALL, Slurm
 from rlconsole.errors import Unreachable
-from rlconsole.frozen import frozen
 
 ACCOUNTING_LAG_SECONDS = 20
 _SUBMIT_LINES_SINCE = (21, 8)
@@ -18,7 +18,7 @@ _BARE_COMMANDS_SINCE = (23, 2)
 _HAS_NONE = re.compile(r"script not specified|Invalid job id")
 
 
-@frozen
+@dataclass(frozen=True)
 class Submission:
     """A job as it was submitted. The tasks of an array, and the parts of a heterogeneous job, share one."""
 

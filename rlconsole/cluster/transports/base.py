@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import field
+from dataclasses import dataclass, field
 from threading import Event, Thread
 from typing import Literal, Protocol
-
-from rlconsole.frozen import frozen
 
 # Plain words, because the login shell that reads them may be tcsh or fish.
 SHELL = ("sh", "-s")
@@ -33,7 +31,7 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class LoginQuestion:
     host: str
     title: str

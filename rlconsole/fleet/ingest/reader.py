@@ -13,7 +13,6 @@ from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
 from rlconsole.fleet.ingest import discovery, second_look
 from rlconsole.fleet.ingest.scanner import Scanner
-from rlconsole.pace import giving_way
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import ON_DISK, Source, Start
@@ -72,7 +71,7 @@ class Reader:
         store, owned = self._store, self._store.by_owner()
         jobs = sorted((job for job in store.jobs.values() if job.has_run and job.runs_script), key=_begun)
         writers, wanted = writers_of(jobs), []
-        for job in giving_way(sorted(jobs, key=lambda job: (job.has_ended, -_begun(job)))):
+        for job in sorted(jobs, key=lambda job: (job.has_ended, -_begun(job))):
             known = {source.path: source for source in owned.get(job.key, ()) if source.kind in ON_DISK}
             for path in dict.fromkeys([*job.logs, *known]):
                 if job.has_ended and path in writers and writers[path][-1] is not job:
@@ -111,7 +110,7 @@ class Reader:
         store, attempts = self._store, []
         searched: dict[str, object] = {}
         now = time.time() + store.clock_offset
-        for key, sources in giving_way(store.by_owner().items()):
+        for key, sources in store.by_owner().items():
             logs, job = [source for source in sources if source.kind == "log"], store.jobs.get(key)
             quiet = job and job.is_live and all(now - (log.facts.step_at or 0) > QUIET_SECONDS for log in logs)
             if job and (key in self.in_depth or quiet or not any(source.has_reward for source in logs)):

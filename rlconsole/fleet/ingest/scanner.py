@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.fleet.ingest import second_look
-from rlconsole.pace import giving_way
 from rlconsole.probe.records import PURGE
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
@@ -65,10 +64,10 @@ class Scanner:
         if adopted := self.adopt(sources):
             return adopted, True
         marker_sets: list[Message] = []
-        files = [self._request(source, marker_sets) for source in giving_way(sources)]
+        files = [self._request(source, marker_sets) for source in sources]
         replies = self._connection.call("scan", files=files, marker_sets=marker_sets) if files else []
         updates, more = [], False
-        for source, reply in giving_way(zip(sources, replies, strict=True)):
+        for source, reply in zip(sources, replies, strict=True):
             if reply is None:
                 more = True
             elif "unchanged" not in reply and (accept_rewrites or "rewritten" not in reply):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from rlconsole.cluster.job import REVOKED, UNKNOWN, Job
-from rlconsole.pace import giving_way
 
 _REMEMBERED = ("submit_line", "command", "time_limit")
 
@@ -43,7 +42,7 @@ def _by_id(jobs: Iterable[Job]) -> dict[str, Job]:
 def with_queue(known: Iterable[Job], queue: Iterable[Job]) -> list[Job]:
     earlier = _by_id(known)
     pairs = ((earlier.get(job.raw_id), job) for job in queue)
-    return [_carry(old, new) if old and _is_same(old, new) else new for old, new in giving_way(pairs)]
+    return [_carry(old, new) if old and _is_same(old, new) else new for old, new in pairs]
 
 
 def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Job], polled: float) -> list[Job]:

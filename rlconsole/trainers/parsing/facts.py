@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rlconsole.frozen import frozen
 from rlconsole.trainers.base import Record, Sign, Trainer, stamp
 from rlconsole.trainers.parsing.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
 from rlconsole.trainers.parsing.voices import Voice, Voices
@@ -64,7 +63,7 @@ class Evidence:
     """The file's time when the line was first read: no earlier than the line itself."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Done:
     """Where the trainer said that it had finished."""
 
@@ -73,7 +72,7 @@ class Done:
     open_step: int | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Usage:
     """Percentages."""
 

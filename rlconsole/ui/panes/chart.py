@@ -2,13 +2,13 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from textual.strip import Strip
 
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
 from rlconsole.storage.database import CacheReplaced
@@ -25,14 +25,14 @@ SAVES_SECONDS = 30
 Span = tuple[float, float]
 
 
-@frozen
+@dataclass(frozen=True)
 class ChartedRun:
     runs: tuple[str, ...]
     key: str
     by_time: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class ChartRequest:
     subject: ChartedRun
     revisions: tuple[int, ...]

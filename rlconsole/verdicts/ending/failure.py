@@ -2,11 +2,10 @@
 
 import math
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.steps import JobStep
-from rlconsole.frozen import frozen
 from rlconsole.text import duration
 from rlconsole.trainers.parsing.problems import Problem
 from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt
@@ -50,7 +49,7 @@ _BY_STATE = {
 _RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure")
 
 
-@frozen
+@dataclass(frozen=True)
 class Failure:
     cause: str
     headline: str

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-
-from rlconsole.frozen import frozen
+from dataclasses import dataclass
 
 NEVER_EVICTS = "ready_first"
 Curve = Sequence[tuple[int, float]]
 
 
-@frozen
+@dataclass(frozen=True)
 class AgeSettings:
     sampler: str | None
     limit_name: str

@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
-from rlconsole.frozen import frozen
 from rlconsole.verdicts.learning.ema import ema
 
 MAX_UNSAVED = 500
@@ -13,7 +12,7 @@ MAX_UNSAVED = 500
 _LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
 
 
-@frozen
+@dataclass(frozen=True)
 class Save:
     path: str
     problem: str = ""
@@ -21,7 +20,7 @@ class Save:
     """Only for a file that is overwritten, whose step is therefore a guess."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Saves:
     folder: str
     by_step: Mapping[int, Save] = field(default_factory=dict)
@@ -31,7 +30,7 @@ class Saves:
     max_steps: int | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Candidate:
     step: int
     reward: float | None

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import pairwise
 
-from rlconsole.frozen import frozen
 from rlconsole.text import number
 
 ENOUGH_STEPS = 10
 
 
-@frozen
+@dataclass(frozen=True)
 class Trend:
     reward: float | None = None
     ema: float | None = None

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from rlconsole.cluster.job import Job
@@ -10,7 +11,6 @@ from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import VERDICT_ROLES
 from rlconsole.fleet.run import Run
-from rlconsole.frozen import frozen
 from rlconsole.text import duration, number, sparkline, visible
 from rlconsole.ui.widgets.paint import Span
 from rlconsole.verdicts.attempt import Attempt
@@ -32,7 +32,7 @@ NOTHING = ("-", "muted")
 PUBLISHED = {"not published": "○", "publishing": "◐", "published": "◉", "cleaned": "⊘"}
 
 
-@frozen
+@dataclass(frozen=True)
 class TableRow:
     """A row: a run, or one job of a run that is unfolded."""
 
@@ -136,7 +136,7 @@ def note(entry: TableRow) -> Span:
     ] if run.urgency <= Urgency.UNKNOWN else "muted"
 
 
-@frozen
+@dataclass(frozen=True)
 class Column:
     title: str
     cell: Callable[[TableRow], Span]
