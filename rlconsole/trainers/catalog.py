@@ -11,13 +11,8 @@ from pathlib import Path
 from rlconsole.config.files import load
 from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
+from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
-from rlconsole.trainers.nemo_rl import parser as nemo_rl
-from rlconsole.trainers.rlinf import parser as rlinf
-from rlconsole.trainers.rsl_rl import parser as rsl_rl
-from rlconsole.trainers.skyrl import parser as skyrl
-from rlconsole.trainers.terra import parser as terra
-from rlconsole.trainers.verl import parser as verl
 
 Catalog = Mapping[str, Trainer]
 READING_VERSION = 3

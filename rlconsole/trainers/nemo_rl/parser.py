@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, Sign, Trainer, repr_numbers
+from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, repr_numbers
 
 REWARD, AVERAGE_AGE, STEP_TIME = "train/reward", "train/avg_trajectory_age", "timing/train/total_step_time"
 MAX_RESULT_LINES = 120
@@ -11,7 +11,7 @@ _BANNER = re.compile(rf"^(?!│).*={{5}} (Step|Epoch) ({STEP})/({STEP}) ={{5}}")
 _LOGGED = re.compile(rf"^Logged data to .*train_data_step({STEP})\.jsonl")
 _SECTION = re.compile(r"^\W{0,6}(Training Results|Validation Results|Timing|Performance Metrics):$")
 _BULLET = re.compile(rf"^ *[•-] (.{{1,120}}?):(?: ({NUMBER})(?:s| steps)?(?: .*)?|(.*))$")
-_CONTROLLER = re.compile(rf"^train step ({STEP})/({STEP})(.*)")
+CONTROLLER_STEP = re.compile(rf"^train step ({STEP})/({STEP})(.*)")
 _PREFIXES = {"Training Results": "train/", "Validation Results": "validation/", "Timing": "timing/train/"}
 _KEYS = {"train/avg_total_reward": REWARD, "train/avg_reward": REWARD, f"{AVERAGE_AGE}_gen_version": AVERAGE_AGE}
 _BANNER_MARKERS = (
@@ -20,7 +20,6 @@ _BANNER_MARKERS = (
     Marker(" Results:", lines=MAX_RESULT_LINES, until=r"===== (Step|Epoch) \d"),
 )
 _CONTROLLER_MARKERS = (Marker("step_metrics={"), Marker("train step "), Marker("Total step time"))
-_SAMPLERS = ("windowed", "ready_first", "weight_fifo", "in_order")
 
 
 @dataclass
@@ -89,7 +88,7 @@ class NemoParser(Parser):
         elif (match := _BULLET.match(line)) and match[1] == "Total step time" and match[2]:
             self.skipped += REWARD in self.metrics  # the last step's number never came
             self.metrics = {STEP_TIME: float(match[2])}
-        elif match := _CONTROLLER.match(line):
+        elif match := CONTROLLER_STEP.match(line):
             metrics, self.metrics, self.mode, self.total = self.metrics, {}, "controller", int(match[2])
             metrics |= {key: float(value) for key, value in re.findall(rf"(\w+)=({NUMBER})", match[3])}
             return Record(int(match[1]), metrics, line, metrics.get(STEP_TIME))
@@ -103,49 +102,3 @@ class NemoParser(Parser):
     def peek(self) -> Record | None:
         # Nothing closes the bullets but the next step's banner.
         return self._record() if REWARD in self.metrics else None
-
-
-TRAINER = Trainer(
-    name="nemo_rl",
-    parser=NemoParser,
-    reward_keys=(REWARD,),
-    tags=(STEP_TIME,),
-    age_keys=(AVERAGE_AGE, "train/max_trajectory_age"),
-    drivers=("SingleControllerActor",),
-    counts_from=1,
-    signatures=(
-        Sign("step", "Training Results:", r"^\W{0,6}Training Results:$"),
-        Sign("step", "step_metrics={", r"^step_metrics"),
-        Sign("controller", "trainer_v=", _CONTROLLER.pattern),
-        Sign("controller", "Launching SingleControllerActor"),
-        Sign("setup", "📊 Using log directory: "),
-        Sign("setup", "▶ Setting up "),
-        Sign("setup", "GRPO training", r"Running (?:synchronous|async) GRPO training"),
-    ),
-    stages=(
-        Sign("configuration", "Loaded configuration from:"),
-        Sign("data", "Setting up data"),
-        Sign("cluster", "Setting up compute cluster"),
-        Sign("model", "Setting up model and training"),
-        Sign("rollouts", "SETUP COMPLETE"),
-        Sign("rollouts", "Launching SingleControllerActor"),
-    ),
-    ready=("rollouts",),
-    notes=(
-        Sign("log_folder", "Using log directory: ", r"directory: (.+)"),
-        Sign("checkpoint_folder", "Using checkpoint directory: ", r"directory: (.+)"),
-        Sign("total", "'max_num_steps': ", r"'max_num_steps': (\d{1,5})\b"),
-        *(Sign("sampler", name, rf"""(?:name|[Ss]ampler)['"]?[:=] ?['"]?({name})\b""") for name in _SAMPLERS),
-        Sign("age_limit", "max_staleness_versions", r"""(max_staleness_versions['"]?[:=] ?\d{1,9})"""),
-        Sign("lookahead_limit", "max_lookahead_versions", r"""(max_lookahead_versions['"]?[:=] ?\d{1,9})"""),
-        Sign("older_age_limit", "max_trajectory_age_steps", r"""(max_trajectory_age_steps['"]?[:=] ?\d{1,9})"""),
-        Sign("older_age_limit", "Max trajectory age: ", r"(Max trajectory age: \d{1,9})"),
-        Sign("checkpoint_interval", "save_period", r"save_period'?[=:] ?(\d{1,9})"),
-        Sign("waiting", "Wait iteration ", r"Wait iteration .*", from_workers=True),
-        Sign("waiting", "Buffer empty or not enough groups", from_workers=True),
-        Sign("waiting", "rollout stall", r"rollout stall.*", from_workers=True),
-        Sign("finished", "Max number of steps has been reached"),
-        Sign("finished", "Timeout has been reached, stopping training early"),
-        Sign("finished", "SC run complete:"),
-    ),
-)

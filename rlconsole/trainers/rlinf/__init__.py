@@ -1,1 +1,32 @@
 """RLinf."""
+
+from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.rlinf.parser import RlinfParser
+
+TRAINER = Trainer(
+    name="rlinf",
+    parser=RlinfParser,
+    reward_keys=("env/return", "rollout/reward_scores"),
+    tags=("env/success_once", "time/generate_rollouts"),
+    tag_step_offset=1,
+    drivers=(),
+    counts_from=1,
+    signatures=(
+        Sign("step", "Global Step:", r"│ *Global Step: *\d+/|Global Step: +\d+%\|"),
+        Sign("box", "─ Metric Table ─"),
+        Sign("logger", " RLinf] "),
+        Sign("rollouts", "Generating Rollout Epochs", from_workers=True),
+        Sign("buffer", "Replay buffer size ", r", skipping training", from_workers=True),
+    ),
+    stages=(
+        Sign("cluster", "RLinf is running on a cluster"),
+        Sign("configuration", '"runner": {'),
+        Sign("rollouts", "Generating Rollout Epochs", from_workers=True),
+    ),
+    ready=("rollouts",),
+    notes=(
+        Sign("log_folder", '"log_path": ', r'"log_path": "([^"]+)"'),
+        Sign("checkpoint_interval", '"save_interval": ', r'"save_interval": (\d{1,9})'),
+        Sign("waiting", "Replay buffer size ", r"Replay buffer size \d+ < \d+, skipping training", from_workers=True),
+    ),
+)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from rlconsole.trainers.base import NUMBER, STEP, TQDM, Marker, Parser, Record, Sign, Trainer, clock_seconds
+from rlconsole.trainers.base import NUMBER, STEP, TQDM, Marker, Parser, Record, clock_seconds
 
 MAX_BOX_LINES = 600
 _HEADER = re.compile(rf"│ *Global Step: *({STEP})/({STEP})")
@@ -66,32 +66,3 @@ class RlinfParser(Parser):
         if "reward_scores" in metrics:
             metrics["rollout/reward_scores"] = metrics.pop("reward_scores")
         return Record(count, metrics, match[0], seconds) if metrics and not repeated else None
-
-
-TRAINER = Trainer(
-    name="rlinf",
-    parser=RlinfParser,
-    reward_keys=("env/return", "rollout/reward_scores"),
-    tags=("env/success_once", "time/generate_rollouts"),
-    tag_step_offset=1,
-    drivers=(),
-    counts_from=1,
-    signatures=(
-        Sign("step", "Global Step:", r"│ *Global Step: *\d+/|Global Step: +\d+%\|"),
-        Sign("box", "─ Metric Table ─"),
-        Sign("logger", " RLinf] "),
-        Sign("rollouts", "Generating Rollout Epochs", from_workers=True),
-        Sign("buffer", "Replay buffer size ", r", skipping training", from_workers=True),
-    ),
-    stages=(
-        Sign("cluster", "RLinf is running on a cluster"),
-        Sign("configuration", '"runner": {'),
-        Sign("rollouts", "Generating Rollout Epochs", from_workers=True),
-    ),
-    ready=("rollouts",),
-    notes=(
-        Sign("log_folder", '"log_path": ', r'"log_path": "([^"]+)"'),
-        Sign("checkpoint_interval", '"save_interval": ', r'"save_interval": (\d{1,9})'),
-        Sign("waiting", "Replay buffer size ", r"Replay buffer size \d+ < \d+, skipping training", from_workers=True),
-    ),
-)

@@ -1,1 +1,49 @@
 """rsl_rl."""
+
+from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.rsl_rl.parser import HEADER, REWARD, RslRlParser
+
+_RUN_FOLDER = r"(?:\d{4}-\d\d-\d\d_|[A-Z][a-z]{2}\d\d_)\d\d-\d\d-\d\d[^/\s'\"]*"
+
+TRAINER = Trainer(
+    name="rsl_rl",
+    parser=RslRlParser,
+    reward_keys=(REWARD,),
+    tags=("Perf/total_fps", "Loss/surrogate"),
+    drivers=(),
+    counts_from=0,
+    signatures=(
+        Sign("step", "Learning iteration ", HEADER.pattern),
+        Sign("folder", "/rsl_rl/", r"Logging experiment in directory: .*/rsl_rl/"),
+        Sign("launcher", "--num-worlds"),
+        Sign("launcher", "eset cache"),
+        Sign("runner", "Creating PPO runner"),
+        Sign("runner", "PPO runner created"),
+        Sign("network", "Resolved observation sets:"),
+        Sign("network", "Actor MLP: "),
+    ),
+    stages=(
+        Sign("configuration", "Parsing configuration from:"),
+        Sign("world", "Completed setting up the environment"),
+        Sign("world", "orld", r"(?i)\b(?:creat|build|built|construct|initiali[sz])\w*\b.{0,40}\bworlds?\b"),
+        Sign("reset cache", "eset", r"(?i)^(?!\+|\s+File ).*\breset[- ]cache"),
+        Sign("PPO runner", "PPO runner", r"Creating PPO runner|PPO runner created"),
+        Sign("PPO runner", "Actor M", r"^Actor (?:Model|MLP): "),
+        Sign("PPO runner", "Starting training", r"^(?:\[.*\]:? *)?Starting training"),
+    ),
+    ready=("PPO runner",),
+    notes=(
+        Sign("experiment_folder", "Logging experiment in directory: ", r"directory: (.+)"),
+        Sign("run_stamp", "Exact experiment name requested", r"command line: (\S+)"),
+        Sign("run_suffix", "Run name: ", r"^ *Run name: (\S+)"),
+        Sign("run_folder", "Storing git diff for ", r" in: (.+)/git/"),
+        Sign(
+            "run_folder",
+            "rsl_rl/",
+            rf"^(?!.*(?i:load|resum|checkpoint|\.pt\b)).*?(?<![^\s'\"=])([^\s'\"=]*rsl_rl/[^/\s]+/{_RUN_FOLDER})",
+        ),
+        Sign("task", "ask", r"(?:--task[= ]|^(?:\[.*\]:? *)?[Tt]ask[=:] *)([\w.-]+)"),
+        Sign("checkpoint_interval", "save_interval", r"save_interval\W{1,3}(\d{1,9})"),
+        Sign("finished", "Training time: ", r"^Training time: [\d.]+ seconds"),
+    ),
+)

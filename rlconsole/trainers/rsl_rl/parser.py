@@ -3,14 +3,13 @@
 import re
 from dataclasses import dataclass, field
 
-from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, Sign, Trainer
+from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record
 
 REWARD = "Train/mean_reward"
 MAX_BLOCK_LINES = 1000
-_HEADER = re.compile(rf"Learning iteration ({STEP})/({STEP})")
+HEADER = re.compile(rf"Learning iteration ({STEP})/({STEP})")
 _VALUE = re.compile(rf" *({NUMBER})(?:s| steps/s.*)?")
 _TIMES = re.compile(rf"(collection|learning):? ({NUMBER})s")
-_RUN_FOLDER = r"(?:\d{4}-\d\d-\d\d_|[A-Z][a-z]{2}\d\d_)\d\d-\d\d-\d\d[^/\s'\"]*"
 # The console's labels, under the names that the same values have in TensorBoard and W&B.
 _KEYS = {
     "Mean reward": REWARD,
@@ -53,7 +52,7 @@ class RslRlParser(Parser):
     def feed(self, actor: str, line: str) -> Record | None:
         # A print without a newline may be glued in front of the reward.
         label, _, value = line[max(0, line.find("  Mean reward:")) :].strip().partition(":")
-        if "Learning iteration " in line and (match := _HEADER.search(line)):
+        if "Learning iteration " in line and (match := HEADER.search(line)):
             unclosed = self._close()
             self.step, self.total, self.header = int(match[1]), int(match[2]), match[0]
             return unclosed
@@ -85,47 +84,3 @@ class RslRlParser(Parser):
         record = self._record()
         self.step, self.metrics = None, {}
         return record
-
-
-TRAINER = Trainer(
-    name="rsl_rl",
-    parser=RslRlParser,
-    reward_keys=(REWARD,),
-    tags=("Perf/total_fps", "Loss/surrogate"),
-    drivers=(),
-    counts_from=0,
-    signatures=(
-        Sign("step", "Learning iteration ", _HEADER.pattern),
-        Sign("folder", "/rsl_rl/", r"Logging experiment in directory: .*/rsl_rl/"),
-        Sign("launcher", "--num-worlds"),
-        Sign("launcher", "eset cache"),
-        Sign("runner", "Creating PPO runner"),
-        Sign("runner", "PPO runner created"),
-        Sign("network", "Resolved observation sets:"),
-        Sign("network", "Actor MLP: "),
-    ),
-    stages=(
-        Sign("configuration", "Parsing configuration from:"),
-        Sign("world", "Completed setting up the environment"),
-        Sign("world", "orld", r"(?i)\b(?:creat|build|built|construct|initiali[sz])\w*\b.{0,40}\bworlds?\b"),
-        Sign("reset cache", "eset", r"(?i)^(?!\+|\s+File ).*\breset[- ]cache"),
-        Sign("PPO runner", "PPO runner", r"Creating PPO runner|PPO runner created"),
-        Sign("PPO runner", "Actor M", r"^Actor (?:Model|MLP): "),
-        Sign("PPO runner", "Starting training", r"^(?:\[.*\]:? *)?Starting training"),
-    ),
-    ready=("PPO runner",),
-    notes=(
-        Sign("experiment_folder", "Logging experiment in directory: ", r"directory: (.+)"),
-        Sign("run_stamp", "Exact experiment name requested", r"command line: (\S+)"),
-        Sign("run_suffix", "Run name: ", r"^ *Run name: (\S+)"),
-        Sign("run_folder", "Storing git diff for ", r" in: (.+)/git/"),
-        Sign(
-            "run_folder",
-            "rsl_rl/",
-            rf"^(?!.*(?i:load|resum|checkpoint|\.pt\b)).*?(?<![^\s'\"=])([^\s'\"=]*rsl_rl/[^/\s]+/{_RUN_FOLDER})",
-        ),
-        Sign("task", "ask", r"(?:--task[= ]|^(?:\[.*\]:? *)?[Tt]ask[=:] *)([\w.-]+)"),
-        Sign("checkpoint_interval", "save_interval", r"save_interval\W{1,3}(\d{1,9})"),
-        Sign("finished", "Training time: ", r"^Training time: [\d.]+ seconds"),
-    ),
-)

@@ -1,1 +1,46 @@
 """SkyRL."""
+
+from rlconsole.trainers.base import STEP, Sign, Trainer
+from rlconsole.trainers.skyrl.parser import REWARD, REWARD_KEYS, STEP_KEYS, TRAINING_DONE, SkyRlParser
+
+TRAINER = Trainer(
+    name="skyrl",
+    parser=SkyRlParser,
+    reward_keys=REWARD_KEYS,
+    step_key=STEP_KEYS[0],
+    age_keys=("async/staleness_mean", "async/staleness_max"),
+    drivers=("skyrl_entrypoint",),
+    counts_from=1,
+    signatures=(
+        Sign("step", REWARD, rf"""{REWARD}['"]?:"""),
+        Sign("key", REWARD),
+        Sign("rows", '"current_steps"', '"(?:avg_raw_)?reward"'),
+        Sign("rows", '"avg_raw_reward"'),
+        Sign("mirror", "WANDB_MIRROR kind="),
+        Sign("logger", "skyrl", r"\| skyrl[_.]train\.[\w.]+:|-m skyrl[_.]train\."),
+        Sign("launcher", "=== Universal RL Training Runner"),
+        Sign("launcher", "=== RLJobRunner: "),
+    ),
+    stages=(
+        Sign("Ray", "Ray ", r"Ray cluster ready at|Started a local Ray instance|Connected to Ray cluster"),
+        Sign("launch", "Running SkyRL:"),
+        Sign("models", "models done", r"init policy/\S+ models done"),
+        Sign("generator", "Generator startup complete"),
+        Sign("rollouts", "Started: 'step'"),
+    ),
+    ready=("models", "generator", "rollouts"),
+    notes=(
+        Sign("total", "Total ", rf"(?:^|- )Total (?:training )?steps: ({STEP})"),
+        Sign("total", "Training Step Progress", rf"\| *\d+/({STEP})"),
+        Sign("total", "Training Batches Processed", rf"\| *\d+/({STEP})"),
+        Sign("config", "Config: ", r"^Config: (.+)/configs/[^/]+\.json"),
+        Sign("save_interval", "hf_save_interval", r"^.*hf_save_interval[=:] ?'?(-?\d{1,9})"),
+        Sign("checkpoint_interval", "ckpt_interval", r"^.*ckpt_interval[=:] ?'?(\d{1,9})"),
+        Sign("waiting", "were stale and discarded", r"\w[^|]{0,300} were stale and discarded"),
+        Sign("max_steps", "trainer.max_steps=", r"^.*trainer\.max_steps='?(\d{1,9})"),
+        Sign("age_limit", "max_staleness_steps", r"^.*(max_staleness_steps[=:] ?\d{1,9})"),
+        Sign("finished", "Training done!", TRAINING_DONE),
+        Sign("idle", "[RLJobRunner] Completion marker"),
+        Sign("idle", "run is already COMPLETE"),
+    ),
+)

@@ -9,8 +9,6 @@ from rlconsole.trainers.base import (
     Marker,
     Parser,
     Record,
-    Sign,
-    Trainer,
     json_numbers,
     repr_numbers,
     whole,
@@ -18,8 +16,8 @@ from rlconsole.trainers.base import (
 
 REWARD = "reward/avg_raw_reward"
 UNKNOWN, PLAIN, BLOCK, MIRROR, JSON_LINES = range(5)
-_REWARD_KEYS = (REWARD, "avg_raw_reward", "reward")
-_STEP_KEYS = ("trainer/global_step", "global_step", "step", "current_steps")
+REWARD_KEYS = (REWARD, "avg_raw_reward", "reward")
+STEP_KEYS = ("trainer/global_step", "global_step", "step", "current_steps")
 MAX_BLOCK_KEYS = 1000
 
 # Model output is echoed into the log, so the marker counts only where the logger's message begins.
@@ -28,7 +26,7 @@ _MIRROR = re.compile(
 )
 _HEADER = re.compile(rf"- Step ({STEP}):(?: (\{{.*))?$")
 _RESUME = re.compile(rf"Resum(?:ing from global_step:|ed training from global_step) ({STEP})|No checkpoint found")
-_DONE = r"(?:^|(?:INFO|:\d+)[ |\]]*(?:- )?)Training done!$"
+TRAINING_DONE = r"(?:^|(?:INFO|:\d+)[ |\]]*(?:- )?)Training done!$"
 _PLAIN_PAIR = re.compile(rf"(reward/\w{{1,200}}): ({NUMBER})")
 # Keys are sorted, so another actor's dict seldom ends as the block does.
 _LAST_KEY = r"'(eval|[t-z]\w*)/[^'\n]+': [^,\n]*\}"
@@ -99,8 +97,8 @@ class SkyRlParser(Parser):
             self.skipped += self.shape == JSON_LINES
             return None
         metrics = {key.removeprefix("data/").removeprefix("metrics/"): value for key, value in found.items()}
-        step = next((whole(metrics[key]) for key in _STEP_KEYS if key in metrics), None)
-        if step is None or not (self.shape == JSON_LINES or metrics.keys() & {*_REWARD_KEYS, _STEP_KEYS[0]}):
+        step = next((whole(metrics[key]) for key in STEP_KEYS if key in metrics), None)
+        if step is None or not (self.shape == JSON_LINES or metrics.keys() & {*REWARD_KEYS, STEP_KEYS[0]}):
             return None
         self.shape, self.total = JSON_LINES, whole(metrics.get("total_steps"))
         return Record(step, metrics, line, metrics.get("timing/step"))
@@ -121,7 +119,7 @@ class SkyRlParser(Parser):
             record = self._plain_record() if "policy/policy_loss" in self.plain else None
             self.counted, self.plain = int(match[1] or 0), {}
             return record
-        if "Started: 'step'" in line or ("Training done!" in line and re.search(_DONE, line)):
+        if "Started: 'step'" in line or ("Training done!" in line and re.search(TRAINING_DONE, line)):
             record = self._plain_record()
             self.counted += 1
             if record and self.had_plain_step:  # one step may have lost its better line, but not two
@@ -150,46 +148,3 @@ class SkyRlParser(Parser):
     def peek(self) -> Record | None:
         finished = self.plain_done or "policy/policy_loss" in self.plain
         return self._plain_record() if self.shape in (UNKNOWN, PLAIN) and finished else None
-
-
-TRAINER = Trainer(
-    name="skyrl",
-    parser=SkyRlParser,
-    reward_keys=_REWARD_KEYS,
-    step_key=_STEP_KEYS[0],
-    age_keys=("async/staleness_mean", "async/staleness_max"),
-    drivers=("skyrl_entrypoint",),
-    counts_from=1,
-    signatures=(
-        Sign("step", REWARD, rf"""{REWARD}['"]?:"""),
-        Sign("key", REWARD),
-        Sign("rows", '"current_steps"', '"(?:avg_raw_)?reward"'),
-        Sign("rows", '"avg_raw_reward"'),
-        Sign("mirror", "WANDB_MIRROR kind="),
-        Sign("logger", "skyrl", r"\| skyrl[_.]train\.[\w.]+:|-m skyrl[_.]train\."),
-        Sign("launcher", "=== Universal RL Training Runner"),
-        Sign("launcher", "=== RLJobRunner: "),
-    ),
-    stages=(
-        Sign("Ray", "Ray ", r"Ray cluster ready at|Started a local Ray instance|Connected to Ray cluster"),
-        Sign("launch", "Running SkyRL:"),
-        Sign("models", "models done", r"init policy/\S+ models done"),
-        Sign("generator", "Generator startup complete"),
-        Sign("rollouts", "Started: 'step'"),
-    ),
-    ready=("models", "generator", "rollouts"),
-    notes=(
-        Sign("total", "Total ", rf"(?:^|- )Total (?:training )?steps: ({STEP})"),
-        Sign("total", "Training Step Progress", rf"\| *\d+/({STEP})"),
-        Sign("total", "Training Batches Processed", rf"\| *\d+/({STEP})"),
-        Sign("config", "Config: ", r"^Config: (.+)/configs/[^/]+\.json"),
-        Sign("save_interval", "hf_save_interval", r"^.*hf_save_interval[=:] ?'?(-?\d{1,9})"),
-        Sign("checkpoint_interval", "ckpt_interval", r"^.*ckpt_interval[=:] ?'?(\d{1,9})"),
-        Sign("waiting", "were stale and discarded", r"\w[^|]{0,300} were stale and discarded"),
-        Sign("max_steps", "trainer.max_steps=", r"^.*trainer\.max_steps='?(\d{1,9})"),
-        Sign("age_limit", "max_staleness_steps", r"^.*(max_staleness_steps[=:] ?\d{1,9})"),
-        Sign("finished", "Training done!", _DONE),
-        Sign("idle", "[RLJobRunner] Completion marker"),
-        Sign("idle", "run is already COMPLETE"),
-    ),
-)

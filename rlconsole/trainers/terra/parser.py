@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rlconsole.trainers.base import NUMBER, STEP, TQDM, Marker, Parser, Record, Sign, Trainer, clock_seconds
+from rlconsole.trainers.base import NUMBER, TQDM, Marker, Parser, Record, clock_seconds
 
 _BAR = re.compile(rf"^Training: +\d+%\|[^|]*{TQDM}")
 _SPEED = re.compile(rf"Steps/s: ({NUMBER})$")
@@ -40,36 +40,3 @@ class TerraParser(Parser):
         seconds = max(0, elapsed - self.elapsed) / (count - self.bar)
         self.bar, self.elapsed = count, elapsed
         return Record(count, {}, line, seconds, trained=count >= self.printed)
-
-
-TRAINER = Trainer(
-    name="terra",
-    parser=TerraParser,
-    reward_keys=("reward/episode_return", "eval/rewards"),
-    tags=("train/update", "performance/iterations_per_second", "progress/episode_completion_rate"),
-    step_key="train/update",
-    prints_reward=False,
-    drivers=(),
-    counts_from=1,
-    signatures=(
-        Sign("step", "Steps/s: ", r"^Steps/s: [\d.]+$"),
-        Sign("banner", "Mixed Agent Training"),
-        Sign("banner", "Training Configuration: Mixed Agents"),
-        Sign("preflight", "Training JAX devices:"),
-        Sign("maps", " maps from ", r"^Loaded \d+ maps from "),
-    ),
-    stages=(
-        Sign("devices", "evices: ", r"^(?:Devices|(?:Training )?JAX devices): \[|Training - Devices: "),
-        Sign("dataset", " maps from ", r"Loaded \d+ maps from "),
-        Sign("model", "Model: ", r"^Model: [\d,]+ parameters"),
-        Sign("W&B", "View run at "),
-        Sign("compile", "JAX is now compiling"),
-        Sign("compile", "Starting Mixed Agent Training"),
-        Sign("compile", "Training: ", r"^Training: +0%"),
-    ),
-    ready=("compile",),
-    notes=(
-        Sign("total", ", Updates: ", rf"Training - Devices: \d+, Updates: ({STEP})"),
-        Sign("finished", "Mixed agent training completed"),
-    ),
-)

@@ -1,1 +1,34 @@
 """verl."""
+
+from rlconsole.trainers.base import STEP, Sign, Trainer
+from rlconsole.trainers.verl.parser import REWARD_KEYS, VerlParser
+
+TRAINER = Trainer(
+    name="verl",
+    parser=VerlParser,
+    reward_keys=REWARD_KEYS,
+    step_key="training/global_step",
+    drivers=("TaskRunner", "main_task"),
+    counts_from=1,
+    signatures=(
+        Sign("step", "critic/score/mean", r'step:\d+ - |"step":'),
+        Sign("line", "step:", r"(?:^|[\s\]])step:\d+ - \S+/\S+:"),
+        Sign("module", "verl.", r"-m verl\.trainer\."),
+        Sign("config", "'actor_rollout_ref': "),
+    ),
+    stages=(
+        Sign("Ray", "Ray ", r"Started a local Ray instance|Connected to Ray cluster"),
+        Sign("data", "Size of train dataloader"),
+        Sign("model", " contains ", r"contains [\d.]+[KMB] parameters", from_workers=True),
+        Sign("rollouts", "Training Progress:"),
+        Sign("rollouts", "Initial validation metrics"),
+    ),
+    ready=("rollouts",),
+    notes=(
+        Sign("total", "Total training steps: ", rf"^Total training steps: ({STEP})"),
+        Sign("checkpoint_folder", "'default_local_dir': ", r"'default_local_dir': '([^']+)'"),
+        Sign("checkpoint_interval", "save_freq", r"save_freq'?[=:] ?(\d{1,9})"),
+        Sign("busy", "test_gen_batch meta info"),
+        Sign("finished", "Final validation metrics", r"""^\(?['"]?Final validation metrics"""),
+    ),
+)
