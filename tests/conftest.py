@@ -1,5 +1,6 @@
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# In each test's new home, matplotlib would list the machine's fonts again, which takes seconds.
+os.environ.setdefault("MPLCONFIGDIR", f"{tempfile.gettempdir()}/rlconsole-fonts-{os.getuid()}")
 OUTSIDE = ("SSH_", "NO_COLOR", "WANDB_", "XDG_", "RLCONSOLE_CONFIG", "HF_", "HUGGING", "SUPABASE_", "DC_AGENT_")
 
 

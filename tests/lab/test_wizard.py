@@ -19,7 +19,8 @@ from rlconsole.config.settings import load_config
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
-from tests.support import RLCONSOLE, program, unavailable
+from rlconsole.ui.main.table.columns import PUBLISHED
+from tests.support import RLCONSOLE, program, unavailable, until
 from tests.support.finished_run import FinishedRun, configure, leaked, rows, tree
 from tests.support.hub_server import TOKEN
 from tests.support.relay import Relay
@@ -40,13 +41,19 @@ def dependencies(scratch):
     return copy
 
 
+def lab_accounts_python(cluster):
+    """One of this version, so that it can use this environment's packages."""
+    name = f"python3.{sys.version_info.minor}"
+    places = (f"/usr/bin/{name}", f"{sys.base_prefix}/bin/{name}")
+    found = cluster.run("sh", "-c", 'for python; do [ -x "$python" ] && echo "$python"; done; true', "sh", *places)
+    return found.splitlines()[0] if found else unavailable(f"the lab's account has no {name}")
+
+
 class Scene:
     def __init__(self, alpha, folder, hub, cli):
         program("tmux")
         self.alpha, self.hub, self.cli, self._folder = alpha, hub, cli, folder
-        self.python = f"/usr/bin/python3.{sys.version_info.minor}"
-        if not os.path.exists(self.python):
-            unavailable(f"the lab's account has no {self.python}")
+        self.python = lab_accounts_python(alpha)
         self.own = alpha.folder.parent / "worker"
         configure(folder, registry={"kind": "sqlite", "path": str(alpha.folder / "registry.db")})
 
@@ -74,7 +81,7 @@ class Scene:
         pane.see("rlconsole")
         pane.press("/")
         pane.type(self.run.job)
-        pane.see(mark)
+        until(lambda: re.search(rf"{self.run.job[-6:]}( [↻+]\d)* {mark}", pane.text()), describe=pane.text)
         pane.press("c")
 
     def publish(self, pane):
@@ -126,7 +133,7 @@ def test_in_tmux_after_a_version_mismatch_and_with_the_console_and_the_worker_ki
     scene.hub.fault("PUT /store/", lambda: held.set() or (go_on.wait(200) and None), times=99, after=1)
 
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
-        scene.open(pane, "not published (c)")
+        scene.open(pane, PUBLISHED["not published"])
         pane.see("its worker is", "cluster setup")
         installed.write_text(original)
         pane.press("r")
@@ -135,7 +142,7 @@ def test_in_tmux_after_a_version_mismatch_and_with_the_console_and_the_worker_ki
         pane.see("uploading", " of 5")
         os.kill(pane.pid, signal.SIGKILL)
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
-        scene.open(pane, "publishing")
+        scene.open(pane, PUBLISHED["publishing"])
         pane.see("uploading")
         assert Path(f"/proc/{scene.beat.pid}").owner() == "rllab"
         os.kill(scene.beat.pid, signal.SIGKILL)
@@ -157,7 +164,7 @@ def test_as_a_job_whose_array_exports_the_same_rows_as_one_process(scene, home):
     for index in range(trace_shards.shard_count(names)):
         trace_shards.export_shard(scene.run.trials, names, index, out, home / "work")
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
-        scene.open(pane, "not published (c)")
+        scene.open(pane, PUBLISHED["not published"])
         scene.publish(pane)
         published = scene.delete(pane)
     assert (len(published), published) == (count, rows(tree(out)))
@@ -171,7 +178,7 @@ def test_a_setup_that_fails_only_on_the_compute_node_is_named_as_the_cause(scene
     scene.finish_a_run()
     scene.install()
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
-        scene.open(pane, "not published (c)")
+        scene.open(pane, PUBLISHED["not published"])
         pane.see("enter review", "✔ Hub")
         pane.press("Enter", "p")
         pane.see(f"Publish {scene.run.job}?", "n  No")
@@ -204,7 +211,7 @@ def test_as_a_job_whose_uploads_all_pass_through_the_tunnel(scene):
         scene.finish_a_run()
         scene.install()
         with Pane(RLCONSOLE, size=(80, 24)) as pane:
-            scene.open(pane, "not published (c)")
+            scene.open(pane, PUBLISHED["not published"])
             scene.publish(pane)
             assert len(scene.delete(pane)) == 7
     assert relay.sent > sum(map(len, scene.hub.objects.values())) > 2 * SHARD

@@ -76,7 +76,7 @@ class Site:
             "HOME": str(self.folder / "home"),
             "XDG_STATE_HOME": str(self.folder / "state"),
             "RLCONSOLE_CONFIG": str(self.folder),
-            "MPLCONFIGDIR": f"{self.folder}.fonts",
+            "MPLCONFIGDIR": os.environ.get("MPLCONFIGDIR", f"{self.folder}.fonts"),
             "PYTHONPATH": str(Path(rlconsole.__file__).parents[1]),
             "SECONDS_BEHIND": str(self.seconds_behind),
             "TZ": "UTC",
