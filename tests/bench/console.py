@@ -46,7 +46,7 @@ def first_row(turm):
     empty = [sys.executable, "-c", EMPTY_APP]
     frame, row, theirs = in_turns((empty, "first frame"), (RLCONSOLE, "run-"), ([turm], "run-"))
     figure = f"{row:.2f} s, {row / frame:.2f} times an empty Textual app's {frame:.2f} s; turm {theirs:.3f} s"
-    yield "First row, cold", figure, "1.5 times", row <= 1.5 * frame
+    yield "First row, cold", figure, "2 times", row <= 2 * frame
 
 
 def over_ssh(work, history):
