@@ -17,6 +17,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry rlconsole
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m compileall -q rlconsole

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import re2  # type: ignore[import-untyped]
+
 from rlconsole import escapes
 from rlconsole.escapes import Unescaped
 
@@ -323,8 +325,6 @@ def bulk_finder(literals: dict[bytes, str]) -> Finder:
 
 @lru_cache(8)
 def _compile(pattern: bytes) -> Any:
-    import re2  # type: ignore[import-untyped]
-
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.max_mem = 64 * 2**20

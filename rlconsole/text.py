@@ -1,5 +1,7 @@
 """Makes outside text safe to show, and figures short to read."""
 
+import difflib
+import hashlib
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -99,14 +101,10 @@ def sparkline(values: Sequence[float]) -> str:
 
 def hash_of(value: object) -> str:
     """For plain values. It is stored and compared between releases, so it must not change."""
-    import hashlib
-
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    import difflib
-
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0)
     return by_lower[close[0]] if close else None

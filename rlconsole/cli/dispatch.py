@@ -1,26 +1,15 @@
-"""Runs a command line. A command's module is imported only when it runs, which keeps start-up short."""
+"""Runs a command line, and turns whatever it raises into a message and an exit code."""
 
-import contextlib
-import gc
 import importlib
 import sys
-from collections.abc import Callable, Iterator
+from argparse import Namespace
+from collections.abc import Callable
 
+from rlconsole import faults
 from rlconsole.cli import streams
 from rlconsole.cli.output import print_json, report, warn
 from rlconsole.cli.parser import make_parser
 from rlconsole.errors import USAGE, UserError
-
-
-@contextlib.contextmanager
-def without_collection() -> Iterator[None]:
-    """Importing makes no garbage, and looking for it takes a tenth of the start-up."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def run(words: list[str], on_started: Callable[[], object]) -> int:
@@ -32,23 +21,27 @@ def run(words: list[str], on_started: Callable[[], object]) -> int:
         raise SystemExit(_with_output(int(leaving.code or 0))) from None
 
 
+def _import_handler(name: str) -> Callable[[Namespace], int]:
+    """Only the command that runs is imported. Most take 0.4 s of CPU to import, three times all of `status`."""
+    module, function = name.rsplit(".", 1)
+    handler: Callable[[Namespace], int] = getattr(importlib.import_module(f"rlconsole.cli.{module}"), function)
+    return handler
+
+
 def _outcome(words: list[str], on_started: Callable[[], object]) -> int:
     try:
-        args = make_parser(bare=not words).parse_args(words)
-        module, function = args.handler.rsplit(".", 1)
-        with without_collection():
-            handler = getattr(importlib.import_module(f"rlconsole.cli.{module}"), function)
+        args = make_parser().parse_args(words)
+        handler = _import_handler(args.handler)
         on_started()
-        status: int = handler(args)
+        status = handler(args)
     except UserError as error:
         report(error, as_json="--json" in words)
         return error.exit_code
     except Exception as fault:
         if _comes_of_interrupt(fault):
             raise KeyboardInterrupt from None
-        from rlconsole import faults
-
-        print(said := faults.report(fault), file=sys.stderr)
+        said = faults.report(fault)
+        print(said, file=sys.stderr)
         if "--json" in words:
             print_json(error=said)
         return faults.EXIT_CODE

@@ -9,7 +9,7 @@ INTERRUPTED = 130
 def main(argv: list[str] | None = None) -> int:
     """Without `argv` it is the whole program, and takes charge of Ctrl-C."""
     try:
-        import signal
+        import signal  # noqa: PLC0415
 
         in_charge = argv is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -21,7 +21,7 @@ def main(argv: list[str] | None = None) -> int:
                 )
 
         leave_at_once(True)
-        from rlconsole.cli import dispatch
+        from rlconsole.cli import dispatch  # noqa: PLC0415
 
         try:
             return dispatch.run(list(sys.argv[1:] if argv is None else argv), lambda: leave_at_once(False))

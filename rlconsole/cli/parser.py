@@ -25,8 +25,7 @@ EPILOG = """examples:
 exit codes: 0 good, 1 the answer is bad, 2 bad usage or input, 3 undecided, 70 a fault in rlconsole"""
 
 
-def make_parser(*, bare: bool = False) -> CommandParser:
-    """`bare` leaves the commands out, for a command line that has no word."""
+def make_parser() -> CommandParser:
     parser = CommandParser(
         prog="rlconsole",
         description="A terminal console for reinforcement-learning jobs on Slurm clusters.",
@@ -35,8 +34,6 @@ def make_parser(*, bare: bool = False) -> CommandParser:
     parser.add_argument("--version", action="version", version=f"rlconsole {__version__}")
     parser.set_defaults(handler="commands.console.console")
     shared_flags(parser)
-    if bare:
-        return parser
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for group in (watching, oncall, launch, results, ledger, cleanup, lint, setup):
         group.add(commands)

@@ -10,7 +10,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from rlconsole.config import phrases, recipes
 from rlconsole.config.clusters import ClusterConfig
@@ -32,10 +32,8 @@ from rlconsole.launch.plan import (
 )
 from rlconsole.launch.values import REMOTE, Values, checked, configured
 from rlconsole.results import sources
+from rlconsole.results.sources import RunInfo
 from rlconsole.text import hash_of
-
-if TYPE_CHECKING:
-    from rlconsole.results.sources import RunInfo
 
 MAX_RUNS = 64
 MAX_SCRIPT = 4 << 20
@@ -250,7 +248,7 @@ class LaunchPlanner:
         return texts | written, written
 
     def _plan(
-        self, recipe: Recipe, request: LaunchRequest, given: dict[str, str], look: Values, info: "RunInfo | None"
+        self, recipe: Recipe, request: LaunchRequest, given: dict[str, str], look: Values, info: RunInfo | None
     ) -> LaunchPlan:
         if missing := next((name for name, key in recipe.keys.items() if key.required and not look(name)), None):
             raise UserError(recipe.name, f"it needs {missing}=", recipe.keys[missing].about)

@@ -11,6 +11,9 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
+from rlconsole.launch import again, checks, submit
+from rlconsole.launch.local import ProgressCallbacks
+from rlconsole.launch.planner import LaunchPlanner
 from rlconsole.verdicts.ending.failure import WORDS
 
 STALE_SECONDS = 86400
@@ -18,9 +21,6 @@ STALE_SECONDS = 86400
 
 
 def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
-    from rlconsole.launch import again, submit
-    from rlconsole.launch.planner import LaunchPlanner
-
     job_control.check_writable(fleet)
     launches, launch = Launches(fleet.config), again.launch_for(fleet, run)
     if launch is None:
@@ -39,10 +39,6 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
 
 
 def _again(fleet: Fleet, view: ClusterView, run: Run, launch: Launch) -> str:
-    from rlconsole.launch import again, checks, submit
-    from rlconsole.launch.local import ProgressCallbacks
-    from rlconsole.launch.planner import LaunchPlanner
-
     planner, request = LaunchPlanner(fleet), again.request_for(fleet, view, run, "same")
     request = replace(request, given=request.given | {"retries": str(launch.retries - 1)}, waive=launch.waived)
     plan = planner.plans(request)[0]

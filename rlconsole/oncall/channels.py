@@ -1,10 +1,13 @@
 """Sends one alert to a webhook or a command. A webhook's address is a secret, so only its host is ever named."""
 
 import html
+import http.client
 import json
 import os
 import re
 import subprocess
+import urllib.error
+import urllib.request
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
@@ -50,10 +53,6 @@ def _body(webhook: Webhook, fields: dict[str, str]) -> object:
 
 
 def _post(webhook: Webhook, delivery: Delivery) -> str | None:
-    import http.client
-    import urllib.error
-    import urllib.request
-
     url, fields = webhook.url or os.environ.get(webhook.url_variable, ""), payload(delivery)
     if not url.startswith(("http://", "https://")):
         return f"${webhook.url_variable} does not hold a webhook's address"

@@ -1,11 +1,11 @@
 """The trainers that rlconsole knows: the user's own first, then the built-in ones."""
 
 import contextlib
-import os
 import sys
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from rlconsole.config.files import load
@@ -13,6 +13,7 @@ from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
 from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.from_yaml import TrainerConfig, from_config
 
 Catalog = Mapping[str, Trainer]
 READING_VERSION = 3
@@ -20,15 +21,6 @@ READING_VERSION = 3
 ENTRY_POINTS = "rlconsole.trainers"
 BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}
 ADD_YOUR_OWN = "Describe it in trainers/NAME.yaml in the configuration folder: docs/trainers.md has an example."
-
-
-def _may_be_plugged_in() -> bool:
-    """A tenth of what importlib.metadata costs, which every start would pay."""
-    files = (path for place in sys.path for path in Path(place).glob("*-info/entry_points.txt"))
-    try:
-        return any(map(os.path.isfile, sys.path)) or any(ENTRY_POINTS.encode() in one.read_bytes() for one in files)
-    except OSError:
-        return True
 
 
 def _code_checksum(*modules: str) -> int:
@@ -41,8 +33,6 @@ def _code_checksum(*modules: str) -> int:
 
 
 def _plugged_in() -> list[Trainer]:
-    from importlib.metadata import entry_points
-
     trainers = []
     for entry in entry_points(group=ENTRY_POINTS):
         try:
@@ -60,10 +50,8 @@ def _plugged_in() -> list[Trainer]:
 
 
 def load_catalog(folder: Path) -> Catalog:
-    own = _plugged_in() if _may_be_plugged_in() else []
+    own = _plugged_in()
     for name, path in yaml_files(folder / "trainers").items():
-        from rlconsole.trainers.from_yaml import TrainerConfig, from_config
-
         own.append(from_config(load(TrainerConfig, path, name=name)))
     by_name = {trainer.name: trainer for trainer in own}
     return {**by_name, **BUILT_IN, **by_name}

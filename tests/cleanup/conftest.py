@@ -3,7 +3,7 @@ import time
 import pytest
 import yaml
 
-from rlconsole.cleanup.reports import csv_tables, reward_plot
+from rlconsole.cleanup.reports import reward_plot
 from rlconsole.demo import slurm
 from rlconsole.demo.cast import Story
 from rlconsole.demo.simulator import Simulator
@@ -60,14 +60,15 @@ class Site(FinishedRun):
 @pytest.fixture(autouse=True)
 def each_plot_once(monkeypatch):
     """Drawing is a quarter of a cleanup, and the same curve gives the same bytes."""
+    draw = reward_plot.write_plot
 
     def write(path, *curve):
         if repr(curve) not in PLOTS:
-            reward_plot.write_plot(path, *curve)
+            draw(path, *curve)
             PLOTS[repr(curve)] = path.read_bytes()
         path.write_bytes(PLOTS[repr(curve)])
 
-    monkeypatch.setattr(csv_tables, "write_plot", write)
+    monkeypatch.setattr(reward_plot, "write_plot", write)
 
 
 @pytest.fixture

@@ -43,6 +43,16 @@ def test_logs_follows_a_file_through_a_truncation(home):
             process.terminate()
 
 
+def test_no_command_imports_a_slow_library_before_it_needs_it():
+    folder = ROOT / "rlconsole" / "cli"
+    modules = [f"rlconsole.cli.{path.parent.name}.{path.stem}" for path in folder.glob("*/[a-z]*.py")]
+    script = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    slow = "textual asyncssh wandb plotext numpy pyarrow matplotlib supabase huggingface_hub".split()
+    assert "rlconsole.fleet" in imported
+    assert not set(slow) & set(imported)
+
+
 def test_commands_import_neither_textual_nor_ssh(home):
     (home / "a.out").write_text("text\n")
     imported = subprocess.run(

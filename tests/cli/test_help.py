@@ -23,7 +23,6 @@ def commands(parser):
 def test_every_command_has_an_example_that_parses_and_a_line_in_the_manual():
     manual = (ROOT / "docs" / "commands.md").read_text()
     for command in commands(make_parser()):
-        command.finish()
         assert f"\n  {command.prog}" in command.format_help().partition("examples:")[2]
         assert command.prog.split()[-1] in manual
     for line in EXAMPLES.strip().splitlines():

@@ -86,7 +86,7 @@ def layout(path: Path) -> list[Tensor]:
 
 
 def _check_numbers(tensor: Tensor, data: memoryview) -> None:
-    import numpy
+    import numpy  # noqa: PLC0415 (0.12 s of CPU, which every console would pay)
 
     bits = FLOATS[tensor.dtype]
     numbers = numpy.frombuffer(data, f"<u{bits.width}")

@@ -14,6 +14,6 @@ def open_hub(
     """`say` is told of each wait, and `skip` of bytes that need not be sent or, if negative, must be sent again."""
     if settings.kind == "folder":
         return FolderHub(expanded(settings.path, "publish.hub.path"))
-    from rlconsole.cleanup.hubs.huggingface import HuggingFaceHub
+    from rlconsole.cleanup.hubs.huggingface import HuggingFaceHub  # noqa: PLC0415 (its client takes 0.24 s of CPU)
 
     return HuggingFaceHub(settings.timeout_seconds, say, skip)

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import httpx
+from postgrest import APIError
+from supabase import ClientOptions, create_client
+
 from rlconsole.cleanup.registry.keys import SECRET_PREFIX, SERVICE, URL, Keys, find_keys
 from rlconsole.cleanup.registry.tables import COLUMNS, Kept, Row, Taken
 from rlconsole.errors import Refused, Unreachable, UserError
@@ -108,9 +112,6 @@ class SupabaseTables:
 
     @cached_property
     def _client(self) -> Any:
-        import httpx
-        from supabase import ClientOptions, create_client
-
         def note(response: httpx.Response) -> None:
             self._status = response.status_code
 
@@ -120,8 +121,6 @@ class SupabaseTables:
         return create_client(self._keys.url, self._keys.key, options)
 
     def _send(self, table: str, build: Callable[[Any], Any]) -> Any:
-        from postgrest import APIError
-
         url, self._status = self._keys.url, 0
         try:
             return build(self._client.table(table)).execute()

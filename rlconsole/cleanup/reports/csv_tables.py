@@ -11,7 +11,6 @@ from typing import Any
 
 from rlconsole.cleanup.reports import markdown
 from rlconsole.cleanup.reports.markdown import JobLog, Tally, TrialTotals
-from rlconsole.cleanup.reports.reward_plot import write_plot
 from rlconsole.cleanup.reports.vllm_stats import SAMPLE_COLUMNS, SUMMARY_COLUMNS, Batches, LogScan
 from rlconsole.cleanup.traces.trial_list import TRAIN
 from rlconsole.redaction.redactor import Redactor
@@ -122,5 +121,7 @@ def write_reports(
     report.engines(use)
     report.trials(totals, unreadable)
     (out / "report.md").write_text("\n\n".join(report.blocks) + "\n", encoding="utf-8")
+    from rlconsole.cleanup.reports.reward_plot import write_plot  # noqa: PLC0415 (matplotlib takes 0.9 s of CPU)
+
     title = visible(redactor.text(job, "training_logs/reward_plot.png"))
     write_plot(out / "reward_plot.png", title, rewards, saves, chosen_step)

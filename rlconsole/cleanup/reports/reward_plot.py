@@ -4,20 +4,22 @@ import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from rlconsole.text import number
 from rlconsole.verdicts.learning.ema import ema
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 BLUE, PALE, ORANGE, GREY, RED = "#1f5fbf", "#9db8dd", "#e07b00", "#555b66", "#c62828"
 LARGEST = 1e100  # matplotlib overflows while it looks for an axis's ticks
 DOTS_UP_TO = 150
 
 
-def _draw(axes: "Axes", rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int) -> None:
+def _draw(axes: Axes, rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int) -> None:
     steps, raw = [step for step, _ in rewards], [reward for _, reward in rewards]
     values, averages = ([one if abs(one) < LARGEST else math.nan for one in column] for column in (raw, ema(raw)))
     if all(map(math.isnan, values)):
@@ -45,11 +47,6 @@ def _draw(axes: "Axes", rewards: Sequence[tuple[int, float]], saves: Sequence[in
 def write_plot(
     path: Path, job: str, rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int
 ) -> None:
-    from matplotlib import style
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
     # The default style, so that a user's matplotlibrc changes no byte.
     with style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -42,7 +42,7 @@ def read_text(hub: Hub, repo: Repo, name: str, listing: dict[str, FileHash]) -> 
 
 def count_rows(hub: Hub, repo: Repo, files: Iterable[tuple[str, FileHash]]) -> int | None:
     """From each file's footer. None if one is not Parquet."""
-    import pyarrow.parquet
+    import pyarrow.parquet  # noqa: PLC0415 (0.27 s of CPU, which every console would pay)
 
     rows = 0
     for name, digest in files:

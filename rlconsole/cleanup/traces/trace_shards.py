@@ -177,17 +177,20 @@ def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
 
 
 def _write_parquet(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
+    import pyarrow.parquet  # noqa: PLC0415 (0.27 s of CPU, which every console would pay)
 
-    lease = pa.struct([("role", pa.string()), ("content", pa.string())])
-    schema = pa.schema([("conversations", pa.list_(lease)), *((name, pa.string()) for name in columns)])
+    message = pyarrow.struct([("role", pyarrow.string()), ("content", pyarrow.string())])
+    schema = pyarrow.schema(
+        [("conversations", pyarrow.list_(message)), *((name, pyarrow.string()) for name in columns)]
+    )
     with (
         _replacing(path) as file,
-        ParquetWriter(file, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
+        pyarrow.parquet.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=False, write_statistics=False
+        ) as writer,
     ):
         for batch in _batches(rows):
-            writer.write_table(pa.Table.from_pylist(batch, schema))
+            writer.write_table(pyarrow.Table.from_pylist(batch, schema))
 
 
 def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, work: Path) -> Shard | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from rlconsole.cleanup.build import build_id
 from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import status_reader
@@ -74,8 +75,6 @@ class WorkerClient:
         return output
 
     def check_build(self) -> None:
-        from rlconsole.cleanup.build import build_id
-
         if self.connection.config.is_local:
             return
         output = self.run([self.python, "-P", "-m", "rlconsole.cleanup.build"])

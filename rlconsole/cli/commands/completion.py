@@ -12,18 +12,21 @@ from rlconsole.errors import GOOD
 PATHS = {"DIR": shtab.DIRECTORY, **dict.fromkeys(("FILE", "PATH", "TARGET", "YAML", "A", "B"), shtab.FILE)}
 
 
-def _prepare(parser: CommandParser) -> None:
-    parser.finish()
+def _mark_paths(parser: CommandParser) -> None:
     for action in parser._actions:
         if isinstance(action.choices, dict):
             for command in action.choices.values():
-                _prepare(command)
+                _mark_paths(command)
         elif action.metavar in PATHS:
             vars(action)["complete"] = PATHS[str(action.metavar)]
 
 
 def completion(args: Namespace) -> int:
-    _prepare(parser := make_parser())
+    parser = make_parser()
+    _mark_paths(parser)
     script = shtab.complete(parser, args.shell)
-    print_json(script=script) if args.json else print(script)
+    if args.json:
+        print_json(script=script)
+    else:
+        print(script)
     return GOOD

@@ -4,9 +4,10 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
+from rlconsole.cli.commands.listing import show_runs
 from rlconsole.cli.context import configuration
-from rlconsole.cli.dispatch import without_collection
 from rlconsole.config.settings import Config
+from rlconsole.demo.world import running_demo
 from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
@@ -19,18 +20,16 @@ HEAD_START_SECONDS = 0.5
 def _show(config: Config, args: Namespace) -> int:
     questions = Questions()
     if args.json:
-        from rlconsole.cli.commands.listing import show_runs
-
         with Fleet(config) as fleet:
             return show_runs(fleet, None, as_json=True)
     with Fleet(config, questions.ask) as fleet, closing(OnCall(fleet)) as oncall:
         upkeep.favour_keys()
         upkeep.share_one_heap()
-        with without_collection():
-            # In this order, the clusters log in and answer while Textual is being imported.
-            fleet.start()
-            fleet.wait_for_routes(HEAD_START_SECONDS)
-            from rlconsole.ui.app import ConsoleApp
+        fleet.start()
+        fleet.wait_for_routes(HEAD_START_SECONDS)
+        # The UI takes 0.4 s of CPU to import. The clusters log in and answer meanwhile, and --json does without it.
+        from rlconsole.ui.app import ConsoleApp  # noqa: PLC0415
+
         app = ConsoleApp(fleet, questions, oncall)
         app.run()
         return app.return_code or GOOD
@@ -45,7 +44,7 @@ def console(args: Namespace) -> int:
     config = configuration(args)
     _need_terminal(args)
     if not config.clusters and not args.json:
-        from rlconsole.ui.welcome import WelcomeApp
+        from rlconsole.ui.welcome import WelcomeApp  # noqa: PLC0415 (as in _show)
 
         choice = WelcomeApp(config).run()
         if choice is None:
@@ -57,8 +56,6 @@ def console(args: Namespace) -> int:
 
 
 def demo(args: Namespace) -> int:
-    from rlconsole.demo.world import running_demo
-
     _need_terminal(args)
     with running_demo(read_only=args.read_only) as config:
         return _show(config, args)

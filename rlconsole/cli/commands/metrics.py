@@ -58,7 +58,7 @@ def _print_spans(spans: Iterable[Span], gap: str = "") -> None:
 
 
 def _print_chart(fleet: Fleet, target: Target, args: Namespace) -> None:
-    from rlconsole.charts.plot import draw
+    from rlconsole.charts.plot import draw  # noqa: PLC0415 (plotext takes 0.4 s of CPU, and only a chart needs it)
 
     choice = None
     with suppress(UserError):  # the curve is worth drawing without its checkpoints

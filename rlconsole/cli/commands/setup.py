@@ -1,16 +1,14 @@
 """`cluster` and `doctor`."""
 
-import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from functools import partial
 
-from rlconsole.cli.context import configuration, confirmed, open_fleet
-from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.cli.context import configuration, open_fleet
+from rlconsole.cli.output import print_json, print_table, say
 from rlconsole.config.clusters import add_cluster, presets
 from rlconsole.config.paths import config_folder
 from rlconsole.config.themes import load_themes
-from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused
 from rlconsole.fleet.doctor import check_cluster, check_here
 from rlconsole.fleet.threads import in_thread
@@ -74,34 +72,3 @@ def doctor(args: Namespace) -> int:
                     say(f"    {'':<14}{check.fix}")
     failed = {check.name for checks in [here, *clusters.values()] for check in checks if check.status == "failed"}
     return BAD if failed - {"connection", "queue", "processes"} else UNDECIDED if failed else GOOD
-
-
-def install(args: Namespace) -> int:
-    from rlconsole.cleanup.build import build_id
-    from rlconsole.cleanup.worker import install
-    from rlconsole.cleanup.worker.client import WorkerClient
-
-    with open_fleet(args) as fleet:
-        site = WorkerClient(fleet, fleet.config.cluster(args.name).name)
-        commands = []
-        if not site.connection.config.is_local:
-            check_writable(fleet)
-            planned = install.prepare(site)
-            commands = list(map(shlex.join, planned.commands))
-            warn(
-                f"On {site.connection.place('host')}, this writes rlconsole {build_id()} to {planned.wheel}, and runs:"
-            )
-            for line in [*(f"    {one}" for one in commands), "That downloads its dependencies, about 600 MB in all."]:
-                warn(line)
-            if not (args.yes or confirmed("Go ahead?")):
-                raise Refused(site.name, "not confirmed, so nothing was installed", "Answer y, or pass --yes.")
-            install.send_wheel(site, planned)
-            for number, command in enumerate(planned.commands, 1):
-                warn(f"Running {number} of {len(commands)}…")
-                install.run(site, command)
-            site.check_build()
-        if args.json:
-            print_json(name=site.name, version=build_id(), python=site.python, commands=commands)
-        else:
-            say(f"The worker on {site.name} is rlconsole {build_id()}, run by {site.python}.")
-    return GOOD

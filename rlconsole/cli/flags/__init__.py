@@ -12,24 +12,16 @@ TARGET = "CLUSTER:JOB, a run's name, or log files or folders"
 
 
 class CommandParser(argparse.ArgumentParser):
-    """Its flags are built only once it is used: building those of every command is a third of `status`."""
+    """An argparse parser whose help ends in examples, and whose complaints are `UserError`s."""
 
-    def __init__(self, **options: Any) -> None:
-        self._waiting: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
-
-    def add_argument(self, *names: Any, **options: Any) -> Any:
-        self._waiting.append((names, options))
-
-    def finish(self) -> None:
-        while self._waiting:
-            names, options = self._waiting.pop(0)
-            super().add_argument(*names, **options)
-        self.epilog = self.epilog or examples(self.prog)
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        self.finish()
-        return super().parse_known_args(args, namespace)
+    def __init__(self, prog: str, epilog: str | None = None, **options: Any) -> None:
+        super().__init__(
+            prog=prog,
+            epilog=epilog or examples(prog),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            **options,
+        )
 
     def error(self, message: str) -> NoReturn:
         fix = f"See '{self.prog} --help'."

@@ -14,7 +14,10 @@ def add(commands: Any) -> None:
     )
     command(cluster, "list", "commands.setup.list_clusters", "list your clusters and the presets")
     parser = command(
-        cluster, "setup", "commands.setup.install", "install the cleanup worker in your own space on a cluster"
+        cluster,
+        "setup",
+        "commands.install_worker.install_worker",
+        "install the cleanup worker in your own space on a cluster",
     )
     parser.add_argument("name", metavar="NAME")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")

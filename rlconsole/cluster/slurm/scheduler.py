@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from rlconsole.cluster import folders
@@ -92,8 +93,6 @@ class Slurm(Scheduler):
         batches = [["-j", ",".join(ids[start : start + IDS_A_CALL])] for start in range(0, len(ids), IDS_A_CALL)]
         if len(batches) < 2:
             return [job for batch in batches for job in self._account(batch)]
-        from concurrent.futures import ThreadPoolExecutor
-
         with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
             return [job for jobs in pool.map(self._account, batches) for job in jobs]
 
