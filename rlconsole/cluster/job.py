@@ -4,6 +4,7 @@ import re
 import signal as signals
 from dataclasses import dataclass
 
+from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.steps import JobStep
 
 ENDED = frozenset(
@@ -22,6 +23,8 @@ _USUAL_SIGNALS = (signals.SIGABRT, signals.SIGKILL, signals.SIGSEGV, signals.SIG
 
 @dataclass(frozen=True, slots=True)
 class Process:
+    """The process that a job is on a plain host."""
+
     boot: str
     pid: int
     ticks: int
@@ -40,6 +43,8 @@ class Process:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """What is known of one job. `id` is as the scheduler shows it, and `raw_id` is its own plain number."""
+
     id: str
     raw_id: str
     name: str
@@ -122,38 +127,61 @@ class Job:
         return self.started is not None or self.restarts > 0
 
     @property
+    def serial(self) -> int:
+        """For ordering jobs by their ids."""
+        return ids.serial(self.raw_id)
+
+    @property
     def base_id(self) -> str:
         """The array's or heterogeneous job's own id."""
-        return self.id.partition("_")[0].partition("+")[0]
+        return ids.base(self.id)
+
+    @property
+    def base_serial(self) -> int:
+        return ids.serial(self.id)
 
     @property
     def task(self) -> str:
         """An array index, or a range of them in brackets."""
-        return self.id.partition("_")[2]
+        return ids.task(self.id)
 
     @property
-    def runs_script(self) -> bool:
-        """Of a heterogeneous job, only the first component does."""
-        return "+" not in self.id or self.id.endswith("+0")
+    def task_label(self) -> str:
+        return ids.task_label(self.id)
 
     @property
-    def control_id(self) -> str:
-        """What scancel and scontrol take: no array throttle or stride, and a heterogeneous job only as a whole."""
-        if "+" in self.id:
-            return self.base_id
-        return (
-            f"{self.base_id}_[{','.join(map(str, self.waiting_tasks))}]"
-            if ":" in self.id
-            else re.sub(r"%\d+", "", self.id)
-        )
+    def is_task_range(self) -> bool:
+        """Whether it is one row for several waiting tasks of an array."""
+        return ids.is_task_range(self.id)
 
     @property
     def waiting_tasks(self) -> list[int]:
-        """The indexes in a row that stands for several tasks of an array."""
-        ranges = re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", self.task.partition("%")[0]) if "[" in self.task else []
-        return [
-            one for first, last, step in ranges for one in range(int(first), int(last or first) + 1, int(step or 1))
-        ]
+        """The indexes in such a row."""
+        return ids.waiting_tasks(self.id)
+
+    @property
+    def is_component(self) -> bool:
+        """Whether it is a part of a heterogeneous job."""
+        return ids.is_component(self.id)
+
+    @property
+    def runs_script(self) -> bool:
+        return ids.runs_script(self.id)
+
+    @property
+    def control_id(self) -> str:
+        """The id that commands take."""
+        return ids.for_control(self.id)
+
+    def has_id(self, word: str) -> bool:
+        """Whether what a user typed names this job, one of its tasks, or the array that it is a task of."""
+        if word in (self.id, self.control_id, self.base_id) or (word == self.raw_id and not self.task):
+            return True
+        return ids.covers_task(self.id, word)
+
+    @property
+    def is_held(self) -> bool:
+        return self.is_waiting and bool(re.search("held|hold|SPECIAL_EXIT", self.reason + self.state, re.IGNORECASE))
 
     @property
     def is_stuck(self) -> bool:
@@ -162,8 +190,9 @@ class Job:
     @property
     def released_by(self) -> set[str]:
         """The jobs that it waits for in a way that a cancel satisfies."""
-        lists = re.findall(r"after(?:any|notok):([\d:_*+]+)", self.dependency if self.is_waiting else "")
-        return {one.removesuffix("_*") for listed in lists for one in listed.split(":")}
+        if not self.is_waiting:
+            return set()
+        return {job_id for kind, job_id in ids.awaited(self.dependency) if kind in ids.RETRY_DEPENDENCIES}
 
     @property
     def logs(self) -> tuple[str, ...]:

@@ -3,19 +3,22 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.resources import Capacity, Efficiency
 from rlconsole.errors import Unreachable
 
+Verb = Literal["cancel", "hold", "release", "requeue", "signal", "time_limit"]
 _WARNING = re.compile(r"(?i)\bwarning: |error: Ignoring ")
 
 
 @dataclass(frozen=True)
 class Output:
+    """What a program on the cluster printed, and its exit status."""
+
     status: int
     out: str
     err: str
@@ -35,9 +38,55 @@ class Output:
         return lines[-1][:300] if lines else f"exit status {self.status}"
 
 
+@dataclass(frozen=True)
+class JobChange:
+    """What the user wants done to a job, in no scheduler's syntax."""
+
+    verb: Verb
+    signal: str = ""
+    """Its name, without SIG."""
+    whole_tree: bool = True
+    """Whether all that the job's script runs gets the signal too."""
+    time_limit: str = ""
+    """As the user typed it."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The GPUs of one model in one partition. `free` is None if that cannot be told."""
+
+    partition: str
+    gpu: str
+    free: int | None
+    total: int
+
+
+@dataclass(frozen=True)
+class Efficiency:
+    """How much of its CPUs and memory a job used."""
+
+    cpu_percent: float | None
+    memory_percent: float | None
+    text: str
+
+
+@dataclass(frozen=True)
+class DoctorCheck:
+    """One line of `rlconsole doctor`."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
+
+
 class Scheduler(ABC):
-    NOT_ON_PATH: str
+    """Reads and changes one cluster's jobs. It alone knows the commands for that."""
+
+    NOT_ON_PATH: ClassVar[str]
     """What to do about a program that is missing."""
+    DOCTOR_CHECKS: ClassVar[Mapping[str, Callable[["Scheduler"], DoctorCheck]]]
+    """By name, in the order that they run."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -85,8 +134,24 @@ class Scheduler(ABC):
         """The submit line, and the script with a word on where it came from."""
 
     @abstractmethod
-    def send(self, job: Job, argv: Sequence[str]) -> str:
-        """Carries out a command that changes this job, once. Gives the complaint, if it was refused."""
+    def check_verb(self, verb: Verb) -> None:
+        """Raises `Refused` if that cannot be done to any job here."""
+
+    @abstractmethod
+    def command(self, job: Job, change: JobChange) -> tuple[str, ...]:
+        """How the change is shown and logged. This asks the cluster nothing."""
+
+    def cancel_warnings(self, job: Job) -> list[str]:
+        """What the user should know before this live job is cancelled."""
+        return []
+
+    @abstractmethod
+    def send(self, job: Job, change: JobChange) -> str:
+        """Carries the change out, once. Gives the complaint, if it was refused."""
+
+    @abstractmethod
+    def shell_script(self, job: Job) -> str:
+        """A line of `sh` that becomes an interactive shell where this running job is."""
 
     @abstractmethod
     def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:

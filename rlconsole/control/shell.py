@@ -3,25 +3,22 @@
 import os
 import shlex
 
-from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.config.oncall import KeyCommand
 from rlconsole.errors import Refused
 from rlconsole.fleet.run import Run
 
 
-def shell_command(connection: Connection, job: Job) -> list[str]:
+def shell_command(scheduler: Scheduler, job: Job) -> list[str]:
     if job.state != "RUNNING":
         raise Refused(f"job {job.id}", "it is not running, so it has no allocation")
-    srun = f'SLURM_OVERLAP=1 exec srun --jobid={int(job.raw_id)} -N1 -n1 --pty "${{SHELL:-sh}}"'
-    # Through /proc, so that the folder's name meets no shell.
-    shell = f'cd -P /proc/{job.process.pid}/cwd; exec "${{SHELL:-sh}}"' if job.process else srun
-    script = "; ".join([*filter(None, map(str.strip, connection.config.setup.splitlines())), shell])
-    return (
-        ["sh", "-c", script]
-        if connection.config.is_local
-        else connection.terminal_command(shlex.join(["bash", "-lc", script]))
-    )
+    connection = scheduler.connection
+    setup = [line.strip() for line in connection.config.setup.splitlines() if line.strip()]
+    script = "; ".join([*setup, scheduler.shell_script(job)])
+    if connection.config.is_local:
+        return ["sh", "-c", script]
+    return connection.terminal_command(shlex.join(["bash", "-lc", script]))
 
 
 def own_command(command: KeyCommand, run: Run, job: Job) -> tuple[list[str], dict[str, str]]:

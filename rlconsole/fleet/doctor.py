@@ -1,37 +1,14 @@
 """Checks each thing that watching a cluster needs, and names the fix for what it finds."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
+from rlconsole.cluster.scheduler import DoctorCheck
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import Watcher
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.text import duration, plural
 
-OLDEST_SLURM = (20, 2)
 MAX_CLOCK_OFFSET = 120
-
-
-@dataclass(frozen=True)
-class DoctorCheck:
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    fix: str = ""
-
-
-def _slurm_version(watcher: Watcher) -> DoctorCheck:
-    output = watcher.scheduler.run(["squeue", "--version"])
-    found = re.search(r"(\d+)\.(\d+)\S*", output.out)
-    if not found:
-        return DoctorCheck(
-            "slurm", "failed", output.complaint, "Check SLURM_CONF, or set it in the cluster's 'setup' line."
-        )
-    if (int(found[1]), int(found[2])) < OLDEST_SLURM:
-        return DoctorCheck("slurm", "failed", f"version {found[0]}", "rlconsole needs Slurm 20.02 or later.")
-    return DoctorCheck("slurm", "ok", f"version {found[0]}")
 
 
 def _logs(watcher: Watcher) -> DoctorCheck:
@@ -43,52 +20,15 @@ def _logs(watcher: Watcher) -> DoctorCheck:
     return DoctorCheck("logs", "ok", f"{plural(len(logs), 'log')} of running jobs read")
 
 
-def _queue(watcher: Watcher) -> DoctorCheck:
-    return DoctorCheck("queue", "ok", f"{plural(len(watcher.scheduler.queue()), 'job')} of yours")
-
-
-def _accounting(watcher: Watcher) -> DoctorCheck:
-    try:
-        return DoctorCheck(
-            "accounting", "ok", f"{plural(len(watcher.scheduler.history(3600)), 'job')} in the last hour"
-        )
-    except Unreachable as error:
-        return DoctorCheck(
-            "accounting", "warning", error.cause, "Keep the console open: jobs that end unseen stay UNKNOWN."
-        )
-
-
-def _processes(watcher: Watcher) -> DoctorCheck:
-    live = [job for job in watcher.scheduler.queue() if job.is_live]
-    if unfiled := [job.name for job in live if not job.logs]:
-        fix = "Send its output to a file, or name the file with 'processes.log' in the cluster's file."
-        return DoctorCheck("processes", "warning", f"{unfiled[0]} has no known log", fix)
-    fix = "" if live else "If one is running, add its command line to 'processes.match' in the cluster's file."
-    return DoctorCheck("processes", "ok", f"{plural(len(live), 'run')} of yours", fix)
-
-
-def _gpus(watcher: Watcher) -> DoctorCheck:
-    try:
-        return DoctorCheck("gpus", "ok", ", ".join(f"{one.total} {one.gpu}" for one in watcher.scheduler.capacity()))
-    except Unreachable as error:
-        return DoctorCheck(
-            "gpus", "warning", error.cause, "Until nvidia-smi works, the gate cannot tell who holds a GPU."
-        )
-
-
-_BY_SCHEDULER = {
-    "slurm": {"slurm": _slurm_version, "queue": _queue, "accounting": _accounting},
-    "none": {"processes": _processes, "gpus": _gpus},
-}
-
-
 def _checks(watcher: Watcher) -> Iterator[DoctorCheck]:
-    connection, name = watcher.connection, "connection"
+    connection = watcher.connection
+    name = "connection"
     try:
         about = connection.call("hello", needs="")
         yield DoctorCheck(name, "ok", f"{about['host']} over {connection.route}, Python {about['python']}")
-        for name in (checks := _BY_SCHEDULER[connection.config.scheduler]):
-            yield checks[name](watcher)
+        checks = watcher.scheduler.DOCTOR_CHECKS
+        for name in checks:
+            yield checks[name](watcher.scheduler)
     except Unreachable as error:
         yield DoctorCheck(name, "failed", f"{error.where}: {error.cause}", error.fix)
         return

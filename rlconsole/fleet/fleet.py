@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
-from rlconsole.cluster.slurm import resources
+from rlconsole.cluster.scheduler import Capacity
 from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
@@ -56,8 +56,8 @@ class Fleet:
         self.views |= {view.name: view for view in views}
         return views
 
-    def capacity(self) -> dict[str, list[resources.Capacity] | Unreachable]:
-        def ask(watcher: Watcher) -> list[resources.Capacity] | Unreachable:
+    def capacity(self) -> dict[str, list[Capacity] | Unreachable]:
+        def ask(watcher: Watcher) -> list[Capacity] | Unreachable:
             try:
                 return watcher.scheduler.capacity()
             except Unreachable as error:

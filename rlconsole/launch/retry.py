@@ -5,7 +5,7 @@ import os
 import time
 from dataclasses import replace
 
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
@@ -31,9 +31,8 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
         raise Refused(run.name, "it has been retried already", "Choose the run that took its place.")
     try:
         launches.update(launch, retries=count)
-        job_control.record(
-            fleet, job_control.Command(run.cluster, run.lead, ("retries", str(count), run.lead.id)), "ok"
-        )
+        argv = ("retries", str(count), run.lead.id)
+        audit_log.record(fleet, audit_log.LoggedCommand(run.cluster, run.lead.control_id, run.lead.name, argv), "ok")
     except OSError as error:
         raise from_os(error, launches.path(launch)) from None
 

@@ -11,7 +11,7 @@ from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.submit import parsable_id
 from rlconsole.cluster.writes import write_new
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control
 from rlconsole.errors import NeedsUser, Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
@@ -38,8 +38,8 @@ class Submitted:
 
 def log(fleet: Fleet, plan: LaunchPlan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
     words = argv or (*(f"{name}={value}" for name, value in plan.call.env.items()), *plan.call.argv)
-    command = job_control.Command(plan.cluster or "here", Job(job, job, plan.name or plan.recipe.name, ""), words)
-    job_control.record(fleet, command, outcome)
+    command = audit_log.LoggedCommand(plan.cluster or "here", job, plan.name or plan.recipe.name, words)
+    audit_log.record(fleet, command, outcome)
 
 
 def announce(fleet: Fleet, plan: LaunchPlan) -> None:

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlconsole.cluster.connection import ProbeError
-from rlconsole.cluster.job import Job
 from rlconsole.config.paths import expanded
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results.pins import Pin
@@ -176,10 +175,11 @@ def logged(fleet: Fleet, subject: RunReference, argv: Sequence[str]) -> Iterator
     """Puts a change in the command log. The caller adds what went wrong, if anything did."""
     job_control.check_writable(fleet)
     run = subject.target.run
-    job = run.lead if run else Job("", "", subject.name, "")
-    command, wrong = job_control.Command(subject.cluster or "here", job, tuple(argv)), list[str]()
+    job_id, name = (run.lead.control_id, run.lead.name) if run else ("", subject.name)
+    command = audit_log.LoggedCommand(subject.cluster or "here", job_id, name, tuple(argv))
+    wrong: list[str] = []
     try:
-        job_control.record(fleet, command, "sent")
+        audit_log.record(fleet, command, "sent")
     except OSError as error:
         raise from_os(error, fleet.config.state) from None
     try:
@@ -189,7 +189,7 @@ def logged(fleet: Fleet, subject: RunReference, argv: Sequence[str]) -> Iterator
         raise
     finally:
         with contextlib.suppress(OSError):
-            job_control.record(fleet, command, "; ".join(wrong) or "ok")
+            audit_log.record(fleet, command, "; ".join(wrong) or "ok")
 
 
 def fetch(

@@ -14,7 +14,7 @@ from rlconsole.cleanup.state.journal import YES, CleanupQuestion
 from rlconsole.cleanup.state.lease import DEAD_SECONDS, Heartbeat
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
-from rlconsole.control import job_control
+from rlconsole.control import audit_log
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.publishing import furnish
 from rlconsole.demo.slurm import jobs_of
@@ -257,7 +257,7 @@ def test_a_worker_leaves_when_nobody_answers_and_a_killed_one_is_dead_from_any_n
 
     driver.site.answer(driver.path, asked, "")  # no screen stays open to send for the next worker
     driver.wait(lambda one: one.lease == 3 and one.state == "failed")
-    logged = [(one["argv"][1], one["outcome"]) for one in job_control.command_log(fleet)]
+    logged = [(one["argv"][1], one["outcome"]) for one in audit_log.command_log(fleet)]
     assert logged == [("start", "ok"), ("start", "ok"), ("answer", "ok"), ("start", "ok")]
 
 

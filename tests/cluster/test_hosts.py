@@ -15,6 +15,7 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.host.host_jobs import job_id
 from rlconsole.cluster.probe_session import ProbeSession, SessionEnded
+from rlconsole.cluster.scheduler import JobChange
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
 from rlconsole.errors import Refused
@@ -150,7 +151,7 @@ def test_a_cancel_kills_what_ignores_term_and_spares_its_neighbours(connection, 
     job = start(connection, box, "deaf", ["sh", "-c", 'trap "" TERM; exec "$@"', "sh", *box.trainer("deaf")])
     child = box.pid("deaf", "child")
     (running,) = host.Host(connection).lookup([job])
-    assert host.Host(connection).send(running, host.command(running)) == ""
+    assert host.Host(connection).send(running, JobChange("cancel")) == ""
     assert (ended(connection, job).state, ended(connection, job).signal) == ("CANCELLED", signal.SIGKILL)
     assert (is_running(child), is_running(neighbour)) == (False, True)
 
@@ -215,7 +216,7 @@ def test_a_reused_pid_is_another_run_and_is_never_signalled(fleet, box, other):
     old = replace(now, id=job_id(process.identity), raw_id=job_id(process.identity), process=process)
     store.save_jobs([old])
     for verb in ("cancel", "signal"):
-        (result,) = job_control.carry_out(fleet, job_control.plan(verb, [("brev", old)], "KILL"))
+        (result,) = job_control.carry_out(fleet, job_control.plan(fleet, verb, [("brev", old)], "KILL"))
         assert "already ended" in str(result.error)
     send(process.identity, signal.SIGKILL)
     found = {run.lead.id: (run.lead.state, run.lead.reason) for run in fleet.refresh()[0].runs}
@@ -252,7 +253,10 @@ def test_damaged_records_and_an_unwritable_state_folder_stop_neither_watching_no
     record.parent.rename(box.folder / "away")
     record.parent.touch()
     pid = by_hand(box, "b")
-    assert job_control.carry_out(fleet, job_control.plan("cancel", [("brev", runs(fleet)["b"].lead)]))[0].error is None
+    assert (
+        job_control.carry_out(fleet, job_control.plan(fleet, "cancel", [("brev", runs(fleet)["b"].lead)]))[0].error
+        is None
+    )
     until(lambda: not is_running(pid))
     assert runs(fleet)["b"].lead.state == "ENDED"
     with pytest.raises(Refused, match="state"):
@@ -307,7 +311,7 @@ async def test_the_console_samples_signals_and_cancels_a_process_and_refuses_wha
         assert (box.folder / "sampled").read_text() == "--id=GPU-a\n"
         for verb in ("hold", "release", "requeue", "time_limit"):
             with pytest.raises(Refused, match="brev: this host has no Slurm, so "):
-                job_control.plan(verb, [("brev", screen.rows.selected.job)], "1h")
+                job_control.plan(screen.app.main.fleet, verb, [("brev", screen.rows.selected.job)], "1h")
         await screen.answer(screen.app.main.key_for("signal"), "B:STOP")
         await screen.see(f"kill -STOP {box.pid('walk')}")
         await screen.press("y")

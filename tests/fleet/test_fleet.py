@@ -6,7 +6,7 @@ import pytest
 
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.settings import Settings
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control
 from rlconsole.demo import slurm as made_up
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.fleet import Fleet
@@ -93,10 +93,11 @@ def test_a_running_link_is_spared_if_its_retry_could_not_be_cancelled(world, mon
         assert not repeatable
         raise Unreachable("birch", "the connection dropped")
 
-    commands = job_control.plan("cancel", [("birch", job) for job in runs(world.config)["rl__math_8b"].jobs])
+    jobs = [("birch", job) for job in runs(world.config)["rl__math_8b"].jobs]
     monkeypatch.setattr(Slurm, "run", drop)
     with Fleet(world.config) as fleet:
+        commands = job_control.plan(fleet, "cancel", jobs)
         retry, running = job_control.carry_out(fleet, commands)
         assert "may or may not have run" in str(retry.error)
         assert "not sent" in str(running.error)
-        assert [entry["argv"] for entry in job_control.command_log(fleet)] == [list(commands[0].argv)]
+        assert [entry["argv"] for entry in audit_log.command_log(fleet)] == [list(commands[0].argv)]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rlconsole.config.results import ResultsSettings
-from rlconsole.control import job_control
+from rlconsole.control import audit_log
 from rlconsole.demo import launching, slurm
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.world import World
@@ -133,7 +133,7 @@ def test_a_sweep_gives_each_run_its_row_and_contract_and_a_waiver_is_recorded(si
     assert (answer.status, jobs) == (0, [job["JobID"] for job in site.jobs()])
     assert all("waived real-run-24h smoke" in row_of(site.ledger, job) for job in jobs)
     with Fleet(site.config) as fleet:
-        assert ["waive", "real-run-24h"] in [entry["argv"][:2] for entry in job_control.command_log(fleet)]
+        assert ["waive", "real-run-24h"] in [entry["argv"][:2] for entry in audit_log.command_log(fleet)]
     site.play()
     gate = cli("gate", f"aster:{jobs[1]}", "--json").json
     terms = {one["name"]: (one["seen"], one["holds"]) for one in gate["contract"]}

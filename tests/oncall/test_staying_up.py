@@ -14,9 +14,8 @@ from dataclasses import asdict, replace
 import pytest
 from textual._styles_cache import StylesCache
 
-from rlconsole.cluster.job import Job
 from rlconsole.config.paths import state_folder
-from rlconsole.control import job_control
+from rlconsole.control import audit_log
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet import launch_records
 from rlconsole.fleet.fleet import Fleet
@@ -227,13 +226,11 @@ async def test_dialogs_that_are_closed_keep_no_memory(world):
 
 
 def test_the_command_log_is_bounded_and_read_across_its_two_files(fleet, monkeypatch):
-    monkeypatch.setattr(job_control, "MAX_LOG_BYTES", 1000)
+    monkeypatch.setattr(audit_log, "MAX_LOG_BYTES", 1000)
     for number in range(100):
-        job_control.record(
-            fleet, job_control.Command("c", Job("1", "1", "a", "RUNNING"), ("scancel", str(number))), "ok"
-        )
+        audit_log.record(fleet, audit_log.LoggedCommand("c", "1", "a", ("scancel", str(number))), "ok")
     assert sum(path.stat().st_size for path in state_folder().glob("commands*")) < 2500
-    shown = [int(entry["argv"][1]) for entry in job_control.command_log(fleet)]
+    shown = [int(entry["argv"][1]) for entry in audit_log.command_log(fleet)]
     assert len(shown) > 8 and shown == list(range(100 - len(shown), 100))
 
 

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from rlconsole.config.settings import load_config
-from rlconsole.control.job_control import command_log
+from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import subjects, sync, transfer
 from tests.results.conftest import contents

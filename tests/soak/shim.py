@@ -47,7 +47,7 @@ def console(folder, kept_seconds, log_bytes):
     import json
 
     from rlconsole.cli.main import main
-    from rlconsole.control import job_control
+    from rlconsole.control import audit_log
     from rlconsole.fleet import launch_records, path_targets
     from rlconsole.fleet.fleet import Fleet
     from rlconsole.oncall import incidents
@@ -57,7 +57,7 @@ def console(folder, kept_seconds, log_bytes):
     # These are months, megabytes and hundreds of files, which no soak would reach.
     path_targets.KEEP_FILES = 10
     incidents.KEEP_SECONDS = launch_records.KEPT_SECONDS = float(kept_seconds)
-    job_control.MAX_LOG_BYTES = int(log_bytes)
+    audit_log.MAX_LOG_BYTES = int(log_bytes)
     publish, pipes = Fleet._publish, {}
 
     def tell(fleet, view):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rlconsole.cluster import quota
+from rlconsole.cluster.scheduler import Capacity
 from rlconsole.cluster.slurm import resources
 from rlconsole.config.oncall import HealthSettings
 from rlconsole.demo import slurm as made_up
@@ -196,8 +197,8 @@ def test_free_gpus_leave_out_nodes_that_are_down():
     rows = ["a|gpu*|mix|gpu:a100:4(S:0-1)|gpu:a100:1(IDX:0)|", "b|gpu*|drain|gpu:a100:4|gpu:a100:0(IDX:N/A)|"]
     rows += ["c|gpu*|idle*|gpu:a100:4|gpu:0|", "d|old|mix|gpu:2|(null)|", "e|cpu|idle|(null)|(null)|"]
     assert resources.parse_capacity("\n".join(rows)) == [
-        resources.Capacity("gpu", "a100", 3, 12),
-        resources.Capacity("old", "gpu", None, 2),
+        Capacity("gpu", "a100", 3, 12),
+        Capacity("old", "gpu", None, 2),
     ]
 
 

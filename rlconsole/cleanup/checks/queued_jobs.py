@@ -101,7 +101,7 @@ class RunJobs:
                 confirm(new)
                 allowed |= set(new)
             if due := [pair for pair in jobs if ids([pair])[0] not in ids(sent)]:
-                results = job_control.carry_out(self._fleet, job_control.plan("cancel", due))
+                results = job_control.carry_out(self._fleet, job_control.plan(self._fleet, "cancel", due))
                 if error := next((one.error for one in results if one.error), None):
                     raise error
                 sent += due

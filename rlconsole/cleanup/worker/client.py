@@ -16,11 +16,10 @@ from rlconsole.cleanup.state import status_reader
 from rlconsole.cleanup.state.journal import REQUEST, CleanupQuestion, answer_name, parse_request, record_text
 from rlconsole.cleanup.state.status_reader import LAUNCH, LOG, Cleanup, Dispatch, Queue
 from rlconsole.cluster import folders
-from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm import submit
 from rlconsole.config.schema import Invalid, build
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.probe.writes import digest
@@ -163,9 +162,7 @@ class WorkerClient:
 
     def _record(self, job: str, words: tuple[str, ...], outcome: str) -> None:
         try:
-            job_control.record(
-                self._fleet, job_control.Command(self.name, Job("", "", job, ""), ("cleanup", *words)), outcome
-            )
+            audit_log.record(self._fleet, audit_log.LoggedCommand(self.name, "", job, ("cleanup", *words)), outcome)
         except OSError as error:
             if outcome == "sent":  # nothing is sent unrecorded
                 raise from_os(error, self._fleet.config.state) from None

@@ -35,7 +35,7 @@ def cancel(args: Namespace) -> int:
         job_control.check_writable(fleet)
         jobs = [pair for word in args.target for pair in _jobs(fleet, word, only=args.only)]
         with_retries, warnings = job_control.dependents(fleet, jobs)
-        commands = job_control.plan("cancel", jobs if args.only else with_retries)
+        commands = job_control.plan(fleet, "cancel", jobs if args.only else with_retries)
         for line in [*(f"{one.cluster}: {one.text}  ({one.job.name}, {one.job.state})" for one in commands), *warnings]:
             warn(line)
         if not (args.yes or confirmed(f"Cancel {plural(len(commands), 'job')}?")):

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.scheduler import Capacity, Scheduler
 from rlconsole.cluster.slurm.parse import whole
-from rlconsole.cluster.slurm.resources import Capacity
 from rlconsole.errors import Unreachable
 from rlconsole.text import plural
 

@@ -6,18 +6,22 @@ from dataclasses import replace
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
-from rlconsole.cluster.host import nvidia_smi
+from rlconsole.cluster.host import doctor, nvidia_smi
 from rlconsole.cluster.host.host_jobs import ended_unseen, from_run, job_id, log_pattern
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.probe_session import source
-from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.cluster.slurm.resources import Capacity, Efficiency
+from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Scheduler, Verb
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.probe.wire import Message
 from rlconsole.text import hash_of
 
 KILL_SECONDS = 30
-TREE = "--tree"
+_NEEDS_SLURM = {
+    "hold": "it has no queue to hold a job in",
+    "release": "it has no queue to hold a job in",
+    "requeue": "nothing there can start a job again",
+    "time_limit": "its jobs have no time limit",
+}
 
 
 def start(
@@ -62,13 +66,10 @@ def adopt(connection: Connection, pid: int, name: str, log: str = "", gpus: int 
     return job_id(reply["process"])
 
 
-def command(job: Job, signal: str = "", *, tree: bool = True) -> tuple[str, ...]:
-    """How a cancel, or a signal, is shown and logged. The probe carries it out, once it has checked the process."""
-    assert job.process
-    return "kill", *[f"-{signal}"] * bool(signal), *[TREE] * tree, str(job.process.pid)
-
-
 class Host(Scheduler):
+    """A machine whose jobs are plain processes."""
+
+    DOCTOR_CHECKS = doctor.CHECKS
     NOT_ON_PATH = "This host has no Slurm. For any other program, add a 'setup' line to the cluster's file."
 
     def _ask(self, known: Collection[Job], history_seconds: float = 1e12) -> Message:
@@ -105,37 +106,43 @@ class Host(Scheduler):
 
     def _with_gpus(self, pairs: list[tuple[Job, Message]], reply: Message) -> list[Job]:
         """The gate is about startup, so nvidia-smi is asked only until a run has been seen to hold its GPUs."""
-        jobs, unsure = {job.id: job for job, _ in pairs}, []
+        jobs = {job.id: job for job, _ in pairs}
+        unsure = []
         for job, run in pairs:
             count = self.connection.config.processes.gpus if run.get("gpus") is None else run["gpus"]
-            if job.state == "RUNNING" and job.process and not job.process.gpu_held:
-                unsure += [(job, run, count)] * bool(nvidia_smi.expected_count(count, run["cuda"]))
-        try:
-            devices, trouble = nvidia_smi.ask(self) if unsure else [], ""
-        except Unreachable as error:
-            devices, trouble = [], error.cause
+            unproven = job.state == "RUNNING" and job.process and not job.process.gpu_held
+            if unproven and nvidia_smi.expected_count(count, run["cuda"]):
+                unsure.append((job, run, count))
+        devices, trouble = [], ""
+        if unsure:
+            try:
+                devices = nvidia_smi.ask(self)
+            except Unreachable as error:
+                trouble = error.cause
         visible = frozenset(reply["pids"])
         for job, run, count in unsure:
             assert job.process
             holds, note = (
                 (None, trouble) if trouble else nvidia_smi.check(devices, run["members"], visible, count, run["cuda"])
             )
-            held, at = nvidia_smi.held_by(devices, run["members"]), reply["now"] if holds is False else None
+            held = nvidia_smi.held_by(devices, run["members"])
+            lacked_at = reply["now"] if holds is False else None
             uuids = tuple(gpu.uuid for gpu in held)
-            process = replace(job.process, gpu_held=holds, gpu_note=note, gpu_lacked_at=at, gpu_uuids=uuids)
+            process = replace(job.process, gpu_held=holds, gpu_note=note, gpu_lacked_at=lacked_at, gpu_uuids=uuids)
             jobs[job.id] = replace(job, process=process, gpus=f"{len(held)} {held[0].model}" if held else "")
         return list(jobs.values())
 
     def poll(self, known: Collection[Job], history_seconds: float) -> list[Job]:
         """The kernel's word is final: a process that it no longer has is over, though nobody may know how."""
-        reply, earlier = self._ask(known, history_seconds), {job.id: job for job in known}
+        reply = self._ask(known, history_seconds)
+        earlier = {job.id: job for job in known}
         jobs = self._with_gpus(self._with_log(self._jobs(reply, earlier)), reply)
-        listed, now = {job.id for job in jobs}, reply["now"]
+        listed = {job.id for job in jobs}
         # A trainer that was found by its pattern may since have had its launcher adopted.
-        self.superseded = {earlier[job_id(one)].key for one in reply["alive"] if job_id(one) not in listed}
+        self.superseded = {earlier[alive].key for alive in map(job_id, reply["alive"]) if alive not in listed}
         for job in known:
             if job.process and not job.has_ended and job.id not in listed and job.key not in self.superseded:
-                jobs.append(ended_unseen(job, now, rebooted=job.process.boot != reply["boot"]))
+                jobs.append(ended_unseen(job, reply["now"], rebooted=job.process.boot != reply["boot"]))
         return jobs
 
     def queue(self, selection: str = "--me") -> list[Job]:
@@ -154,15 +161,45 @@ class Host(Scheduler):
     def submission(self, job: Job) -> tuple[str, tuple[str, str]]:
         return job.submit_line, ("", "")
 
-    def send(self, job: Job, argv: Sequence[str]) -> str:
+    def check_verb(self, verb: Verb) -> None:
+        if verb in _NEEDS_SLURM:
+            cause = f"this host has no Slurm, so {_NEEDS_SLURM[verb]}"
+            raise Refused(self.connection.config.name, cause, "You can cancel or signal a run.")
+
+    def command(self, job: Job, change: JobChange) -> tuple[str, ...]:
+        """No such program is run: the probe signals the process itself, once it has checked which it is."""
         assert job.process
-        record = {"name": job.name, "logs": [job.stdout, job.stderr]}
-        cancel = {"record": record, "grace": KILL_SECONDS} if tuple(argv) == command(job) else None
-        order: Message = {"name": "TERM" if cancel else argv[1][1:], "tree": TREE in argv, "cancel": cancel}
+        words = ["kill"]
+        if change.signal:
+            words.append(f"-{change.signal}")
+        if change.whole_tree:
+            words.append("--tree")
+        return *words, str(job.process.pid)
+
+    def cancel_warnings(self, job: Job) -> list[str]:
+        assert job.process
+        warnings = [f"The process and its descendants get TERM, and KILL after {KILL_SECONDS} s."]
+        if service := job.process.service:
+            where = self.connection.config.name
+            warnings.append(f"{where}: pid {job.process.pid} belongs to {service}, which may start it again.")
+        return warnings
+
+    def send(self, job: Job, change: JobChange) -> str:
+        assert job.process
+        self.check_verb(change.verb)
+        request: Message = {"name": change.signal, "tree": change.whole_tree, "cancel": None}
+        if change.verb == "cancel":
+            record = {"name": job.name, "logs": [job.stdout, job.stderr]}
+            request |= {"name": "TERM", "cancel": {"record": record, "grace": KILL_SECONDS}}
         reply = self.connection.call(
-            "kill", repeatable=False, program=source("keeper"), process=job.process.identity, **order
+            "kill", repeatable=False, program=source("keeper"), process=job.process.identity, **request
         )
         return str(reply.get("refused", ""))
+
+    def shell_script(self, job: Job) -> str:
+        assert job.process
+        # Through /proc, so that the folder's name meets no shell.
+        return f'cd -P /proc/{job.process.pid}/cwd; exec "${{SHELL:-sh}}"'
 
     def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
         assert job.process

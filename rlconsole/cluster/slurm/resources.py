@@ -2,29 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
+from rlconsole.cluster.scheduler import Capacity, Efficiency
 from rlconsole.cluster.slurm.parse import parse_duration, whole
 from rlconsole.text import byte_size, duration
 
 _GPUS = re.compile(r"gpu:(?:([^:,]{1,100}):)?(\d{1,9})")
 # A suffix marks a node that does not answer, or is down for maintenance or a reboot.
 _USABLE = re.compile(r"(idle|mix|alloc|comp|plnd)[+~#-]?")
-
-
-@dataclass(frozen=True)
-class Capacity:
-    partition: str
-    gpu: str
-    free: int | None
-    total: int
-
-
-@dataclass(frozen=True)
-class Efficiency:
-    cpu_percent: float | None
-    memory_percent: float | None
-    text: str
 
 
 def _count(gres: str) -> Counter[str]:
@@ -34,25 +19,30 @@ def _count(gres: str) -> Counter[str]:
     return counts
 
 
+def _free_on_node(state: str, kind: str, total: int, used: Counter[str]) -> int | None:
+    """None where a node is partly in use, and Slurm does not say which of its GPUs are."""
+    if not _USABLE.fullmatch(state) or "alloc" in state:
+        return 0
+    free = max(0, total - (used[kind] or used["gpu"]))
+    return free if used or state.startswith("idle") or not free else None
+
+
 def parse_capacity(output: str) -> list[Capacity]:
     """A node that is in several partitions counts in each."""
     total: Counter[tuple[str, str]] = Counter()
     free: dict[tuple[str, str], int | None] = {}
-    for row in (line.split("|") for line in output.splitlines()):
-        if len(row) >= 5:
-            _, partition, state, has, uses = (cell.strip() for cell in row[:5])
-            used = _count(uses)
-            for kind, number in _count(has).items():
-                key, so_far = (partition.rstrip("*"), kind), free.get((partition.rstrip("*"), kind), 0)
-                total[key] += number
-                idle = (
-                    max(0, number - (used[kind] or used["gpu"]))
-                    if _USABLE.fullmatch(state) and "alloc" not in state
-                    else 0
-                )
-                free[key] = (
-                    None if so_far is None or not (used or state.startswith("idle") or not idle) else so_far + idle
-                )
+    for line in output.splitlines():
+        row = [cell.strip() for cell in line.split("|")]
+        if len(row) < 5:
+            continue
+        _, partition, state, has, uses = row[:5]
+        used = _count(uses)
+        for kind, number in _count(has).items():
+            key = partition.rstrip("*"), kind
+            total[key] += number
+            so_far = free.get(key, 0)
+            here = _free_on_node(state, kind, number, used)
+            free[key] = None if so_far is None or here is None else so_far + here
     return [Capacity(*key, free[key], total[key]) for key in sorted(total)]
 
 

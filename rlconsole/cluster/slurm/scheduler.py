@@ -11,9 +11,8 @@ from dataclasses import replace
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.scheduler import Output as Output
-from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.cluster.slurm import log_paths, parse, resources
+from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Output, Scheduler, Verb
+from rlconsole.cluster.slurm import commands, doctor, log_paths, parse, resources
 from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.errors import Unreachable
 
@@ -28,6 +27,9 @@ def _messages(lines: list[str]) -> set[str]:
 
 
 class Slurm(Scheduler):
+    """A cluster whose jobs Slurm runs."""
+
+    DOCTOR_CHECKS = doctor.CHECKS
     NOT_ON_PATH = "Add a 'setup' line, such as 'module load slurm', to the cluster's file, or 'scheduler: none'."
 
     def __init__(self, connection: Connection) -> None:
@@ -80,7 +82,7 @@ class Slurm(Scheduler):
             self._user_id = self._user_id or self.ask(["id", "-u"]).strip()
             if not self._sacct_fields:  # one unknown field would fail the whole query
                 known = self.ask(["sacct", "--helpformat"]).split()
-                self._sacct_fields = parse.SACCT_FIELDS + [one for one in parse.NEWER_SACCT_FIELDS if one in known]
+                self._sacct_fields = parse.SACCT_FIELDS + [name for name in parse.NEWER_SACCT_FIELDS if name in known]
         layout = ["-p", f"--delimiter={parse.DELIMITER}", "-o", ",".join(self._sacct_fields)]
         rows = self._rows(["sacct", "-D", "-n", f"--uid={self._user_id}", *layout, *selection], self._sacct_fields)
         return parse.join_requeues(parse.with_steps(rows, self.dialect))
@@ -118,7 +120,7 @@ class Slurm(Scheduler):
     def submission(self, job: Job) -> tuple[str, tuple[str, str]]:
         if not job.submit_line:
             with contextlib.suppress(Unreachable):
-                lines = [one.submit_line for one in self.lookup([job.raw_id]) if one.submitted == job.submitted]
+                lines = [found.submit_line for found in self.lookup([job.raw_id]) if found.submitted == job.submitted]
                 job = replace(job, submit_line="".join(lines[:1]))
         return job.submit_line, self._script(job)
 
@@ -131,20 +133,27 @@ class Slurm(Scheduler):
             return script, "the file as it is now"
         return "", "Slurm no longer has it, and its file was not found"
 
-    def send(self, job: Job, argv: Sequence[str]) -> str:
-        output = self.run(argv, repeatable=False)
+    def check_verb(self, verb: Verb) -> None:
+        """Slurm has a command for each."""
+
+    def command(self, job: Job, change: JobChange) -> tuple[str, ...]:
+        return commands.for_change(job, change)
+
+    def send(self, job: Job, change: JobChange) -> str:
+        output = self.run(self.command(job, change), repeatable=False)
         return output.complaint if output.failed else ""
 
-    def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
-        # The variable, unlike --overlap, is ignored by a Slurm that is too old to need it.
-        step = ["srun", f"--jobid={job.raw_id}", "-N1", "-n1", "--immediate=10", "-J", "rlconsole"]
-        return ["env", "SLURM_OVERLAP=1", *step, *query]
+    def shell_script(self, job: Job) -> str:
+        return commands.shell_script(job)
 
-    def capacity(self) -> list[resources.Capacity]:
+    def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
+        return commands.in_allocation(job, query)
+
+    def capacity(self) -> list[Capacity]:
         layout = "NodeHost:80|,Partition:80|,StateCompact:20|,Gres:400|,GresUsed:400|"
         return resources.parse_capacity(self.ask(["sinfo", "-h", "-a", "-N", "-O", layout]))
 
-    def efficiency(self, job: Job) -> resources.Efficiency:
+    def efficiency(self, job: Job) -> Efficiency:
         fields = "JobID,ElapsedRaw,AllocCPUS,TotalCPU,MaxRSS,NTasks,AllocTRES,ReqMem"
         selection = ["-j", job.id if job.task else job.raw_id]
         return resources.parse_efficiency(self.ask(["sacct", "-n", "-P", *selection, "-o", fields]))

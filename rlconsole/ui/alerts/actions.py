@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rlconsole.cluster.slurm.resources import Capacity
-from rlconsole.control import job_control, shell
+from rlconsole.cluster.scheduler import Capacity
+from rlconsole.control import audit_log, shell
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.oncall.timeline import Event, events
 from rlconsole.text import parse_span, plural, visible
@@ -119,7 +119,8 @@ class OnCallActions:
         def run() -> None:
             print(visible(shlex.join(argv)), flush=True)
             try:
-                job_control.record(self._fleet, job_control.Command(entry.run.cluster, entry.job, tuple(argv)), "ok")
+                logged = audit_log.LoggedCommand(entry.run.cluster, entry.job.control_id, entry.job.name, tuple(argv))
+                audit_log.record(self._fleet, logged, "ok")
                 status = subprocess.call(argv, env=variables)
             except OSError as error:
                 raise UserError(
@@ -132,9 +133,9 @@ class OnCallActions:
 
     def do_shell(self) -> None:
         entry, console = self._entry(), self._console
-        connection = self._fleet.watchers[entry.run.cluster].connection
+        scheduler = self._fleet.watchers[entry.run.cluster].scheduler
         console.app.background(
-            lambda: shell.shell_command(connection, entry.job),
+            lambda: shell.shell_command(scheduler, entry.job),
             lambda argv: self._hand_over(entry, argv, pause=False),
             console.complain,
         )

@@ -5,7 +5,7 @@ import subprocess
 import time
 from typing import TYPE_CHECKING, Any
 
-from rlconsole.control.job_control import command_log
+from rlconsole.control.audit_log import command_log
 from rlconsole.errors import Refused
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.text import duration, plural, visible

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.scheduler import Verb
 from rlconsole.control import job_control
-from rlconsole.control.job_control import Command, Result, Verb
+from rlconsole.control.job_control import Command, Result
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import plural, visible
 from rlconsole.ui.dialogs import Confirm, Notice, Pick, PickMany, paragraphs
@@ -83,13 +84,13 @@ class TableActions:
             if not entry.view.ok:
                 raise Refused(entry.run.cluster, f"its rows are stale ({entry.view.trouble})", "Nothing was changed.")
         return job_control.affected(
-            verb, [(entry.run.cluster, job) for entry in self._rows.chosen for job in entry.jobs]
+            self._console.fleet, verb, [(entry.run.cluster, job) for entry in self._rows.chosen for job in entry.jobs]
         )
 
     def _confirm(self, verb: Verb, jobs: list[tuple[str, Job]], value: str = "", also: Sequence[str] = ()) -> None:
         at_work = any(not job.is_waiting for _, job in jobs)
         warning = "\n".join([*also, _WARNINGS.get(verb, "") * at_work]).strip()
-        console, commands = self._console, job_control.plan(verb, jobs, value)
+        console, commands = self._console, job_control.plan(self._console.fleet, verb, jobs, value)
         words = f"{_WORDS.get(verb, verb.capitalize())} {plural(len(commands), 'job')}"
 
         def go(yes: bool) -> None:
@@ -119,7 +120,7 @@ class TableActions:
             about,
             "",
             lambda value: self._confirm(verb, jobs, value),
-            lambda value: job_control.plan(verb, jobs, value),
+            lambda value: job_control.plan(self._console.fleet, verb, jobs, value),
         )
 
     def do_cancel(self) -> None:
