@@ -74,7 +74,9 @@ def _axis(target: Target, by_time: bool) -> Callable[[int], float] | None:
 
 
 def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog: Catalog) -> None:
-    (average, maximum), settings = ages(target, catalog), age.age_settings(target.notes)
+    trainer = catalog.get(target.framework or "")
+    average, maximum = ages(target, catalog)
+    settings = age.age_settings(trainer, target.notes)
     steps = sorted({step for step, _ in (*average, *maximum)})
     limit = [(step, float(settings.limit)) for step in steps[:1] + steps[-1:]] if settings.limit is not None else []
     figure.legend.append(("trajectory age", "bold"))
@@ -88,7 +90,6 @@ def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog
             drawn = sorted((dict.fromkeys(every_step * (label != "limit"), math.nan) | dict(curve)).items())
             figure.lines.append((Series((x(step) for step, _ in drawn), (value for _, value in drawn)), role))
             figure.legend.append((f"━ {label}", role))
-    trainer = catalog.get(target.framework or "")
     if trainer and average:
         figure.legend.append((f"from {curves.origin(target.sources, trainer.age_keys[0])}", "muted"))
     lines = age.describe(average, maximum, settings, target.last_step)

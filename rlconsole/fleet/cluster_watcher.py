@@ -177,7 +177,9 @@ class Watcher:
         if self._chains[0] != (store.cache.generation, store.revision):
             writers = writers_of(store.jobs.values())
             self._attempts = {
-                key: _kept(self._attempts.get(key), attempt_of(job, owned.get(key, []), sharer(job, writers)))
+                key: _kept(
+                    self._attempts.get(key), attempt_of(job, owned.get(key, []), sharer(job, writers), self.catalog)
+                )
                 for key, job in store.jobs.items()
             }
             chains, expired = [], set()

@@ -105,7 +105,7 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
             ("Cause", f"{WORDS[failure.cause]} ({failure.cause}), {phase}", "error"),
             ("Headline", failure.headline, ""),
         ]
-        lines.append(("Fix", known_fix(failure) or "", "primary"))
+        lines.append(("Fix", known_fix(failure, attempt) or "", "primary"))
     elif gate.verdict in (None, "failed"):
         lines.append(("Because", gate.evidence or "", ""))
     if gate.doubt:

@@ -1,7 +1,6 @@
 """Runs that are given as files or folders, here or on a cluster, with no job to go by."""
 
 import os
-import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
@@ -10,14 +9,14 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import second_look
-from rlconsole.fleet.ingest.discovery import DRIVER_LOG, in_folder, job_order, record_files
+from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files
 from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.fleet.skyrl_folder import find_experiment
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section
-from rlconsole.trainers.catalog import version_of
+from rlconsole.trainers.catalog import BUILT_IN, Catalog, version_of
 from rlconsole.verdicts.attempt import Attempt
 
 KEEP_FILES = 500
@@ -36,7 +35,7 @@ def _of_folder(connection: Connection, folder: str) -> list[str]:
     return [*experiment.logs, *(path for path in inside if not path.endswith((".out", ".err")))]
 
 
-def named_by(connection: Connection, sources: Sequence[Source]) -> list[str]:
+def named_by(connection: Connection, sources: Sequence[Source], catalog: Catalog) -> list[str]:
     """The files that logs with no reward point to."""
     logs = [source for source in sources if source.kind == "log"]
     if any(source.has_reward for source in sources):
@@ -47,9 +46,11 @@ def named_by(connection: Connection, sources: Sequence[Source]) -> list[str]:
         for name in ("wandb_folder", "log_folder", "run_folder")
         if (root := log.facts.notes.get(name, "")).startswith("/")
     ]
-    ids = ((log.path, re.findall(r"\d+", posixpath.basename(log.path))) for log in logs)
-    drivers = [f"{posixpath.dirname(path)}/{numbers[-1]}-logs" for path, numbers in ids if numbers]
-    return [*folders.matching(connection, drivers, re.escape(DRIVER_LOG)), *record_files(connection, roots)]
+    drivers: list[str] = []
+    for driver_log in driver_logs(catalog):
+        places = [folder for log in logs for folder in driver_log.folders_beside(log.path)]
+        drivers += folders.matching(connection, places, re.escape(driver_log.file_name))
+    return [*drivers, *record_files(connection, roots)]
 
 
 def expand(connection: Connection, words: Sequence[str]) -> list[str]:
@@ -111,8 +112,11 @@ def read(fleet: Fleet, connection: Connection, store: Store, paths: Sequence[str
     return sources
 
 
-def attempts_of(sources: Sequence[Source]) -> tuple[Attempt, ...]:
+def attempts_of(sources: Sequence[Source], catalog: Catalog = BUILT_IN) -> tuple[Attempt, ...]:
     """One for each log, or pair of .out and .err. Record files go with the last."""
     records = [source.log for source in purges.applied(list(sources)) if source.kind != "log"]
     *earlier, last = [tuple(source.log for source in pair) for pair in _streams(sources)] or [()]
-    return (*(Attempt(None, logs) for logs in earlier), Attempt(None, last, tuple(records)))
+    return (
+        *(Attempt(None, logs, catalog=catalog) for logs in earlier),
+        Attempt(None, last, tuple(records), catalog=catalog),
+    )

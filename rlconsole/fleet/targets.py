@@ -63,9 +63,9 @@ def read_files(fleet: Fleet, words: Sequence[str]) -> Target:
     store = path_targets.store_for(fleet, fleet.here)
     paths = path_targets.expand(fleet.here, words)
     sources = path_targets.read(fleet, fleet.here, store, paths)
-    if named := [path for path in path_targets.named_by(fleet.here, sources) if path not in paths]:
+    if named := [path for path in path_targets.named_by(fleet.here, sources, fleet.catalog) if path not in paths]:
         sources = path_targets.read(fleet, fleet.here, store, paths + named)
-    return Target(words[0], path_targets.attempts_of(sources), sources, store, fleet.here)
+    return Target(words[0], path_targets.attempts_of(sources, fleet.catalog), sources, store, fleet.here)
 
 
 def _read_wandb(fleet: Fleet, word: str, path: str) -> Target:
@@ -77,7 +77,7 @@ def _read_wandb(fleet: Fleet, word: str, path: str) -> Target:
         feed.fetch_now([source])
     source = store.sources[source.key]
     error = Unreachable(word, source.error, "Check the run's name, the key and the network.") if source.error else None
-    return Target(word, path_targets.attempts_of([source]), (source,), store, fleet.here, error=error)
+    return Target(word, path_targets.attempts_of([source], fleet.catalog), (source,), store, fleet.here, error=error)
 
 
 def _named(job: Job, word: str) -> bool:

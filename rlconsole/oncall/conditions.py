@@ -39,11 +39,11 @@ def flickers(rule: str) -> bool:
 def _ending(run: Run) -> tuple[str, str, str, bool] | None:
     failure = run.gate.failure
     if run.urgency == Urgency.FAILED and failure:
-        return "failed", f"{WORDS[failure.cause]}: {failure.headline}", known_fix(failure) or "", False
+        return "failed", f"{WORDS[failure.cause]}: {failure.headline}", known_fix(failure, run.attempt) or "", False
     if run.urgency == Urgency.FAILED:
         return "failed", run.note, "", False
     if failure and failure.cause == "time_limit" and run.has_ended:
-        return "timed_out", f"step {run.step}: {run.note}", known_fix(failure) or "", True
+        return "timed_out", f"step {run.step}: {run.note}", known_fix(failure, run.attempt) or "", True
     if run.gate.doubt and run.has_ended and run.attempt.is_short:
         return "ended_short", run.gate.doubt, "Read the end of its log. If it did not mean to stop, resume it.", True
     return None
@@ -58,7 +58,8 @@ def of_run(run: Run) -> list[Condition]:
         found.append(Condition(f"{key}:{rule}", rule, message, fix, run.key, run.name, job.id, since, momentary))
 
     if ending := _ending(run):
-        breach = "!" * (": contract: " in ending[1])  # a crash after a breach is news of its own
+        is_breach = run.gate.failure is not None and run.gate.failure.breach_of == "contract"
+        breach = "!" if is_breach else ""  # a crash after a breach is news of its own
         add(f"{job.key}#{job.restarts}{breach}", *ending[:3], job.ended, ending[3])
     for link, retry in pairwise(run.attempts):
         crashed = link.job and link.job.state in _MAY_HAVE_CRASHED and link.job.ended
@@ -66,7 +67,7 @@ def of_run(run: Run) -> list[Condition]:
         if link.job and queued and link.job is not (ending and job) and (failed := failure(link, link.job.ended or 0)):
             message = f"job {link.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
             if failed.cause not in ("time_limit", "cancelled", "preempted"):
-                add(link.job.key, "link_failed", message, known_fix(failed) or "", link.job.ended, momentary=True)
+                add(link.job.key, "link_failed", message, known_fix(failed, link) or "", link.job.ended, momentary=True)
     ended = job.ended if run.has_ended else None
     for concern in run.health.concerns:
         if not (ending and concern.rule == "stuck"):  # the failure's own alert is the one to act on

@@ -2,11 +2,16 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import ClassVar, NamedTuple
 
+from rlconsole.cluster.job import Job
 from rlconsole.probe.records import numbers
+from rlconsole.trainers.ages import AgeSettings
+from rlconsole.trainers.roles import Roles
+from rlconsole.trainers.stalls import StallChecks
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
 STEP = r"\d{1,15}(?!\d)"
@@ -76,8 +81,26 @@ class Parser:
         return None
 
 
+class DriverLog:
+    """A file to which a launcher sends the trainer's output. Any job may have one: its own log names no trainer."""
+
+    file_name = ""
+    notes: tuple[Sign, ...] = ()
+    """The launcher's lines, which are sought in every log."""
+
+    def folders_of(self, job: Job, notes: Mapping[str, str]) -> list[str]:
+        """Where it may be. A relative folder starts from the job's."""
+        raise NotImplementedError
+
+    def folders_beside(self, log_path: str) -> list[str]:
+        """The same, when all that is known of the job is the path of its log."""
+        return []
+
+
 @dataclass(frozen=True)
 class Trainer:
+    """All that is particular to one training framework."""
+
     name: str
     parser: type[Parser]
     reward_keys: tuple[str, ...]
@@ -102,6 +125,22 @@ class Trainer:
     """Text in the names of the Ray actors that drive it. Empty if its driver has no prefix, and None if unknown."""
     counts_from: int | None = None
     """The number of a new run's first step. Counted from 0, the last step is one below the total."""
+    roles: Roles = field(default_factory=dict, hash=False)
+    """What its metrics are for. The reward is in `reward_keys`."""
+    fixes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What to do about a failure, by a pattern for its headline."""
+    stage_causes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The cause to give for a crash in one of its `stages`."""
+    stall_checks: StallChecks | None = None
+    driver_log: DriverLog | None = None
+    age_settings: Callable[[Mapping[str, str]], AgeSettings] | None = None
+    """From its `notes`. Without it, the note `age_limit` is the limit."""
+    run_folder: Callable[[Mapping[str, str]], str | None] | None = None
+    """From its `notes`, if the log has no note `run_folder`."""
+
+    @property
+    def metric_roles(self) -> Roles:
+        return {**self.roles, "reward": self.reward_keys}
 
 
 def stamp(line: str) -> float | None:

@@ -7,15 +7,19 @@ from typing import ClassVar
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern
 from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, Sign, Trainer
+from rlconsole.trainers.roles import ROLES
 
 MAX_LINES = 1000
 MAX_KEYS = 5000
+_OWN_KEYS = ("reward", "seconds")
 _KEY = r"""(?<![\w/.@-])([A-Za-z_][\w/.@-]{0,120})['"]? ?[=:] *['"]?"""
 _PAIR = re.compile(rf"{_KEY}((?>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|{NUMBER}))(?![:.-]\d)")
 
 
 @dataclass(frozen=True)
 class TrainerConfig:
+    """`trainers/NAME.yaml`."""
+
     name: str
     marker: str
     step: str
@@ -29,6 +33,9 @@ class TrainerConfig:
     ready: str = ""
     finished: str = ""
     driver: tuple[str, ...] = ()
+    # Logs are read again when the repr changes, and these have no part in reading.
+    roles: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    fixes: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not self.marker.strip():
@@ -42,6 +49,12 @@ class TrainerConfig:
             raise Invalid("driver", "is empty", "Give the actor's name, as in the prefix '(NAME pid=1)'.")
         if self.ready:
             check_choice("ready", self.ready, self.stages)
+        for role in self.roles:
+            if role in _OWN_KEYS:
+                raise Invalid(f"roles.{role}", "has a key of its own", f"Write '{role}: METRIC' at the top level.")
+            check_choice(f"roles.{role}", role, [name for name in ROLES if name not in _OWN_KEYS])
+        for pattern in self.fixes:
+            check_pattern(f"fixes.{pattern}", pattern)
 
 
 def _captured(pattern: str, line: str, kind: str) -> str | None:
@@ -51,6 +64,8 @@ def _captured(pattern: str, line: str, kind: str) -> str | None:
 
 @dataclass
 class CustomParser(Parser):
+    """Reads the steps that a `TrainerConfig` describes."""
+
     config: ClassVar[TrainerConfig]
     step: int | None = None
     header: str = ""
@@ -85,14 +100,22 @@ class CustomParser(Parser):
 
 def from_config(config: TrainerConfig) -> Trainer:
     names = list(config.stages)
+    signatures = [Sign("step", config.marker, config.step)]
+    if config.banner:
+        signatures.append(Sign("banner", config.banner))
+    roles = {role: config.roles[role] for role in ROLES if role in config.roles}
+    if config.seconds:
+        roles["seconds"] = (config.seconds,)
     return Trainer(
         name=config.name,
         parser=type("Parser", (CustomParser,), {"config": config}),
         reward_keys=(config.reward,),
-        signatures=(Sign("step", config.marker, config.step), *[Sign("banner", config.banner)] * bool(config.banner)),
+        signatures=tuple(signatures),
         stages=tuple(Sign(name, text, from_workers=True) for name, text in config.stages.items()),
         ready=tuple(names[names.index(config.ready) :]) if config.ready else (),
         notes=(Sign("finished", config.finished),) if config.finished else (),
         drivers=config.driver or None,
         version=str(zlib.crc32(ascii(config).encode())),
+        roles=roles,
+        fixes=config.fixes,
     )

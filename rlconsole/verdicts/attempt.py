@@ -1,10 +1,12 @@
 """What verdicts are made from: one job, and what its logs have shown."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from rlconsole.cluster.job import Job
+from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.catalog import BUILT_IN, Catalog
 from rlconsole.trainers.parsing.facts import Evidence, Facts, Usage
 
 STREAM_LAG_SECONDS = 60
@@ -31,6 +33,13 @@ class Attempt:
     """What TensorBoard and W&B hold of it."""
     shared_with: Job | None = None
     """Another job that writes to its log now, or has written to it since."""
+    catalog: Catalog = field(default_factory=lambda: BUILT_IN, compare=False, repr=False)
+    """The trainers that its logs were read with."""
+
+    @cached_property
+    def trainer(self) -> Trainer | None:
+        names = (self.facts.trainer, *(log.facts.trainer for log in self.logs))
+        return next((self.catalog[name] for name in names if name and name in self.catalog), None)
 
     @cached_property
     def facts(self) -> Facts:
@@ -111,11 +120,9 @@ class Attempt:
 
     @property
     def run_folder(self) -> str | None:
-        notes = self.notes
-        folder = notes.get("run_folder")
-        if folder is None and "run_stamp" in notes:
-            name = "_".join(filter(None, (notes["run_stamp"], notes.get("run_suffix"))))
-            folder = posixpath.join(notes.get("experiment_folder", ""), name)
+        folder = self.notes.get("run_folder")
+        if folder is None and self.trainer and self.trainer.run_folder:
+            folder = self.trainer.run_folder(self.notes)
         return folder and self.absolute(folder)
 
     def absolute(self, path: str) -> str:

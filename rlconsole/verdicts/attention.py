@@ -9,13 +9,18 @@ from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import in_short
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.ending.failure import failure as failure_of
-from rlconsole.verdicts.ending.process import GPU_BREACH, gpu_doubt, unseen_end
+from rlconsole.verdicts.ending.process import gpu_doubt, unseen_end
 from rlconsole.verdicts.gate import FIRST_STEP, Gate
 from rlconsole.verdicts.health import Health
 from rlconsole.verdicts.learning.trend import Trend, after_timeout
 
+_TOLD_BY_HEADLINE = ("exception", "import_error", "config_error", "missing_file", "signal")
+"""Causes whose name alone says too little."""
+
 
 class Urgency(IntEnum):
+    """Worst first."""
+
     FAILED = 0
     TROUBLED = 1
     UNKNOWN = 2
@@ -36,13 +41,7 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
         expected = failure.cause == "cancelled" or (failure.cause == "time_limit" and gate.verdict != "failed")
         if expected and not lead.is_stuck:
             return Urgency.STOPPED, words if failure.cause == "cancelled" else after_timeout(trend)
-        if failure.headline.startswith(("contract", GPU_BREACH)) or failure.cause in (
-            "exception",
-            "import_error",
-            "config_error",
-            "missing_file",
-            "signal",
-        ):
+        if failure.breach_of or failure.cause in _TOLD_BY_HEADLINE:
             words = failure.headline
         sequel = "its retry can never start" if lead.is_stuck else "the job has not ended"
         return Urgency.FAILED, words if lead.has_ended else f"{words}; {sequel}"

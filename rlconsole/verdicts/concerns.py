@@ -1,6 +1,5 @@
 """Warnings about a run. Each quotes the figure or line that it rests on."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,9 +7,10 @@ from itertools import pairwise
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.text import duration
+from rlconsole.trainers.roles import Role, must_be_finite
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import failure
-from rlconsole.verdicts.learning.age import NEVER_EVICTS, age_settings
+from rlconsole.verdicts.learning.age import age_settings
 from rlconsole.verdicts.learning.trend import Trend, collapse
 from rlconsole.verdicts.stall import usual_step
 
@@ -19,8 +19,7 @@ PROLOG_SECONDS = 180
 NOTICE_SECONDS = 2 * 3600
 IDLE_PERCENT, IDLE_SECONDS = 5, 900
 WHOLLY_READ_BYTES = 4 << 20
-# Terra reports NaN for a rate of episodes when none has ended, and that is no fault.
-_VITAL = re.compile(r"(?i)^(?!.*episode_).*(loss|reward|return|score|grad|entropy|kl)")
+_VITAL: tuple[Role, ...] = ("reward", "loss", "grad_norm", "entropy", "kl")
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,13 @@ def _time_limit(attempt: Attempt, job: Job, has_retry: bool, now: float) -> Iter
 
 
 def _ages(attempt: Attempt, trend: Trend) -> Iterator[Concern]:
-    ages, settings = [age for age in trend.ages if age is not None], age_settings(attempt.notes)
+    ages = [age for age in trend.ages if age is not None]
+    settings = age_settings(attempt.trainer, attempt.notes)
     if ages and min(ages) < 0:
         yield Concern(
             "negative_age", f"trajectory age is {min(ages):g}", "An age cannot be negative: check the weight versions."
         )
-    if ages and settings.limit is not None and settings.sampler != NEVER_EVICTS and max(ages) > settings.limit:
+    if ages and settings.limit is not None and not settings.unenforced and max(ages) > settings.limit:
         message = f"trajectory age {max(ages):g} is above {settings.limit_name} {settings.limit}"
         yield Concern("old_trajectories", message, "Check that the sampler evicts stale rollouts.")
 
@@ -116,7 +116,9 @@ def of_training(attempts: Sequence[Attempt], trend: Trend) -> Iterator[Concern]:
     attempt = next((attempt for attempt in reversed(attempts) if attempt.facts.last_step is not None), None)
     if attempt is None:
         return
-    if vital := [key for log in attempt.logs + attempt.records for key in log.facts.not_finite if _VITAL.match(key)]:
+    roles = attempt.trainer.metric_roles if attempt.trainer else {}
+    not_finite = [key for log in attempt.logs + attempt.records for key in log.facts.not_finite]
+    if vital := [key for key in not_finite if must_be_finite(key, _VITAL, roles)]:
         yield Concern(
             "not_finite",
             f"{vital[0]} is not finite at step {attempt.facts.last_step}",

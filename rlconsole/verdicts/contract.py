@@ -57,5 +57,7 @@ def breach(terms: Iterable[Term], *, startup_is_over: bool) -> Failure | None:
         if term.holds is False or (term.expected and term.seen is None and startup_is_over):
             seen = "the log never showed it" if term.seen is None else f"saw {term.seen}"
             cause = "no_gpu" if term.name == "gpus" and term.seen is not None else "config_error"
-            return Failure(cause, f"contract: expected {term.name} {' or '.join(term.expected)}, but {seen}")
+            return Failure(
+                cause, f"contract: expected {term.name} {' or '.join(term.expected)}, but {seen}", "contract"
+            )
     return None

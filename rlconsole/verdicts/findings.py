@@ -13,7 +13,8 @@ class Findings:
     wandb: bool | None = None
     unreadable: str = ""
     """Why something that should have been checked could not be."""
-    demo_buffer: tuple[str, ...] | None = None
+    input_faults: tuple[str, ...] | None = None
+    """What its trainer's stall checks found wrong with its input, if they looked."""
     concerns: tuple[Concern, ...] = ()
     milestones: tuple[Concern, ...] = ()
     """What the user asked to be told of, though nothing is wrong."""

@@ -12,7 +12,7 @@ from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.contract import breach
 from rlconsole.verdicts.ending.failure import Failure, failure, last_trouble
 from rlconsole.verdicts.ending.job_steps import srun_complaint
-from rlconsole.verdicts.ending.process import GPU_BREACH, awaits_gpu_check, gpu_holds
+from rlconsole.verdicts.ending.process import awaits_gpu_check, gpu_holds
 from rlconsole.verdicts.findings import NO_FINDINGS, Findings
 
 Verdict = Literal["queued", "starting", "initialized", "verified", "failed"]
@@ -115,8 +115,8 @@ def judge(attempts: Sequence[Attempt], catalog: Catalog, now: float, findings: F
 def _with_gpus(gate: Gate, attempt: Attempt) -> Gate:
     """Nothing confines a plain host's run to its GPUs, and a trainer that finds none may step on the CPU."""
     if attempt.job and attempt.job.process and gpu_holds(attempt) is False:
-        headline = GPU_BREACH + attempt.job.process.gpu_note
-        return Gate("failed", gate.stage, headline, gate.failure or Failure("no_gpu", headline))
+        headline = f"GPU check: {attempt.job.process.gpu_note}"
+        return Gate("failed", gate.stage, headline, gate.failure or Failure("no_gpu", headline, "gpu_check"))
     return replace(gate, verdict="initialized") if awaits_gpu_check(attempt) else gate
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rlconsole.config.oncall import HealthSettings
+from rlconsole.trainers.stalls import StallCheck, StalledJob
 from rlconsole.verdicts import concerns
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt
 from rlconsole.verdicts.learning.trend import Trend
-from rlconsole.verdicts.rlinf_checks import StallCheck, four_checks
 from rlconsole.verdicts.stall import stall, usual_step
 
 Status = Literal["ok", "warning", "stalled", "unknown"]
@@ -19,18 +19,33 @@ Status = Literal["ok", "warning", "stalled", "unknown"]
 
 @dataclass(frozen=True)
 class Health:
+    """A run's status, with the warnings and the answered stall checks that it rests on."""
+
     status: Status
     concerns: tuple[Concern, ...] = ()
     checks: tuple[StallCheck, ...] = ()
 
 
-def _stalled(attempt: Attempt, message: str, findings: Findings, now: float) -> tuple[Concern, tuple[StallCheck, ...]]:
-    checks = four_checks(attempt, findings.demo_buffer, now) if attempt.facts.trainer == "rlinf" else ()
-    finding = next((check.answer for check in checks if check.explains), attempt.notes.get("waiting"))
+def _stall_checks(attempt: Attempt, findings: Findings, now: float) -> tuple[StallCheck, ...]:
+    if not (attempt.job and attempt.trainer and attempt.trainer.stall_checks):
+        return ()
+    events = [log.modified for log in attempt.records if log.modified and "tfevents" in log.path]
+    stalled = StalledJob(
+        now=now,
+        stderr_modified=next((log.modified for log in attempt.logs if log.path == attempt.job.stderr), None),
+        events_modified=max(events, default=None),
+        waiting=attempt.notes.get("waiting"),
+        input_faults=findings.input_faults,
+    )
+    return attempt.trainer.stall_checks.answer(stalled)
+
+
+def _stalled(attempt: Attempt, message: str, checks: Sequence[StallCheck]) -> Concern:
     fix = "Read the end of the log, or open a shell in the allocation. If it hangs, requeue it."
-    if finding and findings.demo_buffer and finding != attempt.notes.get("waiting"):
-        fix = "Run 'rlconsole lint demo-buffer DIR --fix', and submit it again."
-    return Concern("stalled", f"{message}: {finding}" if finding else message, fix), checks
+    if check := next((check for check in checks if check.explains), None):
+        return Concern("stalled", f"{message}: {check.answer}", check.fix or fix)
+    waiting = attempt.notes.get("waiting")
+    return Concern("stalled", f"{message}: {waiting}" if waiting else message, fix)
 
 
 def assess(
@@ -50,8 +65,8 @@ def assess(
             *findings.concerns,
         ]
         if not attempt.blind_spot and (message := stall(attempt, settings, now)):
-            stalled, checks = _stalled(attempt, message, findings, now)
-            found.insert(0, stalled)
+            checks = _stall_checks(attempt, findings, now)
+            found.insert(0, _stalled(attempt, message, checks))
     found = [concern for concern in found if concern.rule not in settings.ignore]
     if found or (gate.failure and gate.verdict):
         return Health("stalled" if found and found[0].rule == "stalled" else "warning", tuple(found), checks)

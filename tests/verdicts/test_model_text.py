@@ -15,7 +15,7 @@ from rlconsole.fleet.targets import read_files
 from rlconsole.storage import curves
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.parsing import problems
-from rlconsole.trainers.parsing.facts import COMMON_NOTES, COMMON_STAGES
+from rlconsole.trainers.parsing.facts import Signs
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge, label
@@ -73,7 +73,8 @@ SHAPES = {
 
 def forgeries():
     """Every text that a parser looks for, and whole lines that say what would change a verdict."""
-    signs = [*COMMON_STAGES, *COMMON_NOTES]
+    common = Signs.of(None, BUILT_IN.values())
+    signs = [*common.stages, *common.notes]
     markers = [*problems.MARKERS]
     for trainer in BUILT_IN.values():
         signs += [*trainer.signatures, *trainer.stages, *trainer.notes]

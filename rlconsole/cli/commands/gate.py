@@ -115,7 +115,7 @@ def gate(args: Namespace) -> int:
             wandb_url=attempt.notes.get("wandb_url"),
             doubt=judged.gate.doubt or None,
             evidence=judged.gate.evidence,
-            fix=failure and known_fix(failure),
+            fix=failure and known_fix(failure, attempt),
             stages=[{"name": name, "at": seen.at, "line": seen.line} for name, seen in attempt.stages.items()],
             contract=[
                 {"name": one.name, "expected": one.expected, "seen": one.seen, "holds": one.holds}

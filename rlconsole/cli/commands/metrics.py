@@ -99,7 +99,7 @@ def _show(fleet: Fleet, args: Namespace) -> int:
         note = None if points else figure.why_empty(target, args.key, fleet.catalog)
         for remark in filter(None, (note, skipped and f"{plural(skipped, 'damaged record')} skipped.")):
             warn(f"rlconsole: {target.name}: {remark}")
-        settings = age_settings(target.notes)
+        settings = age_settings(fleet.catalog.get(target.framework or ""), target.notes)
         about: dict[str, Any] = {
             "key": args.key,
             "keys": keys,

@@ -9,12 +9,13 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm import log_paths, step_logs
 from rlconsole.storage.metric_source import kind_of
+from rlconsole.trainers.base import DriverLog
+from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt
 
 LOG_FILES = r".*\.(out|err|log)|trainer_log\.jsonl"
 RECORD_FILES = r"events\.out\.tfevents\..*|run-.*\.wandb"
 WANDB_RUNS = r"(offline-)?run-\d+_\d+-[^.]*"
-DRIVER_LOG = "ray-driver.log"
 _BELOW = ("", "tensorboard", "tensorboard/all", "wandb", "wandb/wandb")
 SLACK_SECONDS = 5
 MAX_SCRIPT = 64 << 10
@@ -75,19 +76,23 @@ def find_records(connection: Connection, attempts: Sequence[Attempt]) -> list[tu
     ]
 
 
-def find_driver_logs(connection: Connection, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
-    owners = {}
-    for attempt in attempts:
-        job, named = attempt.job, attempt.notes.get("driver_folder", "")
-        if job and (named or "driver_elsewhere" in attempt.notes or job.command.endswith("ray.sub")):
-            base = posixpath.dirname(named) if posixpath.basename(named).startswith(f"{job.raw_id}-") else ""
-            for restart in range(min(job.restarts, 50) + 1):
-                owners[attempt.absolute(posixpath.join(base, f"{job.raw_id}{f'-{restart}' * bool(restart)}-logs"))] = (
-                    job.key
-                )
-    return [
-        (owners[posixpath.dirname(path)], path) for path in folders.matching(connection, owners, re.escape(DRIVER_LOG))
-    ]
+def driver_logs(catalog: Catalog) -> list[DriverLog]:
+    return [trainer.driver_log for trainer in catalog.values() if trainer.driver_log]
+
+
+def find_driver_logs(connection: Connection, attempts: Sequence[Attempt], catalog: Catalog) -> list[tuple[str, str]]:
+    """(job key, path) pairs."""
+    found = []
+    for driver_log in driver_logs(catalog):
+        owners = {
+            attempt.absolute(folder): attempt.job.key
+            for attempt in attempts
+            if attempt.job
+            for folder in driver_log.folders_of(attempt.job, attempt.notes)
+        }
+        paths = folders.matching(connection, owners, re.escape(driver_log.file_name))
+        found += [(owners[posixpath.dirname(path)], path) for path in paths]
+    return found
 
 
 class StepLogs:
@@ -130,7 +135,8 @@ class StepLogs:
 def streams(attempt: Attempt) -> list[str]:
     """The logs that a person may read, with the trainer's own first where it has one apart from the job's."""
     jobs_own = list(attempt.job.logs) if attempt.job else []
-    drivers = [log.path for log in reversed(attempt.logs) if log.path.endswith(DRIVER_LOG)]
+    names = tuple(driver_log.file_name for driver_log in driver_logs(attempt.catalog))
+    drivers = [log.path for log in reversed(attempt.logs) if log.path.endswith(names)]
     steps = [log for log in attempt.logs if log.path not in jobs_own + drivers]
     first = [log.path for log in steps if log.facts is attempt.facts and log.facts.trainer]
     if not any(log.size for log in attempt.logs if log.path in jobs_own):

@@ -16,7 +16,7 @@ from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import ON_DISK, Source, Start
-from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.catalog import BUILT_IN, Catalog
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Attempt, Log
@@ -44,12 +44,12 @@ def sharer(job: Job, writers: dict[str, list[Job]]) -> Job | None:
     return rivals[-1] if rivals else None
 
 
-def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None) -> Attempt:
+def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None, catalog: Catalog = BUILT_IN) -> Attempt:
     """A log that has not been looked at yet is there too, so that nothing is concluded without it."""
     logs = {source.path: source.log for source in sources if source.kind == "log"}
     unread = [Log(path, Facts()) for path in job.logs if path not in logs] if job.has_run and job.is_live else []
     records = tuple(source.log for source in purges.applied(sources) if source.kind != "log")
-    return Attempt(job, (*logs.values(), *unread), records, shared_with)
+    return Attempt(job, (*logs.values(), *unread), records, shared_with, catalog)
 
 
 class Reader:
@@ -116,7 +116,7 @@ class Reader:
             if job and (key in self.in_depth or quiet or not any(source.has_reward for source in logs)):
                 searched[key] = store.polled_at if job.is_live else None, [len(log.facts.notes) for log in logs]
                 if searched[key] != self._searched.get(key):
-                    attempts.append(attempt_of(job, sources))
+                    attempts.append(attempt_of(job, sources, catalog=self._catalog))
         found = self._search({attempt.job.key: attempt for attempt in attempts if attempt.job})
         self._searched = searched
         self._step_logs.keep_only(store.jobs)
@@ -126,7 +126,7 @@ class Reader:
         return bool(fresh)
 
     def _files_of(self, connection: Connection, attempts: list[Attempt]) -> list[tuple[str, str]]:
-        found = discovery.find_driver_logs(connection, attempts)
+        found = discovery.find_driver_logs(connection, attempts, self._catalog)
         found += self._step_logs.find(connection, [attempt.job for attempt in attempts if attempt.job])
         return found + discovery.find_records(
             connection, [attempt for attempt in attempts if self._needs_records(attempt)]

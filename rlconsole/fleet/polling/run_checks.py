@@ -1,7 +1,6 @@
-"""Looks up what a run's verdicts need besides its steps: its contract, its disk, its demo buffer, the user's rules."""
+"""Looks up what a run's verdicts need besides its steps: its contract, its disk, its input, the user's rules."""
 
 import posixpath
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +16,9 @@ from rlconsole.errors import UserError
 from rlconsole.fleet.launch_records import Launched, Launches
 from rlconsole.fleet.polling import user_rules
 from rlconsole.fleet.run import run_name
-from rlconsole.lint.demo_buffer import check as check_demo_buffer
 from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like
 from rlconsole.storage.cluster_store import Store
+from rlconsole.trainers.stalls import StallChecks
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.chains import Chain
 from rlconsole.verdicts.concerns import Concern
@@ -29,8 +28,6 @@ from rlconsole.verdicts.gate import deciding_attempt
 
 DISK_SECONDS = 300
 QUIET_SECONDS = 300
-MAX_INDEX = 16 << 20
-_BUFFER_LINES = r'demo_buffer|replay_buffer"|"load_path"|"min_buffer_size"|"component_placement"|Actor\w*\(rank=\d+\)'
 
 
 def under_contract(connection: Connection, attempt: Attempt, contract: Contract) -> Findings:
@@ -39,40 +36,14 @@ def under_contract(connection: Connection, attempt: Attempt, contract: Contract)
     return Findings(contract.name, terms, contract.wandb)
 
 
-def _demo_buffer(connection: Connection, attempt: Attempt) -> tuple[str, ...] | None:
-    """RLinf prints its whole configuration as JSON, which says where the buffer is and how much it needs."""
-    printed = (
-        line.text
-        for log in attempt.logs
-        if not log.missing
-        for line in LogFile(connection, log.path).page(0, MAX_LINES, forward=True, only=Filter((_BUFFER_LINES,))).lines
-    )
-    text = "\n".join(printed)
-    section = re.split(r'replay_buffer"|"component_placement"', text.partition("demo_buffer")[2])[0]
-    path, least = (
-        re.search(r'load_path\W{1,4}?([\w/.~][^"\s]*)', section),
-        re.search(r"min_buffer_size\W{1,4}(\d{1,9})", section),
-    )
-    if path is None or path[1] == "null":
-        return None
-    folder, ranks = (
-        attempt.absolute(path[1]),
-        max(map(int, re.findall(r"Actor\w*\(rank=(\d{1,5})\)", text)), default=0) + 1,
-    )
-    names = [posixpath.basename(one) for one in folders.matching(connection, [folder], ".*", strict=True)]
-    files = [f"{folder}/{name}.json" for name in ("metadata", "trajectory_index")]
-    texts = folders.texts(connection, files, MAX_INDEX, strict=True)
-    found = check_demo_buffer(
-        texts.get(files[0]), texts.get(files[1]), names, ranks=ranks, min_size=int(least[1]) if least else 1
-    )
-    return tuple(f"{folder}: {finding.message}" for finding in found[:3])
-
-
-def _with_demo_buffer(findings: Findings, connection: Connection, attempt: Attempt) -> Findings:
+def _with_input_faults(findings: Findings, connection: Connection, attempt: Attempt, checks: StallChecks) -> Findings:
+    only = Filter((checks.input_lines,))
     try:
-        return replace(findings, demo_buffer=_demo_buffer(connection, attempt))
+        files = [LogFile(connection, log.path) for log in attempt.logs if not log.missing]
+        lines = [line.text for file in files for line in file.page(0, MAX_LINES, forward=True, only=only).lines]
+        return replace(findings, input_faults=checks.find_input_faults(connection, "\n".join(lines), attempt.absolute))
     except folders.ListingCut as error:
-        return replace(findings, unreadable=f"cannot check the demo buffer: {error.cause}")
+        return replace(findings, unreadable=f"cannot check {checks.input_name}: {error.cause}")
     except ProbeError:
         return findings
 
@@ -130,10 +101,10 @@ class Inspector:
         if job.state == "RUNNING":
             disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
             findings = replace(findings, concerns=tuple(disks)[:1])
-            if attempt.facts.trainer == "rlinf" and now - (attempt.step_at or job.started or now) > min(
-                QUIET_SECONDS, self._config.settings.health.stall_seconds / 2
-            ):
-                findings = _with_demo_buffer(findings, connection, attempt)
+            checks = attempt.trainer.stall_checks if attempt.trainer else None
+            quiet_after = min(QUIET_SECONDS, self._config.settings.health.stall_seconds / 2)
+            if checks and checks.input_lines and now - (attempt.step_at or job.started or now) > quiet_after:
+                findings = _with_input_faults(findings, connection, attempt, checks)
         try:
             concerns, milestones = user_rules.apply(self._config.settings.alerts.rules, connection, store, chain, now)
         except UserError as error:

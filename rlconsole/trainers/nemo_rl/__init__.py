@@ -1,9 +1,9 @@
 """NeMo RL."""
 
 from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.nemo_rl import ages
 from rlconsole.trainers.nemo_rl.parser import AVERAGE_AGE, CONTROLLER_STEP, REWARD, STEP_TIME, NemoParser
-
-_SAMPLERS = ("windowed", "ready_first", "weight_fifo", "in_order")
+from rlconsole.trainers.nemo_rl.ray_sub import RayDriverLog
 
 TRAINER = Trainer(
     name="nemo_rl",
@@ -35,7 +35,7 @@ TRAINER = Trainer(
         Sign("log_folder", "Using log directory: ", r"directory: (.+)"),
         Sign("checkpoint_folder", "Using checkpoint directory: ", r"directory: (.+)"),
         Sign("total", "'max_num_steps': ", r"'max_num_steps': (\d{1,5})\b"),
-        *(Sign("sampler", name, rf"""(?:name|[Ss]ampler)['"]?[:=] ?['"]?({name})\b""") for name in _SAMPLERS),
+        *(Sign("sampler", name, rf"""(?:name|[Ss]ampler)['"]?[:=] ?['"]?({name})\b""") for name in ages.SAMPLERS),
         Sign("age_limit", "max_staleness_versions", r"""(max_staleness_versions['"]?[:=] ?\d{1,9})"""),
         Sign("lookahead_limit", "max_lookahead_versions", r"""(max_lookahead_versions['"]?[:=] ?\d{1,9})"""),
         Sign("older_age_limit", "max_trajectory_age_steps", r"""(max_trajectory_age_steps['"]?[:=] ?\d{1,9})"""),
@@ -48,4 +48,16 @@ TRAINER = Trainer(
         Sign("finished", "Timeout has been reached, stopping training early"),
         Sign("finished", "SC run complete:"),
     ),
+    roles={
+        "eval": ("validation/accuracy",),
+        "loss": ("train/loss",),
+        "kl": ("train/generation_kl_error",),
+        "entropy": ("train/approx_entropy",),
+        "length": ("train/mean_generation_length", "train/mean_gen_tokens_per_sample"),
+        "truncated": ("train/truncation_rate",),
+        "grad_norm": ("train/grad_norm",),
+        "seconds": (STEP_TIME,),
+    },
+    driver_log=RayDriverLog(),
+    age_settings=ages.age_settings,
 )

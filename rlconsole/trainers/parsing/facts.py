@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from rlconsole.trainers.base import Record, Sign, Trainer, stamp
@@ -38,10 +38,6 @@ COMMON_NOTES = (
     Sign("wandb_folder", "Run data is saved locally in ", r"saved locally in (.+)"),
     Sign("wandb_folder", "wandb sync ", r"wandb: wandb sync (\S*run-\S+)"),
     Sign("log_folder", "Saving tensorboard log to ", r"log to (.+?)\.?$"),
-    # NeMo RL's ray.sub sends the trainer's output to a file of its own.
-    Sign("driver_folder", "-logs", r"(?<![^\s='\":])([^\s='\":]*\b\d++(?:-\d+)?-logs)\b"),
-    Sign("driver_elsewhere", "workers connected!"),
-    Sign("driver_elsewhere", "Number of actors online"),
     Sign("wandb_offline", "W&B syncing is set to"),
     Sign("wandb_offline", "WANDB_MODE=", r"WANDB_MODE=\W?(offline|disabled|dryrun)"),
     Sign("wandb_wanted", "wandb", r"^wandb: Currently logged in|[ .-]logger[=: ] ?\S{0,20}wandb|'wandb_enabled': True"),
@@ -56,8 +52,25 @@ COMMON_NOTES = (
 _LINE_TIME = re.compile(r"\W{0,3}(?:[A-Z]+\W{1,3})?(?:\d{4}-)?(\d\d-\d\d[ T]\d\d:\d\d:\d\d)")
 
 
+@dataclass(frozen=True)
+class Signs:
+    """The lines that are sought in one log."""
+
+    stages: tuple[Sign, ...]
+    notes: tuple[Sign, ...]
+
+    @classmethod
+    def of(cls, trainer: Trainer | None, known: Iterable[Trainer]) -> "Signs":
+        of_launchers = tuple(sign for other in known if other.driver_log for sign in other.driver_log.notes)
+        if trainer is None:
+            return cls(COMMON_STAGES, COMMON_NOTES + of_launchers)
+        return cls(COMMON_STAGES + trainer.stages, COMMON_NOTES + of_launchers + trainer.notes)
+
+
 @dataclass
 class Evidence:
+    """A line that proves something, and when it came."""
+
     line: str
     at: float
     """The file's time when the line was first read: no earlier than the line itself."""
@@ -113,7 +126,7 @@ class Facts:
 
     def see_line(
         self,
-        trainer: Trainer | None,
+        signs: Signs,
         voice: Voice,
         line: str,
         offset: int,
@@ -121,13 +134,13 @@ class Facts:
         open_step: Callable[[], int | None],
     ) -> None:
         """`open_step` gives the step that has been printed and not yet closed, which this line comes after."""
-        for sign in COMMON_STAGES + (trainer.stages if trainer else ()):
+        for sign in signs.stages:
             if sign.text in line and sign.name not in self.stages and _said(sign, voice, line) is not None:
                 self.stages[sign.name] = Evidence(line.strip()[:MAX_HEADLINE], at)
                 if voice != "worker" and not any(problem.fatal for problem in self.problems):
                     for problem in self.problems:
                         problem.steps_after = max(1, problem.steps_after)  # startup went on, so it was caught
-        for sign in COMMON_NOTES + (trainer.notes if trainer else ()):
+        for sign in signs.notes:
             if sign.text in line and (value := _said(sign, voice, line)) is not None:
                 self.notes[sign.name] = value[:1000]
                 if sign.name == "finished":

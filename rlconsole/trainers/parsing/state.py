@@ -10,7 +10,7 @@ from rlconsole.probe.wire import to_bytes
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import Marker, Parser, Record, Trainer
 from rlconsole.trainers.catalog import Catalog
-from rlconsole.trainers.parsing.facts import COMMON_NOTES, COMMON_STAGES, Facts
+from rlconsole.trainers.parsing.facts import Facts, Signs
 from rlconsole.trainers.parsing.lines import Speaker, split_lines
 from rlconsole.trainers.parsing.problems import MARKERS
 from rlconsole.trainers.parsing.voices import Voices, name_of, role_of
@@ -43,13 +43,14 @@ class ParseState:
         return tuple(Marker(sign.text, width=2000) for sign in signs)
 
     def edge_markers(self, catalog: Catalog) -> tuple[Marker, ...]:
-        if trainer := catalog.get(self.facts.trainer or ""):
-            signs = trainer.stages + trainer.notes
-        else:
-            signs = tuple(sign for trainer in catalog.values() for sign in trainer.signatures)
+        own = catalog.get(self.facts.trainer or "")
+        sought = Signs.of(own, catalog.values())
+        signs = sought.stages + sought.notes
+        if own is None:
+            signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures)
         if self.facts.voices.guessed:
             signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures if sign.name == "step")
-        texts = dict.fromkeys(sign.text for sign in COMMON_STAGES + COMMON_NOTES + signs)
+        texts = dict.fromkeys(sign.text for sign in signs)
         return MARKERS + tuple(Marker(text, width=2000) for text in texts)
 
     def read(self, pieces: list[Piece], at: float, catalog: Catalog) -> list[Record]:
@@ -57,6 +58,7 @@ class ParseState:
         records: list[Record] = []
         trainer = catalog.get(facts.trainer or "")
         parser = self._parser(trainer) if trainer else None
+        signs = Signs.of(trainer, catalog.values())
         open_step = partial(_open_step, parser)
         for start, text in pieces:
             offset, count = start, len(records)
@@ -66,7 +68,7 @@ class ParseState:
                 if parser and voice != "worker" and (record := parser.feed(speaker.pid, line)):
                     facts.voices.see_step(speaker)
                     records.append(facts.see_step(record, offset, at))
-                facts.see_line(trainer, voice, line, offset, at, open_step)
+                facts.see_line(signs, voice, line, offset, at, open_step)
             if len(records) > count:
                 facts.step_offset = start + len(to_bytes(text))
         if trainer and parser:
@@ -77,12 +79,13 @@ class ParseState:
     def read_without_steps(self, pieces: list[Piece], at: float, catalog: Catalog) -> None:
         """For text that the parser has had already, or may not have yet."""
         trainer = catalog.get(self.facts.trainer or "")
+        signs = Signs.of(trainer, catalog.values())
         open_step = partial(_open_step, self._parser(trainer) if trainer else None)
         for offset, text in pieces:
             for speaker, line in split_lines(text):
                 offset += len(line)
                 voice = self.facts.voices.hear(speaker, trainer.drivers if trainer else None)
-                self.facts.see_line(trainer, voice, line, offset, at, open_step)
+                self.facts.see_line(signs, voice, line, offset, at, open_step)
 
     def preview(self, tail: Piece, at: float, catalog: Catalog) -> tuple[Facts, list[Record]]:
         """How things stand if the log ends here. Nothing is consumed, so the tail can still grow."""

@@ -1,6 +1,7 @@
 """RLinf."""
 
 from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.rlinf.health import RlinfStallChecks
 from rlconsole.trainers.rlinf.parser import RlinfParser
 
 TRAINER = Trainer(
@@ -29,4 +30,22 @@ TRAINER = Trainer(
         Sign("checkpoint_interval", '"save_interval": ', r'"save_interval": (\d{1,9})'),
         Sign("waiting", "Replay buffer size ", r"Replay buffer size \d+ < \d+, skipping training", from_workers=True),
     ),
+    roles={
+        "eval": ("eval/success_once", "eval/return"),
+        "loss": ("train/actor/policy_loss", "train/actor/total_loss"),
+        "kl": ("train/actor/approx_kl",),
+        "entropy": ("train/actor/entropy_loss",),
+        "length": ("env/episode_len",),
+        "grad_norm": ("train/actor/grad_norm",),
+        "clip": ("train/actor/clip_fraction",),
+        "signal": ("rollout/advantages_max",),
+        "seconds": ("time/step",),
+    },
+    fixes={
+        "component_placement|Duplicate component": (
+            "A joined key cannot be overridden in part: split it in the base YAML."
+        ),
+        "[Vv]ulkan": "ManiSkill needs a GPU node with Vulkan. It does not run on a login node.",
+    },
+    stall_checks=RlinfStallChecks(),
 )

@@ -2,6 +2,7 @@
 
 from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.rsl_rl.parser import HEADER, REWARD, RslRlParser
+from rlconsole.trainers.rsl_rl.run_folder import from_stamp
 
 _RUN_FOLDER = r"(?:\d{4}-\d\d-\d\d_|[A-Z][a-z]{2}\d\d_)\d\d-\d\d-\d\d[^/\s'\"]*"
 
@@ -46,4 +47,13 @@ TRAINER = Trainer(
         Sign("checkpoint_interval", "save_interval", r"save_interval\W{1,3}(\d{1,9})"),
         Sign("finished", "Training time: ", r"^Training time: [\d.]+ seconds"),
     ),
+    roles={
+        "loss": ("Loss/surrogate", "Loss/value_function", "Loss/value"),
+        "entropy": ("Loss/entropy",),
+        "length": ("Train/mean_episode_length",),
+        "truncated": ("Episode_Termination/time_out",),
+        "seconds": ("Perf/iteration_time",),
+    },
+    stage_causes={"reset cache": "reset_cache"},
+    run_folder=from_stamp,
 )

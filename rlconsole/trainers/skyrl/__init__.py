@@ -1,5 +1,6 @@
 """SkyRL."""
 
+from rlconsole.trainers.ages import printed_limit
 from rlconsole.trainers.base import STEP, Sign, Trainer
 from rlconsole.trainers.skyrl.parser import REWARD, REWARD_KEYS, STEP_KEYS, TRAINING_DONE, SkyRlParser
 
@@ -43,4 +44,17 @@ TRAINER = Trainer(
         Sign("idle", "[RLJobRunner] Completion marker"),
         Sign("idle", "run is already COMPLETE"),
     ),
+    roles={
+        "eval": ("eval/all/avg_score", "eval/all/pass_at_*"),
+        "loss": ("policy/policy_loss", "policy/final_loss"),
+        "kl": ("policy/policy_kl",),
+        "entropy": ("policy/policy_entropy",),
+        "length": ("generate/avg_num_tokens",),
+        "truncated": ("generate/trajectories_truncated",),
+        "grad_norm": ("policy/raw_grad_norm", "policy/grad_norm"),
+        "clip": ("policy/ppo_clip_ratio",),
+        "seconds": ("timing/step",),
+    },
+    fixes={"FATAL: WORKDIR": "Submit it from the repository's root."},
+    age_settings=lambda notes: printed_limit(notes.get("age_limit", ""), "max_staleness_steps"),
 )

@@ -33,4 +33,21 @@ TRAINER = Trainer(
         Sign("total", ", Updates: ", rf"Training - Devices: \d+, Updates: ({STEP})"),
         Sign("finished", "Mixed agent training completed"),
     ),
+    roles={
+        "eval": ("online_eval/success_within_horizon_rate", "eval/rewards"),
+        "loss": ("ppo/total_loss",),
+        "kl": ("ppo/approx_kl",),
+        "entropy": ("ppo/entropy",),
+        "truncated": ("train/episode_timeout_rate",),
+    },
+    fixes={
+        "Unable to load cu|CpuDevice|Falling back to cpu": (
+            "Install nvidia-cudnn-cu12==8.9.7.29 and nvidia-cuda-cupti-cu12==12.1.105, and put the venv's"
+            " nvidia/*/lib folders on LD_LIBRARY_PATH."
+        ),
+        r"(?i)(Import|ModuleNotFound|Attribute)Error.*\b(flax|jax|numpy|ml_dtypes|chex|orbax)": (
+            "Keep NumPy below 2. A working set is numpy 1.26.4, scipy 1.12.0, ml-dtypes 0.5.4, opt-einsum 3.3.0,"
+            " chex 0.1.86, orbax-checkpoint 0.5.16 and nest_asyncio."
+        ),
+    },
 )

@@ -31,4 +31,16 @@ TRAINER = Trainer(
         Sign("busy", "test_gen_batch meta info"),
         Sign("finished", "Final validation metrics", r"""^\(?['"]?Final validation metrics"""),
     ),
+    roles={
+        "eval": ("val-core/*", "val/test_score/*", "test_score/*"),
+        "loss": ("actor/pg_loss",),
+        "kl": ("actor/kl_loss", "actor/reward_kl_penalty", "critic/kl", "actor/ppo_kl"),
+        "entropy": ("actor/entropy", "actor/entropy_loss"),
+        "length": ("response_length/mean",),
+        "truncated": ("response_length/clip_ratio",),
+        "grad_norm": ("actor/grad_norm",),
+        "clip": ("actor/pg_clipfrac",),
+        "signal": ("critic/advantages/max",),
+        "seconds": ("timing_s/step", "timing/step"),
+    },
 )

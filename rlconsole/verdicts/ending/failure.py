@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.steps import JobStep
@@ -47,12 +48,17 @@ _BY_STATE = {
 }
 # These explain whatever follows them. A timeout is last: one rank's crash makes the others time out.
 _RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure")
+_STARTUP_ONLY = ("reset_cache",)
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a job failed: a key of `WORDS`, and the line that shows it."""
+
     cause: str
     headline: str
+    breach_of: Literal["contract", "gpu_check"] | None = None
+    """The check that found it, if no line of the log did."""
 
 
 def _recent(attempt: Attempt) -> list[Problem]:
@@ -212,12 +218,23 @@ def last_trouble(attempt: Attempt) -> str | None:
     return root.headline if root else None
 
 
+def _cause_of_its_stage(attempt: Attempt) -> str | None:
+    """What its trainer calls a crash in the furthest stage that it has reached."""
+    trainer = attempt.trainer
+    reached = [sign.name for sign in trainer.stages if sign.name in attempt.stages] if trainer else []
+    cause = trainer.stage_causes.get(reached[-1]) if trainer and reached else None
+    return cause if cause in WORDS else None
+
+
 def failure(attempt: Attempt, now: float) -> Failure | None:
     found = _failure(attempt, now)
-    if found and found.cause == "reset_cache" and attempt.stepped:
-        return Failure("exception", found.headline)
-    building_cache = not attempt.stepped and "reset cache" in attempt.stages and "PPO runner" not in attempt.stages
-    return Failure("reset_cache", found.headline) if found and found.cause == "exception" and building_cache else found
+    if found is None:
+        return None
+    if attempt.stepped:
+        return replace(found, cause="exception") if found.cause in _STARTUP_ONLY else found
+    if found.cause == "exception" and (cause := _cause_of_its_stage(attempt)):
+        return replace(found, cause=cause)
+    return found
 
 
 def _failure(attempt: Attempt, now: float) -> Failure | None:

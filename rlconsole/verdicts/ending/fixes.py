@@ -1,27 +1,20 @@
-"""The known fix for a failure: by its headline where that tells more, else by its cause."""
+"""The known fix for a failure: its trainer's own, else by its headline where that tells more, else by its cause."""
 
 import re
+from collections.abc import Mapping
 
+from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import Failure
 
+_BY_CHECK = {
+    "contract": "Cancel it, and launch what was meant. If the contract is wrong, change the contract.",
+    "gpu_check": "Check CUDA_VISIBLE_DEVICES and the CUDA build. For a CPU run, set 'processes.gpus: 0'.",
+}
 _BY_HEADLINE = {
-    r"^contract: ": "Cancel it, and launch what was meant. If the contract is wrong, change the contract.",
-    r"^GPU check: ": "Check CUDA_VISIBLE_DEVICES and the CUDA build. For a CPU run, set 'processes.gpus: 0'.",
-    r"Unable to load cu|CpuDevice|Falling back to cpu": (
-        "Install nvidia-cudnn-cu12==8.9.7.29 and nvidia-cuda-cupti-cu12==12.1.105, and put the venv's"
-        " nvidia/*/lib folders on LD_LIBRARY_PATH."
-    ),
-    r"(?i)(Import|ModuleNotFound|Attribute)Error.*\b(flax|jax|numpy|ml_dtypes|chex|orbax)": (
-        "Keep NumPy below 2. A working set is numpy 1.26.4, scipy 1.12.0, ml-dtypes 0.5.4, opt-einsum 3.3.0,"
-        " chex 0.1.86, orbax-checkpoint 0.5.16 and nest_asyncio."
-    ),
-    r"component_placement|Duplicate component": "A joined key cannot be overridden in part: split it in the base YAML.",
     r"Could not override|not in struct": "Check the key's spelling, or add a new key with +KEY=VALUE.",
-    r"FATAL: WORKDIR": "Submit it from the repository's root.",
     r"Ray cluster did not reach|Failed to connect to GCS": "Ray did not start, which often passes. Submit it again.",
     r"std >= 0\.0|NaN values|Non-finite": "It diverged. Resume from an earlier checkpoint, with a lower learning rate.",
     r"busy or unavailable": "Another process holds the GPU. Submit it again, and exclude the node if it recurs.",
-    r"[Vv]ulkan": "ManiSkill needs a GPU node with Vulkan. It does not run on a login node.",
 }
 _BY_CAUSE = {
     "gpu_oom": "Use fewer worlds or a smaller batch, or a GPU with more memory.",
@@ -41,6 +34,19 @@ _BY_CAUSE = {
 }
 
 
-def known_fix(failure: Failure) -> str | None:
-    found = (fix for pattern, fix in _BY_HEADLINE.items() if re.search(pattern, failure.headline))
-    return next(found, _BY_CAUSE.get(failure.cause))
+def _matching(fixes: Mapping[str, str], failure: Failure) -> str | None:
+    return next((fix for pattern, fix in fixes.items() if re.search(pattern, failure.headline)), None)
+
+
+def known_fix(failure: Failure, attempt: Attempt) -> str | None:
+    if failure.breach_of:
+        return _BY_CHECK[failure.breach_of]
+    general = _matching(_BY_HEADLINE, failure) or _BY_CAUSE.get(failure.cause)
+    if attempt.trainer:
+        return _matching(attempt.trainer.fixes, failure) or general
+    # A bad import or argument ends a job before it has printed a line by which its trainer is known.
+    fixes = [general] if general else []
+    for trainer in attempt.catalog.values():
+        if fix := _matching(trainer.fixes, failure):
+            fixes.append(f"If the trainer is {trainer.name}: {fix}")
+    return " ".join(fixes) or None

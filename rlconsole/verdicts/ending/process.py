@@ -3,8 +3,6 @@
 from rlconsole.cluster.job import Job
 from rlconsole.verdicts.attempt import Attempt
 
-GPU_BREACH = "GPU check: "
-
 
 def gpu_holds(attempt: Attempt) -> bool | None:
     """False only if its GPUs were found wanting after its first step: a trainer takes them some way into startup."""

@@ -1,26 +1,17 @@
 """Trajectory age: how many weight versions old the rollouts were that a step trained on."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-NEVER_EVICTS = "ready_first"
+from rlconsole.trainers.ages import AgeSettings, printed_limit
+from rlconsole.trainers.base import Trainer
+
 Curve = Sequence[tuple[int, float]]
 
 
-@dataclass(frozen=True)
-class AgeSettings:
-    sampler: str | None
-    limit_name: str
-    limit: int | None
-
-
-def age_settings(notes: Mapping[str, str]) -> AgeSettings:
-    """A configuration dump holds the settings of samplers that are not in use, too."""
-    sampler = notes.get("sampler")
-    names = ["lookahead_limit"] if sampler == "in_order" else ["age_limit"] + ["older_age_limit"] * (sampler is None)
-    found = next(filter(None, (re.match(r"([\w ]+)\W+(\d+)", notes.get(name, "")) for name in names)), None)
-    return AgeSettings(sampler, found[1] if found else "max_staleness_versions", int(found[2]) if found else None)
+def age_settings(trainer: Trainer | None, notes: Mapping[str, str]) -> AgeSettings:
+    if trainer and trainer.age_settings:
+        return trainer.age_settings(notes)
+    return printed_limit(notes.get("age_limit", ""))
 
 
 def latest(curve: Curve, last_step: int | None) -> float | None:
@@ -37,7 +28,6 @@ def describe(average: Curve, maximum: Curve, settings: AgeSettings, last_step: i
     lines = [(f"average {mean} · maximum {most} · {settings.limit_name} {limit} · {sampler}", False)]
     if negative := sorted({step for step, age in (*average, *maximum) if age < 0}):
         lines.append((f"Negative age, which is a fault, at step {', '.join(map(str, negative[-8:]))}.", True))
-    if settings.sampler == NEVER_EVICTS:
-        text = "ready_first never drops a straggler: the eviction counters prove nothing, and age may pass the limit."
-        lines.append((text, False))
+    if settings.unenforced:
+        lines.append((settings.unenforced, False))
     return lines
