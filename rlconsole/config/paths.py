@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from rlconsole.config.drafts import replacing
 from rlconsole.errors import UserError
 
 
@@ -73,9 +74,6 @@ def append_private(path: Path, text: str) -> None:
 
 def replace_private(path: Path, text: str) -> None:
     """A reader sees the old text or the new, never part of either."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        append_private(draft, text)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    make_private(path.parent)
+    with replacing(path, mode=0o600) as file:
+        file.write(text.encode())

@@ -5,12 +5,12 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from rlconsole import secrets
+from rlconsole.config.drafts import replacing
 from rlconsole.errors import Refused, UserError
 from rlconsole.escapes import Unescaped
 from rlconsole.redaction import archives, trufflehog
@@ -83,21 +83,14 @@ class Redactor:
         return decode(self._redacted(data, spans))
 
     def copy(self, source: Path, target: Path, location: str) -> None:
-        # Renaming a new file into place replaces a link, hard or soft, and leaves the original alone.
-        draft = target.with_name(f".{target.name}.part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            draft.unlink(missing_ok=True)
-            with draft.open("xb") as file:
+            with replacing(target, draft=target.with_name(f".{target.name}.part")) as file:
                 write = self._write_archive if archives.kind_of(source) else self._write
                 write(source, file, location)
-            draft.replace(target)
         except OSError as error:
             fix = "Check the folder's permissions and your quota."
             raise UserError(str(target), f"cannot be written ({error.strerror})", fix) from None
-        finally:
-            with suppress(OSError):
-                draft.unlink()
 
     def _write(self, source: Path, file: BinaryIO, location: str) -> None:
         for data, spans, line in self._pieces(source):

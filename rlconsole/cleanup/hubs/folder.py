@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rlconsole.cleanup.hubs.base import CHUNK, Advance, FileHash, LocalFile, Repo, digest_of
+from rlconsole.config.drafts import replacing
 from rlconsole.errors import Refused
 
 DRAFT = ".rlconsole-draft"
@@ -66,20 +67,16 @@ class FolderHub:
             for name, file in files.items():
                 target = self.folder(repo) / name
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with file.path.open("rb") as source, draft.open("wb") as copy:
+                # Durable, because the original is about to be deleted.
+                with file.path.open("rb") as source, replacing(target, durable=True, draft=draft) as copy:
                     while chunk := source.read(CHUNK):
                         advance(copy.write(chunk))
-                    copy.flush()
-                    os.fsync(copy.fileno())  # the original is about to be deleted
-                draft.replace(target)
                 _sync(target.parent)
         except OSError as error:
             fix = "Make room or mend the permissions there."
             raise Refused(
                 str(error.filename or self.folder(repo)), f"the copy failed ({error.strerror})", fix
             ) from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def delete(self, repo: Repo) -> None:
         if self.folder(repo).exists():

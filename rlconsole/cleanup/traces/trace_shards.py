@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 import stat
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +17,7 @@ from rlconsole.cleanup.traces.harbor_files import sources
 from rlconsole.cleanup.traces.harbor_trial import Trial, read_trial
 from rlconsole.cleanup.traces.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
 from rlconsole.cleanup.traces.trial_list import list_trials as list_trials
+from rlconsole.config.drafts import remove_stale_drafts, replacing
 from rlconsole.errors import Refused
 from rlconsole.redaction.redactor import Redactor, SecretFinding
 from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, stored_values
@@ -147,20 +147,10 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def _replacing(path: Path) -> AbstractContextManager[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    for killed in path.parent.glob(f".{path.name}.*.part"):
-        killed.unlink(missing_ok=True)
-    part = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
-    try:
-        with part.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
+    remove_stale_drafts(path)
+    return replacing(path, durable=True)
 
 
 def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

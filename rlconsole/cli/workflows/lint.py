@@ -3,6 +3,7 @@
 import difflib
 import os
 import shutil
+import stat
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from typing import Any
 
 from rlconsole.cli.context import configuration, confirmed
 from rlconsole.cli.output import print_json, say, warn
+from rlconsole.config.drafts import replacing
 from rlconsole.config.files import read_file, read_yaml
 from rlconsole.errors import BAD, GOOD, Refused, UserError
 from rlconsole.lint import demo_buffer as buffer_rules
@@ -114,20 +116,15 @@ def _diff(path: Path, old: str | None, new: str) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    note = ""
     try:
-        with draft.open("wb") as file:
+        with replacing(path, durable=True) as file:
             file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        note = ""
-        if path.exists():
-            shutil.copymode(path, draft)
-            note = f" The old one is {_back_up(path).name}."
-        draft.replace(path)
+            file.flush()  # a full disk then leaves no backup behind
+            if path.exists():
+                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+                note = f" The old one is {_back_up(path).name}."
     except OSError as error:
-        if os.path.lexists(draft):
-            draft.unlink()
         fix = "Check the folder's permissions and your quota."
         raise UserError(str(path), f"cannot be written ({error.strerror})", fix) from None
     warn(f"Wrote {path}.{note}")
