@@ -338,3 +338,33 @@ def test_a_closed_port_behind_a_jump_host_is_named_and_tried_again(laptop):
     with pytest.raises(Unreachable, match="Connection refused") as caught:
         answers(laptop.connection())
     assert not isinstance(caught.value, NeedsUser)
+
+
+def a_key_with_windows_line_ends(laptop):
+    server = laptop.server()
+    server.key.write_bytes(server.key.read_bytes().replace(b"\n", b"\r\n"))
+    return entry(server)
+
+
+def a_server_with_only_an_old_key_exchange(laptop):
+    return entry(laptop.server(settings="KexAlgorithms diffie-hellman-group14-sha1"))
+
+
+def a_control_path_in_a_missing_folder(laptop):
+    return entry(laptop.server(), "ControlMaster auto", "ControlPersist 1m", f"ControlPath {laptop.home}/no/%p")
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        (a_key_with_windows_line_ends, "cannot read your key"),
+        (a_server_with_only_an_old_key_exchange, "algorithms"),
+        (a_control_path_in_a_missing_folder, "control socket"),
+    ],
+)
+def test_a_host_that_only_asyncssh_reaches_is_refused_with_that_as_the_fix(laptop, case, cause):
+    laptop.config.write_text(f"{case(laptop)}\nGlobalKnownHostsFile /dev/null\nIdentitiesOnly yes\n")
+    with pytest.raises(NeedsUser, match=cause) as caught:
+        answers(laptop.connection())
+    assert "transport: asyncssh" in caught.value.fix
+    assert answers(laptop.connection(transport="asyncssh"))

@@ -17,11 +17,24 @@ _WAITS_FOR_PERSON = re.compile(r"user presence|https?://")
 _AFTERMATH = re.compile(r"kex_exchange_identification|Connection closed by UNKNOWN|stdio forwarding failed")
 
 _LOGIN = "login needed", "Renew your key or certificate if it has expired. In the console, press L."
+_OTHER_CLIENT = "or set 'transport: asyncssh' in the cluster's file."
 _REFUSALS = {
     "HOST IDENTIFICATION HAS CHANGED": ("host key changed", "Check the new key with the site, then edit known_hosts."),
     "REVOKED HOST KEY|revoked by file": ("host key revoked", "Ask the site for its current key."),
     "Host key verification failed": ("unknown host key", "Press L in the console, or run 'ssh {host}' once."),
     "UNPROTECTED PRIVATE KEY": ("login needed", "ssh ignores a key that others can read: run 'chmod 600' on it."),
+    r'(?s)Load key "[^"\n]*(?<!\.pub)": (invalid format|error in libcrypto).*Permission denied \(': (
+        "ssh cannot read your key",
+        f"Save it in OpenSSH's format, with Unix line ends and a final newline, {_OTHER_CLIENT}",
+    ),
+    "Unable to negotiate with": (
+        "it offers only algorithms that your ssh has turned off",
+        f"Allow one that 'ssh {{host}}' names in your ssh config, {_OTHER_CLIENT}",
+    ),
+    "unix_listener: ": (
+        "ssh cannot create its control socket",
+        f"Create the folder of your ControlPath or shorten the path, {_OTHER_CLIENT}",
+    ),
     r"Permission denied( \(|, please try|\.)": _LOGIN,
     "Too many authentication failures": ("login needed", "Set IdentitiesOnly for this host in your ssh config."),
 }
