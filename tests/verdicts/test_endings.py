@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from rlconsole.cluster.slurm import parse
-from rlconsole.cluster.slurm.steps import MAX_STEPS, JobStep
+from rlconsole.cluster.slurm.steps import MAX_STEPS, JobStep, telling_steps
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.trainers.catalog import BUILT_IN
@@ -120,6 +120,35 @@ def test_what_a_failed_try_left_in_stderr_does_not_fail_its_good_retry():
     steps = [step(0, "OUT_OF_MEMORY", ended=1800), step(1, started=1800)]
     stderr = CRASH + "slurmstepd: error: Detected 1 oom_kill event in StepId=1.0\n"
     assert ending(exits_zero(logs.skyrl([0.5]), stderr, steps=steps)) == SUCCESS
+
+
+def srun_steps(*commands):
+    """As accounting gives them. The first fails late, and the second ends well."""
+    rows = [
+        {"JobID": "1.0", "State": "FAILED", "ExitCode": "1:0", "Start": "1000", "End": "1850"},
+        {"JobID": "1.1", "State": "COMPLETED", "ExitCode": "0:0", "Start": "1850", "End": "1900"},
+    ]
+    lines = ({"JobName": "python", "SubmitLine": f"srun {command}"} for command in commands)
+    return telling_steps([row | line for row, line in zip(rows, lines, strict=True)], 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "second", "cause"),
+    [
+        (until_step(12), "python main.py mode=train", "python main.py mode=eval", "exception"),
+        (logs.skyrl([0.5]), "bash -c ./train", "bash -c ./copy", "exception"),
+        (logs.skyrl([0.5]), "python main.py", "python main.py --resume_from last.pt", None),
+        (logs.skyrl([0.5]), "python main.py trainer.resume_mode=none", "python main.py trainer.resume_mode=last", None),
+        (until_step(80), "python main.py batch=64", "python main.py batch=32", None),
+    ],
+)
+def test_the_same_program_mends_a_failed_step_only_as_its_retry(text, first, second, cause):
+    assert ending(exits_zero(text, steps=srun_steps(first, second)))[0] == cause
+
+
+def test_a_check_that_fails_before_a_short_run_that_finishes_is_not_its_failure():
+    check = step(0, "FAILED", started=1880, ended=1880, program="nvidia-smi", exit_code=9)
+    assert ending(attempt(replace(job(1, "COMPLETED", steps=(check,)), started=1880), until_step(80))) == SUCCESS
 
 
 def test_the_headline_names_the_step_where_the_log_says_nothing():

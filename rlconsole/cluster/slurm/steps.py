@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from rlconsole.cluster.slurm.resuming import without_resuming
+from rlconsole.text import hash_of
+
 OWN_STEP = "rlconsole"
 """The name of the steps that rlconsole itself starts, to sample GPUs."""
 MAX_STEPS = 100
@@ -28,6 +31,8 @@ class JobStep:
     cancelled_by_user: bool = False
     may_be_visit: bool = False
     """It looks like something that a user ran beside the job, such as a shell."""
+    command_hash: str = ""
+    """Of its command line, less what says where to resume from. A retry has the same one."""
 
     @property
     def went_badly(self) -> bool:
@@ -57,6 +62,7 @@ def _from_sacct(row: Mapping[str, str]) -> JobStep:
         signal=_number(signal),
         cancelled_by_user=" by " in row["State"],
         may_be_visit=bool(re.search(r" --(?:pty|jobid|overlap)\b", line)) if line else name in _SHELLS,
+        command_hash=hash_of(without_resuming(line[:4000]))[:12],
     )
 
 

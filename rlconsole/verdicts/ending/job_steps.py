@@ -8,6 +8,7 @@ from rlconsole.cluster.slurm.steps import JobStep
 from rlconsole.verdicts.attempt import Attempt
 
 LINGER_SECONDS = 60
+FINISHED_LINGER_SECONDS = 5
 _SERVICES = ("ray", "ray start")
 
 
@@ -15,9 +16,14 @@ def _order(step: JobStep) -> tuple[float, int, str]:
     return step.started, len(step.id), step.id
 
 
-def _is_retried(step: JobStep, steps: tuple[JobStep, ...]) -> bool:
+def _good_reruns(step: JobStep, steps: tuple[JobStep, ...]) -> list[JobStep]:
     later = (other for other in steps if _order(other) > _order(step) and other.started >= step.ended)
-    return any(other.state == "COMPLETED" and other.program == step.program for other in later)
+    return [other for other in later if other.state == "COMPLETED" and other.program == step.program]
+
+
+def _is_retried(step: JobStep, steps: tuple[JobStep, ...], attempt: Attempt) -> bool:
+    """With other arguments the same program may be an evaluation, so then the training must have reached its end."""
+    return any(attempt.finished or other.command_hash == step.command_hash for other in _good_reruns(step, steps))
 
 
 def _was_swept_up(step: JobStep, job: Job, attempt: Attempt) -> bool:
@@ -40,7 +46,8 @@ def _is_helper(step: JobStep, job: Job, attempt: Attempt) -> bool:
     if _was_swept_up(step, job, attempt) or (step.cancelled_by_user and "srun_stopped" in attempt.notes):
         return True
     ended = job.ended or 0
-    if ended - step.ended > max(LINGER_SECONDS, (ended - (job.started or ended)) / 2):
+    linger = FINISHED_LINGER_SECONDS if attempt.finished and step.seconds < FINISHED_LINGER_SECONDS else LINGER_SECONDS
+    if ended - step.ended > max(linger, (ended - (job.started or ended)) / 2):
         return True  # most of the job went on without it
     beside = (other for other in job.steps or () if other.started < step.ended and step.started < other.ended)
     return any(other.state == "COMPLETED" and other.seconds >= step.seconds / 2 for other in beside)
@@ -66,11 +73,11 @@ def srun_complaint(attempt: Attempt, *, aborted: bool = False) -> str | None:
 
 def failed_step(job: Job, attempt: Attempt) -> JobStep | None:
     steps = job.steps or ()
-    unmended = (step for step in steps if step.went_badly and not _is_retried(step, steps))
+    unmended = (step for step in steps if step.went_badly and not _is_retried(step, steps, attempt))
     failed = (step for step in unmended if not _is_helper(step, job, attempt) and _counts(step, steps, attempt))
     return max(failed, key=_order, default=None)
 
 
 def had_a_good_retry(job: Job) -> bool:
     steps = job.steps or ()
-    return any(step.went_badly and _is_retried(step, steps) for step in steps)
+    return any(step.went_badly and _good_reruns(step, steps) for step in steps)
