@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
-from rlconsole.cluster.slurm.likeness import Likeness, distance, likeness
+from rlconsole.cluster.slurm.likeness import Likeness, distance, has_other_seed, is_same_but_for_resuming, likeness
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS
 
@@ -31,6 +31,8 @@ class _Start(Enum):
     REACHED = auto()
     """After the chain's first step, and no later than the one after its last."""
     BEYOND = auto()
+    RECOUNTED = auto()
+    """It has loaded a checkpoint, and its trainer then counts its steps from the first again."""
 
 
 def _job(attempt: Attempt) -> Job:
@@ -69,14 +71,24 @@ def _start(chain: _Growing, attempt: Attempt) -> _Start:
     names = _folder_name(chain[-1]), _folder_name(attempt)
     if None not in names and names[0] != names[1]:
         return _Start.ANEW
+    if has_other_seed(_job(chain[-1]), _job(attempt)):
+        return _Start.ANEW
     if not chain.steps or start is None:
         return _Start.UNKNOWN
+    if "recounts" in attempt.notes:
+        return _Start.RECOUNTED
     first, last = chain.steps
     return _Start.ANEW if start <= first else _Start.REACHED if start <= last + 1 else _Start.BEYOND
 
 
 def _likeness(chain: _Growing, attempt: Attempt) -> Likeness:
     return likeness(_job(chain[-1]), _job(attempt))
+
+
+def _has_other_arguments(chain: _Growing, attempt: Attempt) -> bool:
+    if _start(chain, attempt) == _Start.RECOUNTED:
+        return not is_same_but_for_resuming(_job(chain[-1]), _job(attempt))
+    return _likeness(chain, attempt) == Likeness.OTHER_ARGUMENTS
 
 
 def _resumes(chain: _Growing, attempt: Attempt) -> bool:
@@ -101,6 +113,8 @@ def _may_continue(chain: _Growing, attempt: Attempt, *, any_script: bool = False
     start, alike = _start(chain, attempt), _likeness(chain, attempt)
     if start in (_Start.ANEW, _Start.REACHED):
         return start == _Start.REACHED
+    if start == _Start.RECOUNTED:
+        return is_same_but_for_resuming(_job(chain[-1]), _job(attempt))
     if alike == Likeness.UNKNOWN or (alike == Likeness.OTHER_SCRIPT and any_script):
         return _is_undecided(chain, attempt)
     return alike == Likeness.SAME
@@ -118,7 +132,7 @@ def _follows_bad_end(chain: _Growing, job: Job) -> bool:
 def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
     """With no dependency, and no steps to compare."""
     job, last = _job(attempt), _job(chain[-1])
-    if not _follows_bad_end(chain, job) or _start(chain, attempt) != _Start.UNKNOWN:
+    if not _follows_bad_end(chain, job) or _start(chain, attempt) not in (_Start.UNKNOWN, _Start.RECOUNTED):
         return False
     came_back = last.state == "CANCELLED" and job.submitted <= (last.ended or 0) + KILL_WAIT_SECONDS
     return _may_continue(chain, attempt, any_script=came_back)
@@ -152,6 +166,8 @@ def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: At
     over = [chain for chain in chains if _is_over_before(chain, job)]
     resumed = [chain for chain in over if _resumes(chain, attempt)]
     for kind, chain in _awaited(by_id, job):
+        if kind == "afternotok" and _likeness(chain, attempt) == Likeness.SAME:
+            return chain  # no sweep is throttled so, and a retry with no checkpoint yet starts from the first step
         # A sweep's member may wait for another member, and yet resume its own earlier job.
         contested = len(resumed) > 1 and _likeness(chain, attempt) == Likeness.OTHER_ARGUMENTS
         if not contested and _may_continue(chain, attempt, any_script=kind in RETRY_DEPENDENCIES):
@@ -161,7 +177,7 @@ def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: At
     is_singleton = "singleton" in job.after
     if not (is_singleton or any(_follows_bad_end(chain, job) for chain in over)):
         return None
-    alike = [chain for chain in chains if _likeness(chain, attempt) != Likeness.OTHER_ARGUMENTS]
+    alike = [chain for chain in chains if not _has_other_arguments(chain, attempt)]
     if not alike:
         return None
     if is_singleton:

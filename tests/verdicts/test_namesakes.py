@@ -71,6 +71,14 @@ APART = {
         sbatch(1, "FAILED", "run.sh seed=1", steps(1, 5)),
         sbatch(2, "RUNNING", "run.sh seed=2", steps(40, 45)),
     ],
+    "another seed, from a shared checkpoint": [
+        sbatch(1, "FAILED", "run.sh trainer.seed=1", steps(1, 12)),
+        sbatch(2, "COMPLETED", "run.sh trainer.seed=2 init=base/step_10", steps(11, 20)),
+    ],
+    "another seed, which logs less often": [
+        sbatch(1, "FAILED", "run.sh --seed 1", steps(1, 4)),
+        sbatch(2, "COMPLETED", "-d afterany:1 run.sh --seed 2", steps(5, 9)),
+    ],
     "the queue's commands": [queued(1, "FAILED", "/work/run.sh prep"), queued(2, "RUNNING", "/work/run.sh eval")],
     "a line and a command": [sbatch(1, "FAILED", "run.sh prep"), queued(2, "PENDING", "/work/run.sh eval")],
     "commands that may lack their arguments": [
@@ -100,6 +108,10 @@ TOGETHER = {
     "other arguments that resume": [
         sbatch(1, "TIMEOUT", "run.sh", steps(1, 5)),
         sbatch(2, "RUNNING", "run.sh --resume", steps(5, 9)),
+    ],
+    "afternotok, with no checkpoint to resume": [
+        sbatch(1, "FAILED", "run.sh", steps(1, 5)),
+        sbatch(2, "RUNNING", "-d afternotok:1 run.sh", steps(1, 2)),
     ],
     "a script that resubmits $0": [
         sbatch(1, "FAILED", "run.sh a"),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm.resuming import without_resuming
 
 WRAP = "--wrap"
 SPOOLED = "slurm_script"
@@ -22,6 +23,7 @@ _SCHEDULING = re.compile(
     r" (?:--(?:account|begin|constraint|deadline|dependency|exclude|gres|job-name|mem|nodelist|partition|qos"
     r"|reservation|time)[= ]\S+|-d ?(?:after\w*:|singleton)\S*|--(?:hold|nice\S*|parsable|(?:no-)?requeue))(?!\S)"
 )
+_SEED = re.compile(r"(?i)(?<![a-z])seed[= ](-?\d+)")
 
 
 @dataclass(frozen=True)
@@ -103,3 +105,22 @@ def distance(earlier: Job, later: Job) -> int:
     """How many words only one of the two was submitted with."""
     old, new = _work_of(earlier), _work_of(later)
     return len(old.words ^ new.words) if old and new else 0
+
+
+def is_same_but_for_resuming(earlier: Job, later: Job) -> bool:
+    old, new = _work_of(earlier), _work_of(later)
+    if old is None or new is None or likeness(earlier, later) != Likeness.OTHER_ARGUMENTS:
+        return likeness(earlier, later) == Likeness.SAME
+    arguments_agree = without_resuming(" ".join(old.arguments)) == without_resuming(" ".join(new.arguments))
+    return arguments_agree and (old.script, old.exports) == (new.script, new.exports)
+
+
+def _seeds(job: Job) -> set[str]:
+    work = _work_of(job)
+    return set(_SEED.findall(" ".join([*work.arguments, *(work.exports or ())]))) if work else set()
+
+
+def has_other_seed(earlier: Job, later: Job) -> bool:
+    """Members of a sweep may all start from one checkpoint, at a step that another member has passed."""
+    old, new = _seeds(earlier), _seeds(later)
+    return bool(old and new) and old != new
