@@ -198,6 +198,8 @@ def _publish(context: StepContext, planner: CleanupPlanner) -> None:
     publishing = Publishing(context, planner)
     journal.remember("job_ids", planner.run.job_ids)
     for name in list(STEPS)[:-2]:
+        if name == "upload":
+            publishing.ask_about_repos()
         context.step(name, getattr(publishing, name))
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
     journal.remember("delete_notes", [*lasting, *publishing.losses()])

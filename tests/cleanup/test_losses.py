@@ -30,6 +30,8 @@ def test_a_relaunch_at_the_same_path_is_another_run(site):
     answer = site.publish("--model-repo", "acme/second")
     assert (statuses(answer)["traces"], len(rows(site.traces))) == ("failed", 7)
     assert "holds 7 rows, and this run has 9" in answer.err
+    assert not site.registry.rows("models", name="acme/second") and not (site.hub / "models/acme/second").exists()
+    assert site.publish("--model-repo", "acme/second", "--trace-repo", "acme-traces/second").json["complete"]
     assert site.registry.rows("models", name="acme/second")[0]["training_start"].startswith("2027")
     assert site.publish("--overwrite").json["complete"]
 

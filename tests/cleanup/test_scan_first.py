@@ -18,7 +18,7 @@ from rlconsole.redaction.secret_values import Keeping
 from tests.cleanup.conftest import statuses
 from tests.cleanup.test_publishing import Typed
 from tests.cleanup.test_wizard import SMALL, agree, no_worker_outlives_its_test, review  # noqa: F401
-from tests.support.finished_run import FLAGS, KEYS, leaked, rows, tree
+from tests.support.finished_run import FLAGS, KEYS, FinishedRun, leaked, rows, tree
 from tests.support.screen import console
 
 URL = "postgresql://postgres:postgres@localhost:5432/app"
@@ -109,6 +109,41 @@ def test_unreadable_trials_are_asked_about_before_anything_is_sent(clean, typing
     (write_trial(clean.trials, 20) / "agent/trajectory.json").write_text("{")
     answer = typing("y", "n")
     assert "Publish without 1 unreadable trial?" in answer.err and nothing_left(clean)
+
+
+def test_missing_trials_stop_the_cleanup_before_anything_is_sent(clean):
+    shutil.rmtree(clean.trials)
+    answer = clean.publish()
+    assert (answer.status, statuses(answer)["traces"], nothing_left(clean)) == (1, "failed", True)
+    assert "--skip traces" in answer.json["error"]
+
+
+@pytest.mark.parametrize(("question", "has_trials"), [("Publish over them?", True), ("for this run's?", False)])
+def test_the_rows_in_the_trace_repo_are_asked_about_once_and_before_anything_is_sent(
+    clean, home, cli, typing, question, has_trials
+):
+    other = FinishedRun(home / "others", "job-b", trials=2, shard_bytes=900)
+    assert cli("cleanup", "run", other.root, *FLAGS, "--yes", "--trace-repo", clean.dataset).status == 0
+    if not has_trials:
+        shutil.rmtree(clean.trials)
+    answer = typing("y", "n")
+    assert question in answer.err and statuses(answer)["traces"] == "failed"
+    assert (clean.published, clean.registry.rows("models", name=clean.model), len(rows(clean.traces))) == ({}, [], 2)
+    answer = typing("y", "y")
+    assert answer.json["complete"] and answer.err.count(question) == 1
+
+
+def test_rows_that_reach_the_trace_repo_while_the_model_is_sent_are_still_asked_about(clean, monkeypatch):
+    theirs = clean.hub / "datasets" / clean.dataset / "data" / "train-00000.parquet"
+
+    def upload(hub, *words, real=FolderHub.upload):
+        theirs.parent.mkdir(parents=True, exist_ok=True)
+        theirs.write_text("theirs")
+        real(hub, *words)
+
+    monkeypatch.setattr(FolderHub, "upload", upload)
+    answer = clean.publish()
+    assert (statuses(answer)["traces"], theirs.read_text()) == ("failed", "theirs") and "--overwrite" in answer.err
 
 
 def test_one_question_lists_each_value_once_and_shows_none_whole(site, typing):

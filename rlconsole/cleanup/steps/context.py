@@ -1,7 +1,8 @@
 """One attempt at a cleanup: what its steps share, and how each is recorded."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from rlconsole.cleanup.request import CleanupRequest
@@ -71,16 +72,23 @@ class StepContext:
         self.lease.begin()
         self.journal.add("step", name=name, status="running", detail=self.journal.status.steps[name].detail)
         try:
-            self.journal.add("step", name=name, status="done", detail=work())
+            with self.failing_as(name):
+                self.journal.add("step", name=name, status="done", detail=work())
         except Skipped as why:
             self.journal.add("step", name=name, status="skipped", detail=str(why))
+        finally:
+            self.lease.begin()
+            self.on_step(name)
+
+    @contextmanager
+    def failing_as(self, name: str) -> Iterator[None]:
+        """An error is that step's failure, also in work that is done ahead of it."""
+        try:
+            yield
         except Busy:
             raise
         except (OSError, UserError) as raised:
             raise self.fail(name, raised) from None
-        finally:
-            self.lease.begin()
-            self.on_step(name)
 
     def fail(self, name: str, raised: OSError | UserError) -> UserError:
         """Records a step's failure, and gives it as the user is to see it."""

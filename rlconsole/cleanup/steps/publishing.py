@@ -14,7 +14,6 @@ from rlconsole.cleanup.registry import Model
 from rlconsole.cleanup.reports import model_card
 from rlconsole.cleanup.reports.csv_tables import REPORTS, LogMetrics, write_reports
 from rlconsole.cleanup.reports.model_card import CARD
-from rlconsole.cleanup.state.lease import Busy
 from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.cleanup.steps.context import Skippable, Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import fingerprint
@@ -24,7 +23,7 @@ from rlconsole.cleanup.steps.upload import Sending, digests
 from rlconsole.cleanup.steps.verify import Manifest, read_text
 from rlconsole.cleanup.traces import job_array, trace_shards
 from rlconsole.cleanup.traces.trial_list import describe_splits
-from rlconsole.errors import Refused, UserError
+from rlconsole.errors import Refused
 from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.redaction.redactor import Found, is_verbatim
 from rlconsole.secrets import mask
@@ -169,13 +168,8 @@ class Publishing:
         self._teach()
         self._scan_model()
         if self._planner.trials:
-            try:
+            with self._context.failing_as("traces"):  # it is their step that cannot be done, as well as this one
                 self._scan_traces()
-            except Busy:
-                raise
-            except (OSError, UserError) as error:
-                self._context.fail("traces", error)  # it is their step that cannot be done, as well as this one
-                raise
         self._scan_reports()
 
     def _unreadable(self) -> list[str]:
@@ -207,11 +201,30 @@ class Publishing:
             scanned = plural(len(self._files), "file")
         return f"{self._screening.summary()}; scanned {scanned}"
 
+    def _without_card(self) -> dict[str, LocalFile]:
+        return {name: file for name, file in self._files.items() if name != CARD}
+
+    def _trials_with_rows(self) -> list[str]:
+        rowless = {name for shard in self._shards for name, _ in shard.unreadable}
+        return [name for name in map(self._staging.redactor.hide, self._planner.trials) if name not in rowless]
+
+    def ask_about_repos(self) -> None:
+        """About both, before a byte goes to either. Their steps ask again only if a repo has changed since."""
+        sending = self._sending
+        with self._context.failing_as("upload"):
+            sending.ask(self._model, self._run, self._without_card(), sending.listing(self._model))
+        if not self._planner.expects_traces:
+            return
+        with self._context.failing_as("traces"):
+            remote = sending.listing(self._dataset)
+            if self._planner.trials:
+                sending.ask(self._dataset, self._run, self._trace_files, remote, self._trials_with_rows())
+            else:
+                self._ask_to_adopt(remote)
+
     def upload(self) -> str:
         remote = self._sending.listing(self._model)
-        self._sending.claim(
-            self._model, self._run, {name: one for name, one in self._files.items() if name != CARD}, remote
-        )
+        self._sending.claim(self._model, self._run, self._without_card(), remote)
         files = {name: file for name, file in self._files.items() if not name.startswith(f"{LOGS}/")}
         for name, file in files.items():
             weights = name.endswith(".safetensors") or name == INDEX
@@ -268,10 +281,8 @@ class Publishing:
         return "; ".join(said)
 
     def _send_traces(self, remote: dict[str, FileHash]) -> str:
-        staging, shards, files = self._staging, self._shards, self._trace_files
-        rowless = {name for shard in shards for name, _ in shard.unreadable}
-        written = [name for name in map(staging.redactor.hide, self._planner.trials) if name not in rowless]
-        self._sending.claim(self._dataset, self._run, files, remote, written)
+        files = self._trace_files
+        self._sending.claim(self._dataset, self._run, files, remote, self._trials_with_rows())
         self.manifest.files["traces"] = digests(files)
         return f"{self._trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
 
@@ -281,7 +292,7 @@ class Publishing:
             self._context.insist(kind, title, lines)
             self._journal.remember(kind, seen)
 
-    def _adopt_traces(self, remote: dict[str, FileHash]) -> str:
+    def _ask_to_adopt(self, remote: dict[str, FileHash]) -> None:
         shards = {name: digest for name, digest in remote.items() if name.endswith(".parquet")}
         self.manifest.rows = self._sending.rows(self._dataset, remote) or 0
         if not self.manifest.rows:
@@ -290,8 +301,12 @@ class Publishing:
         rows, url = plural(self.manifest.rows, "row"), self._hub.url(self._dataset)
         lines = [url, "The folder has no trials, so the rows cannot be compared with them, and are not scanned."]
         self._insist_once("adopt", f"Take the {rows} in {self._plan.trace_repo} for this run's?", lines, (url, shards))
-        self._losses.append(f"Its traces are the {rows} that {self._plan.trace_repo} already had.")
         self.manifest.files["traces"] = shards
+
+    def _adopt_traces(self, remote: dict[str, FileHash]) -> str:
+        self._ask_to_adopt(remote)
+        rows = plural(self.manifest.rows, "row")
+        self._losses.append(f"Its traces are the {rows} that {self._plan.trace_repo} already had.")
         return f"took the {rows} that it already had"
 
     def traces(self) -> str:

@@ -31,10 +31,13 @@ class Sending:
     def rows(self, repo: Repo, remote: dict[str, FileHash]) -> int | None:
         return count_rows(self.hub, repo, (pair for pair in remote.items() if pair[0].endswith(".parquet")))
 
-    def claim(
+    def ask(
         self, repo: Repo, run: str, files: dict[str, LocalFile], remote: dict[str, FileHash], trials: Sequence[str] = ()
     ) -> None:
-        """Returns only if these files may be sent. For a dataset, `trials` are those that have a row."""
+        """Returns only if these files may be sent. For a dataset, `trials` are those that have a row.
+
+        It notes only what the user agreed to lose, so whatever reaches the repo afterwards is a new question.
+        """
         url, ours = self.hub.url(repo), digests(files)
         claim = self._claims.of(url, run)
         shadow = next((one for one in ("model.safetensors", INDEX) if one in remote.keys() - files), None)
@@ -49,11 +52,23 @@ class Sending:
             if lines:
                 rows = self.rows(repo, remote)
                 held = f"{'unreadable rows' if rows is None else plural(rows, 'row')}, and this run has {len(trials)}"
-        if lines:
-            fix = "Pass --overwrite if that may be lost, or choose another name."
-            self._context.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
+        if not lines:
+            return
+        fix = "Pass --overwrite if that may be lost, or choose another name."
+        self._context.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
         claim.add({name: remote[name] for name in objections})
-        claim.add(ours)
+        claim.add({name: ours[name] for name in objections.keys() & ours})
+        claim.trials = list(trials)
+        self._claims.keep(url, claim)
+
+    def claim(
+        self, repo: Repo, run: str, files: dict[str, LocalFile], remote: dict[str, FileHash], trials: Sequence[str] = ()
+    ) -> None:
+        """Asks if need be, and then notes that these files are about to be sent."""
+        self.ask(repo, run, files, remote, trials)
+        url = self.hub.url(repo)
+        claim = self._claims.of(url, run)
+        claim.add(digests(files))
         claim.trials = list(trials)
         self._claims.keep(url, claim)
 
