@@ -192,7 +192,7 @@ def planner_for(fleet: Fleet, request: CleanupRequest, journal: Journal) -> Clea
     return None if gone else fleet.retrying(lambda: CleanupPlanner(fleet, request))
 
 
-def _publish(context: StepContext, planner: CleanupPlanner) -> None:
+def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> None:
     plan, journal = planner.plan, context.journal
     _begin(context, plan)
     publishing = Publishing(context, planner)
@@ -203,7 +203,7 @@ def _publish(context: StepContext, planner: CleanupPlanner) -> None:
         context.step(name, getattr(publishing, name))
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
     journal.remember("delete_notes", [*lasting, *publishing.losses()])
-    run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, planner.began)
+    run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, began)
     FinalSteps(context, publishing.manifest, run).finish()
 
 
@@ -222,8 +222,9 @@ def _plan_without(context: StepContext, export: str, found: unusable.BadFile) ->
 def carry_out(context: StepContext, planner: CleanupPlanner | None) -> None:
     if planner is None:
         return _resume_deletion(context)
+    began = planner.began  # a name that was given in advance is no younger for a new plan
     while True:
         try:
-            return _publish(context, planner)
+            return _publish(context, planner, began)
         except Unusable as raised:
             planner = _plan_without(context, planner.plan.export, raised.found)

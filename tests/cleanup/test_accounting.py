@@ -5,21 +5,25 @@ import json
 import os
 import re
 import shutil
+import time
 import tracemalloc
 from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rlconsole.cleanup import engine
+from rlconsole.cleanup import engine, planner
+from rlconsole.cleanup.deletion import consent
 from rlconsole.cleanup.deletion.file_groups import FileGroups
 from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.demo.trials import write_trial
 from tests.support import ROOT
-from tests.support.finished_run import FinishedRun, rows
+from tests.support.experiment import SHARDS
+from tests.support.finished_run import KEYS, FinishedRun, rows
 
 UNITS = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 LINE = re.compile(r"(?m)^ *([\d.]+) (B|kB|MB|GB)  (.+?)(?: \((\d+) files\))?$")
@@ -224,8 +228,7 @@ def test_a_file_that_changes_while_the_question_waits_makes_it_ask_again(site, m
     assert re.fullmatch(r"The latest change since you were asked: .*/late\.txt", asked[1].lines[0])
 
 
-@pytest.mark.parametrize("kind", ["publish", "delete"])
-def test_a_name_given_in_advance_does_not_cover_a_later_file(site, monkeypatch, change, kind):
+def at_the_first_question(monkeypatch, change, kind="publish"):
     due = [change]
 
     def ask(terminal, question, real=Terminal.ask):
@@ -234,15 +237,51 @@ def test_a_name_given_in_advance_does_not_cover_a_later_file(site, monkeypatch, 
         return real(terminal, question)
 
     monkeypatch.setattr(Terminal, "ask", ask)
+
+
+@pytest.mark.parametrize("kind", ["publish", "delete"])
+def test_a_name_given_in_advance_does_not_cover_a_later_file(site, monkeypatch, change, kind):
+    at_the_first_question(monkeypatch, change, kind)
     answer = site.clean()
     assert (answer.status, answer.json["complete"], site.log.exists()) == (1, True, True)
     assert "late.txt" in answer.err.rpartition("for good?")[2] and "what --delete confirmed has changed" in answer.err
     assert site.clean().json["deleted"]
 
 
+def test_a_name_given_in_advance_does_not_cover_a_folder_of_old_files_that_is_moved_in(site, home, monkeypatch):
+    write(home / "results" / "first" / "scores.json", "{}")
+    at_the_first_question(monkeypatch, lambda: (home / "results").rename(site.root / "results"))
+    answer = site.clean()
+    assert site.log.exists() and "since the cleanup began: results/first/scores.json" in answer.err
+
+
+def test_a_name_given_in_advance_does_not_cover_a_file_that_came_before_an_export_was_passed_over(site, monkeypatch):
+    header = json.dumps({SHARDS[0]: {"dtype": "F16", "shape": [1], "data_offsets": [0, 2]}}).encode()
+    (site.policy / SHARDS[0]).write_bytes(len(header).to_bytes(8, "little") + header + b"\xff\xff")
+    at_the_first_question(monkeypatch, lambda: write(site.root / "late.txt", "new"))
+    answer = site.clean()
+    assert "Step 10 is passed over" in answer.err
+    assert site.log.exists() and "since the cleanup began: late.txt" in answer.err
+
+
+@pytest.mark.parametrize("ahead", [-600, 600])
+def test_a_file_is_late_by_the_file_systems_clock_whatever_this_nodes_says(site, monkeypatch, ahead):
+    for module in (planner, consent):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() + ahead))
+    at_the_first_question(monkeypatch, lambda: write(site.root / "late.txt", "new"))
+    assert "what --delete confirmed has changed" in site.clean().err
+    assert site.clean().json["deleted"]
+
+
+def test_the_written_listing_holds_no_token_from_a_files_name(site):
+    write(site.root / f"notes-{KEYS['log']}.txt", "x")
+    written = (Path(site.clean().json["journal"]) / "unpublished.txt").read_text()
+    assert "notes-<redacted:github_token>.txt" in written and KEYS["log"] not in written
+
+
 def test_a_resumed_deletion_lists_all_that_is_left(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(engine.removal, "remove_detached", lambda journal, paths: None)
+        patch.setattr(engine.delete_guards, "remove_detached", lambda journal, paths: None)
         site.clean()
     # The journal now ends as after a kill between the rename and the removal.
     journal = next((site.hub.parent / ".local").rglob("journal.jsonl"))

@@ -1,6 +1,9 @@
 """The deletion question. Its answer holds only for the files and the jobs that it showed."""
 
+import contextlib
 import os
+import tempfile
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -13,7 +16,18 @@ from rlconsole.text import visible
 
 LISTING = "unpublished.txt"
 MOST_QUESTIONS = 3
+LEAST_SKEW_SECONDS = 1.5
+"""Some file systems keep whole seconds only, so a smaller difference shows nothing."""
 _ASKED = "deletion_asked"
+
+
+def _skew(folder: Path) -> float:
+    """How far the clock that stamps files there is ahead of this node's. A file server has its own."""
+    with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=folder, prefix=".rlconsole-") as file:
+        skew = os.fstat(file.fileno()).st_ctime - time.time()
+        if abs(skew) >= LEAST_SKEW_SECONDS:
+            return skew
+    return 0
 
 
 class Consent:
@@ -23,7 +37,7 @@ class Consent:
         """`began` is when this attempt did. A name that was given in advance does not cover a later file."""
         self._context = context
         self._folders = folders
-        self._began = began
+        self._began = began + _skew(Path(context.journal.status.folder).parent)
         self._journal = context.journal
         self._listing = context.journal.folder / LISTING
 

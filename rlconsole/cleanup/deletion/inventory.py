@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +16,7 @@ from rlconsole.cleanup.deletion.delete_guards import mount_points
 from rlconsole.cleanup.deletion.file_groups import Amount, FileGroups
 from rlconsole.cleanup.deletion.file_rules import Placed
 from rlconsole.errors import Refused
+from rlconsole.secrets import mask
 from rlconsole.text import byte_size, plural, visible
 
 MOST_LINES = 20
@@ -52,6 +54,7 @@ class Inventory:
         self._bookkeeping = self._links = self._sum = 0
         self.newest: tuple[float, str] = (0, "")
         """When a listed file last appeared or changed, and which."""
+        self._moved_at = lru_cache(1000)(self._last_move)
 
     @property
     def mark(self) -> str:
@@ -61,17 +64,26 @@ class Inventory:
     def _note(self, *facts: object) -> None:
         self._sum += int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=6).digest())
 
+    def _last_move(self, folder: Path, below: str) -> float:
+        """A file that comes within a folder keeps its times. A move changes that folder's ctime, and not its mtime."""
+        if not below:
+            return 0
+        about = os.lstat(folder / below)
+        moved_at = about.st_ctime if about.st_ctime_ns != about.st_mtime_ns else 0
+        return max(moved_at, self._moved_at(folder, os.path.dirname(below)))
+
     def _list(self, folder: Path, entry: os.DirEntry[str], path: str, placed: Placed) -> None:
         about = entry.stat(follow_symlinks=False)
         self._note(entry.path, about.st_size, about.st_mtime_ns, about.st_ctime_ns)
-        self.newest = max(self.newest, (about.st_ctime, path))
+        came_at = max(about.st_ctime, self._moved_at(folder, os.path.dirname(path)))
+        self.newest = max(self.newest, (came_at, path))
         self._listed.add(about.st_size)
         if placed.usual:
             self._usual.setdefault(placed.usual, Amount()).add(about.st_size)
         else:
             self._others.setdefault(folder, FileGroups()).add(path.split("/"), about.st_size, placed.trial_at)
         if self._listed.files <= MOST_WRITTEN:
-            self._listing.write(f"{about.st_size}\t{visible(entry.path)}\n")
+            self._listing.write(f"{about.st_size}\t{visible(mask(entry.path))}\n")
 
     def _take(self, folder: Path, entry: os.DirEntry[str], place: Place) -> None:
         path = entry.path[len(str(folder)) + 1 :]
