@@ -31,6 +31,9 @@ def judge(home, monkeypatch):
     (home / "work/flat/model.safetensors").symlink_to(home / "runs/job-a/exports/step_5/model.safetensors")
     (home / "work/eval.yaml").write_text("model:\n  path: ../runs/job-a/exports/step_5\n")
     (home / "work/env.sh").write_text("source env.sh\nexport TOP=~/runs\n")
+    (home / "work/models.txt").write_text("../runs/job-b/exports\n../runs/job-a/exports/step_5\n")
+    (home / "work/score.py").write_text(f'model = load("{home}/runs/job-a/exports/step_5")\n')
+    (home / "work/train.py").write_text(f'# not {home}/runs/job-a\nload("{home}/runs/job-a2", name="job-a")\n')
     monkeypatch.setenv("SCRATCH", str(home))
 
     def how(line="", script="", folder="job-a", task=""):
@@ -81,6 +84,15 @@ LEAD_IN = [
     "eval \\\n  RUNS/job-a",
     "#SBATCH --output=RUNS/job-a/%A_%a.out",
     "echo it's\neval > RUNS/job-a/scores.txt",
+    "eval $(git rev-parse --show-toplevel)/runs/job-a/exports",
+    "TOP=`git rev-parse --show-toplevel`\neval $TOP/runs/job-a/exports",
+    'TOP="$(cd "$(dirname "$0")/.." && pwd)"\neval $TOP/runs/job-a/exports',
+    "cd $(dirname $0)/sub; eval ../../runs/job-a/exports",
+    "eval /scratch/$(whoami)/runs/job-a/exports",
+    "eval $(ls -d RUNS/job-a/exports/* | tail -1)",
+    ": ${NAME:=job-a}\neval RUNS/$NAME",
+    "eval $(sed -n ${SLURM_ARRAY_TASK_ID}p models.txt)",
+    "python score.py",
 ]
 LEAD_ELSEWHERE = [
     "eval RUNS/job-a2/exports RUNS/job-a_2 RUNS/job-a.bak RUNS/old-job-a /other/RUNS/job-a",
@@ -93,6 +105,8 @@ LEAD_ELSEWHERE = [
     "eval RUNS/$NOT_KNOWN/exports $NOT_KNOWN/job-a/not-there",
     "eval RUNS/job-b*/exports",
     "eval ~/data",
+    "eval RUNS/$(date +%F)/exports $(dirname $0)/job-a2/exports RUNS/job-$((1 + 2))",
+    "python train.py",
 ]
 
 
@@ -116,6 +130,15 @@ def test_an_array_leads_in_if_one_of_its_tasks_does(judge):
     script = "eval RUNS/seed-$SLURM_ARRAY_TASK_ID"
     assert judge(script=script, folder="seed-900", task="_[1-1000]")
     assert not judge(script=script, folder="seed-900", task="_[1-899]")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "inside", "outside"), [("$(seq 2 4)", "3", "1"), ("$(seq 4)", "1", "5"), ("{01..10}", "02", "11")]
+)
+def test_a_loop_leads_in_if_one_of_its_numbers_does(judge, numbers, inside, outside):
+    script = f"for seed in {numbers}; do eval RUNS/seed-$seed; done"
+    assert judge(script=script, folder=f"seed-{inside}")
+    assert not judge(script=script, folder=f"seed-{outside}")
 
 
 @pytest.mark.parametrize("folder", ["my run 2", "lr=1e-5,seed=1", "rl@v1:b"])

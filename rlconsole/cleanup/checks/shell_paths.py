@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 UNKNOWN = "\0"
-"""Stands in a path for a variable whose value is not known."""
+"""Stands in a path for a variable's value or a command's output that is not known."""
 MOST_VALUES = 256
 MOST_FOLDERS = 16
 MOST_NESTING = 3
@@ -20,7 +20,10 @@ _PIECE = re.compile(r"""[^\s=,:;\[\]{}"'`()|&<>@\\]+""")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*])|\{(\w+|[@*])(?:\[[^]]*\])?(?::?[-=]([^{}]*)|[^{}]*)\})")
 _BRACES = re.compile(r"(?<!\$)\{(?:([^{}\s]*,[^{}\s]*)|(\d{1,4})\.\.(\d{1,4}))\}")
 _LIST = re.compile(r"\bfor\s+(\w+)\s+in\s([^;]*)|\b(\w+)\+?=\(([^)]*)\)")
+_DEFAULT = re.compile(r"\$\{(\w+):?=([^{}]*)\}")
 _SAME_PATH = re.compile(r"\$\((?:realpath|readlink)(?: -\w+)* ([^()]*)\)")
+_COUNTING = re.compile(r"\$\(seq (?:(\d{1,4}) )?(\d{1,4})\)")
+_SUBSTITUTION = re.compile(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`]*`")
 _JOB_NAME = re.compile(r"(?<!\S)(?:-J ?|--job-name[= ])\S+")
 _ENTERS = ("cd", "pushd", "-C", "-D", "--chdir")
 
@@ -40,14 +43,23 @@ def _lines(text: str) -> Iterator[str]:
     joined = re.sub(r"=\([^()]*\)", lambda found: found[0].replace("\n", " "), joined)
     for line in joined.splitlines():
         line = re.sub(r"\$\(pwd(?: -\w)?\)|`pwd`", "${PWD}", _JOB_NAME.sub("", line))
-        yield _SAME_PATH.sub(r"\1", line)
+        line = _COUNTING.sub(lambda found: f"{{{found[1] or 1}..{found[2]}}}", _SAME_PATH.sub(r"\1", line))
+        yield line
+        if _SUBSTITUTION.search(line):  # once for the paths in those commands, and once for those around them
+            for _ in range(MOST_NESTING):
+                line = _SUBSTITUTION.sub(UNKNOWN, line)
+            yield line
 
 
 def _without_braces(word: str) -> list[str]:
     found = _BRACES.search(word)
     if not found:
         return [word]
-    choices = found[1].split(",") if found[1] else map(str, range(int(found[2]), int(found[3]) + 1))
+    if found[1]:
+        choices = found[1].split(",")
+    else:
+        width = len(found[2]) if found[2].startswith("0") else 0
+        choices = [str(number).zfill(width) for number in range(int(found[2]), int(found[3]) + 1)]
     return [word[: found.start()] + choice + word[found.end() :] for choice in choices]
 
 
@@ -108,6 +120,8 @@ class ShellReading:
     def _paths_in_line(self, line: str, nesting: int) -> Iterator[str]:
         for found in _LIST.finditer(line):
             self._assign(found[1] or found[3], _words(found[2] or found[4] or ""))
+        for name, default in _DEFAULT.findall(line):
+            self._assign(name, _words(default))
         words = [word for word in _words(line) if word not in ("--", "-P")]
         for before, word in itertools.pairwise(["", *words]):
             for text in self._expanded(word):

@@ -16,6 +16,8 @@ MOST_FILES_READ = 20
 MAX_FILE_BYTES = 256 << 10
 MOST_ENTRIES = 200
 READ_TOO = (".sh", ".bash", ".sbatch", ".slurm", ".env", ".json", ".yaml", ".yml", ".toml")
+SEARCHED_TOO = (".py", ".txt", ".list", ".csv", ".tsv")
+"""Programs, and lists such as an array's models. Only their lines with the folder's name are read."""
 
 
 def _link_target(path: str) -> str | None:
@@ -74,7 +76,7 @@ class WaysIn:
 
     def _ends_inside(self, path: str) -> bool:
         """For a path with an unknown part: what follows that part names the folder, and exists in it."""
-        end = path.rpartition(UNKNOWN)[2].partition("/")[2]
+        end = path.rpartition(UNKNOWN)[2].partition("/")[2].rpartition("../")[2]
         if self.folder.name not in end.split("/"):
             return False
         guesses = (start / end for start in (self.folder, *self.folder.parents))
@@ -88,6 +90,12 @@ class WaysIn:
             return True
         return self._follow(path) == str(self.folder)
 
+    def _text_of(self, path: str) -> str:
+        text = _small_text(path)
+        if path.endswith(READ_TOO):
+            return text
+        return "\n".join(line for line in text.splitlines() if self.folder.name in line)
+
     def named_in(self, text: str, reading: ShellReading, files_read: set[str]) -> Iterator[str]:
         """The paths that lead in: in the text, in the small scripts and configs that it names, or by linked weights."""
         for path in reading.paths(text):
@@ -95,8 +103,8 @@ class WaysIn:
                 yield path.replace(UNKNOWN, "…")
             elif UNKNOWN in path or not (place := self._follow(path)):
                 continue
-            elif not place.endswith(READ_TOO):
+            elif not place.endswith(READ_TOO + SEARCHED_TOO):
                 yield from filter(self.leads_in, self._linked_weights(place))
             elif place not in files_read and len(files_read) < MOST_FILES_READ:
                 files_read.add(place)
-                yield from (f"{found} in {path}" for found in self.named_in(_small_text(place), reading, files_read))
+                yield from (f"{found} in {path}" for found in self.named_in(self._text_of(place), reading, files_read))
