@@ -125,6 +125,27 @@ def test_a_cleanup_cancels_the_retry_and_leaves_the_namesake(alpha, launcher, cl
     assert (answer.status, run.root.exists(), f"alpha:{namesake}" in answer.err) == (1, True, True), answer.err
 
 
+@pytest.mark.parametrize("transport", ["local"])
+def test_a_cleanup_leaves_an_evaluation_that_waits_under_the_runs_name(alpha, cli, folder):
+    run = FinishedRun(alpha.folder, alpha.unique("job"), trials=1)
+    configure(folder, hub={"kind": "folder", "path": "~/hub"})
+
+    def submit(script, text, *options):
+        (path := alpha.folder / script).write_text(f"#!/bin/sh\n{text}\n")
+        alpha._submitted.append(alpha.run("sbatch", "--parsable", "-J", run.job, *options, path))
+        return alpha._submitted[-1]
+
+    log = run.log.rename(alpha.folder / "printed")
+    alpha.wait_for(submit("link1.sh", f"cat {log}", f"--output={run.root}/logs/%x_%j.out"), "COMPLETED")
+    retry = submit("link2.sh", f"train {run.root}", "--hold")
+    evaluation = submit("evaluate.sh", f"evaluate {run.policy}", "--dependency=singleton", "--hold")
+
+    answer = cli("cleanup", "run", run.root, *FLAGS, "--yes", "--delete", run.job)
+
+    assert [alpha.state(retry), alpha.state(evaluation)] == ["CANCELLED", "PENDING"]
+    assert (answer.status, run.root.exists(), f"alpha:{evaluation} (" in answer.err) == (1, True, True), answer.err
+
+
 def unverified(cli, home, *cells):
     lines = "".join(f"| {cluster} | {job} | RUNNING |\n" for cluster, job in cells)
     (home / "running.md").write_text(f"| Cluster | Job | State |\n|---|---|---|\n{lines}")

@@ -3,16 +3,31 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from rlconsole.cleanup.checks.folder_use import how_it_names
+from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.likeness import Likeness, likeness
+from rlconsole.cluster.slurm.likeness import Likeness, likeness, script_kind
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.submissions import Submissions
 from rlconsole.errors import Unreachable
 
 
-def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job]) -> list[Job]:
-    """Those whose arguments differ from every link's. A job that Slurm says too little about is not among them."""
+def _names_folder(slurm: Slurm, job: Job, folder: Path) -> bool:
+    """Also if its script cannot be read, since a cancel cannot be taken back."""
+    try:
+        (submission,) = Submissions(slurm).of([job], patient=False)
+    except Unreachable:
+        return True
+    return bool(how_it_names(submission, WaysIn(folder)))
+
+
+def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job], folder: Path) -> list[Job]:
+    """Those with other arguments than every link, or with another kind of script that names the run's folder.
+
+    A job that Slurm says too little about is not among them.
+    """
     links = {job.raw_id: job for job in slurm.queue() if job.raw_id in link_ids}
     lines: dict[str, str] = {}
     with contextlib.suppress(Unreachable):
@@ -22,7 +37,12 @@ def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job]) ->
 
     def differs(job: Job) -> bool:
         job = replace(job, submit_line=lines.get(job.base_id, ""))
-        found = {likeness(connection, job) for connection in links.values() if connection.name == job.name}
-        return found == {Likeness.OTHER_ARGUMENTS}
+        named_alike = [link for link in links.values() if link.name == job.name]
+        found = {likeness(link, job) for link in named_alike}
+        if not found or not found <= {Likeness.OTHER_ARGUMENTS, Likeness.OTHER_SCRIPT}:
+            return False
+        if found == {Likeness.OTHER_ARGUMENTS}:
+            return True
+        return script_kind(job) not in map(script_kind, named_alike) and _names_folder(slurm, job, folder)
 
     return list(filter(differs, waiting))

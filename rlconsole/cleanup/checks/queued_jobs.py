@@ -33,7 +33,7 @@ class RunJobs:
         self.clusters = [fleet.config.cluster(cluster).name] if cluster else local or list(fleet.watchers)
         self._submissions: dict[str, Submissions] = {}
         self._is_namesake: dict[tuple[str, str], bool] = {}
-        """By cluster and key, for each waiting job of the run's name: whether it has other arguments than the run."""
+        """By cluster and key, for each waiting job of the run's name: whether it is other work than a retry."""
 
     def _scheduler(self, cluster: str) -> Scheduler:
         return self._fleet.watchers[cluster].scheduler
@@ -65,7 +65,7 @@ class RunJobs:
         scheduler, link_ids = self._scheduler(cluster), job_ids_in(sorted(self._logs))
         new = [job for job in waiting if (cluster, job.key) not in self._is_namesake]
         if new and link_ids and isinstance(scheduler, Slurm):
-            others = other_work(scheduler, link_ids, new)
+            others = other_work(scheduler, link_ids, new, self._folder)
             self._is_namesake |= {(cluster, job.key): job in others for job in new}
 
     def _is_spared(self, cluster: str, job: Job) -> bool:

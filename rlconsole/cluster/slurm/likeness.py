@@ -101,6 +101,12 @@ def likeness(earlier: Job, later: Job) -> Likeness:
     return Likeness.SAME if arguments_known and old.script and not exports_unmatched else Likeness.UNKNOWN
 
 
+def script_kind(job: Job) -> str:
+    """Its script's file name without numbers, which the links of a chain share. Empty if it is not known."""
+    work = _work_of(job)
+    return re.sub(r"\d+", "", posixpath.basename(work.script)) if work else ""
+
+
 def distance(earlier: Job, later: Job) -> int:
     """How many words only one of the two was submitted with."""
     old, new = _work_of(earlier), _work_of(later)
