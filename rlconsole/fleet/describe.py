@@ -112,7 +112,7 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
         lines.append(("End", gate.doubt, "warning"))
     lines += [("Label", label or "", ""), ("W&B", _wandb(attempt, gate), ""), *_process(attempt)]
     lines += _stages(attempt, gate, catalog)
-    lines.append(("Contract", findings.unreadable or findings.contract, "bold"))
+    lines += [("Unchecked", findings.unreadable, "warning"), ("Contract", findings.contract, "bold")]
     for term in findings.terms:
         mark, role = _MARKS[term.holds]
         expected = f"expected {' or '.join(term.expected)}, " * bool(term.expected)
@@ -140,6 +140,8 @@ def health_lines(run: Run, now: float) -> list[Line]:
     role = {"ok": "success", "unknown": "muted"}.get(health.status, "warning")
     why = "it has ended" if run.has_ended else "" if health.status != "unknown" else attempt.blind_spot
     lines = [("Health", ": ".join(filter(None, (health.status, why))), f"{role} bold")]
+    if run.findings.unreadable:
+        lines.append(("Unchecked", run.findings.unreadable, "warning"))
     if not health.concerns:
         lines.append(("Note", run.note, ""))
     for concern in health.concerns:

@@ -89,6 +89,8 @@ def current_step(attempts: Sequence[Attempt]) -> int | None:
     """A live link that is redoing steps is where it is. Otherwise the run is as far as it ever got."""
     stepped = [one for one in attempts if one.facts.last_step is not None]
     live = [one for one in stepped if one.job and one.job.is_live]
+    if stepped and "recounts" in stepped[-1].notes:  # its total is what was left, so earlier steps do not compare
+        return stepped[-1].facts.last_step
     return max((one.facts.last_step or 0 for one in live or stepped), default=None)
 
 
@@ -139,6 +141,8 @@ class RunMaker:
         if blind and not all(job.has_ended for job in jobs):
             health = Health("unknown")
         urgency, note = attention(lead, attempt, gate, health, trend, now)
+        if urgency in (Urgency.TRAINING, Urgency.STARTING) and findings.unreadable:
+            note = findings.unreadable
         if lead.name.startswith(WORKER):
             gate, health, note = replace(gate, verdict=None, failure=None), Health("unknown"), ""
             urgency = max(urgency, Urgency.STOPPED if lead.has_ended else Urgency.STARTING)

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from rlconsole.cluster.job import ENDED_UNSEEN
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.run import Run
 from rlconsole.oncall.incidents import Incident, Incidents
 from rlconsole.text import number
+from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import WORDS, failure
 
 
@@ -20,6 +22,12 @@ class Event:
     name: str
     kind: str
     text: str
+
+
+def _without_failure(run: Run, attempt: Attempt) -> str:
+    if attempt.job and attempt.job.state == ENDED_UNSEEN:
+        return "exit status unknown"
+    return run.gate.doubt if run.gate.doubt and attempt.job == run.attempt.job else "completed"
 
 
 def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
@@ -34,7 +42,8 @@ def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
         failed = failure(attempt, job.ended or 0) if job.has_ended else None
         step = "" if facts.last_step is None else f" at step {facts.last_step}"
         average = f", EMA {number(run.trend.ema)}" if job is run.lead and run.trend.ema is not None else ""
-        yield job.ended, "ended", f"job {job.id} ended{step}{average}: {WORDS[failed.cause] if failed else 'completed'}"
+        how = WORDS[failed.cause] if failed else _without_failure(run, attempt)
+        yield job.ended, "ended", f"job {job.id} ended{step}{average}: {how}"
         yield job.lost_at, "lost", f"job {job.id} left the queue with no end in accounting"
 
 

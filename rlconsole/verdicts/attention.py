@@ -7,6 +7,7 @@ from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import in_short
+from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.ending.failure import failure as failure_of
 from rlconsole.verdicts.ending.process import gpu_doubt, unseen_end
@@ -48,7 +49,7 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
     if gate.verdict == "failed":
         return Urgency.FAILED, gate.evidence or ""
     if lead.state == ENDED_UNSEEN:
-        unfinished = Urgency.FAILED if attempt.is_short else Urgency.UNKNOWN
+        unfinished = Urgency.FAILED if ended_short(attempt) else Urgency.UNKNOWN
         return Urgency.STOPPED if attempt.finished else unfinished, unseen_end(lead, attempt)
     if lead.has_ended and gate.doubt:
         return Urgency.UNKNOWN, gate.doubt

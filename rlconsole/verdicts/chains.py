@@ -29,7 +29,7 @@ class _Start(Enum):
     UNKNOWN = auto()
     ANEW = auto()
     REACHED = auto()
-    """After the chain's first step, and no later than the one after its last."""
+    """After the chain's first step, and no later than the next that it would have logged."""
     BEYOND = auto()
     RECOUNTED = auto()
     """It has loaded a checkpoint, and its trainer then counts its steps from the first again."""
@@ -46,6 +46,7 @@ class _Growing(Chain):
     over_at: float | None = 0
     """None while a link has not ended."""
     steps: tuple[int, int] | None = None
+    stride = 1
 
     def add(self, attempt: Attempt) -> None:
         job, facts = _job(attempt), attempt.facts
@@ -53,6 +54,7 @@ class _Growing(Chain):
         self.over_at = max(self.over_at, job.ended or 0) if job.has_ended and self.over_at is not None else None
         if facts.last_step is not None:
             self.steps = self.steps[0] if self.steps else facts.first_step or 0, facts.last_step
+            self.stride = facts.stride
 
 
 def _folder_name(attempt: Attempt) -> str | None:
@@ -78,7 +80,7 @@ def _start(chain: _Growing, attempt: Attempt) -> _Start:
     if "recounts" in attempt.notes:
         return _Start.RECOUNTED
     first, last = chain.steps
-    return _Start.ANEW if start <= first else _Start.REACHED if start <= last + 1 else _Start.BEYOND
+    return _Start.ANEW if start <= first else _Start.REACHED if start <= last + chain.stride else _Start.BEYOND
 
 
 def _likeness(chain: _Growing, attempt: Attempt) -> Likeness:

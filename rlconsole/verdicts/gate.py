@@ -10,6 +10,7 @@ from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.parsing.facts import WANDB
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.contract import breach
+from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.failure import Failure, failure, last_trouble
 from rlconsole.verdicts.ending.job_steps import srun_complaint
 from rlconsole.verdicts.ending.process import awaits_gpu_check, gpu_holds
@@ -69,7 +70,7 @@ def _found_it_complete(last: Attempt, attempt: Attempt, failed: Failure | None) 
 def _doubt(job: Job, attempt: Attempt) -> str:
     if attempt.finished or attempt.shared_with:
         return ""
-    if attempt.is_short:
+    if ended_short(attempt):
         trouble = last_trouble(attempt)
         why = f"after {trouble}" if trouble else "and nothing says why"
         return f"exit code 0 at step {attempt.facts.last_step} of {attempt.total}, {why}"

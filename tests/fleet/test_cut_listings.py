@@ -12,6 +12,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import lints
 from rlconsole.launch.plan import PlannedLint
 from tests.support import checkouts, logs
+from tests.support import trainer_logs as made
 from tests.support.finished_run import FLAGS, FinishedRun, configure, tree
 from tests.support.host import Box
 from tests.support.small_site import Site
@@ -124,3 +125,27 @@ def test_too_many_subfolders_to_search_are_not_taken_for_having_no_checkpoint(cl
     assert cli("best", run, "--json").json["step"] == 2
     checkouts.write(run, {"a/note": "", "b/note": ""})
     assert "too many to search" in cli("best", run).err
+
+
+def health_of_job_1(cli, folder, site, **settings):
+    cluster = {"transport": "local", "setup": site.config.clusters[0].setup}
+    checkouts.write(folder, {"cluster_configs/site.yaml": json.dumps(cluster), "config.yaml": json.dumps(settings)})
+    return " ".join(cli("health", "site:1").out.split())
+
+
+def test_a_quiet_runs_health_says_that_its_demo_buffer_could_not_be_listed(cli, home, folder, crowd):
+    site, said = Site(folder), crowd(home / "demos")
+    config = json.dumps({"demo_buffer": {"load_path": str(home / "demos")}}, indent=2)
+    site.job(1, f"[INFO 01:02:03 RLinf] RLinf is running on a cluster\n{config}\n")
+    health = health_of_job_1(cli, folder, site, health={"stall_seconds": 1, "silent_startup_seconds": 1e-6})
+    assert f"cannot check the demo buffer: {said}" in health
+    assert "metadata.json" not in health
+
+
+def test_a_run_whose_checkpoint_rule_meets_a_cut_listing_is_not_healthy_and_says_why(cli, home, folder, crowd):
+    site, said = Site(folder), crowd(home / "saves")
+    site.job(1, f"'default_local_dir': '{home}/saves'\n{made.verl(1, 0.5)}")
+    health = health_of_job_1(cli, folder, site, alerts={"rules": [{"name": "saved", "checkpoint": True}]})
+    assert health.startswith("Health unknown")
+    assert said in health
+    assert cli("runs", "--json").json["runs"][0]["note"].startswith(f"cannot check your rules: {said}")

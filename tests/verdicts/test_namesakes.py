@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from rlconsole.cluster.slurm.likeness import Likeness, likeness
 from rlconsole.cluster.slurm.log_paths import submitted_dependency
+from rlconsole.fleet.run import current_step
 from rlconsole.verdicts.chains import fold
 from tests.support import logs
+from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job
 
 OUT_OF_MEMORY = logs.traceback("torch.OutOfMemoryError: CUDA out of memory")
@@ -15,6 +17,15 @@ OUT_OF_MEMORY = logs.traceback("torch.OutOfMemoryError: CUDA out of memory")
 
 def steps(first, last):
     return logs.skyrl([0.5] * (last - first + 1), first)
+
+
+def every_fifth(*numbers):
+    return "".join(logs.mirror(number, 0.5) for number in numbers)
+
+
+def terra(last, *, resumed=False):
+    loaded = "Loaded checkpoint from a.pkl\n" if resumed else ""
+    return f"Mixed Agent Training\n{loaded}{''.join(map(made.terra_bar, range(1, last + 1)))}\n"
 
 
 def sbatch(number, state, words, *texts, **fields):
@@ -75,6 +86,14 @@ APART = {
         sbatch(1, "FAILED", "run.sh trainer.seed=1", steps(1, 12)),
         sbatch(2, "COMPLETED", "run.sh trainer.seed=2 init=base/step_10", steps(11, 20)),
     ],
+    "Terra from the start again": [
+        sbatch(1, "FAILED", "run.sh", terra(9)),
+        sbatch(2, "RUNNING", "-d afterany:1 run.sh", terra(2)),
+    ],
+    "Terra with other settings, from a checkpoint": [
+        sbatch(1, "FAILED", "run.sh --lr 1", terra(9)),
+        sbatch(2, "RUNNING", "-d afterany:1 run.sh --lr 2 --resume_from a.pkl", terra(2, resumed=True)),
+    ],
     "another seed, which logs less often": [
         sbatch(1, "FAILED", "run.sh --seed 1", steps(1, 4)),
         sbatch(2, "COMPLETED", "-d afterany:1 run.sh --seed 2", steps(5, 9)),
@@ -108,6 +127,15 @@ TOGETHER = {
     "other arguments that resume": [
         sbatch(1, "TIMEOUT", "run.sh", steps(1, 5)),
         sbatch(2, "RUNNING", "run.sh --resume", steps(5, 9)),
+    ],
+    "Terra's retry, which counts from the start": [
+        sbatch(1, "TIMEOUT", "run.sh", terra(9)),
+        sbatch(2, "TIMEOUT", "-d afterany:1 run.sh", terra(5, resumed=True)),
+        sbatch(3, "RUNNING", "run.sh --resume_from a.pkl", terra(2, resumed=True)),
+    ],
+    "other arguments that resume, with every fifth step logged": [
+        sbatch(1, "TIMEOUT", "run.sh", every_fifth(5, 10)),
+        sbatch(2, "RUNNING", "run.sh --resume", every_fifth(15, 20)),
     ],
     "afternotok, with no checkpoint to resume": [
         sbatch(1, "FAILED", "run.sh", steps(1, 5)),
@@ -148,6 +176,11 @@ def test_a_sweeps_member_resumes_its_own_job_and_not_the_latest(dependency, more
     first, second = (sbatch(seed, "TIMEOUT", f"run.sh seed={seed}", steps(1, 9)) for seed in (1, 2))
     again = sbatch(3, "RUNNING", f"{dependency} run.sh seed=1 {more}", steps(8, 12))
     assert folded(first, second, again) == [[1, 3], [2]]
+
+
+def test_a_run_that_counts_from_the_start_again_is_at_the_step_of_its_last_link():
+    links = sbatch(1, "TIMEOUT", "run.sh", terra(9)), sbatch(2, "COMPLETED", "run.sh", terra(2, resumed=True))
+    assert current_step(links) == 2
 
 
 def test_a_job_that_could_resume_either_of_two_members_stays_apart():

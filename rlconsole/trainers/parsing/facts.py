@@ -23,7 +23,7 @@ SIDE_TIMES = (
     "timing_s/testing",
     "timing_s/save_checkpoint",
 )
-PASSING_NOTES = ("busy", "waiting")
+PASSING_NOTES = ("busy", "waiting", "stopped_early")
 """They hold until the next step."""
 _MARGIN = re.compile(
     r" *[|+] (?:Exception Group )?|\[?(?:[A-Z][a-z]{2} +\d+ )?[\d/T :.,Z+-]*?\d\d:\d\d:\d\d[\d.,Z]*\]?:? "
@@ -44,6 +44,12 @@ COMMON_NOTES = (
     Sign("busy", "Saving checkpoint"),
     Sign("busy", "Started: '", r"Started: '(eval|save_\w+)'"),
     Sign("busy", "Starting validation"),
+    # PPO also stops the epochs of one update early, when their KL is too high.
+    Sign(
+        "stopped_early",
+        "arly stop",
+        r"(?i)^(?!.*\bkl\b)(?:.{0,200}[-:\]|] )?\W{0,4}early stop(?:ping|ped)?\b(?!.*(?:patience|abled))",
+    ),
     Sign("task_died", "srun: error: ", r"srun: error: \S+: tasks? [\d,-]+: .+"),
     Sign("step_aborted", "srun: Job step aborted"),
     Sign("srun_stopped", "srun: forcing job termination"),
@@ -123,6 +129,13 @@ class Facts:
     counts_from: int | None = None
     step_offset: int = 0
     """Where the text that held the last step ends."""
+    step_gaps: list[int] = field(default_factory=list)
+    """How far apart its last three steps were."""
+
+    @property
+    def stride(self) -> int:
+        """Every how many steps the trainer logs one. One wide gap among narrow ones is only a lost line."""
+        return min(self.step_gaps, default=1)
 
     def see_line(
         self,
@@ -220,6 +233,8 @@ class Facts:
         if self.proof is None:
             self.proof = Evidence(record.line.strip()[:MAX_HEADLINE], at)
         restarted = self.last_step is not None and record.step < self.last_step
+        if self.last_step is not None and record.step > self.last_step:
+            self.step_gaps = [*self.step_gaps[-1:], record.step - self.last_step]
         if not (self.done and self.done.open_step == record.step):
             self.notes.pop("finished", None)
             self.done = None

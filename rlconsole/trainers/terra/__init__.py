@@ -31,6 +31,7 @@ TRAINER = Trainer(
     ready=("compile",),
     notes=(
         Sign("total", ", Updates: ", rf"Training - Devices: \d+, Updates: ({STEP})"),
+        Sign("recounts", "Loaded checkpoint from ", r"^Loaded checkpoint from "),
         Sign("finished", "Mixed agent training completed"),
     ),
     roles={

@@ -9,7 +9,8 @@ from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.steps import JobStep
 from rlconsole.text import duration
 from rlconsole.trainers.parsing.problems import Problem
-from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt
+from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt, Log
+from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.job_steps import failed_step, had_a_good_retry, srun_complaint
 
 QUIET_SECONDS = 300
@@ -61,13 +62,27 @@ class Failure:
     """The check that found it, if no line of the log did."""
 
 
+def _last_step_is_undated(attempt: Attempt) -> bool:
+    """Of a job that ended short. Its steps were all read at once, and its script wrote on, which hides their time."""
+    job, facts = attempt.job, attempt.facts
+    if not (job and job.state in (*EXIT_HIDES_FAILURE, "FAILED") and facts.proof and ended_short(attempt)):
+        return False
+    wrote_on = any(log.facts is facts and log.size > facts.step_offset for log in attempt.logs)
+    return wrote_on and facts.proof.at == facts.step_at
+
+
+def _closes(log: Log, problem: Problem) -> bool:
+    return problem.kind in ("exception", "wrapper") and not problem.aside and log.size - problem.offset < NEAR_BYTES
+
+
 def _recent(attempt: Attempt) -> list[Problem]:
     """The problems that training has not plainly outlived."""
     step_at, found = attempt.facts.step_at or 0, []
+    undated = _last_step_is_undated(attempt)
     for log in attempt.logs:
         last = max((problem.offset for problem in log.facts.problems if not problem.aside), default=0)
         for problem in log.facts.problems:
-            later = 0 if log.facts is attempt.facts else step_at - problem.at
+            later = 0 if log.facts is attempt.facts or (undated and _closes(log, problem)) else step_at - problem.at
             if later < STREAM_LAG_SECONDS and (problem.fatal or last - problem.offset < INCIDENT_BYTES):
                 found.append(replace(problem, steps_after=1) if later > 2 else problem)
     return found
