@@ -28,6 +28,8 @@ class ProbeError(Unreachable):
 
 
 class Connection:
+    """Sends requests to one cluster's probe, which it starts when it is first needed."""
+
     def __init__(self, config: ClusterConfig, ask: Ask = ask_nobody, *, needs: str | None = None) -> None:
         self.config = config
         self.route = ""
@@ -132,7 +134,8 @@ class Connection:
 
     def call(self, op: str, *, repeatable: bool = True, seconds: float = 0, **args: Any) -> Any:
         """A request that changes something is not `repeatable`: it may have been carried out."""
-        name, seconds = self.config.name, max(seconds, self.config.timeout_seconds)
+        name = self.config.name
+        seconds = max(seconds, self.config.timeout_seconds)
         for _ in range(2 if repeatable else 1):
             session = self._live_session()
             try:

@@ -23,7 +23,8 @@ class ListingCut(Refused):
 
 def _answers(connection: Connection, op: str, paths: Iterable[str], strict: bool, **args: Any) -> dict[str, Any]:
     """What is missing is left out. What cannot be read is too, unless `strict`."""
-    wanted, found = list(dict.fromkeys(paths)), {}
+    wanted = list(dict.fromkeys(paths))
+    found = {}
     for path, reply in zip(wanted, connection.call(op, paths=wanted, **args) if wanted else [], strict=True):
         reply = reply or _NO_TURN
         if "error" not in reply:
@@ -78,18 +79,20 @@ def matching_each(
 
 def texts(connection: Connection, paths: Iterable[str], limit: int, *, strict: bool = False) -> dict[str, str]:
     return {
-        path: one["text"].removeprefix("\ufeff")
-        for path, one in _answers(connection, "read", paths, strict, limit=limit).items()
+        path: reply["text"].removeprefix("\ufeff")
+        for path, reply in _answers(connection, "read", paths, strict, limit=limit).items()
     }
 
 
 def sizes(connection: Connection, paths: Iterable[str]) -> dict[str, int]:
-    return {path: one["size"] for path, one in _answers(connection, "read", paths, True, limit=0).items()}
+    return {path: reply["size"] for path, reply in _answers(connection, "read", paths, True, limit=0).items()}
 
 
 def tensor_sizes(connection: Connection, paths: Iterable[str]) -> dict[str, tuple[int, int | None]]:
     """Each safetensors file's size, and the size that its header promises."""
-    return {path: (one["size"], one["promised"]) for path, one in _answers(connection, "tensors", paths, True).items()}
+    return {
+        path: (reply["size"], reply["promised"]) for path, reply in _answers(connection, "tensors", paths, True).items()
+    }
 
 
 def space(connection: Connection, folders: Iterable[str]) -> dict[str, dict[str, list[int]]]:

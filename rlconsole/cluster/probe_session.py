@@ -54,10 +54,12 @@ def _program() -> bytes:
 
 
 class SessionEnded(Exception):
-    pass
+    """The probe went away before it answered."""
 
 
 class ProbeSession:
+    """One running probe, and the requests that wait for its answers."""
+
     def __init__(self, channel: Channel, python: str, setup: str) -> None:
         self.channel = channel
         self.alive = True
@@ -108,7 +110,8 @@ class ProbeSession:
         return reply
 
     def close(self) -> None:
-        was_alive, self.alive = self.alive, False
+        was_alive = self.alive
+        self.alive = False
         if was_alive:
             self._outbox.put(None)
             self.channel.close()

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Sequence
 
-from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.log_paths import directives
 from rlconsole.errors import UserError
 
@@ -15,7 +15,9 @@ _OPTION = re.compile(r"--arr(?:ay?)?(?:=(?P<long>.*))?|-a=?(?P<short>.+)?")
 
 def _split(options: Sequence[str]) -> tuple[list[str], str]:
     """The options that say nothing of an array, and the tasks that the last of the others names."""
-    others, tasks, words = [], "", iter(options)
+    others = []
+    tasks = ""
+    words = iter(options)
     for word in words:
         if match := _OPTION.fullmatch(word):
             tasks = match["long"] or match["short"] or next(words, "")
@@ -55,4 +57,4 @@ def tasks_of(argv: Sequence[str], scripts: Collection[str], variable: str, scrip
 
 
 def count(tasks: str) -> int:
-    return len(Job(f"0_[{tasks}]", "0", "", "PENDING").waiting_tasks) or 1
+    return len(ids.indexes(tasks)) or 1

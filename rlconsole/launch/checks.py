@@ -44,7 +44,7 @@ def without_cluster(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     seen = plan.lints and (watcher is None or watcher.config.is_local)
     if seen:
         plan = _with_array(fleet.here, plan)
-    if unseen := [one.name for one in plan.lints if not (seen and os.path.exists(os.path.expanduser(one.path)))]:
+    if unseen := [lint.name for lint in plan.lints if not (seen and os.path.exists(os.path.expanduser(lint.path)))]:
         notes.append(Violation("not-checked", f"A real launch checks these on the cluster: {', '.join(unseen)}."))
     return _with(plan, lints.run(fleet.here, plan.lints, plan.call.folder, strict=False) if seen else (), notes)
 
@@ -83,9 +83,13 @@ def prepared(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
         try:
             ledger.check(fleet)
         except UserError as error:
-            cause = f"{error.where}: {error.cause}. {error.fix.partition(', or pass')[0].rstrip('.')}."
-            said = "No real run is launched without a ledger row. " if plan.needs_ledger else "It gets no ledger row. "
-            (broken if plan.needs_ledger else warnings).append(Violation(LEDGER_ROW, said + cause))
+            # The ledger's own advice names --ledger, which a launch does not take.
+            fix = error.fix if fleet.config.settings.ledger.path else "Add 'ledger: {path: FOLDER}'."
+            cause = f"{error.where}: {error.cause}. {fix.rstrip('.')}."
+            if plan.needs_ledger:
+                broken.append(Violation(LEDGER_ROW, f"No real run is launched without a ledger row. {cause}"))
+            else:
+                warnings.append(Violation(LEDGER_ROW, f"It gets no ledger row. {cause}"))
     if plan.violations or broken:
         return _with(plan, broken, warnings)
     for tree, _ in plan.code.trees.values():
@@ -121,11 +125,12 @@ class _Proof:
         elif TRACEBACK in line:
             self.crashed = True
         elif re.search(self.pattern, line) and not (self.crashed and self.line):
-            self.line, self.crashed = line, False
+            self.line = line
+            self.crashed = False
 
 
 def logged_run(
-    fleet: Fleet, name: str, call: Call, voice: ProgressCallbacks, proof: _Proof | None = None
+    fleet: Fleet, name: str, call: Call, progress: ProgressCallbacks, proof: _Proof | None = None
 ) -> tuple[int, str, str]:
     """The exit status, the log's path, and its last line."""
     log = fleet.config.state / "checks" / f"{name}-{os.urandom(2).hex()}.log"
@@ -137,11 +142,11 @@ def logged_run(
         if proof:
             proof.hear(line)
         append_private(log, mask(line) + "\n")
-        voice.output(line)
+        progress.output(line)
 
     try:
         append_private(log, "")
-        return local.run(call, hear, stop=voice.stop), str(log), last
+        return local.run(call, hear, stop=progress.stop), str(log), last
     except OSError as error:
         raise from_os(error, log) from None
 
@@ -151,13 +156,13 @@ def judge_log(fleet: Fleet, log: str) -> tuple[Attempt, gates.Gate]:
     return attempts[-1], gates.judge(attempts, fleet.catalog, time.time())
 
 
-def _run_gate(fleet: Fleet, plan: LaunchPlan, gate: LocalGate, voice: ProgressCallbacks) -> tuple[bool, str]:
+def _run_gate(fleet: Fleet, plan: LaunchPlan, gate: LocalGate, progress: ProgressCallbacks) -> tuple[bool, str]:
     proof = _Proof(gate.prints) if gate.prints else None
     try:
-        status, log, last = logged_run(fleet, f"{plan.id}-{gate.name}", gate.call, voice, proof)
+        status, log, last = logged_run(fleet, f"{plan.id}-{gate.name}", gate.call, progress, proof)
     except UserError as error:
         return False, str(error)
-    if voice.stop.is_set():
+    if progress.stop.is_set():
         raise Refused("launch", "stopped, so nothing was submitted")
     attempt, judged = judge_log(fleet, log) if last and (gate.trains or status) else (None, gates.Gate(None))
     if status or judged.failure:
@@ -177,15 +182,15 @@ def _run_gate(fleet: Fleet, plan: LaunchPlan, gate: LocalGate, voice: ProgressCa
 
 
 def run_gates(
-    fleet: Fleet, plans: Sequence[LaunchPlan], voice: ProgressCallbacks
+    fleet: Fleet, plans: Sequence[LaunchPlan], progress: ProgressCallbacks
 ) -> tuple[list[LaunchPlan], list[tuple[str, str]]]:
     """Stops at the first that fails. Also gives the name and the proof of each that passed."""
     passed: dict[str, tuple[str, str]] = {}
     for index, plan in enumerate(plans):
         for gate in plan.gates:
             if gate.name not in plan.request.waive and gate.call.text not in passed:
-                voice.step(f"Running {gate.name}")
-                good, said = _run_gate(fleet, plan, gate, voice)
+                progress.step(f"Running {gate.name}")
+                good, said = _run_gate(fleet, plan, gate, progress)
                 if not good:
                     failed = _with(plan, [Violation(gate.name, said)])
                     return [*plans[:index], failed, *plans[index + 1 :]], list(passed.values())

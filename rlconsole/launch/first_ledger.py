@@ -12,12 +12,13 @@ def is_due(fleet: Fleet) -> bool:
     """Not if a part of it is there, or if even the folder above is missing: then something else is wrong."""
     with contextlib.suppress(UserError):
         ledger = files.read(place := files.place(fleet))
-        if not ledger.archived and all(one.original is None for one in (ledger.running, ledger.done, ledger.latest)):
+        if not ledger.archived and all(
+            document.original is None for document in (ledger.running, ledger.done, ledger.latest)
+        ):
             folder = place.connection.expand(place.folder)
             test = 'at=$0; [ -e "$at" ] || at=$1; [ -d "$at" ] && [ -w "$at" ]'
-            return not place.connection.call("run", argv=["sh", "-c", test, folder, posixpath.dirname(folder)])[
-                "status"
-            ]
+            reply = place.connection.call("run", argv=["sh", "-c", test, folder, posixpath.dirname(folder)])
+            return not reply["status"]
     return False
 
 

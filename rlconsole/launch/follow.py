@@ -36,6 +36,8 @@ WANDB_SECONDS = 15
 
 @dataclass
 class LaunchOutcome:
+    """How one launched run has gone so far."""
+
     plan: LaunchPlan
     launch: Launch | None = None
     gate: Gate = field(default_factory=lambda: Gate(None))
@@ -60,7 +62,9 @@ class LaunchOutcome:
 
     @property
     def complaint(self) -> str:
-        return " ".join(filter(None, [self.trouble, *(f"{one.rule}: {one.message}" for one in self.broken)]))
+        return " ".join(
+            filter(None, [self.trouble, *(f"{violation.rule}: {violation.message}" for violation in self.broken)])
+        )
 
     @property
     def job(self) -> str | None:
@@ -69,7 +73,8 @@ class LaunchOutcome:
     @property
     def state(self) -> str:
         stage = self.gate.stage if self.gate.verdict in ("starting", "initialized") else None
-        return (self.gate.verdict or ("ended" if self.decided else "unknown")) + f", at {stage}" * bool(stage)
+        verdict = self.gate.verdict or ("ended" if self.decided else "unknown")
+        return f"{verdict}, at {stage}" if stage else verdict
 
     @property
     def exit_code(self) -> int:
@@ -80,7 +85,8 @@ class LaunchOutcome:
         return GOOD if self.gate.verdict == "verified" or not self.plan.contract else BAD
 
     def report(self, passed: Sequence[tuple[str, str]]) -> list[Line]:
-        plan, rows = self.plan, self.plan.comparison
+        plan = self.plan
+        rows = self.plan.comparison
         lines: list[Line] = [*self.lines, ("Command", self.launch.command if self.launch else plan.call.text, "")]
         lines += plan.origins()
         lines += [
@@ -91,7 +97,7 @@ class LaunchOutcome:
             ("Matches", ", ".join(name for name, _, _, same in rows if same), ""),
             (
                 "Mismatches",
-                "; ".join(f"{n} {ours}, not {theirs}" for n, ours, theirs, same in rows if same is False),
+                "; ".join(f"{name} {ours}, not {theirs}" for name, ours, theirs, same in rows if same is False),
                 "warning",
             ),
             ("Not in that run", ", ".join(name for name, _, _, same in rows if same is None), "muted"),
@@ -99,22 +105,22 @@ class LaunchOutcome:
         lines += [
             ("" if index else "Gates passed", f"{name}: {proof}", "") for index, (name, proof) in enumerate(passed)
         ]
-        lines += [("Waived", f"{one.rule}: {one.message}", "warning") for one in plan.waived]
-        lines += [("Warning", f"{one.rule}: {one.message}", "warning") for one in self.warnings]
+        lines += [("Waived", f"{violation.rule}: {violation.message}", "warning") for violation in plan.waived]
+        lines += [("Warning", f"{violation.rule}: {violation.message}", "warning") for violation in self.warnings]
         return [*lines, ("Trouble", self.complaint, "error"), ("Report", self.line, "bold")]
 
 
-def run_here(fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> LaunchOutcome:
+def run_here(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> LaunchOutcome:
     """A recipe with no job. Its row is closed at once, since nothing could reconcile it later."""
     submit.announce(fleet, plan)
-    voice.step(f"Running {plan.recipe.name}")
-    status, log, last = checks.logged_run(fleet, f"{plan.id}-{plan.recipe.name}", plan.call, voice)
+    progress.step(f"Running {plan.recipe.name}")
+    status, log, last = checks.logged_run(fleet, f"{plan.id}-{plan.recipe.name}", plan.call, progress)
     with contextlib.suppress(OSError):
         submit.log(fleet, plan, f"exit status {status}" if status else "ok")
     attempt, gate = checks.judge_log(fleet, log) if last else (Attempt(None), Gate(None))
     if gate.failure is None and (status or gate.verdict != "verified"):
         headline = f"exit status {status}: {last[:200]}" if status else "it ended without a training step"
-        failure = Failure("cancelled" if voice.stop.is_set() else "exception", headline)
+        failure = Failure("cancelled" if progress.stop.is_set() else "exception", headline)
         gate = replace(gate, failure=failure)
     gate = replace(gate, verdict="failed") if gate.failure else gate
     labels = LABELS | fleet.config.settings.labels
@@ -122,7 +128,7 @@ def run_here(fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> Launch
     outcome = LaunchOutcome(plan, None, gate, ending, None, attempt, decided=True)
     outcome.lines = [("Log", log, ""), *describe.gate_lines(attempt, gate, outcome.label, NO_FINDINGS, fleet.catalog)]
     if fleet.config.settings.ledger.path:
-        note = submit.note_for(plan.id, plan.recipe.name, tuple(one.rule for one in plan.waived))
+        note = submit.note_for(plan.id, plan.recipe.name, tuple(violation.rule for violation in plan.waived))
         name = posixpath.basename(attempt.run_folder or "") or plan.recipe.name
         try:
             ledger.add(fleet, "", "here", {"name": name, "task": plan.values.get("task", ""), "artifacts": log}, note)
@@ -157,8 +163,12 @@ def _judge_wandb(outcome: LaunchOutcome, attempt: Attempt, where: str) -> None:
 
 
 class Follower:
-    def __init__(self, fleet: Fleet, outcomes: Sequence[LaunchOutcome], voice: ProgressCallbacks) -> None:
-        self._fleet, self._outcomes, self._voice = fleet, outcomes, voice
+    """Looks at launched runs until each is decided, and keeps their ledger rows up to date."""
+
+    def __init__(self, fleet: Fleet, outcomes: Sequence[LaunchOutcome], progress: ProgressCallbacks) -> None:
+        self._fleet = fleet
+        self._outcomes = outcomes
+        self._progress = progress
         self._launches = Launches(fleet.config)
         self._early: dict[str, list[float]] = {}
         self._first_look = time.time()
@@ -170,20 +180,22 @@ class Follower:
         early = self._early.setdefault(cluster, [now + wait for wait in EARLY_POLLS])
         self._early[cluster] = [moment for moment in early if moment > now]
         due = self._early[cluster] != early
-        if self._voice.watched:
-            self._fleet.poll_now(cluster) if due else None
+        if self._progress.watched:
+            if due:
+                self._fleet.poll_now(cluster)
             return self._fleet.views[cluster]
-        self._fleet.look_closely([one.run for one in self._outcomes if one.run and one.plan.scalars])
+        self._fleet.look_closely([outcome.run for outcome in self._outcomes if outcome.run and outcome.plan.scalars])
         return self._fleet.watchers[cluster].refresh(force=due)
 
     def _say(self, topic: str, text: str) -> None:
         if text and self._said.get(topic) != text:
             self._said[topic] = text
-            self._voice.step(text)
+            self._progress.step(text)
 
     def _judge(self, outcome: LaunchOutcome, launch: Launch, view: ClusterView, run: Run) -> None:
-        fleet, watcher = self._fleet, self._fleet.watchers[view.name]
-        own = next(one for one in run.attempts if one.job and launch.made(one.job))
+        fleet = self._fleet
+        watcher = self._fleet.watchers[view.name]
+        own = next(attempt for attempt in run.attempts if attempt.job and launch.made(attempt.job))
         # The run may be an older one that this job has joined, and whose steps prove nothing of this one.
         current = run.attempts.index(run.attempt) >= run.attempts.index(own)
         if current and launch.id not in run.findings.contract and self._launches.path(launch).exists():
@@ -191,11 +203,18 @@ class Follower:
         attempt, findings = (run.attempt, run.findings) if current else (own, NO_FINDINGS)
         job = attempt.job
         assert job
-        never = Gate(None, None, "it never started", Failure("cancelled", f"Slurm says {job.state}"))
-        gate = run.gate if current else never if job.has_ended else Gate("queued")
+        if current:
+            gate = run.gate
+        elif job.has_ended:
+            gate = Gate(None, None, "it never started", Failure("cancelled", f"Slurm says {job.state}"))
+        else:
+            gate = Gate("queued")
         if not outcome.plan.recipe.trains and job.has_ended and gate.failure is None:
             gate = Gate(None, None, "it ended well")
-        outcome.run, outcome.attempt, outcome.gate, outcome.label = run, attempt, gate, run.label if current else None
+        outcome.run = run
+        outcome.attempt = attempt
+        outcome.gate = gate
+        outcome.label = run.label if current else None
         advice = self._launches.advice(launch, job, time.time() + view.clock_offset)
         self._say(f"{launch.id} advice", advice)
         waiting = any(term.name in launch.scalars and term.seen is None for term in findings.terms)
@@ -215,12 +234,9 @@ class Follower:
             with contextlib.suppress(Unreachable):
                 used = watcher.scheduler.efficiency(job).text
         cancel = f"It is still running. Stop it with: rlconsole cancel {view.name}:{job.id}"
+        reason = f" ({job.reason})" if job.is_waiting and job.reason else ""
         outcome.lines = [
-            (
-                "Job",
-                f"{view.name}:{job.id}, {job.state}" + f" ({job.reason})" * bool(job.is_waiting and job.reason),
-                "",
-            ),
+            ("Job", f"{view.name}:{job.id}, {job.state}{reason}", ""),
             ("Resources", ", ".join(filter(None, (job.partition, job.gpus and f"GPUs {job.gpus}", job.resources))), ""),
             ("Log", ", ".join(job.logs), ""),
             ("Efficiency", used, ""),
@@ -238,26 +254,29 @@ class Follower:
             outcome.line = report.line(found | {"task": found["task"] or outcome.plan.values.get("task") or None})
 
     def _keep_row(self, outcome: LaunchOutcome, view: ClusterView) -> None:
-        run, failure = outcome.run, outcome.gate.failure
+        run = outcome.run
+        failure = outcome.gate.failure
         if run and self._fleet.config.settings.ledger.path and not outcome.trouble:
             try:
                 ledger.settle(self._fleet, view, {run.key})
                 if failure and not run.has_ended:
                     ledger.note(self._fleet, view, run.key, f"{outcome.label}: {failure.headline}")
                 elif outcome.broken or outcome.unexpected:
-                    notes = [*(f"breaks {one.rule}" for one in outcome.broken), outcome.unexpected]
+                    notes = [*(f"breaks {violation.rule}" for violation in outcome.broken), outcome.unexpected]
                     ledger.note(self._fleet, view, run.key, "; ".join(filter(None, notes)))
             except UserError as error:
                 outcome.lines.append(("Ledger", f"Its row is behind: {error}", "warning"))
 
     def look(self) -> bool:
         """True once every run is decided."""
-        waiting = [one for one in self._outcomes if one.launch and not one.decided]
-        views = {name: self._view(name) for name in dict.fromkeys(one.plan.cluster for one in waiting)}
+        waiting = [outcome for outcome in self._outcomes if outcome.launch and not outcome.decided]
+        views = {name: self._view(name) for name in dict.fromkeys(outcome.plan.cluster for outcome in waiting)}
         for outcome in waiting:
-            launch, view, before = outcome.launch, views[outcome.plan.cluster], outcome.gate.verdict
+            launch = outcome.launch
+            view = views[outcome.plan.cluster]
+            before = outcome.gate.verdict
             assert launch
-            if isinstance(view.error, NeedsUser) and not self._voice.watched:
+            if isinstance(view.error, NeedsUser) and not self._progress.watched:
                 raise view.error
             run = next((run for run in view.runs if any(map(launch.made, run.jobs))), None)
             if run and view.complete:
@@ -266,23 +285,26 @@ class Follower:
                     self._keep_row(outcome, view)
             elif view.complete and not outcome.run and self._first_look + UNKNOWN_SECONDS < (view.polled_at or 0):
                 cause = f"{view.name} knows no job {launch.job}. Did the launcher submit to another cluster?"
-                outcome.decided, outcome.trouble = True, cause
+                outcome.decided = True
+                outcome.trouble = cause
             state = f"cannot be seen ({view.error.cause})" if view.error else outcome.run and outcome.state
             self._say(launch.id, f"{view.name}:{launch.job} {state}" if state else "")
-        return all(one.decided for one in self._outcomes)
+        return all(outcome.decided for outcome in self._outcomes)
 
 
-def start(fleet: Fleet, plans: Sequence[LaunchPlan], voice: ProgressCallbacks, outcomes: list[LaunchOutcome]) -> None:
+def start(
+    fleet: Fleet, plans: Sequence[LaunchPlan], progress: ProgressCallbacks, outcomes: list[LaunchOutcome]
+) -> None:
     """Each goes into `outcomes` as soon as it exists, so that an error in a later one loses none."""
     for plan in plans:
-        if voice.stop.is_set():
+        if progress.stop.is_set():
             raise Refused("launch", f"stopped after {len(outcomes)} of {len(plans)}")
         if plan.recipe.runs_on == "here":
-            outcomes.append(run_here(fleet, plan, voice))
+            outcomes.append(run_here(fleet, plan, progress))
             continue
-        sent = submit.submit(fleet, plan, voice)
+        sent = submit.submit(fleet, plan, progress)
         lines = [("Job", f"{plan.cluster}:{sent.launch.job}", "")]
         outcomes.append(LaunchOutcome(plan, sent.launch, lines=lines, trouble=sent.trouble))
-        voice.step(f"Submitted {plan.cluster}:{sent.launch.job}")
+        progress.step(f"Submitted {plan.cluster}:{sent.launch.job}")
         if sent.trouble and plan.needs_ledger and plan is not plans[-1]:
             raise Refused("launch", "the rest of the sweep is not launched without ledger rows", sent.trouble)

@@ -11,17 +11,27 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.config.files import BoundedLoader
 from rlconsole.launch.plan import PlannedLint, Violation
 from rlconsole.lint import demo_buffer, overrides, script
+from rlconsole.lint.finding import Finding
 
 MAX_BYTES = 16 << 20
 
 
+def _worded(finding: Finding) -> str:
+    said = f"{finding.rule}: {finding.message}"
+    return f"line {finding.line}: {said}" if finding.line else said
+
+
 def _of_text(lint: PlannedLint, text: str) -> list[str]:
     if lint.kind == "script":
-        return [f"line {one.line}: " * bool(one.line) + f"{one.rule}: {one.message}" for one in script.check(text)]
+        return [_worded(finding) for finding in script.check(text)]
     if lint.kind in ("absent", "present"):
-        return [lint.message] * (bool(re.search(lint.pattern, text)) == (lint.kind == "absent"))
+        is_present = bool(re.search(lint.pattern, text))
+        return [] if is_present == (lint.kind == "present") else [lint.message]
     try:
-        return [f"{one.rule}: {one.message}" for one in overrides.check(yaml.load(text, BoundedLoader), lint.words)]
+        return [
+            f"{finding.rule}: {finding.message}"
+            for finding in overrides.check(yaml.load(text, BoundedLoader), lint.words)
+        ]
     except (yaml.YAMLError, ValueError, RecursionError):
         return ["It is not valid YAML, or is past the limits in docs/limits.md."]
 
@@ -29,14 +39,14 @@ def _of_text(lint: PlannedLint, text: str) -> list[str]:
 def _messages(connection: Connection, lint: PlannedLint, path: str) -> list[str]:
     if lint.kind == "demo-buffer":
         try:
-            names = [posixpath.basename(one) for one in folders.matching(connection, [path], ".*", strict=True)]
+            names = [posixpath.basename(entry) for entry in folders.matching(connection, [path], ".*", strict=True)]
         except folders.ListingCut as error:
             return [f"It cannot be checked: {error.cause}."]
         wanted = [f"{path}/{name}" for name in (demo_buffer.METADATA, demo_buffer.INDEX)]
         texts = folders.texts(connection, wanted, MAX_BYTES, strict=True)
         metadata, index = map(texts.get, wanted)
         found = demo_buffer.check(metadata, index, names, ranks=lint.ranks, min_size=lint.min_size)
-        return [f"{one.rule}: {one.message}" for one in found]
+        return [f"{finding.rule}: {finding.message}" for finding in found]
     if lint.kind == "exists":
         return []
     if lint.kind == "missing":
@@ -63,6 +73,6 @@ def run(connection: Connection, lints: Iterable[PlannedLint], folder: str, *, st
 def of_texts(lints: Iterable[PlannedLint], texts: Mapping[str, str]) -> tuple[list[Violation], tuple[PlannedLint, ...]]:
     """What can be said from the scripts in hand, and the lints that remain."""
     lints = list(lints)
-    known = [one for one in lints if one.kind not in ("exists", "missing") and one.path in texts]
-    found = [Violation(one.name, message) for one in known for message in _of_text(one, texts[one.path])]
-    return found, tuple(one for one in lints if one not in known)
+    known = [lint for lint in lints if lint.kind not in ("exists", "missing") and lint.path in texts]
+    found = [Violation(lint.name, message) for lint in known for message in _of_text(lint, texts[lint.path])]
+    return found, tuple(lint for lint in lints if lint not in known)

@@ -41,7 +41,7 @@ def run(call: Call, each: Callable[[str], object], *, stop: threading.Event | No
         process = subprocess.Popen(
             list(map(_expanded, call.argv)),
             cwd=_expanded(call.folder) or None,
-            env={"PYTHONUNBUFFERED": "1", **os.environ, **{name: _expanded(one) for name, one in call.env.items()}},
+            env={"PYTHONUNBUFFERED": "1", **os.environ, **{name: _expanded(value) for name, value in call.env.items()}},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -75,5 +75,8 @@ def run(call: Call, each: Callable[[str], object], *, stop: threading.Event | No
         process.stdout.close()
         if process.poll() is None:
             with contextlib.suppress(ProcessLookupError):
-                process.terminate() if terminal else os.killpg(process.pid, signal.SIGTERM)
+                if terminal:
+                    process.terminate()
+                else:
+                    os.killpg(process.pid, signal.SIGTERM)
     return process.wait()

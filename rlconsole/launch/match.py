@@ -16,7 +16,8 @@ Row = tuple[str, str, str, bool | None]
 def _text(value: Any) -> str:
     """As a command line takes it."""
     if isinstance(value, list | tuple):
-        return f"({','.join(map(_text, value))}{',' * (len(value) == 1)})"
+        items = ",".join(map(_text, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float) and value.is_integer():
@@ -39,7 +40,9 @@ def _of(info: RunInfo, name: str) -> str:
 def taken(recipe: Recipe, info: RunInfo) -> dict[str, str]:
     if not any(key.matches for key in recipe.keys.values()):
         raise UserError("--match", f"{recipe.name} takes no value from another run", "Leave it out.")
-    found = {name: next(filter(None, (_of(info, one) for one in key.matches)), "") for name, key in recipe.keys.items()}
+    found = {
+        name: next(filter(None, (_of(info, alias) for alias in key.matches)), "") for name, key in recipe.keys.items()
+    }
     if not any(found.values()):
         raise UserError(info.name, f"its config has none of the keys of {recipe.name}", "Name a run of this trainer.")
     return {name: text for name, text in found.items() if text}
@@ -59,7 +62,8 @@ def effective(ours: Mapping[str, str], info: RunInfo) -> tuple[Row, ...]:
     """A value may go by several names, as `a|b`. The first that the run has counts."""
     rows = []
     for names, value in ours.items():
-        name, theirs = names.partition("|")[0], next(filter(None, (_of(info, one) for one in names.split("|"))), "")
+        name = names.partition("|")[0]
+        theirs = next(filter(None, (_of(info, alias) for alias in names.split("|"))), "")
         rows.append((name, value, theirs, _agree(name, value, theirs)))
     return tuple(rows)
 

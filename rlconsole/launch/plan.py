@@ -18,6 +18,8 @@ WANDB_RULE = "real-run-wandb"
 
 @dataclass(frozen=True)
 class LaunchRequest:
+    """What the user asked for: a recipe, and values for its keys."""
+
     recipe: str
     given: dict[str, str] = field(default_factory=dict)
     sweep: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -29,12 +31,16 @@ class LaunchRequest:
 
 @dataclass(frozen=True)
 class Violation:
+    """A rule that a launch breaks, or a warning about it."""
+
     rule: str
     message: str
 
 
 @dataclass(frozen=True)
 class Call:
+    """A command, with its folder and the variables that are set for it."""
+
     folder: str
     env: dict[str, str]
     argv: tuple[str, ...]
@@ -42,7 +48,8 @@ class Call:
     @property
     def text(self) -> str:
         words = [*(f"{name}={quoted(value)}" for name, value in self.env.items()), *map(quoted, self.argv)]
-        return f"cd {quoted(self.folder)} && " * (self.folder not in ("", ".")) + " ".join(words)
+        command = " ".join(words)
+        return command if self.folder in ("", ".") else f"cd {quoted(self.folder)} && {command}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,8 @@ class LocalGate:
 
 @dataclass(frozen=True)
 class PlannedLint:
+    """One of a recipe's lints, with the launch's values filled in."""
+
     name: str
     kind: str
     path: str
@@ -69,6 +78,8 @@ class PlannedLint:
 
 @dataclass(frozen=True)
 class CodeUpload:
+    """The checkouts that a launch depends on, and what of them is sent to the cluster."""
+
     trees: dict[str, tuple[Tree, list[str]]]
     """By their folder there, each with the uncommitted files that go along."""
     hashes: dict[str, str]
@@ -78,6 +89,8 @@ class CodeUpload:
 
 @dataclass(frozen=True)
 class LaunchPlan:
+    """One submission, with everything worked out that can be before it is confirmed."""
+
     id: str
     recipe: Recipe
     request: LaunchRequest
@@ -121,12 +134,12 @@ class LaunchPlan:
 
     @property
     def violations(self) -> list[Violation]:
-        return [one for one in self.broken if one.rule not in self.request.waive]
+        return [violation for violation in self.broken if violation.rule not in self.request.waive]
 
     @property
     def waived(self) -> list[Violation]:
-        gates = [Violation(one.name, "It is not run.") for one in self.gates]
-        return [one for one in (*self.broken, *gates) if one.rule in self.request.waive]
+        gates = [Violation(gate.name, "It is not run.") for gate in self.gates]
+        return [violation for violation in (*self.broken, *gates) if violation.rule in self.request.waive]
 
     @property
     def where(self) -> str:
@@ -143,16 +156,18 @@ class LaunchPlan:
         code = self.code
         lines = [("Code", f"{tree.path}: {tree.state}", "") for tree, _ in code.trees.values()]
         if code.sync_to:
-            sent = [f"{name}/{one}" for name, (_, intended) in code.trees.items() for one in intended]
-            what = ", ".join(["what is committed"] * (not code.shared) + sent) or "nothing"
+            sent = [f"{name}/{path}" for name, (_, intended) in code.trees.items() for path in intended]
+            if not code.shared:
+                sent.insert(0, "what is committed")
+            what = ", ".join(sent) or "nothing"
             lines.append(("Sent", f"{what}, to {code.sync_to}", ""))
         return lines + [("Sent", f"the script, to {path}", "") for path in self.files if path != self.generated]
 
     def to_paste(self) -> list[str]:
         """Shell lines, with what is not to be run as comments."""
         lines = [f"# {label}: {text}" for label, text, _ in self.origins()]
-        if gates := [one for one in self.gates if one.name not in self.request.waive]:
-            lines += ["# First, here:", *(f"({one.call.text})" for one in gates)]
+        if gates := [gate for gate in self.gates if gate.name not in self.request.waive]:
+            lines += ["# First, here:", *(f"({gate.call.text})" for gate in gates)]
         lines.append(f"# {self.where[0].upper()}{self.where[1:]}:")
         lines += [f"mkdir -p {quoted(folder)}" for folder in self.folders]
         if self.script:
@@ -167,9 +182,9 @@ def question(plans: Sequence[LaunchPlan]) -> str:
 
 def findings(plans: Sequence[LaunchPlan]) -> list[tuple[str, Violation]]:
     """Each `violation`, `waived` and `warning` once, however many runs of a sweep have it."""
-    found = [("violation", one) for plan in plans for one in plan.violations]
-    found += [("waived", one) for plan in plans for one in plan.waived]
+    found = [("violation", violation) for plan in plans for violation in plan.violations]
+    found += [("waived", violation) for plan in plans for violation in plan.waived]
     for plan in (plan for plan in plans if plan.runs > 1):
         said = f"It is an array of {plan.runs} runs, tasks {plan.array}. Only the start of one is followed."
         found.append(("warning", Violation(arrays.KEY, said)))
-    return list(dict.fromkeys([*found, *(("warning", one) for plan in plans for one in plan.warnings)]))
+    return list(dict.fromkeys([*found, *(("warning", violation) for plan in plans for violation in plan.warnings)]))

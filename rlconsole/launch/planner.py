@@ -40,7 +40,8 @@ MAX_SCRIPT = 4 << 20
 SWEEP_DAYS = 7
 _INCIDENTAL = ("cluster", "retries", "finalists", "name", "output", "workspace", "gpu", "partition")
 """Keys that do not make a run another experiment."""
-PLAIN_VALUES, UNDECIDED = "plain-values", "undecided-launch"
+PLAIN_VALUES = "plain-values"
+UNDECIDED = "undecided-launch"
 _SYNTAX = re.compile(r"""[;&|<>`$'"\\]""")
 
 
@@ -66,8 +67,10 @@ def _rules(recipe: Recipe, look: Values) -> Iterator[tuple[bool, Violation]]:
             yield rule.prefer, Violation(name, phrases.fill(rule.message, look))
     for name, key in recipe.keys.items():
         # They are quoted here, but a launcher goes on to write them into an ssh command and a batch script.
-        words = shlex.split(look(name)) if key.type == "words" else [look(name)] * (key.type == "text")
-        if recipe.runs_on == "launcher" and any(_SYNTAX.search(one) and one in look("command") for one in words):
+        if key.type not in ("words", "text"):
+            continue
+        words = shlex.split(look(name)) if key.type == "words" else [look(name)]
+        if recipe.runs_on == "launcher" and any(_SYNTAX.search(word) and word in look("command") for word in words):
             yield False, Violation(PLAIN_VALUES, f"{name} holds shell syntax, which the launcher may pass to a shell.")
 
 
@@ -89,7 +92,9 @@ def _wandb(recipe: Recipe, request: LaunchRequest, look: Values) -> Literal["nee
 
 def _lints(described: Mapping[str, recipes.RecipeLint], look: Values) -> Iterator[PlannedLint]:
     for name, lint in described.items():
-        ranks, least = (int(phrases.amount(phrases.first(one, look)) or 1) for one in (lint.ranks, lint.min_size))
+        ranks, least = (
+            int(phrases.amount(phrases.first(entries, look)) or 1) for entries in (lint.ranks, lint.min_size)
+        )
         if path := phrases.first(lint.path, look):
             words = tuple(phrases.words(lint.words, look))
             yield PlannedLint(
@@ -101,7 +106,8 @@ class LaunchPlanner:
     """Keeps one id, and what it has read, for as long as a form is being filled in."""
 
     def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._config = fleet, fleet.config
+        self._fleet = fleet
+        self._config = fleet.config
         self._id = f"{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}"
         self.recipe: Callable[[str], Recipe] = functools.cache(functools.partial(load_recipe, fleet.config.folder))
         self._tree = functools.lru_cache(8)(trees.read)
@@ -117,7 +123,7 @@ class LaunchPlanner:
         if both := next((name for name in request.sweep if name in request.given), None):
             raise UserError(both, "it has a value and is swept too", "Give it one way.")
         axes = {
-            name: list(dict.fromkeys(checked(recipe, {name: one})[name] for one in values))
+            name: list(dict.fromkeys(checked(recipe, {name: value})[name] for value in values))
             for name, values in request.sweep.items()
         }
         grid = list(itertools.islice(itertools.product(*axes.values()), MAX_RUNS + 1))
@@ -126,10 +132,10 @@ class LaunchPlanner:
         info = self._matched(request.match) if request.match else None
         given = checked(recipe, (match.taken(recipe, info) if info else {}) | request.given)
         runs = [given | dict(zip(axes, point, strict=True)) for point in grid]
-        ids = [self._id + f"-{number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
+        ids = [self._id] if len(runs) == 1 else [f"{self._id}-{number}" for number in range(1, len(runs) + 1)]
         looks: list[Values] = []
-        looks += [self._values(recipe, one, ident, looks) for one, ident in zip(runs, ids, strict=True)]
-        plans = [self._plan(recipe, request, one, look, info) for one, look in zip(runs, looks, strict=True)]
+        looks += [self._values(recipe, run, ident, looks) for run, ident in zip(runs, ids, strict=True)]
+        plans = [self._plan(recipe, request, run, look, info) for run, look in zip(runs, looks, strict=True)]
         related = tuple(self._with_earlier(recipe, runs[0], looks))
         plans = [replace(plan, warnings=plan.warnings + related) for plan in plans]
         if len({plan.checkpoints for plan in plans if plan.checkpoints}) == 1 < len(plans):
@@ -141,11 +147,14 @@ class LaunchPlanner:
     def _with_earlier(self, recipe: Recipe, given: dict[str, str], looks: list[Values]) -> Iterator[Violation]:
         """A sweep is often launched one run at a time. That these belong together is a guess, so it only warns."""
         since = time.time() - SWEEP_DAYS * 86400
-        recent = [one for one in self._launches() if one.recipe == recipe.name and one.job and one.at > since]
+        recent = [
+            launch for launch in self._launches() if launch.recipe == recipe.name and launch.job and launch.at > since
+        ]
         for name, rule in recipe.rules.items():
             if not rule.across or any(_breaks(rule, look) for look in looks):
                 continue
-            jobs, sweep = [], list(looks)
+            jobs = []
+            sweep = list(looks)
             for launch in recent:
                 keys = {*given, *launch.given} - {*rule.across, *_INCIDENTAL}
                 with contextlib.suppress(UserError):  # the recipe may have changed since
@@ -159,10 +168,12 @@ class LaunchPlanner:
 
     def _cluster(self, recipe: Recipe, name: str, *, named: bool) -> ClusterConfig | None:
         """A recipe's own default gives way to the only cluster that fits. A plain host is never a guess for Slurm."""
-        clusters = {one.name: one for one in self._config.clusters}
+        clusters = {cluster.name: cluster for cluster in self._config.clusters}
         if name in clusters or named or recipe.runs_on == "here":
             return clusters.get(name)
-        fitting = [one for one in clusters.values() if (one.scheduler == "none") == (recipe.hosts == "plain")]
+        fitting = [
+            cluster for cluster in clusters.values() if (cluster.scheduler == "none") == (recipe.hosts == "plain")
+        ]
         return fitting[0] if len(fitting) == 1 else None
 
     def _values(self, recipe: Recipe, given: Mapping[str, str], ident: str, sweep: Sequence[Values]) -> Values:
@@ -172,9 +183,10 @@ class LaunchPlanner:
         asked = look.own("cluster")
         cluster = self._cluster(recipe, asked, named="cluster" in chosen)
         here = bool(cluster.is_local if cluster else not self._config.clusters and recipe.hosts == "any")
+        plain = cluster.scheduler == "none" if cluster else recipe.hosts == "plain"
 
         def across(name: str) -> list[str]:
-            return list(dict.fromkeys(one(name) for one in sweep))
+            return list(dict.fromkeys(member(name) for member in sweep))
 
         def text_of(name: str) -> str:
             return "" if (path := look.own(name)).startswith(REMOTE) or not path else _script_text(path)
@@ -191,8 +203,8 @@ class LaunchPlanner:
 
         facts |= {
             "cluster": lambda: cluster.name if cluster else asked,
-            "cluster.here": lambda: "yes" * here,
-            "cluster.plain": lambda: "yes" * (cluster.scheduler == "none" if cluster else recipe.hosts == "plain"),
+            "cluster.here": lambda: "yes" if here else "",
+            "cluster.plain": lambda: "yes" if plain else "",
             "job_script": lambda: phrases.first(recipe.script_path, look),
             "command": lambda: " ".join(phrases.words(recipe.command, look)),
             "changed.python": changed_python,
@@ -205,19 +217,22 @@ class LaunchPlanner:
         return look
 
     def _code(self, recipe: Recipe, look: Values) -> CodeUpload:
-        code, found = recipe.code, {}
+        code = recipe.code
+        found = {}
         hashes: dict[str, str] = {}
-        wanted, compared = phrases.words(code.files, look), phrases.words(code.compare, look)
-        sync_to, shared = phrases.first(code.sync_to, look), bool(code.shared) and phrases.holds(code.shared, look)
+        wanted = phrases.words(code.files, look)
+        compared = phrases.words(code.compare, look)
+        sync_to = phrases.first(code.sync_to, look)
+        shared = bool(code.shared) and phrases.holds(code.shared, look)
         for prefix, entries in code.trees.items():
             tree = self._tree(os.path.abspath(os.path.expanduser(phrases.first(entries, look))))
             found[prefix] = tree, tree.intended(prefix, wanted)
             # A clean checkout is known by the files of its last commit.
             committed = [name for name in tree.last_commit if name not in tree.modified and not shared]
             names = trees.matching(found[prefix][1], compared) or trees.matching(committed, compared)
-            hashes |= {posixpath.normpath(f"{prefix}/{name}"): one for name, one in tree.hashes(names).items()}
-        dirty = [one for prefix, (_, names) in found.items() for name in names for one in (name, f"{prefix}/{name}")]
-        if sync_to and (idle := next((one for one in wanted if not trees.matching(dirty, [one])), None)):
+            hashes |= {posixpath.normpath(f"{prefix}/{name}"): digest for name, digest in tree.hashes(names).items()}
+        dirty = [path for prefix, (_, names) in found.items() for name in names for path in (name, f"{prefix}/{name}")]
+        if sync_to and (idle := next((pattern for pattern in wanted if not trees.matching(dirty, [pattern])), None)):
             raise UserError(idle, "no uncommitted file matches it", "Check it against 'git status'.")
         return CodeUpload(found, hashes, sync_to, shared)
 
@@ -253,11 +268,14 @@ class LaunchPlanner:
         if missing := next((name for name, key in recipe.keys.items() if key.required and not look(name)), None):
             raise UserError(recipe.name, f"it needs {missing}=", recipe.keys[missing].about)
         program, condition = phrases.parts(recipe.command[0] if recipe.command else "")
-        if phrases.holds(condition, look) and (gap := next((n for n in phrases.names(program) if not look(n)), None)):
+        if phrases.holds(condition, look) and (
+            gap := next((key for key in phrases.names(program) if not look(key)), None)
+        ):
             raise UserError(recipe.name, f"it needs {gap}=", "Give it a value, or leave it out for its default.")
         if not (argv := tuple(phrases.words(recipe.command, look))):
             raise UserError(recipe.name, "these values leave its command empty", "Give the keys that it names.")
-        judged, code = list(_rules(recipe, look)), self._code(recipe, look)
+        judged = list(_rules(recipe, look))
+        code = self._code(recipe, look)
         texts, written = self._files(recipe, look)
         scripts = [path for path in (look("job_script"), look("script")) if path]
         if (tasks := given.get(arrays.KEY)) and arrays.KEY not in recipe.keys:
@@ -265,12 +283,13 @@ class LaunchPlanner:
         script = next((texts[word] for word in argv if word in texts), "")
         linted, unlinted = lints.of_texts(_lints(recipe.lints, look), texts)
         comparison = match.compared(recipe, info, look) if info else ()
-        warnings = [one for warns, one in judged if warns]
+        warnings = [violation for warns, violation in judged if warns]
         unused = (name for name in given if name not in (*recipe.keys, arrays.KEY) and not name.startswith("env."))
         warnings += [Violation("unused-key", f"{recipe.name} has no use for {name}.") for name in unused]
         for tree, intended in code.trees.values():
             if left := [name for name in (*tree.modified, *tree.untracked) if name not in intended]:
-                said = f"{tree.path}: {', '.join(left[:3])}{' and more' * (len(left) > 3)} will not be sent."
+                more = " and more" if len(left) > 3 else ""
+                said = f"{tree.path}: {', '.join(left[:3])}{more} will not be sent."
                 warnings.append(Violation("files-left", f"{said} Name what is meant with files=."))
         for name, ours, theirs, _ in (row for row in comparison if row[3] is False):
             warnings.append(Violation("mismatch", f"{name} is {ours} here, and {theirs} in {request.match}."))
@@ -305,7 +324,7 @@ class LaunchPlanner:
             basis=hash_of((recipe, commits, code.hashes, own_scripts)),
             effective=match.expected(recipe, look),
             comparison=comparison,
-            broken=(*(one for warns, one in judged if not warns), *linted),
+            broken=(*(violation for warns, violation in judged if not warns), *linted),
             warnings=tuple(warnings),
             array=arrays.tasks_of(argv, scripts, look("env.SBATCH_ARRAY_INX"), script),
             folders=tuple(phrases.words(recipe.makes, look)),

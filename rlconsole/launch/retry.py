@@ -22,9 +22,11 @@ STALE_SECONDS = 86400
 
 def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
     job_control.check_writable(fleet)
-    launches, launch = Launches(fleet.config), again.launch_for(fleet, run)
+    launches = Launches(fleet.config)
+    launch = again.launch_for(fleet, run)
     if launch is None:
-        plan, job = LaunchPlanner(fleet).plans(again.request_for(fleet, view, run, "same"))[0], run.jobs[-1]
+        plan = LaunchPlanner(fleet).plans(again.request_for(fleet, view, run, "same"))[0]
+        job = run.jobs[-1]
         launch = replace(submit.record_of(fleet, plan), job=job.base_id, name=job.name, at=job.first_submitted)
     launch = launch.for_task(run.jobs[-1])
     if launches.path(launch, "retried").exists():
@@ -38,7 +40,8 @@ def allow(fleet: Fleet, view: ClusterView, run: Run, count: int) -> None:
 
 
 def _again(fleet: Fleet, view: ClusterView, run: Run, launch: Launch) -> str:
-    planner, request = LaunchPlanner(fleet), again.request_for(fleet, view, run, "same")
+    planner = LaunchPlanner(fleet)
+    request = again.request_for(fleet, view, run, "same")
     request = replace(request, given=request.given | {"retries": str(launch.retries - 1)}, waive=launch.waived)
     plan = planner.plans(request)[0]
     if plan.basis != launch.basis:
@@ -54,8 +57,11 @@ def _again(fleet: Fleet, view: ClusterView, run: Run, launch: Launch) -> str:
 
 
 class Retries:
+    """When called, submits again each ended run that is due a retry."""
+
     def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._launches = fleet, Launches(fleet.config)
+        self._fleet = fleet
+        self._launches = Launches(fleet.config)
 
     def _claim(self, launch: Launch) -> bool:
         """Creating a file is atomic on NFS too. The claim is never given back: a lost retry beats a double one."""
@@ -66,11 +72,13 @@ class Retries:
         return True
 
     def __call__(self) -> None:
-        fleet, settings = self._fleet, self._fleet.config.settings.launch
+        fleet = self._fleet
+        settings = self._fleet.config.settings.launch
         for view in [view for view in fleet.views.values() if view.complete and not fleet.config.read_only]:
             now = time.time() + view.clock_offset
             for run in view.runs:
-                failure, last = run.gate.failure, run.attempts[-1]
+                failure = run.gate.failure
+                last = run.attempts[-1]
                 if not (run.has_ended and failure and failure.cause in settings.retry_causes and run.attempt is last):
                     continue
                 # Slurm may itself requeue a job that has just shown NODE_FAIL or PREEMPTED.

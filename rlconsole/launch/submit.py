@@ -31,6 +31,8 @@ _LOST = re.compile(r"(?i)timed out|connection (closed|reset|lost)|closed by remo
 
 @dataclass(frozen=True)
 class Submitted:
+    """A launch whose job exists."""
+
     launch: Launch
     trouble: str = ""
     """Set if the job is there and its ledger row is not."""
@@ -49,7 +51,7 @@ def announce(fleet: Fleet, plan: LaunchPlan) -> None:
         raise Refused(plan.violations[0].rule, plan.violations[0].message)
     first_ledger.start(fleet)
     try:
-        for rule in dict.fromkeys(one.rule for one in plan.waived):
+        for rule in dict.fromkeys(violation.rule for violation in plan.waived):
             log(fleet, plan, "ok", argv=("waive", rule, "for", plan.recipe.name, plan.id))
         log(fleet, plan, "sent")
     except OSError as error:
@@ -57,7 +59,8 @@ def announce(fleet: Fleet, plan: LaunchPlan) -> None:
 
 
 def note_for(launch_id: str, recipe: str, waived: tuple[str, ...]) -> str:
-    return f"{recipe} {launch_id}" + f", waived {' '.join(waived)}" * bool(waived)
+    note = f"{recipe} {launch_id}"
+    return f"{note}, waived {' '.join(waived)}" if waived else note
 
 
 def record_of(fleet: Fleet, plan: LaunchPlan) -> Launch:
@@ -68,7 +71,7 @@ def record_of(fleet: Fleet, plan: LaunchPlan) -> Launch:
         cluster=watcher.config.identity,
         at=time.time() + watcher.scheduler.clock_offset,
         given=plan.given,
-        waived=tuple(dict.fromkeys(one.rule for one in plan.waived)),
+        waived=tuple(dict.fromkeys(violation.rule for violation in plan.waived)),
         command=plan.call.text,
         name=plan.name,
         contract=plan.contract,
@@ -84,10 +87,14 @@ def record_of(fleet: Fleet, plan: LaunchPlan) -> Launch:
 
 
 class _Submission:
-    def __init__(self, fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> None:
-        self.fleet, self.plan, self.voice = fleet, plan, voice
-        self.watcher, self.launches = fleet.watchers[plan.cluster], Launches(fleet.config)
-        self.connection, self.scheduler = self.watcher.connection, self.watcher.scheduler
+    def __init__(self, fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> None:
+        self.fleet = fleet
+        self.plan = plan
+        self.progress = progress
+        self.watcher = fleet.watchers[plan.cluster]
+        self.launches = Launches(fleet.config)
+        self.connection = self.watcher.connection
+        self.scheduler = self.watcher.scheduler
         self._may_be_late = False
         """sbatch was started and no job was found. The record stays, so that the next try looks again."""
 
@@ -99,7 +106,8 @@ class _Submission:
         jobs = self.scheduler.queue()
         if self._now() - launch.at > LATE_SECONDS:  # squeue forgets
             jobs += self.scheduler.history(self._now() - launch.at + 60)
-        others, plan = self.launches.on(self.watcher.config), self.plan
+        others = self.launches.on(self.watcher.config)
+        plan = self.plan
         script = posixpath.basename(plan.values.get("script", ""))
 
         def fits(job: Job) -> bool:
@@ -117,14 +125,16 @@ class _Submission:
 
     def _find_out(self, launch: Launch, printed: str = "") -> str:
         """The job's id, or nothing if there is surely none."""
-        deadline, looks = time.monotonic() + self.fleet.config.settings.launch.reconnect_seconds, 0
+        deadline = time.monotonic() + self.fleet.config.settings.launch.reconnect_seconds
+        looks = 0
         fix = "Launch it again with the same keys: that looks first, and does not submit twice."
         while True:
             try:
                 self.connection.retry()
-                found, looks = self._candidates(launch), looks + 1
+                found = self._candidates(launch)
+                looks += 1
             except Unreachable as error:
-                if isinstance(error, NeedsUser) or time.monotonic() > deadline or self.voice.stop.is_set():
+                if isinstance(error, NeedsUser) or time.monotonic() > deadline or self.progress.stop.is_set():
                     cause = f"it is not known whether the job was submitted ({error.cause})"
                     raise Unreachable(self.plan.cluster, cause, fix) from None
             else:
@@ -138,15 +148,18 @@ class _Submission:
             time.sleep(LOOK_AGAIN_SECONDS)
 
     def _start_on_host(self) -> str:
-        call, expand, deadline = self.plan.call, self.connection.expand, time.monotonic()
+        call = self.plan.call
+        expand = self.connection.expand
+        began = time.monotonic()
         name = self.plan.name or posixpath.basename(self.plan.values.get("script", "")) or self.plan.recipe.name
-        argv, env = list(map(expand, call.argv)), {key: expand(value) for key, value in call.env.items()}
+        argv = list(map(expand, call.argv))
+        env = {key: expand(value) for key, value in call.env.items()}
         while True:
             try:  # the same id starts nothing a second time
                 log_name = f"{self.plan.recipe.name}-{self.plan.id}.log"
                 return host.start(self.connection, name, expand(call.folder or "~"), argv, env, log_name, self.plan.id)
             except Unreachable as error:
-                waited = time.monotonic() - deadline
+                waited = time.monotonic() - began
                 if isinstance(error, NeedsUser) or waited > self.fleet.config.settings.launch.reconnect_seconds:
                     raise
                 time.sleep(LOOK_AGAIN_SECONDS)
@@ -154,19 +167,20 @@ class _Submission:
 
     def _send(self) -> tuple[str, int, list[str]]:
         """The job's id if one was printed, the exit status, and the last lines."""
-        plan, expand = self.plan, self.connection.expand
+        plan = self.plan
+        expand = self.connection.expand
         tail: deque[str] = deque(maxlen=8)
         found = {"job": "", "log": ""}
 
         def hear(line: str) -> None:
             tail.append(line)
-            self.voice.output(line)
+            self.progress.output(line)
             for name, pattern in (("job", plan.recipe.job_pattern), ("log", plan.recipe.log_pattern)):
                 if pattern and (match := re.search(pattern, line.strip())):
                     found[name] = match[1]
 
         if plan.recipe.runs_on == "launcher":
-            status = local.run(plan.call, hear, stop=None, terminal=self.voice.terminal)
+            status = local.run(plan.call, hear, stop=None, terminal=self.progress.terminal)
             if plan.plain and found["job"].isdecimal():
                 gpus = int(plan.values["gpus"]) if plan.values.get("gpus") else None
                 name = plan.name or plan.values.get("task") or plan.recipe.name
@@ -179,21 +193,24 @@ class _Submission:
         argv += map(expand, plan.call.argv)
         reply = self.connection.call("run", argv=argv, repeatable=False, seconds=SBATCH_SECONDS)
         for line in f"{reply['out']}\n{reply['err']}".splitlines():
-            hear(line) if line.strip() else None
+            if line.strip():
+                hear(line)
         return found["job"] or parsable_id(reply["out"]), reply["status"], list(tail)
 
     def _submit(self, launch: Launch) -> str:
         try:
             job, status, tail = self._send()
         except Unreachable as error:
-            job, status, tail = "", 255, [error.cause]
+            job = ""
+            status = 255
+            tail = [error.cause]
         said = " ".join([line for line in tail if line.startswith("sbatch:")] or tail[-3:])[-600:]
         if job and (self.plan.plain or (status == 0 and job not in launch.before)):
             return job
         # A launcher that failed may have named some old job, or have failed after sbatch.
         if not job and status not in (0, 255) and status > 0 and not _LOST.search(" ".join(tail)):
             raise Refused(self.plan.cluster, f"the submission was refused: {said or f'exit status {status}'}")
-        self.voice.step("No job id came back. Asking whether the job exists")
+        self.progress.step("No job id came back. Asking whether the job exists")
         if job := self._find_out(self.launches.save(replace(launch, until=self._now() + LATE_SECONDS)), job):
             return job
         self._may_be_late = self.plan.recipe.runs_on == "cluster" or said.startswith("sbatch:")
@@ -204,9 +221,9 @@ class _Submission:
         for other in self.launches.all():
             # The keys name the cluster. Its settings may have been edited since, to get it to answer.
             if not other.job and (other.recipe, other.given) == (launch.recipe, launch.given):
-                self.voice.step("An earlier launch like this was cut off. Asking whether its job exists")
+                self.progress.step("An earlier launch like this was cut off. Asking whether its job exists")
                 if UNDECIDED not in self.plan.request.waive and (job := self._find_out(other)):
-                    self.voice.step(f"It is job {job}, so nothing is submitted")
+                    self.progress.step(f"It is job {job}, so nothing is submitted")
                     return replace(other, job=job, cluster=launch.cluster)
                 self.launches.path(other).unlink(missing_ok=True)
         return None
@@ -215,7 +232,7 @@ class _Submission:
         """A new job under an old name continues the run, and one run cannot have two rows."""
         launched = self.launches.on(self.watcher.config)
         if self.fleet.config.settings.ledger.path and (launched.own or launched.possible or self.plan.request.follows):
-            view = self.fleet.views[self.plan.cluster] if self.voice.watched else self.watcher.refresh()
+            view = self.fleet.views[self.plan.cluster] if self.progress.watched else self.watcher.refresh()
             ended = (run for run in view.runs if run.has_ended and view.complete)
             keys = {run.key for run in ended if run.key == self.plan.request.follows or launched.of_job(run.lead)}
             with contextlib.suppress(UserError):
@@ -227,7 +244,7 @@ class _Submission:
         announce(self.fleet, plan)
         try:
             if plan.code.sync_to:
-                self.voice.step(f"Sending the code to {plan.code.sync_to}")
+                self.progress.step(f"Sending the code to {plan.code.sync_to}")
                 workspace.sync(self.connection, plan.code)
             for folder in map(self.connection.expand, plan.folders):
                 if (made := self.scheduler.run(["mkdir", "-p", "--", folder])).failed:
@@ -236,7 +253,7 @@ class _Submission:
                 write_new(self.connection, path, text, private=path != plan.generated)
             before = tuple({job.base_id for job in self.scheduler.queue()})
             launch = replace(launch, at=self._now(), before=before, until=self._now() + LAUNCHER_SECONDS)
-            self.voice.step(f"Submitting to {plan.cluster}")
+            self.progress.step(f"Submitting to {plan.cluster}")
             launch = replace(launch, job=self._submit(self.launches.save(launch)))
         except UserError as error:
             if not (isinstance(error, Unreachable) or self._may_be_late):
@@ -253,7 +270,9 @@ class _Submission:
     def run(self) -> Submitted:
         job_control.check_writable(self.fleet)
         self.connection.retry()
-        plan, launch, troubles = self.plan, record_of(self.fleet, self.plan), []
+        plan = self.plan
+        launch = record_of(self.fleet, self.plan)
+        troubles = []
         launch = replace(self._earlier(launch) or self._new(launch), before=(), until=0)
         try:
             self.launches.save(launch)
@@ -269,5 +288,5 @@ class _Submission:
         return Submitted(launch, " ".join(troubles))
 
 
-def submit(fleet: Fleet, plan: LaunchPlan, voice: ProgressCallbacks) -> Submitted:
-    return _Submission(fleet, plan, voice).run()
+def submit(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> Submitted:
+    return _Submission(fleet, plan, progress).run()

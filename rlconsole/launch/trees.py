@@ -18,6 +18,8 @@ MAX_COMPARED = 2000
 
 @dataclass(frozen=True)
 class Tree:
+    """The state of a git checkout on this machine."""
+
     path: str
     problem: str = ""
     branch: str = ""
@@ -74,9 +76,8 @@ def read(path: str) -> Tree:
     if not os.path.isdir(path):
         return Tree(path, "no such folder")
     try:
-        inside, commit, branch = _git(path, "rev-parse", "--show-prefix", "HEAD", "--abbrev-ref", "HEAD").split(b"\n")[
-            :3
-        ]
+        printed = _git(path, "rev-parse", "--show-prefix", "HEAD", "--abbrev-ref", "HEAD")
+        inside, commit, branch = printed.split(b"\n")[:3]
         if inside:
             return Tree(path, "not the top of a git checkout")
         return Tree(
@@ -100,9 +101,10 @@ def archive(file: IO[bytes], trees: Mapping[str, tuple[Tree, list[str]]], *, who
             try:
                 if whole:
                     with tarfile.open(fileobj=io.BytesIO(_git(tree.path, "archive", tree.commit))) as committed:
-                        for member in (one for one in committed if one.name not in intended):
+                        for member in (entry for entry in committed if entry.name not in intended):
                             content = committed.extractfile(member) if member.isfile() else None
-                            member.name, member.pax_headers = f"{prefix}/{member.name}", {}
+                            member.name = f"{prefix}/{member.name}"
+                            member.pax_headers = {}
                             out.addfile(member, content)
                 for name in intended:
                     if os.path.lexists(path := os.path.join(tree.path, name)):

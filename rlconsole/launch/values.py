@@ -112,7 +112,9 @@ class Values:
     """Each is worked out when it is first asked for, since a default may depend on other keys."""
 
     def __init__(self, recipe: Recipe, chosen: Mapping[str, str], facts: Mapping[str, Callable[[], str]]) -> None:
-        self._recipe, self._chosen, self._facts = recipe, chosen, facts
+        self._recipe = recipe
+        self._chosen = chosen
+        self._facts = facts
         self._known: dict[str, str] = {}
         self._asked: set[str] = set()
 

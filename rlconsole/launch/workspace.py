@@ -26,23 +26,25 @@ def _refuse_dirty(connection: Connection, folder: str, tree: trees.Tree, names: 
     if reply["status"]:
         raise Refused(where, f"git cannot read it ({reply['err'].strip()[:200]})", "Check workspace=.")
     dirty = [entry[3:] for entry in reply["out"].split("\0") if entry[3:] in names]
-    here, there = tree.hashes(dirty), hashes_there(connection, folder, dirty)
+    here = tree.hashes(dirty)
+    there = hashes_there(connection, folder, dirty)
     if other := [name for name in dirty if here.get(name) != there[name]]:
         fix = "Commit or move them there, or leave them out with files=."
         raise Refused(where, f"it has changes of its own in {', '.join(other[:3])}, so nothing was sent", fix)
 
 
 def sync(connection: Connection, code: CodeUpload) -> None:
-    folder, name = connection.expand(code.sync_to), connection.config.name
+    folder = connection.expand(code.sync_to)
+    name = connection.config.name
     if code.shared:
         for prefix, (tree, names) in code.trees.items():
-            if gone := [one for one in names if not os.path.lexists(os.path.join(tree.path, one))]:
+            if gone := [path for path in names if not os.path.lexists(os.path.join(tree.path, path))]:
                 raise Refused(
                     gone[0], "it is deleted here, and a launch deletes nothing there", "Leave it out of files=."
                 )
             if names:
                 _refuse_dirty(connection, posixpath.join(folder, prefix), tree, names)
-    elif any(not connection.call("run", argv=["test", "-e", f"{folder}/{one}"])["status"] for one in code.trees):
+    elif any(not connection.call("run", argv=["test", "-e", f"{folder}/{prefix}"])["status"] for prefix in code.trees):
         fix = "Name a new folder, or pass shared=yes to send only the changed files into it."
         raise Refused(f"{name}:{folder}", "it already holds code, so it is no isolated workspace", fix)
     with tempfile.TemporaryFile() as file:

@@ -26,9 +26,11 @@ def file_name(change: Change) -> str:
 
 
 def _outcome(run: Run) -> dict[str, object]:
-    attempt, gate = run.attempt, run.gate
+    attempt = run.attempt
+    gate = run.gate
     unseen = "unknown: " + attempt.blind_spot if attempt.blind_spot and gate.verdict is None else "there was no W&B run"
-    phase = "training" if gate.verdict == "verified" else f"startup, after {gate.stage}" if gate.stage else "startup"
+    startup = f"startup, after {gate.stage}" if gate.stage else "startup"
+    phase = "training" if gate.verdict == "verified" else startup
     return {
         "Cluster": run.cluster,
         "Trainer": attempt.facts.trainer,
@@ -50,7 +52,8 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def record(change: Change, metrics: Mapping[str, float]) -> list[str]:
-    run, row = change.run, change.row
+    run = change.run
+    row = change.row
     assert row
     facts: dict[str, object] = {"Label": change.label, **(_outcome(run) if run else {"Evidence": change.evidence})}
     lines = [f"# {inert(change.name or change.job or 'A run')}", ""]

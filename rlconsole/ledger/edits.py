@@ -16,11 +16,10 @@ LATEST_TITLES = ["Condition", "Checkpoint", "run_name", "Benchmark"]
 
 def _new_table(document: Document, titles: Sequence[str], heading: str) -> MarkdownTable:
     last = len(document.lines) - 1
-    opening = (
-        [f"# {heading}", ""]
-        if not document.original and not document.edits
-        else [""] * bool(document.lines[last].strip() or last in document.edits)
-    )
+    if not document.original and not document.edits:
+        opening = [f"# {heading}", ""]
+    else:
+        opening = [""] if document.lines[last].strip() or last in document.edits else []
     document.insert_after(last, *opening, row_text(titles), "|---" * len(titles) + "|")
     return MarkdownTable(last, list(titles), range(last + 1, last + 1))
 
@@ -42,7 +41,8 @@ class _Done:
     """`done.md`, which may have other columns than `running.md`, or no table at all."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._document, self._titles = ledger.done.unedited(), ledger.place.settings.columns
+        self._document = ledger.done.unedited()
+        self._titles = ledger.place.settings.columns
         found = sheets(self._document, self._titles)
         self._there = {self._identity(row) for row in rows(self._document, found)}
         self._added: list[tuple[Sheet, list[str]]] = [(sheet, []) for sheet in found]
@@ -75,7 +75,8 @@ class _Done:
         return self._added[-1]
 
     def add(self, change: Change, *, resumed: bool) -> None:
-        row, label = change.row, inert(change.label)
+        row = change.row
+        label = inert(change.label)
         assert row
         sheet, lines = self._place_for(row)
         cells = {name: row[name] for name in row.sheet.columns} | change.cells
@@ -109,7 +110,9 @@ def apply(
     ledger: Ledger, changes: Iterable[Change], metrics: Callable[[Change], Mapping[str, float]]
 ) -> list[Document]:
     """Archive records, then `done.md`, then `running.md`: a kill in between leaves a row twice, never not at all."""
-    running, done, records = ledger.running.unedited(), _Done(ledger), []
+    running = ledger.running.unedited()
+    done = _Done(ledger)
+    records = []
     home = next((sheet for sheet in ledger.sheets if "state" in sheet.columns), ledger.sheets[0])
     for change in sorted(changes, key=lambda change: change.action == "add"):
         if change.row is None:
@@ -129,7 +132,8 @@ def apply(
 
 def note(ledger: Ledger, row: Row, text: str) -> list[Document]:
     """In the notes column, or else after the state."""
-    running, quoted = ledger.running.unedited(), inert(text)
+    running = ledger.running.unedited()
+    quoted = inert(text)
     if (name := next((name for name in ("notes", "state") if name in row.sheet.columns), None)) is None:
         where = f"{ledger.place.where(running.name)}, line {row.sheet.table.header + 1}"
         raise UserError(where, "this table has no column for a note", "Add one called Notes.")
@@ -142,15 +146,17 @@ def note(ledger: Ledger, row: Row, text: str) -> list[Document]:
 
 
 def promote(ledger: Ledger, condition: str, values: Mapping[str, str]) -> list[Document]:
-    latest, titles = ledger.latest.unedited(), ledger.place.settings.columns
+    latest = ledger.latest.unedited()
+    titles = ledger.place.settings.columns
     found = [sheet for sheet in sheets(latest, titles, "condition") if "checkpoint" in sheet.columns]
     cells = {name: inert(text) for name, text in values.items()}
     row = next(
         (row for row in rows(latest, found) if row.says("condition").lower() == bare(inert(condition)).lower()), None
     )
-    sheet = (
-        row.sheet if row else found[0] if found else Sheet.of(_new_table(latest, LATEST_TITLES, "Best checkpoints"), {})
-    )
+    if row:
+        sheet = row.sheet
+    else:
+        sheet = found[0] if found else Sheet.of(_new_table(latest, LATEST_TITLES, "Best checkpoints"), {})
     if "benchmark" not in sheet.columns:  # the claim never goes without what justifies it
         cells["checkpoint"] += f" ({cells['benchmark']})"
     if row is None:

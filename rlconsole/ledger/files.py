@@ -16,7 +16,10 @@ from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.rows import Row, Sheet, rows, sheets
 from rlconsole.probe.writes import digest
 
-RUNNING, DONE, LATEST, ARCHIVE = "running.md", "done.md", "latest.md", "archive"
+RUNNING = "running.md"
+DONE = "done.md"
+LATEST = "latest.md"
+ARCHIVE = "archive"
 MAX_BYTES = 8 << 20
 
 
@@ -26,12 +29,15 @@ class Changed(Refused):
 
 @dataclass(frozen=True)
 class Place:
+    """The ledger's folder, and the connection that reaches it."""
+
     connection: Connection
     folder: str
     settings: LedgerSettings
 
     def where(self, name: str) -> str:
-        return f"{self.settings.cluster}:" * bool(self.settings.cluster) + posixpath.join(self.folder, name)
+        path = posixpath.join(self.folder, name)
+        return f"{self.settings.cluster}:{path}" if self.settings.cluster else path
 
     def git(self, *words: str) -> tuple[int, str]:
         script = [
@@ -67,7 +73,8 @@ class Ledger:
 
     @cached_property
     def sheets(self) -> list[Sheet]:
-        where, document = self.place.where(RUNNING), self.running
+        where = self.place.where(RUNNING)
+        document = self.running
         if document.original is None:
             raise UserError(where, "no such file", "Check 'ledger.path', or run 'rlconsole ledger init'.")
         if found := sheets(document, self.place.settings.columns):
@@ -114,8 +121,12 @@ def write(fleet: Fleet, ledger: Ledger, documents: Iterable[Document]) -> None:
     check_writable(fleet)
     folder = ledger.place.folder
     files = [
-        {"path": posixpath.join(folder, one.name), "was": digest(one.original), "text": one.text if one.edits else None}
-        for one in documents
+        {
+            "path": posixpath.join(folder, document.name),
+            "was": digest(document.original),
+            "text": document.text if document.edits else None,
+        }
+        for document in documents
     ]
     reply = ledger.place.connection.call("rewrite", lock=posixpath.join(folder, RUNNING), files=files, repeatable=False)
     if "changed" in reply:
@@ -130,7 +141,7 @@ def write(fleet: Fleet, ledger: Ledger, documents: Iterable[Document]) -> None:
 
 def commit(ledger: Ledger, documents: Iterable[Document], message: str) -> None:
     """These files alone, whatever else is staged."""
-    names = [one.name for one in documents if one.edits]
+    names = [document.name for document in documents if document.edits]
     for words in (["add"], ["commit", "-m", message]):
         status, said = ledger.place.git(*words, "--", *names)
         if status:

@@ -41,12 +41,12 @@ def add(fleet: Fleet, job: str, cluster: str, values: Mapping[str, str], note: s
     def make(ledger: Ledger) -> list[Document]:
         if job and any((cluster, job) in row.ids and note in row.line for row in ledger.rows):
             return []
-        columns = next((one for one in ledger.sheets if "state" in one.columns), ledger.sheets[0]).columns
+        columns = next((sheet for sheet in ledger.sheets if "state" in sheet.columns), ledger.sheets[0]).columns
         cells = dict.fromkeys(("name", "task", "wandb_run", "wandb_url", "artifacts", "log"), "NA")
         cells |= {name: inert(value) for name, value in values.items() if value}
-        prefix = f"{inert(cluster)}:" * ("cluster" not in columns and len(fleet.watchers) > 1)
+        prefix = f"{inert(cluster)}:" if "cluster" not in columns and len(fleet.watchers) > 1 else ""
         cells |= {"job": prefix + job if job else "NA", "cluster": inert(cluster), "notes": inert(note)}
-        cells["state"] = "PENDING" + f"; {inert(note)}" * ("notes" not in columns)
+        cells["state"] = "PENDING" if "notes" in columns else f"PENDING; {inert(note)}"
         return service.documents(fleet, ledger, [Change("add", job, values.get("name", ""), "", cells)])
 
     _edit(fleet, make)
@@ -67,7 +67,11 @@ def settle(fleet: Fleet, view: ClusterView, keys: Collection[str]) -> None:
     """Brings the rows of these runs up to date, and no others."""
 
     def make(ledger: Ledger) -> list[Document]:
-        changes = [one for one in reconcile(ledger, [view]).changes if one.row and one.run and one.run.key in keys]
+        changes = [
+            change
+            for change in reconcile(ledger, [view]).changes
+            if change.row and change.run and change.run.key in keys
+        ]
         return service.documents(fleet, ledger, changes) if changes else []
 
     if keys:

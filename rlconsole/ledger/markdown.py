@@ -43,7 +43,8 @@ def with_cell(line: str, column: int, text: str) -> str:
         line = line[:end] + ("  |" if end > found[-1][1] else " |  |") + line[end:]
     start, end = found[column]
     old = line[start:end]
-    left, right = old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]
+    left = old[: len(old) - len(old.lstrip())]
+    right = old[len(old.rstrip()) :]
     if not old.strip():
         left = right = " "
     if len(left) > 1 and len(right) <= 1:
@@ -92,6 +93,8 @@ def _rows_end(lines: list[str], end: int) -> int:
 
 @dataclass(frozen=True)
 class MarkdownTable:
+    """A table's titles, and where its header and rows are among a document's lines."""
+
     header: int
     titles: list[str]
     rows: range
@@ -99,6 +102,8 @@ class MarkdownTable:
 
 @dataclass
 class Document:
+    """A Markdown file as it was read, and the edits to its lines."""
+
     name: str
     original: str | None
     """None if the file does not exist."""
@@ -114,9 +119,12 @@ class Document:
         return list(self._find_tables())
 
     def _find_tables(self) -> Iterator[MarkdownTable]:
-        lines, index, closer = self.lines, 0, ""
+        lines = self.lines
+        index = 0
+        closer = ""
         while index < len(lines):
-            line, index = lines[index].lstrip("\ufeff"), index + 1
+            line = lines[index].lstrip("\ufeff")
+            index = index + 1
             if closer:
                 closer = (
                     ""
@@ -132,7 +140,8 @@ class Document:
             elif "<!--" in line and "<!--" in re.sub(r"`.*?`", "", line).rpartition("-->")[2]:
                 closer = "-->"
             elif "|" in line and not line.startswith("    ") and _is_rule(lines, index):
-                header, index = index - 1, _rows_end(lines, index + 1)
+                header = index - 1
+                index = _rows_end(lines, index + 1)
                 yield MarkdownTable(header, cells(line), range(header + 2, index))
 
     def check(self, where: str) -> None:
@@ -149,7 +158,8 @@ class Document:
 
     def unedited(self) -> "Document":
         copy = Document(self.name, self.original)
-        copy.lines, copy.tables = self.lines, self.tables
+        copy.lines = self.lines
+        copy.tables = self.tables
         return copy
 
     def set_cell(self, row: int, column: int, text: str) -> None:
@@ -180,7 +190,7 @@ class Document:
 
     @property
     def text(self) -> str:
-        return "".join(one for index, line in enumerate(self.lines) for one in self.edits.get(index, [line]))
+        return "".join(edited for index, line in enumerate(self.lines) for edited in self.edits.get(index, [line]))
 
     def _hunks(self) -> Iterator[range]:
         start = stop = -1
@@ -188,7 +198,9 @@ class Document:
             if index - CONTEXT > stop >= 0:
                 yield range(start, stop)
                 start = -1
-            start, stop = max(0, index - CONTEXT) if start < 0 else start, min(len(self.lines), index + CONTEXT + 1)
+            if start < 0:
+                start = max(0, index - CONTEXT)
+            stop = min(len(self.lines), index + CONTEXT + 1)
         if start >= 0:
             yield range(start, stop)
 
@@ -196,13 +208,18 @@ class Document:
         """As `git apply` takes it. It comes straight from the edits, so its cost does not depend on the file's size."""
         if not self.edits:
             return ""
-        path, exists, shift = prefix + self.name, self.original is not None, 0
-        out = [f"diff --git a/{path} b/{path}\n", *["new file mode 100644\n"] * (not exists)]
+        path = prefix + self.name
+        exists = self.original is not None
+        shift = 0
+        out = [f"diff --git a/{path} b/{path}\n"]
+        if not exists:
+            out.append("new file mode 100644\n")
         out += [f"--- a/{path}\n" if exists else "--- /dev/null\n", f"+++ b/{path}\n"]
         for hunk in self._hunks():
             body = []
             for index in hunk:
-                old, new = [self.lines[index]] * bool(self.lines[index]), self.edits.get(index)
+                old = [self.lines[index]] if self.lines[index] else []
+                new = self.edits.get(index)
                 kept = old if new is None or new[:1] == old else []
                 body += [f" {line}" for line in kept] + [f"-{line}" for line in old[len(kept) :]]
                 body += [f"+{line}" for line in (new or [])[len(kept) :]]

@@ -29,6 +29,8 @@ JobId = tuple[str, str]
 
 @dataclass(frozen=True)
 class Change:
+    """One row to add, update or move to the ended runs, with the evidence for that."""
+
     action: Literal["add", "update", "move"]
     job: str
     name: str
@@ -42,12 +44,16 @@ class Change:
 
 @dataclass(frozen=True)
 class Unverified:
+    """A row that is left as it is, because its run cannot be told for sure."""
+
     row: Row
     reason: str
 
 
 @dataclass(frozen=True)
 class Drift:
+    """How a ledger differs from what the clusters say."""
+
     ledger: Ledger
     changes: list[Change]
     unverified: list[Unverified]
@@ -71,12 +77,12 @@ def with_state(cell: str, word: str) -> str:
 
 def _is_called(run: Run, row: Row) -> bool:
     name = row.says("name").lower()
-    folders = [posixpath.basename(one.run_folder) for one in run.attempts if one.run_folder]
+    folders = [posixpath.basename(attempt.run_folder) for attempt in run.attempts if attempt.run_folder]
     names = {
-        bare(inert(one)).lower()
-        for one in (run.name, *folders, *(job.name for job in run.jobs), *(job.first_name for job in run.jobs))
+        bare(inert(spelling)).lower()
+        for spelling in (run.name, *folders, *(job.name for job in run.jobs), *(job.first_name for job in run.jobs))
     }
-    if name in names or any(one.lower().endswith(f"_{name}") for one in folders):
+    if name in names or any(folder.lower().endswith(f"_{name}") for folder in folders):
         return True
     # A launcher's jobs share one name. The run's own is then in its command or its paths, or its W&B id agrees.
     words = {word for job in run.jobs for word in re.split(r"[\s/=,]", f"{job.submit_line} {job.workdir}".lower())}
@@ -94,9 +100,9 @@ def _known(run: Run) -> dict[str, str | None]:
     attempt = run.attempt
     folder = attempt.run_folder or next(
         (
-            attempt.absolute(attempt.notes[one])
-            for one in ("checkpoint_folder", "log_folder", "config")
-            if one in attempt.notes
+            attempt.absolute(attempt.notes[note])
+            for note in ("checkpoint_folder", "log_folder", "config")
+            if note in attempt.notes
         ),
         None,
     )
@@ -109,7 +115,9 @@ def _known(run: Run) -> dict[str, str | None]:
 
 
 def _state_of(run: Run) -> str:
-    return "PENDING" if run.lead.is_waiting else "SUSPENDED" if run.lead.state == "SUSPENDED" else "RUNNING"
+    if run.lead.is_waiting:
+        return "PENDING"
+    return "SUSPENDED" if run.lead.state == "SUSPENDED" else "RUNNING"
 
 
 def _for_row(row: Row, run: Run) -> Change | None:
@@ -120,7 +128,7 @@ def _for_row(row: Row, run: Run) -> Change | None:
         del cells["name"]
     reasons = [f"{name} is now known" for name in cells]
     if not {run.lead.id, run.lead.base_id} & {job for _, job in row.ids}:
-        quote = "`" * row["job"].endswith("`")
+        quote = "`" if row["job"].endswith("`") else ""
         cells["job"] = f"{row['job']}, {quote}{run.lead.control_id}{quote}"
         reasons.insert(0, f"the chain has moved on to job {run.lead.id}")
     if run.has_ended:
@@ -148,7 +156,8 @@ def _for_row(row: Row, run: Run) -> Change | None:
 
 def _for_missing(run: Run, *, id_repeats: bool) -> Change:
     cells = {name: inert(value) if value else "NA" for name, value in _known(run).items()}
-    cells |= {"job": f"{inert(run.cluster)}:" * id_repeats + run.lead.control_id, "state": _state_of(run)}
+    prefix = f"{inert(run.cluster)}:" if id_repeats else ""
+    cells |= {"job": prefix + run.lead.control_id, "state": _state_of(run)}
     return Change(
         "add", run.lead.id, run.name, f"it is {run.lead.state} on {run.cluster}, and has no row", cells, None, None, run
     )
@@ -163,7 +172,7 @@ class _Matcher:
         self._down = [view.name for view in views if not view.ok]
         self._by_id: dict[str, list[Run]] = defaultdict(list)
         for run in (run for view in views for run in view.runs):
-            for job_id in {one for job in run.jobs for one in (job.id, job.base_id)}:
+            for job_id in {known_id for job in run.jobs for known_id in (job.id, job.base_id)}:
                 self._by_id[job_id].append(run)
 
     def _not_configured(self, row: Row, cluster: str) -> tuple[list[Run], str]:
@@ -203,11 +212,11 @@ class _Matcher:
             return self._not_configured(row, strange) if strange else ([], "no cluster knows its job")
         if not runs:
             return list(by_id.values()), f"the job with this id is called {next(iter(by_id.values())).name}"
-        own = {one for run in runs for job in run.jobs for one in (job.id, job.base_id)}
+        own = {known_id for run in runs for job in run.jobs for known_id in (job.id, job.base_id)}
         if ids[-1][1] not in own or ids[-1][0] not in ("", *(run.cluster for run in runs)):
             return list(by_id.values()), f"its last job, {ids[-1][1]}, is not known to be this run's"
         if len(runs) > 1:
-            # Ids that one writer put in one cell are links of one run, though nothing else may show it.
+            # Ids that one writer put in one cell are jobs of one run, though nothing else may show it.
             in_turn = len({(run.cluster, run.lead.task) for run in runs}) == 1 and len(runs) <= len(ids)
             live = [run for run in runs if not run.has_ended]
             if not in_turn or len(live) > 1:
@@ -221,7 +230,7 @@ class _Matcher:
 def _lacking_rows(views: Iterable[ClusterView], claimed: set[str], wanted: tuple[str, ...]) -> list[Run]:
     runs = (run for view in views if view.ok for run in view.runs if run.key not in claimed and run.lead.is_live)
     runs = (run for run in runs if not run.is_worker)
-    batch = (run for run in runs if "[" not in run.lead.task and (run.lead.logs or run.lead.is_waiting))
+    batch = (run for run in runs if not run.lead.is_task_range and (run.lead.logs or run.lead.is_waiting))
     return sorted(
         (run for run in batch if matches(wanted, run.name, run.lead.name)), key=lambda run: run.jobs[0].first_submitted
     )

@@ -36,9 +36,9 @@ class Sheet:
         }
         for name, spellings in SPELLINGS.items():
             free = (
-                titles.index(one)
-                for one in spellings.split()
-                if one in titles and titles.index(one) not in columns.values()
+                titles.index(spelling)
+                for spelling in spellings.split()
+                if spelling in titles and titles.index(spelling) not in columns.values()
             )
             if name not in columns and (index := next(free, None)) is not None:
                 columns[name] = index
@@ -47,6 +47,8 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a ledger's table, whose cells are found by column name."""
+
     sheet: Sheet
     index: int
     cells: list[str]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.clusters import LOCAL
 from rlconsole.errors import Unreachable
@@ -28,7 +29,7 @@ FOR_EVER_DAYS = 1e6
 
 
 def _ids_of(view: ClusterView) -> set[str]:
-    return {one for run in view.runs for job in run.jobs for one in (job.id, job.base_id)}
+    return {job_id for run in view.runs for job in run.jobs for job_id in (job.id, job.base_id)}
 
 
 def local_names(fleet: Fleet, ledger: Ledger) -> list[str]:
@@ -46,14 +47,15 @@ def local_names(fleet: Fleet, ledger: Ledger) -> list[str]:
 
 def _look_up(fleet: Fleet, ledger: Ledger, view: ClusterView) -> Future[list[Job]]:
     """Also for a known id in a row with no name: it may be an older job's."""
-    known, elsewhere = _ids_of(view), {name.lower() for name in fleet.watchers} - {view.name.lower()}
-    ids = {
-        job.partition("_")[0].partition("+")[0]
+    known = _ids_of(view)
+    elsewhere = {name.lower() for name in fleet.watchers} - {view.name.lower()}
+    wanted = {
+        ids.base(job)
         for row in ledger.rows
         for cluster, job in row.ids
         if (job not in known or not row.says("name")) and cluster.lower() not in elsewhere
     }
-    asked = [] if view.error else sorted(one for one in ids if 0 < int(one) < 2**31)
+    asked = [] if view.error else sorted(filter(ids.is_in_range, wanted))
     return in_thread(partial(fleet.watchers[view.name].scheduler.lookup, asked))
 
 
@@ -62,7 +64,8 @@ def _older_jobs(watcher: Watcher, found: list[Job], current: Sequence[Job]) -> l
     names = {job.name for job in found}
     if found:
         found += watcher.scheduler.named(names, min(job.first_submitted for job in found))
-    recent, now = [job for job in current if job.name in names], time.time() + watcher.scheduler.clock_offset
+    recent = [job for job in current if job.name in names]
+    now = time.time() + watcher.scheduler.clock_offset
     recent_ids = {job.raw_id for job in recent}
     old = {job.key: job for job in found if job.raw_id not in recent_ids}
     jobs = [job if job.has_ended else job_history.lost(job, now) for job in old.values()]
@@ -77,7 +80,8 @@ def _with_older(fleet: Fleet, lookup: Future[list[Job]], view: ClusterView) -> C
     """Jobs from before the table's history are read by a watcher of their own, so that they stay out of the table."""
     if not view.ok or lacks_accounting(view):
         return view
-    current, known = [job for run in view.runs for job in run.jobs], _ids_of(view)
+    current = [job for run in view.runs for job in run.jobs]
+    known = _ids_of(view)
     listed = {job.raw_id for job in current}
     main = fleet.watchers[view.name]
     config = replace(fleet.config, settings=replace(fleet.config.settings, history_days=FOR_EVER_DAYS))

@@ -9,8 +9,10 @@ from typing import Any
 from rlconsole.lint.finding import Finding
 from rlconsole.text import plural
 
-METADATA, INDEX = "metadata.json", "trajectory_index.json"
-ENTRIES, IDS = "trajectory_index", "trajectory_id_list"
+METADATA = "metadata.json"
+INDEX = "trajectory_index.json"
+ENTRIES = "trajectory_index"
+IDS = "trajectory_id_list"
 FORMATS = ("pt", "pkl")
 BOM = "\ufeff"
 MAX_BYTES = 16 << 20
@@ -30,7 +32,8 @@ def check(
     metadata: str | None, index: str | None, files: Collection[str], *, ranks: int = 1, min_size: int = 1
 ) -> list[Finding]:
     found: list[Finding] = []
-    meta, top = _object(METADATA, metadata, found), _object(INDEX, index, found)
+    meta = _object(METADATA, metadata, found)
+    top = _object(INDEX, index, found)
     if meta is not None:
         found += _metadata_keys(meta)
     if top is None:
@@ -65,17 +68,17 @@ def is_well_formed(top: dict[str, Any]) -> bool:
 
 
 def ids_and_entries(top: dict[str, Any]) -> tuple[list[int], Entries]:
-    return [int(one) for one in top[IDS]], {int(key): entry for key, entry in top[ENTRIES].items()}
+    return [int(trajectory) for trajectory in top[IDS]], {int(key): entry for key, entry in top[ENTRIES].items()}
 
 
 def total_samples(ids: Sequence[int], entries: Entries) -> int | None:
-    counts: list[Any] = [entries.get(one, {}).get("num_samples") for one in ids]
+    counts: list[Any] = [entries.get(trajectory, {}).get("num_samples") for trajectory in ids]
     return sum(counts) if all(is_count(count) and count < 2**63 for count in counts) else None
 
 
 def file_stems(ids: Sequence[int], entries: Entries) -> list[str]:
-    named = [one for one in dict.fromkeys(ids) if "model_weights_id" in entries.get(one, {})]
-    return [f"trajectory_{one}_{entries[one]['model_weights_id']}" for one in named]
+    named = [trajectory for trajectory in dict.fromkeys(ids) if "model_weights_id" in entries.get(trajectory, {})]
+    return [f"trajectory_{trajectory}_{entries[trajectory]['model_weights_id']}" for trajectory in named]
 
 
 def _some(items: Iterable[object]) -> str:
@@ -124,27 +127,29 @@ def _index_shape(top: dict[str, Any]) -> Iterator[Finding]:
             yield Finding("index-key", f"{INDEX} lacks the top-level key '{key}', {effect}. Add it as {meaning}.")
         elif not isinstance(top[key], kind):
             yield Finding("index-value", f"'{key}' in {INDEX} has the wrong type. Make it {meaning}.")
-        elif odd := [json.dumps(one) for one in top[key] if not is_id(one)]:
+        elif odd := [json.dumps(trajectory) for trajectory in top[key] if not is_id(trajectory)]:
             cause = f"'{key}' in {INDEX} has ids that are not whole numbers: {_some(odd)}."
             yield Finding("index-value", f"{cause} Number the trajectories from 0.")
-        elif kind is dict and (odd := [one for one, entry in top[key].items() if not isinstance(entry, dict)]):
+        elif kind is dict and (
+            odd := [trajectory for trajectory, entry in top[key].items() if not isinstance(entry, dict)]
+        ):
             cause = f"{INDEX} has entries that are not objects: {_some(odd)}."
             yield Finding("index-entry", f"{cause} Give each one {', '.join(ENTRY_KEYS)}.")
 
 
 def _listed(ids: Sequence[int], entries: Entries) -> Iterator[Finding]:
-    if odd := [one for one in ids if one not in entries]:
+    if odd := [trajectory for trajectory in ids if trajectory not in entries]:
         cause = f"'{IDS}' names ids that have no entry in '{ENTRIES}': {_some(odd)}."
         yield Finding("unknown-id", f"{cause} Add the entries, or remove the ids.")
-    if odd := [one for one, times in Counter(ids).items() if times > 1]:
+    if odd := [trajectory for trajectory, times in Counter(ids).items() if times > 1]:
         yield Finding("duplicate-id", f"'{IDS}' repeats {_some(odd)}, which skews the sampling. List each id once.")
-    used = [one for one in dict.fromkeys(ids) if one in entries]
+    used = [trajectory for trajectory in dict.fromkeys(ids) if trajectory in entries]
     for key in ENTRY_KEYS:
-        if odd := [one for one in used if key not in entries[one]]:
+        if odd := [trajectory for trajectory in used if key not in entries[trajectory]]:
             yield Finding(
                 "index-entry", f"{INDEX} lacks '{key}' in entry {_some(odd)}. Add it, or convert the demos again."
             )
-    if odd := [one for one in used if not is_count(entries[one].get("num_samples", 0))]:
+    if odd := [trajectory for trajectory in used if not is_count(entries[trajectory].get("num_samples", 0))]:
         cause = f"'num_samples' in {INDEX} is not a whole number in entry {_some(odd)}."
         yield Finding("index-entry", f"{cause} Set it to the trajectory's number of samples.")
 

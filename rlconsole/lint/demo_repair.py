@@ -13,7 +13,8 @@ RLINF_DEFAULT_SEED = 1234
 
 def repair(metadata: str | None, index: str | None, files: Collection[str]) -> dict[str, str]:
     """The new text of each file that changes, by its name."""
-    old_meta, old_top = {} if metadata is None else _parsed(metadata), _parsed(index or "")
+    old_meta = {} if metadata is None else _parsed(metadata)
+    old_top = _parsed(index or "")
     top = _index(old_top)
     meta = _metadata(old_meta, top, set(files)) if top and isinstance(old_meta, dict) else old_meta
     texts = {}
@@ -35,13 +36,13 @@ def _parsed(text: str) -> Any:
 
 def _styled_like(old: str, data: Any) -> str:
     indent = re.search(r"\n([ \t]+)\S", old)
-    text = json.dumps(data, indent=indent[1] if indent else 2) + "\n" * (not old.endswith("}"))
+    text = json.dumps(data, indent=indent[1] if indent else 2) + ("" if old.endswith("}") else "\n")
     return text.replace("\n", "\r\n") if "\r\n" in old else text
 
 
 def _index(old: Any) -> dict[str, Any] | None:
-    if isinstance(old, list) and all(isinstance(one, dict) and "trajectory_id" in one for one in old):
-        by_id = {str(one["trajectory_id"]): one for one in old}
+    if isinstance(old, list) and all(isinstance(entry, dict) and "trajectory_id" in entry for entry in old):
+        by_id = {str(entry["trajectory_id"]): entry for entry in old}
         old = by_id if len(by_id) == len(old) else None
     if not isinstance(old, dict):
         return None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Finding:
+    """One mistake that a lint found."""
+
     rule: str
     message: str
     line: int | None = None

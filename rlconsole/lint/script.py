@@ -62,7 +62,8 @@ def _check(text: str) -> list[Finding]:
 def _sources(steps: Iterable[ShellStep], variables: Variables, *, decisions: bool = False) -> list[ShellStep]:
     """The steps, with those that set the variables that they read. `decisions` adds why they were set."""
     found = list(steps)
-    seen, named = set(found), set[str]()
+    seen = set(found)
+    named = set[str]()
     for step in found:
         more = list(step.inner)
         # A trainer's arguments say nothing about why it ended.
@@ -70,12 +71,14 @@ def _sources(steps: Iterable[ShellStep], variables: Variables, *, decisions: boo
             pattern = r"\w+" if "((" in step.text else r"\$\{?#?(\w+)"
             names = [name for name in dict.fromkeys(re.findall(pattern, step.text)) if name not in named]
             named.update(names)
-            setters = [one for name in names for one in variables.get(name, ())]
+            setters = [setter for name in names for setter in variables.get(name, ())]
             more += setters
             if decisions:
-                more += [test for one in setters for condition in one.scope.conditions for test in condition.steps]
+                more += [
+                    test for setter in setters for condition in setter.scope.conditions for test in condition.steps
+                ]
         variables.effort.spend(5 + len(more) + len(step.text) // 10)
-        fresh = [one for one in dict.fromkeys(more) if one not in seen]
+        fresh = [source for source in dict.fromkeys(more) if source not in seen]
         seen.update(fresh)
         found += fresh
     return found
@@ -100,7 +103,7 @@ def _unguarded_ls(steps: list[ShellStep], effort: Effort) -> Iterator[Finding]:
 
 
 def _checkpoint_sort(steps: list[ShellStep], variables: Variables) -> Iterator[Finding]:
-    picked = {one for step in steps if step.name in ("head", "tail") for one in step.scope.upstream}
+    picked = {source for step in steps if step.name in ("head", "tail") for source in step.scope.upstream}
     for step in steps:
         if step.name != "sort":
             continue
@@ -138,7 +141,8 @@ def _resubmission(steps: list[ShellStep], variables: Variables) -> Iterator[Find
     for step in steps:
         if step.name != "sbatch" and not (step.name == "scontrol" and "requeue" in step.args):
             continue
-        is_triggered, is_guarded = bool(_TERM & set(step.scope.signals)), False
+        is_triggered = bool(_TERM & set(step.scope.signals))
+        is_guarded = False
         for condition in step.scope.conditions:
             for test in condition.steps:
                 sources = _sources([test], variables, decisions=True)
@@ -155,15 +159,15 @@ def _resubmission(steps: list[ShellStep], variables: Variables) -> Iterator[Find
 
 def _is_inverted(test: ShellStep) -> bool:
     clauses = re.split(r"&&|\|\|| -[ao] ", test.text)
-    clause = next((one for one in clauses if "143" in one), clauses[0])
+    clause = next((part for part in clauses if "143" in part), clauses[0])
     return bool(re.search(r"-ne\b|!=", clause)) != ("!" in clause.split())
 
 
 def _means_sigterm(sources: list[ShellStep]) -> bool:
     if sources[0].name not in _TESTS and not sources[0].name.startswith("$"):
         return False
-    compared = _text(one for one in sources if one.name in ("", *_TESTS, *DECLARATIONS))
-    is_flagged = any(_TERM & set(one.scope.signals) for one in sources)
+    compared = _text(source for source in sources if source.name in ("", *_TESTS, *DECLARATIONS))
+    is_flagged = any(_TERM & set(source.scope.signals) for source in sources)
     return is_flagged or bool(re.search(r"(?<![\w.])(?:143|128 ?\+ ?15)(?![\w.])", compared))
 
 

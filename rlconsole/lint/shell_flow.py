@@ -16,12 +16,16 @@ _MOST_STEPS = 20_000
 
 @dataclass(frozen=True)
 class ShellCondition:
+    """Commands that must have succeeded, or failed, for another to run."""
+
     steps: tuple["ShellStep", ...]
     holds: bool
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The circumstances in which a command runs."""
+
     conditions: tuple[ShellCondition, ...] = ()
     upstream: tuple["ShellStep", ...] = ()
     signals: tuple[str, ...] = ()
@@ -35,6 +39,8 @@ class Scope:
 
 @dataclass(eq=False)
 class ShellStep:
+    """One command, as it would be run."""
+
     words: list[Token]
     scope: Scope
     options: frozenset[str]
@@ -57,10 +63,12 @@ def follow(text: str, effort: Effort) -> list[ShellStep]:
     flow.set_options(shebang[1:])
     flow.block(parse(split(text, effort)), Scope())
     for action, signals in list(flow.traps):
-        flow.exits, flow.returns = [], []
+        flow.exits = []
+        flow.returns = []
         flow.block(action, Scope(signals=signals))
     for name in [name for name in flow.functions if name not in flow.called]:
-        flow.exits, flow.returns = [], []
+        flow.exits = []
+        flow.returns = []
         flow.call(name, Scope())
     return flow.steps
 
@@ -85,7 +93,8 @@ class _Flow:
         self.returns: list[ShellCondition] = []
 
     def block(self, block: Block, scope: Scope) -> list[ShellStep]:
-        start, here = len(self.steps), scope
+        start = len(self.steps)
+        here = scope
         for pipeline in block:
             is_negated = [word.text for word in pipeline.nodes[0].words[:1]] == ["!"]
             is_tested = scope.is_tested or is_negated or bool(pipeline.ending)
@@ -122,7 +131,8 @@ class _Flow:
 
     def command(self, words: list[Token], scope: Scope) -> None:
         name, args = _command(words)
-        inner, options = [], self.options
+        inner = []
+        options = self.options
         for tokens in (tokens for word in words for tokens in word.inner):
             # Only a bare assignment takes on the status of its substitution.
             inner += self.substitution(parse(tokens), replace(scope, is_tested=scope.is_tested or bool(name)))
@@ -134,17 +144,17 @@ class _Flow:
         elif name == "shopt":
             self.set_options(["+o" if "-u" in args else "-o", *args[1:]])
         elif name in ("exit", "return"):
-            passed = [ShellCondition(one.steps, not one.holds) for one in scope.conditions[-1:]]
+            passed = [ShellCondition(condition.steps, not condition.holds) for condition in scope.conditions[-1:]]
             (self.exits if name == "exit" else self.returns).extend(passed)
         elif name == "trap" and len(args := [arg for arg in args if arg != "--"]) > 1:
-            signals = tuple(one.upper().removeprefix("SIG") for one in args[1:])
+            signals = tuple(signal.upper().removeprefix("SIG") for signal in args[1:])
             self.traps.append((parse(split(args[0], self.effort, step.line)), signals))
         elif name in self.functions:
             step.inner += self.call(name, scope)
 
     def substitution(self, block: Block, scope: Scope) -> list[ShellStep]:
         # Bash turns -e off in there, so only the last list's status gets out.
-        last = max((at + 1 for at, one in enumerate(block[:-1]) if one.ending not in ("&&", "||")), default=0)
+        last = max((at + 1 for at, pipeline in enumerate(block[:-1]) if pipeline.ending not in ("&&", "||")), default=0)
         return self.block(block[:last], replace(scope, is_tested=True)) + self.block(block[last:], scope)
 
     def call(self, name: str, scope: Scope) -> list[ShellStep]:

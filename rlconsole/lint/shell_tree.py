@@ -7,6 +7,8 @@ from rlconsole.lint.shell_words import Token
 
 @dataclass
 class Branch:
+    """A body, and the commands that decide whether it runs."""
+
     test: "Block"
     body: "Block"
 
@@ -22,6 +24,8 @@ class Node:
 
 @dataclass
 class Pipeline:
+    """Commands joined by pipes, and the `&&`, `||` or `&` after them."""
+
     nodes: list[Node]
     ending: str = ""
 
@@ -111,7 +115,8 @@ class _Parser:
         return Node("function", name, [Branch([], [Pipeline([self.node()])])])
 
     def choice(self) -> Node:
-        node, keyword = Node("if"), "if"
+        node = Node("if")
+        keyword = "if"
         while keyword in ("if", "elif", "else"):
             test = [] if keyword == "else" else self.closed_by("then")
             node.branches.append(Branch(test, self.block("elif", "else", "fi")))
@@ -119,7 +124,8 @@ class _Parser:
         return node
 
     def case(self) -> Node:
-        node, subject = Node("if"), self.through("in")
+        node = Node("if")
+        subject = self.through("in")
         self.skip_lines()
         while self.rest and not self.accept("esac"):
             test = [Pipeline([Node("simple", subject + self.through(")"))])]

@@ -13,12 +13,14 @@ _BRACKETS = {"{": "}", "(": ")"}
 
 
 class UnclosedQuote(Exception):
+    """A quote is still open at the end of the script."""
+
     def __init__(self, line: int) -> None:
         self.line = line
 
 
 class TooMuch(Exception):
-    pass
+    """The script has used up its `Effort`."""
 
 
 class Effort:
@@ -35,6 +37,8 @@ class Effort:
 
 @dataclass
 class Token:
+    """A word or an operator. `inner` holds the tokens of each substitution in it."""
+
     text: str
     line: int
     is_operator: bool = False
@@ -49,7 +53,10 @@ def split(text: str, effort: Effort, line: int = 1) -> list[Token]:
 
 class _Reader:
     def __init__(self, text: str, effort: Effort, line: int) -> None:
-        self.text, self.effort, self.line, self.at = text, effort, line, 0
+        self.text = text
+        self.effort = effort
+        self.line = line
+        self.at = 0
 
     def take(self, count: int = 1) -> str:
         taken = self.text[self.at : self.at + count]
@@ -101,13 +108,16 @@ class _Reader:
                 tokens.append(self.word())
 
     def bracketed(self) -> str:
-        start, opener, depth = self.at, self.take(), 1
+        start = self.at
+        opener = self.take()
+        depth = 1
         while depth and (char := self.take()):
             depth += (char == opener) - (char == _BRACKETS[opener])
         return self.text[start : self.at]
 
     def word(self) -> Token:
-        word, in_quotes = Token("", self.line), False
+        word = Token("", self.line)
+        in_quotes = False
         while self.at < len(self.text):
             start = self.at
             is_array = self.sees("(") and word.text.endswith("=")
@@ -131,10 +141,13 @@ class _Reader:
                 word.text += self.take(2)
             elif self.sees("\\"):
                 pair = self.take(2)
-                word.text += "" if pair == "\\\n" else pair if in_quotes and pair[1:] not in '"$`\\' else pair[1:]
+                stays_escaped = in_quotes and pair[1:] not in '"$`\\'
+                if pair != "\\\n":
+                    word.text += pair if stays_escaped else pair[1:]
             elif self.sees('"'):
                 self.take()
-                word.is_quoted, in_quotes = True, not in_quotes
+                word.is_quoted = True
+                in_quotes = not in_quotes
             elif in_quotes:
                 word.text += self.take()
             elif self.sees("'", "$'"):

@@ -130,7 +130,8 @@ def space(seconds: float, paths: List[str]) -> List[Optional[Message]]:
 
     def measure(item: Message) -> Message:
         info = os.statvfs(real_path(item["path"]))
-        used, free = info.f_blocks - info.f_bfree, info.f_bavail
+        used = info.f_blocks - info.f_bfree
+        free = info.f_bavail
         return {
             "bytes": [used * info.f_frsize, free * info.f_frsize],
             "inodes": [info.f_files - info.f_ffree, info.f_favail],

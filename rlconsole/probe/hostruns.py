@@ -60,7 +60,8 @@ def _roots(base: str, record: Message) -> List[Identity]:
 
 
 def _detach(program: str, seconds: float, **order: object) -> Message:
-    pipe, argv = subprocess.PIPE, [sys.executable, "-ISc", _KEEPER]
+    pipe = subprocess.PIPE
+    argv = [sys.executable, "-ISc", _KEEPER]
     process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True)
     out, err = process.communicate(json.dumps(dict(order, program=program, seconds=seconds)).encode())
     if not out:
@@ -103,7 +104,8 @@ def adopt(seconds: float, pid: int, record: Message) -> Message:
             return known
     if record["log"]:
         folder = describe_process(table, pid)["folder"]
-        record = dict(record, logs=[os.path.join(folder, to_text(real_path(record["log"])))] * 2)
+        log = os.path.join(folder, to_text(real_path(record["log"])))
+        record = dict(record, logs=[log, log])
     _prune()
     try:
         return _load(_enrol(table, pid, record), "run")
@@ -128,41 +130,48 @@ def _end_of(base: str, table: ProcessTable, record: Message, members: List[int])
 
 def runs(seconds: float, patterns: List[str], known: List[Identity], history: float) -> Message:
     """The recent recorded runs, those of `known` that live, whatever they call themselves now, and those that match."""
-    records, table = _records(), ProcessTable()  # in this order, or a run that has just started would look ended
+    # In this order, or a run that has just started would look ended.
+    records = _records()
+    table = ProcessTable()
     found: List[Message] = []
     for base, record in records.items():
         members = table.family(_roots(base, record))
-        end, cancelled = _end_of(base, table, record, members), bool(_load(base, "cancel"))
+        end = _end_of(base, table, record, members)
+        cancelled = bool(_load(base, "cancel"))
         if not end or time.time() - end["at"] < history or record["process"] in known:
             found.append(dict(_with_state(table, record, members), end=end, cancelled=cancelled))
-    taken = {pid for one in found for pid in one["members"]}
+    taken = {pid for run in found for pid in run["members"]}
     pids = [process[1] for process in known if table.has(process) and process[1] not in taken]
     taken.update(table.family(map(table.identity, pids)))
     for pid in pids + list(matching(table, patterns, taken)):
         found.append(_with_state(table, describe_process(table, pid), table.family([table.identity(pid)])))
     about = {"boot": table.boot, "host": os.uname().nodename, "now": time.time()}
-    return dict(about, runs=found, pids=list(table.stats), alive=[one for one in known if table.has(one)])
+    return dict(about, runs=found, pids=list(table.stats), alive=[process for process in known if table.has(process)])
 
 
 def kill(seconds: float, program: str, process: Identity, name: str, tree: bool, cancel: Optional[Message]) -> Message:
     """With `cancel`, which has the run's `record` and the `grace` before KILL, its end is put down to that."""
-    records, table = _records(), ProcessTable()
+    records = _records()
+    table = ProcessTable()
     base = next((base for base, record in records.items() if record["process"] == process), "")
     spared = [records[base]["keeper"]] if base and "keeper" in records[base] else []
     family = table.family(_roots(base, records[base]) if base and tree else [process])
-    members = [one for one in map(table.identity, family if tree else family[:1]) if one not in spared]
+    members = [member for member in map(table.identity, family if tree else family[:1]) if member not in spared]
     if not members:
         return {"refused": "It has already ended, so nothing was signalled"}
     if os.getpid() in family:
         return {"refused": "This connection runs under it, so it is no run. Narrow 'processes.match'"}
-    own = [one for one in members if is_own(one[1])]
+    own = [member for member in members if is_own(member[1])]
     if not own:
         return {"refused": "Its processes are another user's"}
     if cancel:
         with contextlib.suppress(OSError):  # a full disk must not keep a run from being cancelled
             save((base or _enrol(table, members[0][1], cancel["record"])) + ".cancel", {"members": own})
-    for one in own:
-        for number in [signal.Signals["SIG" + name]] + [signal.SIGCONT] * bool(cancel):
+    numbers = [signal.Signals["SIG" + name]]
+    if cancel:
+        numbers.append(signal.SIGCONT)  # a stopped process would not act on the first
+    for member in own:
+        for number in numbers:
             with contextlib.suppress(PermissionError):
-                send(one, number)
+                send(member, number)
     return _detach(program, cancel["grace"], task="enforce", members=own, spared=spared) if cancel else {}

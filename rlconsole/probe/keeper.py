@@ -149,9 +149,10 @@ def _wait(command: int) -> int:
 
 def keep(order: Dict[str, Any]) -> None:
     """The record is claimed before the command starts, and under a lock, so one token never starts two."""
-    base, record = order["base"], order["record"]
+    base = order["base"]
+    record = order["record"]
     with contextlib.suppress(ImportError, OSError, AttributeError):
-        import ctypes
+        import ctypes  # here, because some Pythons are built without it
 
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):

@@ -26,7 +26,8 @@ def _blocks(descriptor: int, offset: int, size: int, forward: bool) -> Iterator[
             data = os.pread(descriptor, min(BLOCK, size - offset), offset)
             if offset + len(data) < size:
                 data = data[: data.rfind(b"\n") + 1 or None]
-            start, offset = offset, offset + len(data)
+            start = offset
+            offset = offset + len(data)
         else:
             start = max(0, offset - BLOCK)
             data = os.pread(descriptor, offset - start, start)
@@ -39,7 +40,8 @@ def _blocks(descriptor: int, offset: int, size: int, forward: bool) -> Iterator[
 
 
 def _lines(start: int, data: bytes) -> List[Tuple[int, int, bytes]]:
-    lines, limit = [], start + len(data)
+    lines = []
+    limit = start + len(data)
     for line in data.split(b"\n"):
         if start < limit:
             lines.append((start, min(limit, start + len(line) + 1), line))
@@ -61,8 +63,9 @@ def _as_drawn(line: bytes) -> Tuple[int, bytes]:
 def _select(
     blocks: Iterator[Tuple[int, bytes]], query: Message, reached: int, deadline: float
 ) -> Tuple[List[Place], int]:
-    forward, room = query["forward"], MAX_REPLY
-    show, hide = ([re.compile(to_bytes(one), re.MULTILINE) for one in query[key]] for key in ("show", "hide"))
+    forward = query["forward"]
+    room = MAX_REPLY
+    show, hide = ([re.compile(to_bytes(pattern), re.MULTILINE) for pattern in query[key]] for key in ("show", "hide"))
     found: List[Place] = []
     for first, data in blocks:
         bare = _COLOUR.sub(b"", data).replace(b"\r", b"\n") if show else b""
@@ -70,7 +73,7 @@ def _select(
         for start, end, raw in lines if forward else reversed(lines):
             skipped, line = _as_drawn(raw) if b"\r" in raw else (0, raw)
             bare = _COLOUR.sub(b"", line) if show or hide else line
-            if all(one.search(bare) for one in show) and not any(one.search(bare) for one in hide):
+            if all(pattern.search(bare) for pattern in show) and not any(pattern.search(bare) for pattern in hide):
                 shown = min(len(line), MAX_SHOWN)
                 found.append((start, end, start + skipped, start + skipped + shown, shown < len(line)))
                 room -= shown
@@ -134,14 +137,17 @@ def page(seconds: float, **query: Any) -> Optional[Message]:
     """
     deadline = time.monotonic() + min(SLICE_SECONDS, seconds / 2)
 
-    def one(query: Message) -> Message:
+    def read_page(query: Message) -> Message:
         with opened(query["path"]) as (descriptor, info):
-            size, anchor, forward = info.st_size, query["anchor"], query["forward"]
+            size = info.st_size
+            anchor = query["anchor"]
+            forward = query["forward"]
             if anchor and (size < anchor[0] or fingerprint(descriptor, anchor[0]) != anchor[1]):
                 return {"rewritten": True}
             offset = size if query["offset"] is None else min(query["offset"], size)
             found, reached = _select(_blocks(descriptor, offset, size, forward), query, offset, deadline)
-            excerpts, room = [], MAX_EXCERPTS
+            excerpts = []
+            room = MAX_EXCERPTS
             for run, start, data in _excerpts(descriptor, found, query["surroundings"]):
                 if room <= 0:
                     reached = run[0][0] if forward else run[0][1]
@@ -158,4 +164,4 @@ def page(seconds: float, **query: Any) -> Optional[Message]:
                 "anchor": [size, fingerprint(descriptor, size)],
             }
 
-    return each(one, [query], seconds)[0]
+    return each(read_page, [query], seconds)[0]

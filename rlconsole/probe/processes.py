@@ -54,8 +54,8 @@ def _log(table: ProcessTable, pid: int, descriptor: str) -> Optional[str]:
     pipe = _link(pid, "fd/" + descriptor)
     if not pipe.startswith("pipe:"):
         return _file(pid, descriptor)
-    readers = (one for one in table.stats if _link(one, "fd/0") == pipe and _read(one, "comm") == "tee\n")
-    return next(filter(None, (_file(one, number) for one in readers for number in ("3", "1"))), None)
+    readers = (other for other in table.stats if _link(other, "fd/0") == pipe and _read(other, "comm") == "tee\n")
+    return next(filter(None, (_file(reader, number) for reader in readers for number in ("3", "1"))), None)
 
 
 def _service(pid: int) -> str:
@@ -84,9 +84,10 @@ def describe_process(table: ProcessTable, pid: int) -> Message:
 
 def matching(table: ProcessTable, patterns: List[str], taken: Set[int]) -> Iterator[int]:
     """The topmost processes whose command lines match. Their descendants are their workers."""
-    wanted, spoken_for = [re.compile(one) for one in patterns], taken | {os.getpid()}
+    wanted = [re.compile(pattern) for pattern in patterns]
+    spoken_for = taken | {os.getpid()}
     lines = ((pid, " ".join(_argv(pid))) for pid in table.stats if wanted and pid not in spoken_for and is_own(pid))
-    found = [pid for pid, line in lines if any(one.search(line) for one in wanted)]
+    found = [pid for pid, line in lines if any(pattern.search(line) for pattern in wanted)]
     for pid in found:
         spoken_for.update(table.family([table.identity(pid)])[1:])
     return (pid for pid in found if pid not in spoken_for)

@@ -44,7 +44,8 @@ def _masked_crc(data: bytes) -> int:
 def _varint(data: bytes, at: int) -> Tuple[int, int]:
     value = 0
     for shift in range(0, 70, 7):
-        byte, at = data[at], at + 1
+        byte = data[at]
+        at += 1
         value |= (byte & 0x7F) << shift
         if byte < 0x80:
             return value, at
@@ -61,10 +62,12 @@ def _fields(data: bytes) -> Iterator[Tuple[int, Any]]:
             value, at = _varint(data, at)
         elif tag & 7 == 2:
             size, at = _varint(data, at)
-            value, at = data[at : at + size], at + size
+            value = data[at : at + size]
+            at += size
         elif tag & 7 in (1, 5):
             code, size = ("<d", 8) if tag & 7 == 1 else ("<f", 4)
-            (value,), at = struct.unpack_from(code, data, at), at + size
+            (value,) = struct.unpack_from(code, data, at)
+            at += size
         else:
             raise ValueError("an unknown wire type")
         yield tag >> 3, value
@@ -84,8 +87,9 @@ def _tensor_scalar(tensor: bytes) -> Optional[float]:
 
 
 def _event(data: bytes) -> List[Any]:
-    event, scalars = dict(_fields(data)), {}
-    for value in (dict(_fields(one)) for one in _each(event.get(5, b""), 1)):
+    event = dict(_fields(data))
+    scalars = {}
+    for value in (dict(_fields(summary)) for summary in _each(event.get(5, b""), 1)):
         number = value[2] if 2 in value else _tensor_scalar(value.get(8, b""))
         if isinstance(number, float):
             scalars[value.get(1, b"").decode("utf-8", "replace")] = number
@@ -96,17 +100,25 @@ def _event(data: bytes) -> List[Any]:
 
 def read_events(data: bytes, offset: int, size: int) -> Unpacked:
     rows: List[List[Any]] = []
-    at, damaged, lost = 0, 0, False
+    at = 0
+    damaged = 0
+    lost = False
     while at + 12 <= len(data):
         length, check = struct.unpack_from("<QI", data, at)
         if length >> 40 or check != _masked_crc(data[at : at + 8]):
             found = _EVENT_HEADER.search(data, at + 6)
-            at, damaged, lost = found.start() - 5 if found else len(data) - 11, damaged + (not lost), True
+            at = found.start() - 5 if found else len(data) - 11
+            if not lost:
+                damaged += 1
+            lost = True
             continue
-        end, lost = at + 16 + length, False
+        end = at + 16 + length
+        lost = False
         if offset + end > size or (end > len(data) and length <= MAX_RECORD):
             break
-        body, trailer, at = data[at + 12 : end - 4], data[end - 4 : end], end
+        body = data[at + 12 : end - 4]
+        trailer = data[end - 4 : end]
+        at = end
         try:
             if length <= MAX_CHECKED and struct.pack("<I", _masked_crc(body)) != trailer:
                 raise ValueError("a wrong checksum")
@@ -148,10 +160,10 @@ def _history(record: bytes) -> List[List[Any]]:
     rows = []
     for history in _each(record, 2):
         values = _items(_each(history, 1))
-        step = next((dict(_fields(one)).get(1, 0) for one in _each(history, 2)), values.get("_step", 0))
+        step = next((dict(_fields(field)).get(1, 0) for field in _each(history, 2)), values.get("_step", 0))
         rows.append([int(step), values.get("_timestamp", 0), values])
     for stats in _each(record, 7):
-        time = next((dict(_fields(one)).get(1, 0) for one in _each(stats, 2)), 0)
+        time = next((dict(_fields(field)).get(1, 0) for field in _each(stats, 2)), 0)
         rows.append(
             [
                 None,
@@ -191,11 +203,14 @@ def about_run(record: bytes, history: bool = False) -> List[List[Any]]:
         elif number == 17:
             rows += _updates("config", _each(body, 4))
             rows += [["run", ["name"], _text(name)] for name in _each(body, 8)]
-            rows += [["run", ["tags"], [_text(tag) for tag in _each(body, 10)]]] * bool(_each(body, 10))
+            tags = [_text(tag) for tag in _each(body, 10)]
+            if tags:
+                rows.append(["run", ["tags"], tags])
         elif number == 26:
             fields = dict(_fields(body))
             found = {name: fields.get(field) for field, name in _ENVIRONMENT.items()}
-            found["cudaVersion"], found["args"] = fields.get(25), [_text(word) for word in _each(body, 5)]
+            found["cudaVersion"] = fields.get(25)
+            found["args"] = [_text(word) for word in _each(body, 5)]
             found["git.commit"] = dict(_fields(fields.get(9, b""))).get(2)
             found["memory.total"] = dict(_fields(fields.get(21, b""))).get(1)
             rows += [["metadata", [name], _text(value)] for name, value in found.items() if value]
@@ -206,7 +221,8 @@ def read_wandb(data: bytes, offset: int, size: int, unpack: Callable[[bytes], Li
     rows: List[List[Any]] = []
     record: Optional[bytearray] = None
     at = done = 7 if offset == 0 and len(data) >= 7 else 0
-    damaged, lost = 0, False
+    damaged = 0
+    lost = False
     while at + 7 <= len(data):
         room = WANDB_BLOCK - (offset + at) % WANDB_BLOCK
         check, length, kind = struct.unpack_from("<IHB", data, at)
@@ -219,10 +235,13 @@ def read_wandb(data: bytes, offset: int, size: int, unpack: Callable[[bytes], Li
                 at += room
             else:
                 found = _CHUNK_HEADER.search(data, at + 7)
-                at, lost = (found.start() if found else len(data)) - 6, True
+                at = (found.start() if found else len(data)) - 6
+                lost = True
             continue
         if lost:
-            record, damaged, lost = None, damaged + 1, False
+            record = None
+            damaged += 1
+            lost = False
         at += 7 + length
         record = bytearray() if kind in (1, 2) else record
         if record is not None:
@@ -233,7 +252,8 @@ def read_wandb(data: bytes, offset: int, size: int, unpack: Callable[[bytes], Li
                 rows += unpack(bytes(record or b""))
             except _DAMAGE:
                 damaged += 1
-            record, done = None, at
+            record = None
+            done = at
     stuck = lost and not done and offset + len(data) < size
     return rows, at if stuck else done, damaged + stuck
 

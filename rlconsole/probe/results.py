@@ -26,7 +26,9 @@ def tree(seconds: float, path: str, limit: int) -> Optional[Message]:
         root = real_path(path)
         os.stat(root)
         files: List[List[Any]] = []
-        skipped, waiting, seen = [], [b""], 1
+        skipped = []
+        waiting = [b""]
+        seen = 1
         while waiting:
             name = waiting.pop()
             whole = os.path.join(root, name) if name else root

@@ -38,12 +38,13 @@ _BREAK = re.compile(rb"[\r\n]")
 @functools.lru_cache(maxsize=None)
 def _strstr() -> Any:
     try:
-        import ctypes
+        import ctypes  # here, because some Pythons are built without it
 
         function = ctypes.CDLL(None).strstr
     except (ImportError, OSError, AttributeError):
         return None
-    function.argtypes, function.restype = [ctypes.c_char_p] * 2, ctypes.c_void_p
+    function.argtypes = [ctypes.c_char_p] * 2
+    function.restype = ctypes.c_void_p
     return function
 
 
@@ -81,7 +82,8 @@ def _lost_prefix(descriptor: int, data: bytes, offset: int, start: int) -> bytes
     """What says whose text data[start:] is, if that lies before it. `data` is what the file holds at `offset`."""
     if offset and data.rfind(b"\n", 0, start) < 0 and os.pread(descriptor, 1, offset - 1) != b"\n":
         before = os.pread(descriptor, min(offset, MAX_LINE), max(0, offset - MAX_LINE))
-        data, start = before + data[:start], len(before) + start
+        data = before + data[:start]
+        start = len(before) + start
     found = _prefixes(data, start)
     return b"\r".join(found[:1] + found[1:][-1:])
 
@@ -114,7 +116,9 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
     carry.clear()
     spans = [(0, _block_end(data, 0, end, block, lines, carry)) for block, lines in open_blocks]
     for marker in _worth_seeking(data, markers):
-        text, width, until = to_bytes(marker["text"]), marker.get("width", MAX_LINE), marker.get("until", "")
+        text = to_bytes(marker["text"])
+        width = marker.get("width", MAX_LINE)
+        until = marker.get("until", "")
         hit = data.find(text, 0, end)
         while hit >= 0:
             start = _after_last_break(data, max(0, hit - width), hit)
@@ -149,10 +153,13 @@ def _timed_lines(descriptor: int, offset: int, modified: float) -> List[Tuple[st
 
 
 def _read_lines(descriptor: int, size: int, item: Message, markers: Message, room: int, deadline: float) -> Message:
-    offset, carry = item["offset"], dict(item["carry"])
+    offset = item["offset"]
+    carry = dict(item["carry"])
     enough = offset * 5 // 4 if item["cautious"] else size
     pieces: List[Tuple[int, str]] = []
-    tail, more, skimmed_to = b"", False, 0
+    tail = b""
+    more = False
+    skimmed_to = 0
     if not offset and os.pread(descriptor, 2, 0) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         raise OSError(errno.EINVAL, "It is UTF-16, and must be saved as UTF-8")
     while offset < size and not more:
@@ -167,7 +174,8 @@ def _read_lines(descriptor: int, size: int, item: Message, markers: Message, roo
             prefix = _lost_prefix(descriptor, data, offset, start)
             pieces.append((offset + start - len(prefix), to_text(prefix + data[start:last])))
             room -= last - start
-        unread, offset = offset + len(data) < size, offset + end
+        unread = offset + len(data) < size
+        offset = offset + end
         skimmed_to = skimmed_to if at_edge else offset
         more = unread and (room <= 0 or (offset >= enough and bool(pieces)) or time.monotonic() > deadline)
     sent = sum(len(text) for _, text in pieces)
@@ -192,7 +200,8 @@ def _read_records(descriptor: int, size: int, item: Message) -> Message:
 
 def _scan_file(item: Message, markers: List[Message], room: int, deadline: float) -> Message:
     with opened(item["path"]) as (descriptor, info):
-        size, offset = info.st_size, item["offset"]
+        size = info.st_size
+        offset = item["offset"]
         if item["seen"] == [size, info.st_mtime]:
             return {"unchanged": True}
         if offset and (size < offset or fingerprint(descriptor, offset) != item["fingerprint"]):
@@ -211,9 +220,10 @@ def _scan_file(item: Message, markers: List[Message], room: int, deadline: float
 def scan(seconds: float, files: List[Message], marker_sets: List[Message]) -> List[Optional[Message]]:
     """Reads on from each file's offset, for a slice of time. `more`, or None, asks to be called again."""
     deadline = time.monotonic() + min(SLICE_SECONDS, seconds / 4)
-    room, counting = MAX_REPLY, threading.Lock()
+    room = MAX_REPLY
+    counting = threading.Lock()
 
-    def one(item: Message) -> Any:
+    def read_on(item: Message) -> Any:
         nonlocal room
         if room <= 0:
             return None
@@ -222,4 +232,4 @@ def scan(seconds: float, files: List[Message], marker_sets: List[Message]) -> Li
             room -= result.pop("sent", 0)
         return result
 
-    return each(one, files, seconds)
+    return each(read_on, files, seconds)

@@ -52,7 +52,8 @@ def _attempt(request: Message, seconds: float) -> Message:
 
 def several(seconds: float, requests: List[Message]) -> List[Message]:
     """Answers the first requests, and at least one, for as long as time and room last."""
-    deadline, room = time.monotonic() + min(SEVERAL_SECONDS, seconds / 4), MAX_REPLY
+    deadline = time.monotonic() + min(SEVERAL_SECONDS, seconds / 4)
+    room = MAX_REPLY
     replies = []
     for request in requests:
         replies.append(_attempt(request, seconds * 3 / 4))
@@ -73,7 +74,8 @@ def _keep_alarm_away() -> None:
 
 
 def serve(marker: bytes) -> None:
-    writing, slots = threading.Lock(), threading.Semaphore(MAX_REQUESTS)
+    writing = threading.Lock()
+    slots = threading.Semaphore(MAX_REQUESTS)
 
     def reply(message: Message) -> None:
         frame = memoryview(pack(marker, message))

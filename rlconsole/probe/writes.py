@@ -64,19 +64,20 @@ def rewrite(seconds: float, lock: str, files: List[Message]) -> Message:
 
     Every draft is written before any file is replaced, so a full disk or a read-only folder changes nothing.
     """
-    paths = [os.path.realpath(real_path(one["path"])) for one in files]
-    drafts, current = [], lock
+    paths = [os.path.realpath(real_path(file["path"])) for file in files]
+    drafts = []
+    current = lock
     try:
         with _locked(real_path(lock), time.monotonic() + seconds / 2):
             try:
-                for path, one in zip(paths, files):
-                    current = one["path"]
-                    if _digest_of(path) != one["was"]:
+                for path, file in zip(paths, files):
+                    current = file["path"]
+                    if _digest_of(path) != file["was"]:
                         return {"changed": current}
-                    if one["text"] is not None:
+                    if file["text"] is not None:
                         if os.path.exists(path) and not os.access(path, os.W_OK):
                             raise OSError(errno.EACCES, "Permission denied")
-                        drafts.append((_draft(path, one["text"]), path))
+                        drafts.append((_draft(path, file["text"]), path))
                 while drafts:
                     os.replace(*drafts[0])
                     del drafts[0]

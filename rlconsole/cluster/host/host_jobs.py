@@ -21,7 +21,7 @@ def job_id(identity: Sequence[object]) -> str:
 
 
 def _captured(settings: ProcessSettings, argv: Sequence[str]) -> dict[str, str]:
-    found = next(filter(None, (re.search(one, " ".join(argv)) for one in settings.match)), None)
+    found = next(filter(None, (re.search(pattern, " ".join(argv)) for pattern in settings.match)), None)
     return {name: value for name, value in found.groupdict().items() if value} if found else {}
 
 
@@ -42,20 +42,24 @@ def log_pattern(settings: ProcessSettings, job: Job, argv: Sequence[str]) -> tup
 
     folder, name = posixpath.split(settings.log)
     try:
-        folder, name = fill(folder), ".*".join(re.escape(fill(part)) for part in name.split("*"))
+        folder = fill(folder)
+        name = ".*".join(re.escape(fill(part)) for part in name.split("*"))
     except KeyError:
         return None
     return (folder if folder.startswith("~") else posixpath.join(job.workdir, folder), name) if name else None
 
 
 def ended_unseen(job: Job, at: float, *, rebooted: bool) -> Job:
-    return replace(job, state=ENDED_UNSEEN, ended=at, reason="the host has restarted" * rebooted)
+    return replace(job, state=ENDED_UNSEEN, ended=at, reason="the host has restarted" if rebooted else "")
 
 
 def _with_end(job: Job, run: Message) -> Job:
-    end, cancelled = run.get("end"), run.get("cancelled")
-    if not end or (cancelled and run["members"]):
-        return replace(job, state="COMPLETING" if cancelled else "SUSPENDED" if run["stopped"] else "RUNNING")
+    end = run.get("end")
+    cancelled = run.get("cancelled")
+    if cancelled and (run["members"] or not end):
+        return replace(job, state="COMPLETING")
+    if not end:
+        return replace(job, state="SUSPENDED" if run["stopped"] else "RUNNING")
     if (status := end["status"]) is None:
         job = ended_unseen(job, end["at"], rebooted=end.get("rebooted", False))
     else:
@@ -66,7 +70,9 @@ def _with_end(job: Job, run: Message) -> Job:
 
 def from_run(run: Message, host: str, settings: ProcessSettings, old: Job | None) -> Job:
     """What was first seen of a process stands: it may rename itself, and the clock may be set."""
-    identity, argv, (stdout, stderr) = run["process"], run["argv"], run["logs"]
+    identity = run["process"]
+    argv = run["argv"]
+    stdout, stderr = run["logs"]
     job = old or Job(
         id=job_id(identity),
         raw_id=job_id(identity),

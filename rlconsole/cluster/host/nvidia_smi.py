@@ -16,6 +16,8 @@ IN_USE_MIB = 256
 
 @dataclass(frozen=True)
 class Gpu:
+    """One GPU, and the processes on it."""
+
     index: str
     uuid: str
     model: str
@@ -37,7 +39,7 @@ def parse(devices: str, processes: str) -> list[Gpu]:
     listed = rows(devices, 4)[:MAX_GPUS]
     known = {row[1] for row in listed}
     # A process on a slice of a GPU, or one that cannot be placed, could be on any of them.
-    anywhere = [None] * any(uuid not in known for uuid, _ in holders)
+    anywhere = [None] if any(uuid not in known for uuid, _ in holders) else []
     return [
         Gpu(
             index,
@@ -66,7 +68,8 @@ def ask(host: Scheduler) -> list[Gpu]:
 
 
 def capacity(gpus: Collection[Gpu]) -> list[Capacity]:
-    total, free = Counter(gpu.model for gpu in gpus), Counter(gpu.model for gpu in gpus if gpu.is_free)
+    total = Counter(gpu.model for gpu in gpus)
+    free = Counter(gpu.model for gpu in gpus if gpu.is_free)
     unsure = {gpu.model for gpu in gpus if gpu.used_mib is None and not gpu.pids}
     return [Capacity("-", model, None if model in unsure else free[model], total[model]) for model in sorted(total)]
 
@@ -98,7 +101,8 @@ def check(
     gpus: Collection[Gpu], members: Collection[int], visible: frozenset[int], count: int, cuda: Mapping[str, str]
 ) -> tuple[bool | None, str]:
     """Whether these processes hold `count` of the GPUs that they were given, and the words for it."""
-    held, allowed = held_by(gpus, members), _allowed(gpus, cuda)
+    held = held_by(gpus, members)
+    allowed = _allowed(gpus, cuda)
     if len([gpu for gpu in held if gpu in allowed]) >= count:
         return True, f"holds {_named(held)}"
     # In a container, nvidia-smi shows the outer system's pids, or none at all.

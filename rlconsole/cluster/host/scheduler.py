@@ -113,7 +113,8 @@ class Host(Scheduler):
             unproven = job.state == "RUNNING" and job.process and not job.process.gpu_held
             if unproven and nvidia_smi.expected_count(count, run["cuda"]):
                 unsure.append((job, run, count))
-        devices, trouble = [], ""
+        devices = []
+        trouble = ""
         if unsure:
             try:
                 devices = nvidia_smi.ask(self)

@@ -88,7 +88,8 @@ class Submissions:
     def _step_lines(self, slurm: Slurm, jobs: Sequence[Job]) -> dict[str, list[str]]:
         """By base id. They have the script's variables filled in, and are all that is known of an interactive job."""
         base_ids = {job.raw_id: job.base_id for job in jobs}
-        ids, lines = list(base_ids), dict[str, list[str]]()
+        ids = list(base_ids)
+        lines = dict[str, list[str]]()
         for start in range(0, len(ids), IDS_A_CALL):
             layout = ["-n", "-p", f"--delimiter={parse.DELIMITER}", "-o", "JobIDRaw,State,SubmitLine"]
             printed = slurm.ask(["sacct", *layout, "-j", ",".join(ids[start : start + IDS_A_CALL])])

@@ -28,7 +28,8 @@ def _wait(work: Coroutine[Any, Any, T]) -> T:
 
 class _SshChannel:
     def __init__(self, process: asyncssh.SSHClientProcess[bytes]) -> None:
-        self._process, self._stderr = process, b""
+        self._process = process
+        self._stderr = b""
         self._drain = asyncio.run_coroutine_threadsafe(self._keep_stderr(), _loop)
 
     async def _keep_stderr(self) -> None:
@@ -58,6 +59,8 @@ class _SshChannel:
 
 
 class AsyncSshTransport:
+    """Reaches a cluster with asyncssh, where OpenSSH cannot be used."""
+
     def __init__(self, config: ClusterConfig, ask: Ask) -> None:
         self._config = config
         self._login = AsyncsshLogin(

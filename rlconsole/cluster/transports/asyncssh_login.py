@@ -35,7 +35,10 @@ class _Client(asyncssh.SSHClient):
     """Asks each thing once. A wrong code is not retried, because sites count failures."""
 
     def __init__(self, host: str, ask: Ask, keys: list[str], certificates: list[str]) -> None:
-        self.host, self.ask, self.keys, self.certificates = host, ask, keys, certificates
+        self.host = host
+        self.ask = ask
+        self.keys = keys
+        self.certificates = certificates
         self.untrusted_key: asyncssh.SSHKey | None = None
         self.asked = self._challenged = self._declined = self._sent_password = False
 
@@ -52,7 +55,8 @@ class _Client(asyncssh.SSHClient):
     async def public_key_auth_requested(self) -> Sequence[asyncssh.SSHKeyPair] | None:
         """Reached once the agent's keys and the plain ones have been turned down."""
         while self.keys:
-            path, passphrase = self.keys.pop(0), None
+            path = self.keys.pop(0)
+            passphrase = None
             for attempt in range(4):
                 try:
                     pairs = asyncssh.load_keypairs(path, passphrase, self.certificates)
@@ -93,9 +97,13 @@ class _Client(asyncssh.SSHClient):
 
 
 class AsyncsshLogin:
+    """Logs in with asyncssh as the ssh configuration says, through any jump hosts."""
+
     def __init__(self, ssh_config: str, ask: Ask, seconds: float, family: int) -> None:
         self._config: Any = [os.path.expanduser(ssh_config)] if ssh_config else ()
-        self._ask, self._seconds, self._family = ask, seconds, family or ()
+        self._ask = ask
+        self._seconds = seconds
+        self._family = family or ()
         self.connections: list[asyncssh.SSHClientConnection] = []
 
     async def connect(
@@ -176,7 +184,8 @@ class AsyncsshLogin:
     async def _trust(
         self, client: _Client, options: asyncssh.SSHClientConnectionOptions, trusted: str, file: str
     ) -> str:
-        key, name = client.untrusted_key, options.host_key_alias or options.host
+        key = client.untrusted_key
+        name = options.host_key_alias or options.host
         assert key
         port = None if options.port == 22 else options.port
         if any(asyncssh.import_known_hosts(trusted).match(name, "", port)[:2]):

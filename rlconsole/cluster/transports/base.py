@@ -13,6 +13,8 @@ LOGIN_SECONDS = 120
 
 
 class Channel(Protocol):
+    """The input and output of one shell on a cluster."""
+
     def read(self) -> bytes:
         """Waits for output. Empty at the end."""
 
@@ -25,6 +27,8 @@ class Channel(Protocol):
 
 
 class Transport(Protocol):
+    """A way to open shells on a cluster."""
+
     def open(self) -> Channel:
         """Uses the open connection if there is one, else logs in. Raises Unreachable."""
 
@@ -33,6 +37,8 @@ class Transport(Protocol):
 
 @dataclass(frozen=True)
 class LoginQuestion:
+    """Something that a login asks of the user."""
+
     host: str
     title: str
     text: str

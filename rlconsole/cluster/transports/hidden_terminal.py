@@ -11,7 +11,8 @@ from collections.abc import Sequence
 
 # A session's leader takes the first terminal that it opens as its /dev/tty.
 _TAKE_TERMINAL = 'exec 0<>"$0" >&0 2>&0; exec "$@"'
-_OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
+_OUTPUT_FLAGS = 1
+_LOCAL_FLAGS = 3
 
 
 class HiddenTerminal:

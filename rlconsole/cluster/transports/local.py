@@ -11,6 +11,8 @@ from rlconsole.cluster.transports.base import SHELL
 
 
 class ProcessChannel:
+    """A channel over a child process's pipes."""
+
     def __init__(self, argv: Sequence[str]) -> None:
         pipe = subprocess.PIPE
         # Its own session, so that it can neither prompt on our terminal nor get our Ctrl-C.
@@ -58,6 +60,8 @@ class ProcessChannel:
 
 
 class LocalTransport:
+    """Opens shells on this machine."""
+
     def open(self) -> ProcessChannel:
         return ProcessChannel(("/bin/sh", *SHELL[1:]))
 

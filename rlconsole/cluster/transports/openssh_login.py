@@ -40,7 +40,10 @@ class OpensshLogin:
     """Follows one ssh until it is in. A wrong code is not asked again, because sites count failures."""
 
     def __init__(self, terminal: HiddenTerminal, host: str, ask: Ask, seconds: float) -> None:
-        self._terminal, self._host, self._ask, self._seconds = terminal, host, ask, seconds
+        self._terminal = terminal
+        self._host = host
+        self._ask = ask
+        self._seconds = seconds
         self._transcript = Transcript()
         self._heard_at = time.monotonic()
         self._deadline = self._heard_at + seconds
@@ -109,14 +112,17 @@ class OpensshLogin:
             self._show(question, prompt)
 
     def _show(self, question: LoginQuestion, text: str) -> None:
-        self._shown, self._shown_for, self._asked = question, text, True
+        self._shown = question
+        self._shown_for = text
+        self._asked = True
         self._reply = ask_in_thread(self._ask, question)
         self._deadline = time.monotonic() + max(LOGIN_SECONDS, self._seconds)
 
     def _withdraw(self) -> None:
         if self._shown:
             self._shown.closed.set()
-        self._shown, self._shown_for = None, ""
+        self._shown = None
+        self._shown_for = ""
 
     def _answer(self, question: LoginQuestion, answer: str | None) -> None:
         from_server = _is_from_server(question)
