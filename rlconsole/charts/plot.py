@@ -27,10 +27,13 @@ def _ink(role: str) -> Any:
 
 
 def _spans(line: str) -> list[Span]:
-    parts, role, spans = _CODE.split(line), "muted", []
+    parts = _CODE.split(line)
+    role = "muted"
+    spans = []
     for code, text in zip(["", *parts[1::2]], parts[::2], strict=True):
         role = _INKS[int(code.rpartition(";")[2])] if code.startswith("38;2;0;0;") else "muted"
-        spans += [(text, role)] * bool(text)
+        if text:
+            spans.append((text, role))
     return spans
 
 
@@ -76,8 +79,10 @@ def draw(
         ((series.logarithm if log else series).thin(left, right, width - 8), role) for series, role in figure.lines
     ]
     values = [y for thinned, _ in lines for segment in thinned.segments for _, y in segment]
-    low, high = min(values, default=0), max(values, default=0)
-    across, up = _scale(left, right), _scale(low, high)
+    low = min(values, default=0)
+    high = max(values, default=0)
+    across = _scale(left, right)
+    up = _scale(low, high)
     with _the_one_figure:
         canvas = plotext.figure
         plotext.terminal.limit(False, False)

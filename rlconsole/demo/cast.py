@@ -7,6 +7,8 @@ from rlconsole.demo.trainers import IMPORT_ERROR, OUT_OF_MEMORY
 
 @dataclass(frozen=True)
 class Story:
+    """One made-up run: its trainer, how it learns, and what goes wrong."""
+
     cluster: str
     name: str
     trainer: str
@@ -25,7 +27,7 @@ class Story:
     trouble: str = ""
     """`nan`, `collapse`, `idle`, `age`, `starved`, `stuck`, `short`, `back` from a cancel, or `launched`."""
     crashes: int = 0
-    """How many earlier links crashed."""
+    """How many earlier jobs crashed."""
     banner: str = ""
     """What the batch script of a launched run prints first."""
 

@@ -57,7 +57,8 @@ def _append(folder: Path, record: bytes) -> None:
             if (room := BLOCK - file.tell() % BLOCK) < 7:
                 file.write(bytes(room))
                 continue
-            part, record = record[: room - 7], record[room - 7 :]
+            part = record[: room - 7]
+            record = record[room - 7 :]
             kind = (2 if first else 3) if record else (1 if first else 4)
             file.write(struct.pack("<IHB", zlib.crc32(bytes([kind]) + part), len(part), kind) + part)
             first = False

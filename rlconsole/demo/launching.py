@@ -46,14 +46,16 @@ def _write(path: Path, text: str) -> None:
 
 
 def furnish(folder: Path) -> LaunchSettings:
-    code, scratch = folder / "code", folder / CLUSTER
+    code = folder / "code"
+    scratch = folder / CLUSTER
     for name in LAUNCHERS:
-        task = "m445_excavation_shared_turn_w_cabin" + "_no_aoa_actor" * ("aoa" in name)
+        task = "m445_excavation_shared_turn_w_cabin" + ("_no_aoa_actor" if "aoa" in name else "")
         text = _LAUNCHER.format(task=task, scratch=shlex.quote(str(scratch)))
         _write(code / "moleworks" / "cluster" / f"submit_{name}.sh", text)
     for name in ("moleworks/scripts/rsl_rl/train.py", "terra/terra/env.py", "terra-baselines/train_mixed.py"):
         _write(code / name, "pass\n")
-    venv, rlinf = scratch / "venv", scratch / "RLinf"
+    venv = scratch / "venv"
+    rlinf = scratch / "RLinf"
     _write(venv / "bin" / "python", _PYTHON)
     _write(
         rlinf / "examples/embodiment/config/maniskill_rlpd_cnn.yaml",
@@ -92,7 +94,8 @@ def commit(folder: Path) -> None:
 
 def story_of(job: Job, cluster: Path) -> Story:
     """What a job that was just submitted will print."""
-    line, folder = job["SubmitLine"], Path(job["WorkDir"])
+    line = job["SubmitLine"]
+    folder = Path(job["WorkDir"])
     flags = dict(re.findall(r" --([\w-]+) (?!-)(\S+)", line))
     count = job["tres-per-job"].rpartition(":")[2]
     gpus = int(count) if count.isdecimal() else 1
@@ -116,5 +119,5 @@ def story_of(job: Job, cluster: Path) -> Story:
     if "--config-name" in line:
         banner = f"{devices}wandb: View run at https://wandb.example/demo/rlinf/runs/r{job['JobID']}\n"
         return replace(story, trainer="rlinf", banner=banner)
-    earlier = next((one for one in STORIES if one.name == folder.name), story)
+    earlier = next((other for other in STORIES if other.name == folder.name), story)
     return replace(story, name=earlier.name, trainer=earlier.trainer, rewards=earlier.rewards)

@@ -12,7 +12,8 @@ TRIALS = 24
 
 
 def furnish(root: Path, interval: int) -> None:
-    job, key = root.name, "hf_" + "".join(random.Random(root.name).choices(string.ascii_letters, k=34))
+    job = root.name
+    key = "hf_" + "".join(random.Random(root.name).choices(string.ascii_letters, k=34))
     arguments = [
         f"trainer.hf_save_interval={interval}",
         "trainer.policy.model.path=/data/hub/models--demo--Base-8B/snapshots/0a1b2c",
@@ -24,7 +25,7 @@ def furnish(root: Path, interval: int) -> None:
         json.dumps({"job_name": job, "skyrl_hydra_args": arguments})
     )
     for number in range(TRIALS):
-        says = f"HF_TOKEN={key}" * (number == 7)
+        says = f"HF_TOKEN={key}" if number == 7 else ""
         write_trial(root / job / "trace_jobs", number, reward=float(number % 3 > 0), says=says)
 
 

@@ -31,7 +31,8 @@ def _write(path: Path, data: object) -> None:
 
 
 def _rsl_rl(root: Path, story: Story) -> None:
-    folder, seed = root / "logs" / "rsl_rl" / "excavation" / story.name, int(story.name.rpartition("_s")[2])
+    folder = root / "logs" / "rsl_rl" / "excavation" / story.name
+    seed = int(story.name.rpartition("_s")[2])
     algorithm = {"learning_rate": 0.001 if story.crash else 0.0005, "gamma": 0.99, "entropy_coef": 0.005}
     agent = {"seed": seed, "max_iterations": story.total, "save_interval": SAVE_INTERVAL, "algorithm": algorithm}
     _write(folder / "params" / "agent.yaml", agent)
@@ -44,7 +45,8 @@ def _rsl_rl(root: Path, story: Story) -> None:
 
 def _terra(root: Path, story: Story) -> None:
     """One of them was meant to have two agents, and an override left it with one."""
-    folder, mixed = files.wandb_file(root).parent / "files", "mixed" in story.name
+    folder = files.wandb_file(root).parent / "files"
+    mixed = "mixed" in story.name
     config = {"agent_types": [0, 2] if mixed else [0], "agent_types_override": [0], "lr": 3e-4, "gamma": 0.9984}
     config |= {"num_envs_per_device": 512 if mixed else 1024, "ent_coef": 0.02 if mixed else 0.06, "num_steps": 32}
     _write(folder / "config.yaml", {key: {"value": value} for key, value in config.items()})

@@ -24,8 +24,11 @@ srun python train.py
 
 
 class Simulator:
+    """Plays the stories of one made-up cluster, by writing their jobs and logs."""
+
     def __init__(self, folder: Path, stories: list[Story], first_id: int, now: float) -> None:
-        self.folder, self._next_id = folder, first_id
+        self.folder = folder
+        self._next_id = first_id
         self._stories: dict[str, Story] = {}
         (folder / "bin").mkdir(parents=True)
         for command in slurm.COMMANDS:
@@ -39,7 +42,8 @@ class Simulator:
     def _submit(self, jobs: dict[str, Job], story: Story, at: float, after: Job | None) -> Job:
         self._next_id += 1 if after else 17
         name = "training" if story.trainer == "rsl_rl" else story.name
-        ident, root = str(self._next_id), self.folder / story.name
+        ident = str(self._next_id)
+        root = self.folder / story.name
         (root / "logs").mkdir(parents=True, exist_ok=True)
         (root / "job.sbatch").write_text(SCRIPT.format(name=name))
         dependency = f"afterany:{after['JobID']}" if after else ""
@@ -74,9 +78,11 @@ class Simulator:
                 self._print_next(job, at)
             if stop in story.timed_out_at:
                 job["minutes"] = max(1, int(at - job["StartTime"]) // 60)
-                slurm.end(job, "TIMEOUT", said="CANCELLED AT {}" + " DUE TO TIME LIMIT" * (story.trouble != "back"))
+                why = "" if story.trouble == "back" else " DUE TO TIME LIMIT"
+                slurm.end(job, "TIMEOUT", said="CANCELLED AT {}" + why)
                 if story.trouble == "back":
-                    job["State"], chain[-1]["SubmitTime"] = "CANCELLED", int(at) + 2
+                    job["State"] = "CANCELLED"
+                    chain[-1]["SubmitTime"] = int(at) + 2
             if job["State"] != "RUNNING":
                 job["EndTime"] = int(at)
             else:
@@ -98,13 +104,16 @@ class Simulator:
         run = Training(story.name, Path(job["WorkDir"]), story.total, story.seconds, *story.rewards, story.trouble)
         stages = [*filter(None, [story.banner]), *voice.startup(run, job["done"], at)]
         if job["stage"] < len(stages):
-            text, pause = stages[job["stage"]], 1 if story.banner else STAGE_SECONDS
+            text = stages[job["stage"]]
+            pause = 1 if story.banner else STAGE_SECONDS
             job["stage"] += 1
         elif story.crash or job["done"] >= story.total:
-            text, pause = story.crash or voice.ending, 0
+            text = story.crash or voice.ending
+            pause = 0
             slurm.end(job, "FAILED" if story.crash else "COMPLETED", status=int(bool(story.crash)))
         else:
-            text, pause = voice.step(run, job["done"] + voice.first_step, at), int(story.seconds)
+            text = voice.step(run, job["done"] + voice.first_step, at)
+            pause = int(story.seconds)
             job["done"] += 1
         with open(job["StdOut"], "a", encoding="utf-8") as log:
             log.write(text)

@@ -111,8 +111,9 @@ def _sacct(jobs: dict[str, Job], words: list[str]) -> None:
 def _sinfo(jobs: dict[str, Job], words: list[str]) -> None:
     running = sum(job["State"] == "RUNNING" for job in jobs.values())
     for node in range(12):
-        kind, state = "rtx_4090" if node < 10 else "rtx_3090", "alloc" if node < running else "idle"
-        print(f"g{node}|gpu.24h*|{state}|gpu:{kind}:4|gpu:{kind}:{4 * (node < running)}|")
+        kind = "rtx_4090" if node < 10 else "rtx_3090"
+        state = "alloc" if node < running else "idle"
+        print(f"g{node}|gpu.24h*|{state}|gpu:{kind}:4|gpu:{kind}:{4 if node < running else 0}|")
 
 
 def _scancel(jobs: dict[str, Job], words: list[str]) -> None:
@@ -153,7 +154,8 @@ def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
     options = dict(re.findall(r"--([\w-]+)=(\S+)", " ".join([*re.findall(r"(?m)^#SBATCH .*", text), *words])))
     if options.get("partition", "gpu") not in ("gpu", "gpu.4h", "gpu.24h"):
         sys.exit("sbatch: error: Batch job submission failed: Invalid partition name specified")
-    ident, name = str(max(map(int, jobs)) + 1), options.get("job-name", os.path.basename(script))
+    ident = str(max(map(int, jobs)) + 1)
+    name = options.get("job-name", os.path.basename(script))
     gpus = options.get("gpus") or options.get("gres", "gpu:1").removeprefix("gpu:")
     jobs[ident] = new_job(ident, name, Path.cwd(), os.path.abspath(script), time.time()) | {
         "SubmitLine": " ".join(["sbatch", *words]),

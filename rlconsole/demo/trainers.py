@@ -47,6 +47,8 @@ class Training:
 
 @dataclass(frozen=True)
 class LogStyle:
+    """How a made-up trainer prints its startup and its steps."""
+
     startup: Callable[[Training, int, float], list[str]]
     step: Callable[[Training, int, float], str]
     ending: str
@@ -137,7 +139,7 @@ def _terra_startup(run: Training, done: int, at: float) -> list[str]:
     return [
         "Devices: [cuda(id=0), cuda(id=1), cuda(id=2), cuda(id=3)]\n"
         f"Mixed Agent Training - Devices: 4, Updates: {run.total}\n"
-        + "wandb: W&B syncing is set to `offline`\n" * (run.trouble != "launched")
+        + ("" if run.trouble == "launched" else "wandb: W&B syncing is set to `offline`\n")
         + f"wandb: Run data is saved locally in {files.wandb_file(run.folder).parent}\n",
         "Loaded 600 maps from /data/foundations_real_ring.\nModel: 472,457 parameters\n",
         "JAX is now compiling\n",
@@ -172,7 +174,7 @@ def _rlinf_step(run: Training, step: int, at: float) -> str:
         + row(f"step={run.seconds}", "")
     )
     box += rule("Environment") + row(f"return={reward:.4f}", f"success_once={reward * 0.9:.4f}")
-    starved = "Replay buffer size 3 < 100, skipping training\n" * 3 * (run.trouble == "starved")
+    starved = "Replay buffer size 3 < 100, skipping training\n" * 3 if run.trouble == "starved" else ""
     return f"╭{'─' * 80}╮\n{box}╰{'─' * 80}╯\n{starved}"
 
 

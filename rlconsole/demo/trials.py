@@ -33,13 +33,16 @@ def _steps(task: str, turns: int, says: str) -> list[dict[str, Any]]:
 
 def write_trial(folder: Path, number: int, *, turns: int = 3, reward: float | None = 1.0, says: str = "") -> Path:
     """Without a reward, the trial ends in an exception. `says` reaches the dataset if there are two turns or more."""
-    task, digest = TASKS[number % len(TASKS)], hashlib.sha256(str(number).encode()).hexdigest()
-    trial, start = folder / f"{task}__{number:07}", datetime(2026, 6, 1, 10, tzinfo=UTC) + timedelta(seconds=number)
+    task = TASKS[number % len(TASKS)]
+    digest = hashlib.sha256(str(number).encode()).hexdigest()
+    trial = folder / f"{task}__{number:07}"
+    start = datetime(2026, 6, 1, 10, tzinfo=UTC) + timedelta(seconds=number)
 
     def at(seconds: int) -> str:
         return f"{start + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S.%fZ}"
 
-    end, agent = 20 + 12 * turns, {"name": "terminus-2", "model_name": MODEL}
+    end = 20 + 12 * turns
+    agent = {"name": "terminus-2", "model_name": MODEL}
     config = {"trial_name": trial.name, "agent": agent, "job_id": "6f1d2c3e-0000-4000-8000-5a7b9c0d1e2f"}
     failure = {"exception_type": "RewardFileNotFoundError", "exception_message": "No reward file was found."}
     result = {

@@ -23,13 +23,17 @@ CYCLE_SECONDS = 180
 
 
 class World:
+    """The demo's clusters, and the configuration that reaches them."""
+
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.opened = time.time()
         self._simulators = {
-            name: Simulator(folder / name, [one for one in STORIES if one.cluster == name], 48200 * number, self.opened)
+            name: Simulator(
+                folder / name, [story for story in STORIES if story.cluster == name], 48200 * number, self.opened
+            )
             for number, name in enumerate(CLUSTERS, 1)
         }
-        for story in (one for one in STORIES if one.trainer == "skyrl" and one.ended_ago and one.done):
+        for story in (story for story in STORIES if story.trainer == "skyrl" and story.ended_ago and story.done):
             publishing.furnish(folder / story.cluster / story.name, story.total // 8)
         setups = {name: f'PATH={shlex.quote(str(folder / name / "bin"))}:"$PATH"' for name in CLUSTERS}
         quota = ("echo", f"{folder}/birch/{NEAR_QUOTA} 2480000000 2500000000 0 - 1 0 0 -")
@@ -66,7 +70,8 @@ def running_demo(*, read_only: bool = False) -> Iterator[Config]:
     for number in (signal.SIGHUP, signal.SIGTERM):  # so that closing the terminal removes the folder too
         signal.signal(number, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory(prefix="rlconsole-demo-", ignore_cleanup_errors=True) as folder:
-        world, over = World(Path(folder), read_only=read_only), threading.Event()
+        world = World(Path(folder), read_only=read_only)
+        over = threading.Event()
 
         def live() -> None:
             launching.commit(Path(folder))

@@ -27,9 +27,9 @@ def headline(incident: Incident, event: str) -> str:
     where = f"{incident.name} ({incident.cluster}:{incident.job})" if incident.run else incident.cluster
     if event == "cleared":
         return f"Cleared: {where}. It was: {incident.message}"
-    return f"{'Still open: ' * (event == 'reminder')}{where}: {incident.message}" + f" → {incident.fix}" * bool(
-        incident.fix
-    )
+    still = "Still open: " if event == "reminder" else ""
+    fix = f" → {incident.fix}" if incident.fix else ""
+    return f"{still}{where}: {incident.message}{fix}"
 
 
 def payload(delivery: Delivery) -> dict[str, str]:
@@ -53,7 +53,8 @@ def _body(webhook: Webhook, fields: dict[str, str]) -> object:
 
 
 def _post(webhook: Webhook, delivery: Delivery) -> str | None:
-    url, fields = webhook.url or os.environ.get(webhook.url_variable, ""), payload(delivery)
+    url = webhook.url or os.environ.get(webhook.url_variable, "")
+    fields = payload(delivery)
     if not url.startswith(("http://", "https://")):
         return f"${webhook.url_variable} does not hold a webhook's address"
     body = _body(webhook, fields)
@@ -98,7 +99,7 @@ def _run(command: AlertCommand, delivery: Delivery) -> str | None:
 def configured(settings: AlertSettings) -> dict[str, Send]:
     """By a name that stays the same for as long as the channel's settings do."""
     senders = (
-        [(one, partial(_post, one)) for one in settings.webhooks],
-        [(one, partial(_run, one)) for one in settings.commands],
+        [(webhook, partial(_post, webhook)) for webhook in settings.webhooks],
+        [(command, partial(_run, command)) for command in settings.commands],
     )
-    return {hash_of(one)[:16]: send for group in senders for one, send in group}
+    return {hash_of(channel)[:16]: send for group in senders for channel, send in group}

@@ -7,8 +7,9 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.polling.user_rules import PREFIX
 from rlconsole.fleet.run import Run
 from rlconsole.text import duration
+from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency
-from rlconsole.verdicts.ending.failure import WORDS, failure
+from rlconsole.verdicts.ending.failure import WORDS, Failure, failure
 from rlconsole.verdicts.ending.fixes import known_fix
 
 UNREACHABLE = "unreachable"
@@ -19,6 +20,8 @@ _FLICKERING = (PREFIX, "not_finite", "collapse", "negative_age", "old_trajectori
 
 @dataclass(frozen=True)
 class Condition:
+    """Something about a run or a cluster that is worth an alert now."""
+
     key: str
     rule: str
     message: str
@@ -49,10 +52,22 @@ def _ending(run: Run) -> tuple[str, str, str, bool] | None:
     return None
 
 
+def _crash(attempt: Attempt, retry: Attempt) -> Failure | None:
+    """Its failure, if it was its own and the retry was already waiting."""
+    job = attempt.job
+    if not (job and job.ended and job.state in _MAY_HAVE_CRASHED):
+        return None
+    if not retry.job or retry.job.is_stuck or retry.job.first_submitted >= job.ended:
+        return None
+    failed = failure(attempt, job.ended)
+    return failed if failed and failed.cause not in ("time_limit", "cancelled", "preempted") else None
+
+
 def of_run(run: Run) -> list[Condition]:
     if run.is_worker:
         return []
-    job, found = run.attempt.job or run.lead, []
+    job = run.attempt.job or run.lead
+    found = []
 
     def add(key: str, rule: str, message: str, fix: str, since: float | None = None, momentary: bool = False) -> None:
         found.append(Condition(f"{key}:{rule}", rule, message, fix, run.key, run.name, job.id, since, momentary))
@@ -61,13 +76,12 @@ def of_run(run: Run) -> list[Condition]:
         is_breach = run.gate.failure is not None and run.gate.failure.breach_of == "contract"
         breach = "!" if is_breach else ""  # a crash after a breach is news of its own
         add(f"{job.key}#{job.restarts}{breach}", *ending[:3], job.ended, ending[3])
-    for link, retry in pairwise(run.attempts):
-        crashed = link.job and link.job.state in _MAY_HAVE_CRASHED and link.job.ended
-        queued = crashed and retry.job and retry.job.first_submitted < crashed and not retry.job.is_stuck
-        if link.job and queued and link.job is not (ending and job) and (failed := failure(link, link.job.ended or 0)):
-            message = f"job {link.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
-            if failed.cause not in ("time_limit", "cancelled", "preempted"):
-                add(link.job.key, "link_failed", message, known_fix(failed, link) or "", link.job.ended, momentary=True)
+    for earlier, retry in pairwise(run.attempts):
+        if earlier.job is None or (ending and earlier.job is job) or not (failed := _crash(earlier, retry)):
+            continue
+        message = f"job {earlier.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
+        fix = known_fix(failed, earlier) or ""
+        add(earlier.job.key, "link_failed", message, fix, earlier.job.ended, momentary=True)
     ended = job.ended if run.has_ended else None
     for concern in run.health.concerns:
         if not (ending and concern.rule == "stuck"):  # the failure's own alert is the one to act on

@@ -19,6 +19,8 @@ def _folder(state: Path, config: Path) -> Path:
 
 
 class Writer:
+    """Keeps a small file for each cluster, from which a status line is made without a poll."""
+
     def __init__(self, state: Path, config: Path) -> None:
         self._folder = _folder(state, config)
         self._written: dict[str, str] = {}

@@ -78,10 +78,14 @@ class CustomParser(Parser):
         return (Marker(self.config.marker, lines=3 * self.config.lines),)
 
     def feed(self, actor: str, line: str) -> Record | None:
-        config, unclosed = self.config, None
+        config = self.config
+        unclosed = None
         if config.marker in line and (step := _captured(config.step, line, STEP)):
             unclosed = self._close()
-            self.step, self.header, self.actor, self.owed = int(step), line, actor, config.lines + 1
+            self.step = int(step)
+            self.header = line
+            self.actor = actor
+            self.owed = config.lines + 1
             self.total = int(total) if (total := _captured(config.total, line, STEP)) else self.total
         if self.step is None or actor != self.actor:
             return None
@@ -94,7 +98,10 @@ class CustomParser(Parser):
         return unclosed if self.owed else self._close()
 
     def _close(self) -> Record | None:
-        step, metrics, self.step, self.metrics = self.step, self.metrics, None, {}
+        step = self.step
+        metrics = self.metrics
+        self.step = None
+        self.metrics = {}
         return None if step is None else Record(step, metrics, self.header, metrics.get(self.config.seconds))
 
 

@@ -17,13 +17,16 @@ from rlconsole.verdicts.stall import usual_step
 KILL_WAIT_SECONDS = 35
 PROLOG_SECONDS = 180
 NOTICE_SECONDS = 2 * 3600
-IDLE_PERCENT, IDLE_SECONDS = 5, 900
+IDLE_PERCENT = 5
+IDLE_SECONDS = 900
 WHOLLY_READ_BYTES = 4 << 20
 _VITAL: tuple[Role, ...] = ("reward", "loss", "grad_norm", "entropy", "kl")
 
 
 @dataclass(frozen=True)
 class Concern:
+    """A warning: the rule that gave it, what it saw, and what to do."""
+
     rule: str
     message: str
     fix: str = ""
@@ -44,13 +47,13 @@ def of_chain(attempts: Sequence[Attempt], now: float) -> Iterator[Concern]:
         if earlier.state == "CANCELLED" and later.is_live and -1 <= gap <= KILL_WAIT_SECONDS:
             message = f"job {earlier.id} was cancelled, and resubmitted itself as {later.id} {duration(gap)} later"
             yield Concern("came_back", message, "Cancel it while it waits. 'rlconsole lint script' shows the guard.")
-    ended = [one for one in attempts if one.job and one.job.has_ended and one.job.has_run]
-    last_two = [failure(one, now) for one in ended[-2:]]
-    furthest = max((one.facts.last_step or 0 for one in ended), default=0)
-    recovered = any(one.stepped and (one.facts.last_step or 0) > furthest for one in attempts)
+    ended = [attempt for attempt in attempts if attempt.job and attempt.job.has_ended and attempt.job.has_run]
+    last_two = [failure(attempt, now) for attempt in ended[-2:]]
+    furthest = max((attempt.facts.last_step or 0 for attempt in ended), default=0)
+    recovered = any(attempt.stepped and (attempt.facts.last_step or 0) > furthest for attempt in attempts)
     if len(last_two) == 2 and last_two[0] and last_two[1] and last_two[0].cause == last_two[1].cause:
         if last_two[1].cause not in ("time_limit", "preempted", "cancelled") and not recovered:
-            ids = " and ".join(one.job.id for one in ended[-2:] if one.job)
+            ids = " and ".join(attempt.job.id for attempt in ended[-2:] if attempt.job)
             yield Concern(
                 "crash_loop",
                 f"crash loop: jobs {ids} ended in {last_two[1].headline}",
@@ -63,7 +66,9 @@ def of_chain(attempts: Sequence[Attempt], now: float) -> Iterator[Concern]:
 
 
 def _time_limit(attempt: Attempt, job: Job, has_retry: bool, now: float) -> Iterator[Concern]:
-    usual, step, total = usual_step(attempt), attempt.facts.last_step, attempt.facts.total
+    usual = usual_step(attempt)
+    step = attempt.facts.last_step
+    total = attempt.facts.total
     if not (usual and step is not None and job.started and job.time_limit) or attempt.finished:
         return
     left = job.started + job.time_limit - now
@@ -97,7 +102,8 @@ def _ages(attempt: Attempt, trend: Trend) -> Iterator[Concern]:
 
 def _idle_gpus(attempt: Attempt, now: float) -> Iterator[Concern]:
     samples = [sample for sample in attempt.usage if sample.gpu is not None]
-    idle = samples[max((index + 1 for index, one in enumerate(samples) if (one.gpu or 0) >= IDLE_PERCENT), default=0) :]
+    busy = [index for index, sample in enumerate(samples) if (sample.gpu or 0) >= IDLE_PERCENT]
+    idle = samples[busy[-1] + 1 :] if busy else samples
     if len(idle) >= 3 and idle[-1].at - idle[0].at >= IDLE_SECONDS and now - idle[-1].at < 2 * IDLE_SECONDS:
         message = f"GPUs under {IDLE_PERCENT}% busy for {duration(idle[-1].at - idle[0].at)}"
         yield Concern("idle_gpus", message, "Open a shell in the allocation, and see what it waits for.")

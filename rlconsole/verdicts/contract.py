@@ -11,6 +11,8 @@ from rlconsole.verdicts.ending.failure import Failure
 
 @dataclass(frozen=True)
 class Term:
+    """One value of a contract: what is expected, and what the log showed."""
+
     name: str
     expected: tuple[str, ...]
     seen: str | None

@@ -1,3 +1,5 @@
+"""What verdicts need besides a run's logs."""
+
 from dataclasses import dataclass
 
 from rlconsole.verdicts.concerns import Concern

@@ -51,7 +51,8 @@ def _stalled(attempt: Attempt, message: str, checks: Sequence[StallCheck]) -> Co
 def assess(
     attempts: Sequence[Attempt], gate: Gate, trend: Trend, findings: Findings, settings: HealthSettings, now: float
 ) -> Health:
-    jobs, attempt = [one.job for one in attempts if one.job], deciding_attempt(attempts)
+    jobs = [attempt.job for attempt in attempts if attempt.job]
+    attempt = deciding_attempt(attempts)
     lasting = [concern for concern in concerns.of_training(attempts, trend) if concern.rule not in settings.ignore]
     if not any(job.is_live for job in jobs):
         return Health("warning" if lasting else "unknown", tuple(lasting))

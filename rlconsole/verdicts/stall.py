@@ -33,7 +33,8 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         return None
     if not attempt.stepped:
         return _before_first_step(attempt, started, settings, now)
-    usual, waited = usual_step(attempt), now - max(attempt.step_at or 0, started)
+    usual = usual_step(attempt)
+    waited = now - max(attempt.step_at or 0, started)
     slowest = max(log.facts.slowest for log in attempt.logs + attempt.records)
     allowed = (
         max(settings.stall_seconds, 2 * slowest, settings.stall_factor * usual)
@@ -44,5 +45,9 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         allowed = max(3 * allowed, BUSY_SECONDS)
     if waited <= allowed:
         return None
-    chatter = ", though the log grows" * (now - (attempt.last_output or 0) < min(CHATTER_SECONDS, waited / 2))
-    return f"no step for {duration(waited)}" + f" (usually {duration(usual)})" * (usual is not None) + chatter
+    message = f"no step for {duration(waited)}"
+    if usual is not None:
+        message += f" (usually {duration(usual)})"
+    if now - (attempt.last_output or 0) < min(CHATTER_SECONDS, waited / 2):
+        message += ", though the log grows"
+    return message

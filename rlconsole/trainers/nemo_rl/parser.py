@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, repr_numbers
 
-REWARD, AVERAGE_AGE, STEP_TIME = "train/reward", "train/avg_trajectory_age", "timing/train/total_step_time"
+REWARD = "train/reward"
+AVERAGE_AGE = "train/avg_trajectory_age"
+STEP_TIME = "timing/train/total_step_time"
 MAX_RESULT_LINES = 120
 _BANNER = re.compile(rf"^(?!│).*={{5}} (Step|Epoch) ({STEP})/({STEP}) ={{5}}")
 _LOGGED = re.compile(rf"^Logged data to .*train_data_step({STEP})\.jsonl")
@@ -24,6 +26,8 @@ _CONTROLLER_MARKERS = (Marker("step_metrics={"), Marker("train step "), Marker("
 
 @dataclass
 class NemoParser(Parser):
+    """Reads the banners and bullets of GRPO, or the Single Controller's lines, whichever comes first."""
+
     mode: str = ""
     step: int | None = None
     banner: int = 0
@@ -46,11 +50,15 @@ class NemoParser(Parser):
         if self.mode != "banners":
             return self._controller(line)
         if self.step is not None and (match := _LOGGED.match(line)):
-            self.step, self.offset = int(match[1]), int(match[1]) - self.banner
+            self.step = int(match[1])
+            self.offset = int(match[1]) - self.banner
         elif not actor and (match := _SECTION.match(line)):
             if match[1] == "Training Results" and self.proof:  # this step's banner was lost
-                record, self.step, self.section = self._record(), None, ""
-                self.skipped, self.proof = self.skipped + 1, ""
+                record = self._record()
+                self.step = None
+                self.section = ""
+                self.skipped += 1
+                self.proof = ""
                 return record
             # The timings of a validation come before the step's results, and are not the step's.
             self.section = _PREFIXES.get(match[1], "performance/") if self.proof or "Results" in match[1] else ""
@@ -59,13 +67,19 @@ class NemoParser(Parser):
         return None
 
     def _banner(self, match: re.Match[str]) -> Record | None:
-        record, number = self._record(), int(match[2])
-        self.mode, self.section, self.metrics, self.proof = "banners", "", {}, ""
+        record = self._record()
+        number = int(match[2])
+        self.mode = "banners"
+        self.section = ""
+        self.metrics = {}
+        self.proof = ""
         if match[1] == "Epoch":
             self.many_epochs = int(match[3]) > number
-            self.offset, self.step = (self.offset + self.banner if number > 1 else 0), None
+            self.offset = self.offset + self.banner if number > 1 else 0
+            self.step = None
         else:
-            self.banner, self.step = number, number + self.offset
+            self.banner = number
+            self.step = number + self.offset
             self.total = None if self.many_epochs else self.offset + int(match[3])
         return record
 
@@ -89,7 +103,10 @@ class NemoParser(Parser):
             self.skipped += REWARD in self.metrics  # the last step's number never came
             self.metrics = {STEP_TIME: float(match[2])}
         elif match := CONTROLLER_STEP.match(line):
-            metrics, self.metrics, self.mode, self.total = self.metrics, {}, "controller", int(match[2])
+            metrics = self.metrics
+            self.metrics = {}
+            self.mode = "controller"
+            self.total = int(match[2])
             metrics |= {key: float(value) for key, value in re.findall(rf"(\w+)=({NUMBER})", match[3])}
             return Record(int(match[1]), metrics, line, metrics.get(STEP_TIME))
         return None

@@ -14,6 +14,8 @@ MAX_HEADLINE = 400
 
 @dataclass
 class Problem:
+    """A line that may show why a job failed."""
+
     kind: Kind
     cause: str
     headline: str
@@ -173,7 +175,8 @@ def find_problem(voice: Voice, line: str, in_traceback: bool) -> Problem | None:
     # A driver inside Ray echoes the model too, and its death is reported without a prefix. Its own words still count.
     own_words = voice == "actor" and (problem.kind == "slurm" or any(text in line for text in _DRIVERS_WORDS))
     if not own_words:
-        problem.fatal, problem.aside = False, True
+        problem.fatal = False
+        problem.aside = True
     return problem
 
 

@@ -31,7 +31,8 @@ def _usage(time: float, values: dict[str, float]) -> Usage:
 
 
 def read_rows(digest: ParseState, rows: Iterable[Row], trainer: Trainer | None, at: float) -> list[Record]:
-    facts, records = digest.facts, []
+    facts = digest.facts
+    records = []
     for logged_step, time, values in rows:
         if logged_step is None:
             if (sample := _usage(time, values)) != Usage(time) and not (facts.usage and time <= facts.usage[-1].at):

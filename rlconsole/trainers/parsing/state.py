@@ -22,6 +22,8 @@ TimedLine = tuple[str, bool]
 
 @dataclass
 class ParseState:
+    """All that the reading of a log has to remember, which is stored with its offset."""
+
     facts: Facts = field(default_factory=Facts)
     parser: dict[str, Any] = field(default_factory=dict)
 
@@ -61,7 +63,8 @@ class ParseState:
         signs = Signs.of(trainer, catalog.values())
         open_step = partial(_open_step, parser)
         for start, text in pieces:
-            offset, count = start, len(records)
+            offset = start
+            count = len(records)
             for speaker, line in split_lines(text):
                 offset += len(line)
                 voice = facts.voices.hear(speaker, trainer.drivers if trainer else None)
@@ -73,7 +76,9 @@ class ParseState:
                 facts.step_offset = start + len(to_bytes(text))
         if trainer and parser:
             self.parser = vars(parser)
-            facts.total, facts.skipped, facts.counts_from = parser.total, parser.skipped, trainer.counts_from
+            facts.total = parser.total
+            facts.skipped = parser.skipped
+            facts.counts_from = trainer.counts_from
         return records
 
     def read_without_steps(self, pieces: list[Piece], at: float, catalog: Catalog) -> None:

@@ -26,6 +26,8 @@ def _cells(cells: list[str], prefix: str) -> dict[str, float]:
 
 @dataclass
 class RlinfParser(Parser):
+    """Reads the metric table, or the progress bar's postfix."""
+
     step: int | None = None
     header: str = ""
     actor: str = ""
@@ -42,13 +44,18 @@ class RlinfParser(Parser):
     def feed(self, actor: str, line: str) -> Record | None:
         if match := _HEADER.search(line):
             self.skipped += self.step is not None
-            self.step, self.total = int(match[1]), int(match[2])
-            self.header, self.actor, self.section, self.metrics = " ".join(match[0][1:].split()), actor, "", {}
+            self.step = int(match[1])
+            self.total = int(match[2])
+            self.header = " ".join(match[0][1:].split())
+            self.actor = actor
+            self.section = ""
+            self.metrics = {}
         elif match := _BAR.search(line):
             return self._bar(match)
         elif self.step is not None and actor == self.actor:
             if line.startswith("╰"):
-                step, self.step = self.step, None
+                step = self.step
+                self.step = None
                 return Record(step, self.metrics, self.header, self.metrics.get("time/step"))
             if line.startswith("├"):
                 self.section = _SECTIONS.get(line.strip("├┤─ "), "train/")
@@ -58,11 +65,15 @@ class RlinfParser(Parser):
 
     def _bar(self, match: re.Match[str]) -> Record | None:
         """A redraw repeats the count with the next step's values, so only the first of each count is read."""
-        count, self.total, elapsed = int(match[1]), int(match[2]), clock_seconds(match[3])
+        count = int(match[1])
+        self.total = int(match[2])
+        elapsed = clock_seconds(match[3])
         metrics = _cells(match[4].split(", "), "")
-        repeated, seconds = count == self.bar, max(0, elapsed - self.elapsed)
+        repeated = count == self.bar
+        seconds = max(0, elapsed - self.elapsed)
         if not repeated:
-            self.bar, self.elapsed = count, elapsed
+            self.bar = count
+            self.elapsed = elapsed
         if "reward_scores" in metrics:
             metrics["rollout/reward_scores"] = metrics.pop("reward_scores")
         return Record(count, metrics, match[0], seconds) if metrics and not repeated else None

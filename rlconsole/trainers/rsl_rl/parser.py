@@ -40,6 +40,8 @@ def _key(label: str) -> str:
 
 @dataclass
 class RslRlParser(Parser):
+    """Reads one block of labelled values an iteration."""
+
     step: int | None = None
     header: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
@@ -54,14 +56,17 @@ class RslRlParser(Parser):
         label, _, value = line[max(0, line.find("  Mean reward:")) :].strip().partition(":")
         if "Learning iteration " in line and (match := HEADER.search(line)):
             unclosed = self._close()
-            self.step, self.total, self.header = int(match[1]), int(match[2]), match[0]
+            self.step = int(match[1])
+            self.total = int(match[2])
+            self.header = match[0]
             return unclosed
         if label == "ETA":
             self.has_footers = True
             return self._close()
         if self.step is None or len(self.metrics) >= MAX_BLOCK_LINES:
             return None
-        key, match = _key(label[:200]), _VALUE.fullmatch(value)
+        key = _key(label[:200])
+        match = _VALUE.fullmatch(value)
         if key == REWARD and (match is None or (label.endswith("Mean reward") and REWARD in self.metrics)):
             self.skipped += 1
             return self._close() if match else None  # a second reward is the next block's, whose header was lost
@@ -82,5 +87,6 @@ class RslRlParser(Parser):
 
     def _close(self) -> Record | None:
         record = self._record()
-        self.step, self.metrics = None, {}
+        self.step = None
+        self.metrics = {}
         return record

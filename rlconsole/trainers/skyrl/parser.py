@@ -47,6 +47,8 @@ _MARKERS = {
 
 @dataclass
 class SkyRlParser(Parser):
+    """Reads steps in the best shape that the log has shown."""
+
     shape: int = UNKNOWN
     block_step: int | None = None
     block_actor: str = ""
@@ -76,7 +78,10 @@ class SkyRlParser(Parser):
         self.is_console |= self.shape == UNKNOWN
         if self.shape in (UNKNOWN, BLOCK) and "Step " in line and (match := _HEADER.search(line)):
             self.skipped += bool(self.block)
-            self.block_step, self.block_actor, self.block_line, self.block = int(match[1]), actor, line, {}
+            self.block_step = int(match[1])
+            self.block_actor = actor
+            self.block_line = line
+            self.block = {}
             return self._block_line(match[2]) if match[2] else None
         if self.block_step is not None and actor == self.block_actor and line.lstrip().startswith(("{'", "'")):
             return self._block_line(line)
@@ -100,7 +105,8 @@ class SkyRlParser(Parser):
         step = next((whole(metrics[key]) for key in STEP_KEYS if key in metrics), None)
         if step is None or not (self.shape == JSON_LINES or metrics.keys() & {*REWARD_KEYS, STEP_KEYS[0]}):
             return None
-        self.shape, self.total = JSON_LINES, whole(metrics.get("total_steps"))
+        self.shape = JSON_LINES
+        self.total = whole(metrics.get("total_steps"))
         return Record(step, metrics, line, metrics.get("timing/step"))
 
     def _block_line(self, line: str) -> Record | None:
@@ -108,8 +114,11 @@ class SkyRlParser(Parser):
             self.block |= repr_numbers(line)
         if not line.endswith("}") or self.block_step is None:
             return None
-        step, metrics = self.block_step, self.block
-        self.shape, self.block_step, self.block = BLOCK, None, {}
+        step = self.block_step
+        metrics = self.block
+        self.shape = BLOCK
+        self.block_step = None
+        self.block = {}
         trained = any(not key.startswith("eval/") for key in metrics)
         return Record(step, metrics, self.block_line, metrics.get("timing/step"), trained)
 
@@ -117,7 +126,8 @@ class SkyRlParser(Parser):
         """Steps have no number here, so they are counted. `Finished` is also printed by a step that raises."""
         if match := _RESUME.search(line):
             record = self._plain_record() if "policy/policy_loss" in self.plain else None
-            self.counted, self.plain = int(match[1] or 0), {}
+            self.counted = int(match[1] or 0)
+            self.plain = {}
             return record
         if "Started: 'step'" in line or ("Training done!" in line and re.search(TRAINING_DONE, line)):
             record = self._plain_record()
@@ -125,7 +135,9 @@ class SkyRlParser(Parser):
             if record and self.had_plain_step:  # one step may have lost its better line, but not two
                 self.shape = PLAIN
             self.had_plain_step |= record is not None
-            self.plain, self.plain_done, self.plain_seconds = {}, False, None
+            self.plain = {}
+            self.plain_done = False
+            self.plain_seconds = None
             return record
         if f"{REWARD}: " in line and self.counted:
             self._keep({key: float(value) for key, value in _PLAIN_PAIR.findall(line)})
@@ -133,7 +145,8 @@ class SkyRlParser(Parser):
         elif "'policy_loss'" in line and self.plain:
             self._keep({f"policy/{key}": value for key, value in repr_numbers(line).items()})
         elif match := re.search(rf"Finished: 'step', time cost: ({NUMBER})s", line):
-            self.plain_done, self.plain_seconds = True, float(match[1])
+            self.plain_done = True
+            self.plain_seconds = float(match[1])
         elif line.startswith(("Traceback (most", "Error executing job")):
             self.plain_done = False
         return None

@@ -32,11 +32,16 @@ class TerraParser(Parser):
             )
         if not (match := _BAR.match(line)):
             return None
-        count, self.total, elapsed = int(match[1]), int(match[2]), clock_seconds(match[3])
+        count = int(match[1])
+        self.total = int(match[2])
+        elapsed = clock_seconds(match[3])
         if count < self.bar:  # a resumed run's bar starts again
-            self.bar, self.elapsed, self.printed = 0, 0, 0
+            self.bar = 0
+            self.elapsed = 0
+            self.printed = 0
         if count == self.bar:
             return None
         seconds = max(0, elapsed - self.elapsed) / (count - self.bar)
-        self.bar, self.elapsed = count, elapsed
+        self.bar = count
+        self.elapsed = elapsed
         return Record(count, {}, line, seconds, trained=count >= self.printed)

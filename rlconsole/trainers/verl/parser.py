@@ -19,6 +19,8 @@ def _ending(line: str) -> str:
 
 @dataclass
 class VerlParser(Parser):
+    """Reads the console's step lines and the file logger's rows."""
+
     ending: str = ""
 
     def is_whole(self, line: str) -> bool:

@@ -6,7 +6,8 @@ from rlconsole.verdicts.attempt import Attempt
 
 def gpu_holds(attempt: Attempt) -> bool | None:
     """False only if its GPUs were found wanting after its first step: a trainer takes them some way into startup."""
-    process, proof = attempt.job and attempt.job.process, attempt.facts.proof
+    process = attempt.job and attempt.job.process
+    proof = attempt.facts.proof
     if not process or process.gpu_held is not False:
         return process.gpu_held if process else None
     # A trainer that has finished gives its GPUs back before it exits.

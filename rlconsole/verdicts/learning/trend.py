@@ -12,6 +12,8 @@ ENOUGH_STEPS = 10
 
 @dataclass(frozen=True)
 class Trend:
+    """A reward curve in a few figures."""
+
     reward: float | None = None
     ema: float | None = None
     spark: tuple[float, ...] = ()
@@ -29,7 +31,8 @@ def collapse(trend: Trend) -> str | None:
     """It has lost half of what it had, and far more than noise. A plateau or an early dip is no collapse."""
     if trend.points < ENOUGH_STEPS or trend.ema is None or not trend.spark:
         return None
-    had, lost = trend.peak - min(trend.spark[0], 0), trend.peak - trend.ema
+    had = trend.peak - min(trend.spark[0], 0)
+    lost = trend.peak - trend.ema
     if had > 4 * trend.noise and lost > max(had / 2, 4 * trend.noise):
         return f"reward collapsed: its EMA fell from {number(trend.peak)} to {number(trend.ema)}"
     return None
