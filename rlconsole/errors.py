@@ -5,7 +5,10 @@ from collections.abc import Collection
 
 from rlconsole.text import nearest
 
-GOOD, BAD, USAGE, UNDECIDED = 0, 1, 2, 3
+GOOD = 0
+BAD = 1
+USAGE = 2
+UNDECIDED = 3
 
 
 class UserError(Exception):
@@ -15,10 +18,14 @@ class UserError(Exception):
 
     def __init__(self, where: str, cause: str, fix: str = "") -> None:
         super().__init__(f"{where}: {cause.rstrip('.')}. {fix}".strip())
-        self.where, self.cause, self.fix = where, cause, fix
+        self.where = where
+        self.cause = cause
+        self.fix = fix
 
 
 class Refused(UserError):
+    """The request was understood, and the answer is no."""
+
     exit_code = BAD
 
 

@@ -57,7 +57,8 @@ class Unescaped:
 
 class _Pass:
     def __init__(self, pattern: re.Pattern[bytes], data: bytes) -> None:
-        self._pattern, self._data = pattern, data
+        self._pattern = pattern
+        self._data = data
         self._gaps: list[int] = []
         self._removed = [0]
 

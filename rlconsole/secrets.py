@@ -16,7 +16,8 @@ from rlconsole.escapes import Unescaped
 
 Match = re.Match[bytes]
 # Bytes to keep in view on each side of a cut: the longest secret, and the longest name before one.
-LONGEST_SECRET, LONGEST_LEAD = 2**15, 2**11
+LONGEST_SECRET = 2**15
+LONGEST_LEAD = 2**11
 BLOCK_SIGN = "PRIVATE KEY"
 """Is in every secret that goes on for more lines than LONGEST_LEAD holds."""
 LEAST_VARIABLE = 12
@@ -25,6 +26,8 @@ _FEW_LINES = 50
 
 
 class Shape(NamedTuple):
+    """One kind of secret, and how it is recognised."""
+
     name: str
     hint: str  # finds where `pattern` may match; RE2 reads it too, so it has no lookarounds
     pattern: str  # one that needs context names the part to hide `secret`
@@ -32,6 +35,8 @@ class Shape(NamedTuple):
 
 
 class Span(NamedTuple):
+    """The place of one secret in a text."""
+
     start: int
     end: int
     shape: str
@@ -102,7 +107,9 @@ def _has(value: bytes, *patterns: bytes) -> bool:
 
 def _is_value(match: Match) -> bool:
     """Tells a secret from the code, prose and settings that follow the same names."""
-    value, sign, quoted = match["secret"], match["sign"], bool(match["quote"])
+    value = match["secret"]
+    sign = match["sign"]
+    quoted = bool(match["quote"])
     if len(value) < 6 or re.match(_NO_VALUE, value) or b"<redacted:" in value:
         return False
     if value.replace(b"_", b"").replace(b".", b"").isalpha() and _ENDS_IN_WORD.search(value):
@@ -209,8 +216,10 @@ class Finder:
         self._hints_or_escape = compile_hints(f"{hints}|{escapes.START}".encode())
         self._shapes = [(rank, re.compile(shape.pattern.encode()).match, shape) for rank, shape in enumerate(shapes)]
         # Nearly every false alarm is a name, and one look then rules out all the other shapes.
-        self._named = [one for one in self._shapes if one[2].accept is _is_value]
-        self._other = re.compile("|".join(one.hint for one in shapes if one.accept is not _is_value).encode()).match
+        self._named = [(rank, match_at, shape) for rank, match_at, shape in self._shapes if shape.accept is _is_value]
+        self._other = re.compile(
+            "|".join(shape.hint for shape in shapes if shape.accept is not _is_value).encode()
+        ).match
 
     def spans(self, data: bytes, *, through_escapes: bool = True) -> list[Span]:
         """In order, with overlapping ones joined. An escape sequence inside a secret is part of its span."""
@@ -228,7 +237,8 @@ class Finder:
 
     def _has_hint_under_colours(self, data: bytes) -> bool:
         """Takes the colours out of single lines while those are few. No hint goes past a line's end."""
-        search, end = self._hints_or_escape.search, 0
+        search = self._hints_or_escape.search
+        end = 0
         for _ in range(_FEW_LINES):
             if not (hit := search(data, end)):
                 return False
@@ -240,7 +250,8 @@ class Finder:
 
     def _spans_among_escapes(self, data: bytes) -> list[Span]:
         # As it stands too: a sequence can hold a secret, or be all that parts one from the word before it.
-        found, bare = self._ranked(data, _places(self._hints, data)), Unescaped(data)
+        found = self._ranked(data, _places(self._hints, data))
+        bare = Unescaped(data)
         for rank, span in self._ranked(bare.data, _places(self._hints, bare.data)):
             found.append((rank, span._replace(start=bare.original(span.start), end=bare.original(span.end - 1) + 1)))
         return _joined(found)
@@ -337,7 +348,8 @@ def marker(shape: str) -> bytes:
 
 
 def without(data: bytes, spans: Iterable[Span]) -> bytes:
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for span in spans:
         pieces += [data[done : span.start], marker(span.shape)]
         done = span.end

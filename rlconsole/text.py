@@ -36,7 +36,7 @@ def plain(log_line: str) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """A cell that a spreadsheet will not take for a formula."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
+    return f"'{visible(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else visible(text)
 
 
 def inert(text: object) -> str:
@@ -93,7 +93,8 @@ def plural(count: int, noun: str) -> str:
 def sparkline(values: Sequence[float]) -> str:
     if not values:
         return ""
-    low, high = min(values) / 2, max(values) / 2  # halved, so that the span cannot overflow
+    low = min(values) / 2  # halved, so that the span cannot overflow
+    high = max(values) / 2
     if math.isclose(low, high):
         return BARS[3] * len(values)
     return "".join(BARS[round((value / 2 - low) / (high - low) * 7)] for value in values)

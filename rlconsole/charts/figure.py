@@ -127,7 +127,7 @@ def _add_marks(figure: Figure, target: Target, key: str, x: Callable[[int], floa
         figure.legend.append((f"★ best: step {choice.best.step}", "success"))
         if choice.other and choice.other.step != choice.best.step:
             figure.remarks.append(
-                (f"Links overlap: by the values seen last, step {choice.other.step} is best.", "warning")
+                (f"Jobs overlap: by the values seen last, step {choice.other.step} is best.", "warning")
             )
 
 

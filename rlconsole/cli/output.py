@@ -68,7 +68,7 @@ def print_labelled(lines: Iterable[tuple[str, str, str]]) -> None:
 
 
 def _cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(one) in "WF") for one in text)
+    return len(text) if text.isascii() else sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def report(error: UserError, *, as_json: bool) -> None:

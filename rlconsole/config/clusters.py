@@ -48,6 +48,8 @@ class ProcessSettings:
 
 @dataclass(frozen=True)
 class ClusterConfig:
+    """How one cluster is reached, and how often it is asked."""
+
     name: str
     host: str = ""
     transport: Literal["auto", "local", "asyncssh", "openssh"] = "auto"

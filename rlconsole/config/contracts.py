@@ -14,6 +14,8 @@ PRESETS = Path(__file__).parent.parent / "presets" / "contracts"
 
 @dataclass(frozen=True)
 class Contract:
+    """What the log of a matching run must show, such as its GPUs and its settings."""
+
     name: str
     based_on: str = ""
     runs: tuple[str, ...] = ()

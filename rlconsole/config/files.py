@@ -35,6 +35,8 @@ def read_file(path: Path, most: int = MAX_BYTES) -> bytes:
 
 
 class PastLimit(yaml.MarkedYAMLError):
+    """A YAML file is larger or deeper than is safe to load."""
+
     def __init__(self, problem: str, mark: Any) -> None:
         super().__init__(None, None, problem, mark)
 
@@ -48,7 +50,8 @@ class BoundedLoader(yaml.SafeLoader):
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event, before = self.peek_event(), self._values  # type: ignore[no-untyped-call]
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        before = self._values
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise PastLimit(f"nests more than {MAX_DEPTH} deep", event.start_mark)

@@ -9,6 +9,8 @@ from rlconsole.config.schema import Invalid, check_choice, check_positive
 
 @dataclass(frozen=True)
 class LaunchSettings:
+    """The user's defaults for recipes, and when a launch waits or retries."""
+
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Values for keys, by a pattern for the recipe's name."""
     long_wait_seconds: float = 1800

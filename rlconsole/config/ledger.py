@@ -25,6 +25,8 @@ SPELLINGS = {
 
 @dataclass(frozen=True)
 class LedgerSettings:
+    """Where the experiment ledger is, and which runs belong in it."""
+
     path: str = ""
     cluster: str = ""
     runs: tuple[str, ...] = ("*",)

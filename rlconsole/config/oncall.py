@@ -26,6 +26,8 @@ PLACEHOLDERS = ("{job}", "{log}", "{folder}", "{cluster}")
 
 @dataclass(frozen=True)
 class HealthSettings:
+    """The limits beyond which a run counts as stalled or short of disk."""
+
     stall_seconds: float = 600
     stall_factor: float = 4
     silent_startup_seconds: float = 2700
@@ -43,6 +45,8 @@ class HealthSettings:
 
 @dataclass(frozen=True)
 class AlertRule:
+    """A condition of the user's own that raises an alert for matching runs."""
+
     name: str
     runs: tuple[str, ...] = ("*",)
     metric: str = ""
@@ -62,6 +66,8 @@ class AlertRule:
 
 @dataclass(frozen=True)
 class Webhook:
+    """An address that alerts are posted to."""
+
     url: str = ""
     url_variable: str = ""
     format: Literal["json", "slack", "discord"] = "json"
@@ -80,6 +86,8 @@ def _check_argv(argv: tuple[str, ...]) -> None:
 
 @dataclass(frozen=True)
 class AlertCommand:
+    """A program that is run for each alert."""
+
     run: tuple[str, ...]
 
     def __post_init__(self) -> None:
@@ -88,6 +96,8 @@ class AlertCommand:
 
 @dataclass(frozen=True)
 class AlertSettings:
+    """Where alerts go, and the user's own rules for raising them."""
+
     bell: bool = True
     webhooks: tuple[Webhook, ...] = ()
     commands: tuple[AlertCommand, ...] = ()
@@ -101,6 +111,8 @@ class AlertSettings:
 
 @dataclass(frozen=True)
 class KeyCommand:
+    """A program of the user's that a key runs for the selected run."""
+
     key: str
     run: tuple[str, ...]
     changes: bool = True
@@ -115,6 +127,8 @@ class KeyCommand:
 
 @dataclass(frozen=True)
 class ReportSettings:
+    """Patterns for the metrics that a report's line shows."""
+
     timeout: str = r"(?i)termination.*time_?out|timeout_rate"
     full: str = r"(?i)termination.*full|desired_full"
     close: str = r"(?i)termination.*close|desired_close"

@@ -57,18 +57,23 @@ def amount(text: str) -> float | None:
 
 
 def _passes(test: re.Match[str], look: Lookup) -> bool:
-    value, sign, other = look(test[2]), test[3], test[4]
+    value = look(test[2])
+    sign = test[3]
+    other = test[4]
     if sign is None:
         return value.lower() not in NO
     if sign in ("~", "!~"):
         return bool(re.search(fill(other, look, re.escape), value)) == (sign == "~")
     if sign in _ORDER:
-        left, right = amount(value), amount(fill(other, look))
+        left = amount(value)
+        right = amount(fill(other, look))
         return left is not None and right is not None and bool(_ORDER[sign](left, right))
-    wanted = (fill(one, look) for one in other.split("|"))
+    wanted = (fill(choice, look) for choice in other.split("|"))
     same = any(
-        value == one or fnmatch.fnmatchcase(value, one) or (amount(one) is not None and amount(one) == amount(value))
-        for one in wanted
+        value == choice
+        or fnmatch.fnmatchcase(value, choice)
+        or (amount(choice) is not None and amount(choice) == amount(value))
+        for choice in wanted
     )
     return same == (sign == "=")
 
@@ -80,7 +85,7 @@ def holds(condition: str, look: Lookup) -> bool:
 def _value(name: str, look: Lookup) -> str:
     if "*" not in name:
         return look(name)
-    factors = [look(one) for one in name.split("*")]
+    factors = [look(factor) for factor in name.split("*")]
     return str(math.prod(map(int, factors))) if all(map(str.isdecimal, factors)) else ""
 
 

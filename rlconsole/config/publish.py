@@ -15,6 +15,8 @@ PLACEHOLDERS = ("job", "step", "size")
 
 @dataclass(frozen=True)
 class HubSettings:
+    """Where models and datasets are published: Hugging Face, or a folder."""
+
     kind: Literal["huggingface", "folder"] = "huggingface"
     path: str = ""
     timeout_seconds: float = 300
@@ -27,6 +29,8 @@ class HubSettings:
 
 @dataclass(frozen=True)
 class RegistrySettings:
+    """Where published models are registered, if anywhere."""
+
     kind: Literal["none", "supabase", "sqlite"] = "none"
     path: str = ""
     owners: tuple[str, ...] = ()
@@ -39,6 +43,8 @@ class RegistrySettings:
 
 @dataclass(frozen=True)
 class PublishSettings:
+    """What a cleanup publishes, where to, and under which names."""
+
     based_on: str = ""
     model_repo: str = ""
     trace_repo: str = ""
@@ -66,5 +72,9 @@ class PublishSettings:
         if not self.based_on:
             return self
         preset = load(PublishSettings, yaml_files(PRESETS)[self.based_on])
-        own = {one.name: getattr(self, one.name) for one in fields(self) if getattr(self, one.name) != one.default}
+        own = {
+            setting.name: getattr(self, setting.name)
+            for setting in fields(self)
+            if getattr(self, setting.name) != setting.default
+        }
         return replace(replace(preset, **own), based_on="")

@@ -27,6 +27,8 @@ VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 @dataclass(frozen=True)
 class Key:
+    """A value that a recipe asks for."""
+
     about: str = ""
     type: Literal["text", "count", "number", "time", "switch", "words", "folder", "file"] = "text"
     default: Entries = ()
@@ -38,6 +40,8 @@ class Key:
 
 @dataclass(frozen=True)
 class RecipeRule:
+    """A condition on a recipe's keys, which blocks a launch or warns of it."""
+
     require: str
     message: str
     when: str = ""
@@ -48,6 +52,8 @@ class RecipeRule:
 
 @dataclass(frozen=True)
 class RecipeCheck:
+    """A command that must succeed before a launch."""
+
     command: Entries
     folder: Entries = ()
     env: dict[str, Entries] = field(default_factory=dict)
@@ -61,6 +67,8 @@ class RecipeCheck:
 
 @dataclass(frozen=True)
 class RecipeLint:
+    """A check of a file before a launch, made without running it."""
+
     kind: Literal["script", "demo-buffer", "overrides", "exists", "missing", "absent", "present"]
     path: Entries
     words: Entries = ()
@@ -77,6 +85,8 @@ class RecipeLint:
 
 @dataclass(frozen=True)
 class RecipeCode:
+    """The code that a launch copies to the cluster, or compares with what is there."""
+
     trees: dict[str, Entries] = field(default_factory=dict)
     files: Entries = ()
     sync_to: Entries = ()
@@ -87,6 +97,8 @@ class RecipeCode:
 
 @dataclass(frozen=True)
 class Recipe:
+    """How one kind of run is launched: its keys, its checks and its command."""
+
     name: str
     command: Entries
     about: str = ""
@@ -204,7 +216,7 @@ def _data(path: Path, own: dict[str, Path], shipped: dict[str, Path], seen: tupl
         return data
     parent = data.pop("based_on", ROOT)
     # A team's file may take a shipped recipe's name and build on it. Shipped ones then build on the team's.
-    choices = shipped | {name: one for name, one in own.items() if one not in (*seen, path)}
+    choices = shipped | {name: file for name, file in own.items() if file not in (*seen, path)}
     check_choice("based_on", parent, choices)
     if choices[parent] in (*seen, path):
         raise Invalid("based_on", "leads back to this recipe", "Base it on another.")
@@ -223,7 +235,8 @@ def recipe_names(folder: Path) -> list[str]:
 def load_recipe(folder: Path, name: str) -> Recipe:
     if name not in (known := recipe_names(folder)):
         raise UserError(name, "no such recipe", suggest(name, known))
-    own, shipped = yaml_files(folder / "recipes"), yaml_files(PRESETS)
+    own = yaml_files(folder / "recipes")
+    shipped = yaml_files(PRESETS)
     path = (shipped | own)[name]
     try:
         return build(Recipe, _data(path, own, shipped), name=name)
@@ -233,7 +246,8 @@ def load_recipe(folder: Path, name: str) -> Recipe:
 
 def describe_recipes(folder: Path) -> dict[str, str]:
     """One broken file does not hide the others."""
-    found, paths = {}, yaml_files(PRESETS) | yaml_files(folder / "recipes")
+    found = {}
+    paths = yaml_files(PRESETS) | yaml_files(folder / "recipes")
     for name in recipe_names(folder):
         try:
             data = _read(paths[name])  # most say it themselves, which saves reading what they build on

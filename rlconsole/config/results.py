@@ -43,6 +43,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class BenchmarkSettings:
+    """The command that benchmarks a checkpoint, and where its figures are found."""
+
     command: tuple[str, ...] = ()
     timeout_minutes: float = 240
     output: str = "outputs/benchmarks"
@@ -70,6 +72,8 @@ class BenchmarkSettings:
 
 @dataclass(frozen=True)
 class ResultsSettings:
+    """Where synced runs go on this machine, and what their tables show."""
+
     folder: str = "."
     run_path: str = "logs/{trainer}/{experiment}/{run}"
     log_path: str = "logs/slurm"

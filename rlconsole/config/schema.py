@@ -15,9 +15,13 @@ _KINDS = {str: "text", bool: "true or false", int: "a whole number", float: "a n
 
 
 class Invalid(Exception):
+    """A key of some data has a value that its dataclass cannot take."""
+
     def __init__(self, key: str, cause: str, fix: str = "") -> None:
         super().__init__(key, cause, fix)
-        self.key, self.cause, self.fix = key, cause, fix
+        self.key = key
+        self.cause = cause
+        self.fix = fix
 
 
 @functools.cache
@@ -52,7 +56,8 @@ def _join(at: str, key: object) -> str:
 def _convert(hint: Any, value: Any, at: str) -> Any:
     if hint is Any or type(value) is hint:
         return value
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    args = typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
         return None if value is None else _convert(args[0], value, at)
     if origin is Literal:

@@ -18,6 +18,8 @@ from rlconsole.errors import UserError, suggest
 
 @dataclass(frozen=True)
 class WandbSettings:
+    """Whether the W&B API is asked for curves, and how often."""
+
     enabled: bool = True
     poll_seconds: float = 300
     timeout_seconds: float = 120
@@ -28,6 +30,8 @@ class WandbSettings:
 
 @dataclass(frozen=True)
 class Settings:
+    """The contents of `config.yaml`."""
+
     theme: str = ""
     columns: tuple[str, ...] = ()
     keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -52,6 +56,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Config:
+    """Everything in the configuration folder, and where state is kept."""
+
     folder: Path
     state: Path
     settings: Settings

@@ -13,6 +13,8 @@ _COLOUR = r"#[0-9a-fA-F]{6}|ansi_(default|(bright_)?(black|red|green|yellow|blue
 
 @dataclass(frozen=True)
 class ThemeConfig:
+    """The colours of one theme."""
+
     name: str
     dark: bool = True
     background: str = "#14171c"

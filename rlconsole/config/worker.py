@@ -8,6 +8,8 @@ from rlconsole.config.schema import Invalid, check_positive
 
 @dataclass(frozen=True)
 class WorkerSettings:
+    """Where a cluster's cleanup worker is installed, and how it is started."""
+
     mode: Literal["tmux", "job", "tunnel"] = "tmux"
     folder: str = "~/.local/share/rlconsole"
     python: str = ""

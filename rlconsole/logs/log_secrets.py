@@ -24,7 +24,8 @@ class PageReader:
 
     def lines(self, excerpts: Sequence[dict[str, Any]]) -> Iterator[tuple[int, int, str]]:
         for excerpt in excerpts:
-            data, offset = to_bytes(excerpt["text"]), excerpt["offset"]
+            data = to_bytes(excerpt["text"])
+            offset = excerpt["offset"]
             spans = self._spans(data)
             for start, end, first, last, is_cut in excerpt["lines"]:
                 text = to_text(secrets.part_without(data, spans, first - offset, last - offset))

@@ -17,6 +17,8 @@ MAX_LINES = 500
 
 
 class LogLine(NamedTuple):
+    """A line of a log, with its offsets in the file."""
+
     start: int
     end: int
     text: str
@@ -24,6 +26,8 @@ class LogLine(NamedTuple):
 
 @dataclass(frozen=True)
 class LogPage:
+    """Some consecutive lines of a log, and how far the reading got."""
+
     lines: list[LogLine]
     reached: int
     size: int
@@ -37,6 +41,8 @@ class Rewritten(Exception):
 
 @dataclass(frozen=True)
 class Filter:
+    """Patterns that a line must match, and must not match, to be shown."""
+
     show: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
 
@@ -63,9 +69,12 @@ def literal(text: str) -> str:
 
 
 class LogFile:
+    """A log on a cluster, which is read a page at a time."""
+
     def __init__(self, connection: Connection, path: str, *, masked: bool = True) -> None:
         """Secrets are hidden, unless the lines are to be parsed."""
-        self.connection, self.path = connection, path
+        self.connection = connection
+        self.path = path
         self._reader = PageReader(masked=masked)
         self._anchor: list[int] | None = None
 
@@ -93,7 +102,8 @@ class LogFile:
         while count > 0:
             page = self.page(offset, min(count, 5000), forward=forward, only=only)
             yield page
-            offset, count = page.reached, count - len(page.lines)
+            offset = page.reached
+            count = count - len(page.lines)
             if offset == (page.size if forward else 0):
                 return
 

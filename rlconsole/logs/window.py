@@ -13,17 +13,22 @@ CATCH_UP_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Fetch:
+    """The page that a `LogWindow` needs next."""
+
     offset: int | None
     forward: bool
 
 
 class LogWindow:
+    """The lines of a log that are held in memory."""
+
     def __init__(self, at: int | None = None) -> None:
         """Opens at a line's offset, or at the end."""
         self.lines: list[LogLine] = []
         self.loaded = False
         self.head = self.tail = self.size = at or 0
-        self._at, self._whole = at, 0
+        self._at = at
+        self._whole = 0
 
     def index_of(self, offset: int) -> int:
         return min(bisect_left(self.lines, offset, key=lambda line: line.start), max(0, len(self.lines) - 1))
@@ -44,16 +49,23 @@ class LogWindow:
 
     def add(self, fetch: Fetch, page: LogPage) -> None:
         if fetch.offset is None:
-            self.lines, self.head, self.tail, self._whole = page.lines, page.reached, page.size, page.whole
+            self.lines = page.lines
+            self.head = page.reached
+            self.tail = page.size
+            self._whole = page.whole
         elif fetch.forward:
             self.lines = [line for line in self.lines if line.end <= fetch.offset] + page.lines
-            self.tail, self._whole = page.reached, page.whole if page.reached == page.size else page.reached
+            self.tail = page.reached
+            self._whole = page.whole if page.reached == page.size else page.reached
         else:
-            self.lines, self.head = page.lines + self.lines, page.reached
-        self.size, self.loaded = page.size, True
+            self.lines = page.lines + self.lines
+            self.head = page.reached
+        self.size = page.size
+        self.loaded = True
 
     def trim(self, top: int) -> None:
-        start, stop = max(0, top - KEEP // 2), top + KEEP // 2
+        start = max(0, top - KEEP // 2)
+        stop = top + KEEP // 2
         if start:
             self.head = self.lines[start].start
         if stop < len(self.lines):

@@ -18,7 +18,8 @@ from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, add_
 from rlconsole.secrets import LAUNCH, SHAPES, Span, bulk_finder, decode, encode, forms, marker, without
 
 CHUNK = 2**20
-AHEAD, BEHIND = secrets.LONGEST_SECRET, secrets.LONGEST_LEAD
+AHEAD = secrets.LONGEST_SECRET
+BEHIND = secrets.LONGEST_LEAD
 MOST_FINDINGS = 1000
 LEAST_LEARNED = 6
 _HOST = re.compile(rb"@[\w.-]{1,60}")
@@ -37,6 +38,8 @@ def is_verbatim(name: str) -> bool:
 
 @dataclass(frozen=True)
 class SecretFinding:
+    """Where a secret was found, and of which kind it is."""
+
     shape: str
     location: str
     line: int
@@ -144,7 +147,7 @@ class Redactor:
             self.reported[Path(report.file)] = SecretFinding(report.shape, report.file, report.line, "")
             for value in report.values:
                 # The second test keeps redacted output clean.
-                if len(value) >= LEAST_LEARNED and not any(encode(value) in marker(one.name) for one in SHAPES):
+                if len(value) >= LEAST_LEARNED and not any(encode(value) in marker(shape.name) for shape in SHAPES):
                     self._literals |= dict.fromkeys(forms(value), report.shape)
         self._finder = bulk_finder(self._literals)
         self.scanners = ["patterns", "trufflehog"]
@@ -166,7 +169,9 @@ class Redactor:
     def _pieces(self, path: Path, has_tensors: bool = False) -> Iterator[tuple[bytes, list[Span], int]]:
         """The file in pieces that cut no secret, each with its spans and the number of its first line."""
         chunks = _read(path)
-        data, done, line = next(chunks, b""), 0, 1
+        data = next(chunks, b"")
+        done = 0
+        line = 1
         while True:
             more = next(chunks, b"")
             cut = max(done, len(data) - AHEAD) if more else len(data)
@@ -200,16 +205,20 @@ class Redactor:
         self, data: bytes, spans: list[Span], location: str, line: int, firm_only: bool = False
     ) -> list[SecretFinding]:
         found: list[SecretFinding] = []
-        before, counted, done = b"", 0, 0
+        before = b""
+        counted = 0
+        done = 0
         location = self.hide(location) if spans else location
         for index, span in enumerate(spans):
-            value, lead = self._value(data, span), data[done : span.start]
+            value = self._value(data, span)
+            lead = data[done : span.start]
             if not _PLAIN_WORD.fullmatch(value):  # a user's name may be its password, which shows it to be harmless
                 lead = lead.replace(value, marker(span.shape))
             # The context stops at the marker, as what follows an id is often its unrecognisable other half.
             before = (before + lead)[-40:].rpartition(b"\n")[2] + marker(span.shape)
             line += data.count(b"\n", counted, span.start)
-            counted, done = span.start, span.end
+            counted = span.start
+            done = span.end
             if firm_only and not span.firm:
                 continue
             finding = SecretFinding(span.shape, location, line, before.decode(errors="replace"))
@@ -223,7 +232,8 @@ class Redactor:
 
     def _group(self, value: bytes, finding: SecretFinding, host: str) -> str:
         """Adds a finding to those of its value, and gives that value's id. The host helps to judge a password."""
-        key, context = self.keeping.id_of(value), finding.context + host
+        key = self.keeping.id_of(value)
+        context = finding.context + host
         place = f"{finding.location}:{finding.line}" if finding.line else finding.location
         add_value(
             self._values, Value(key, finding.shape, hint_of(value), 1, {context.split()[-1]: f"{place}  {context}"})

@@ -16,6 +16,8 @@ MOST_ARGUMENT_BYTES = 400_000
 
 
 class TrufflehogReport(NamedTuple):
+    """One find of trufflehog's, with the values that it saw."""
+
     shape: str
     file: str
     line: int
@@ -83,7 +85,8 @@ def _batches(files: Sequence[str]) -> Iterator[list[str]]:
         size += len(os.fsencode(file)) + 9
         if size > MOST_ARGUMENT_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 

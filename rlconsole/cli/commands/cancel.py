@@ -15,14 +15,15 @@ from rlconsole.text import plural
 def _jobs(fleet: Fleet, word: str, *, only: bool) -> list[tuple[str, Job]]:
     targets = find_runs(fleet, word)
     whole_array = (
-        all(one.jobs for one in targets) and len({(one.connection, one.jobs[0].base_id) for one in targets}) == 1
+        all(target.jobs for target in targets)
+        and len({(target.connection, target.jobs[0].base_id) for target in targets}) == 1
     )
     found = []
     for target in targets if whole_array else [only_one(word, targets)]:
         assert target.run
         if target.error:
             raise target.error
-        # Naming a queued retry must not take the running link with it.
+        # Naming a queued retry must not take the running job with it.
         jobs = target.jobs or target.run.jobs
         if target.jobs and not only and target.jobs[0] in target.run.jobs:
             jobs += tuple(job for job in target.run.jobs[target.run.jobs.index(jobs[0]) :] if job.is_waiting)
@@ -36,18 +37,24 @@ def cancel(args: Namespace) -> int:
         jobs = [pair for word in args.target for pair in _jobs(fleet, word, only=args.only)]
         with_retries, warnings = job_control.dependents(fleet, jobs)
         commands = job_control.plan(fleet, "cancel", jobs if args.only else with_retries)
-        for line in [*(f"{one.cluster}: {one.text}  ({one.job.name}, {one.job.state})" for one in commands), *warnings]:
+        for line in [
+            *(f"{command.cluster}: {command.text}  ({command.job.name}, {command.job.state})" for command in commands),
+            *warnings,
+        ]:
             warn(line)
         if not (args.yes or confirmed(f"Cancel {plural(len(commands), 'job')}?")):
             raise Refused("cancel", "not confirmed, so nothing was cancelled", "Answer y, or pass --yes.")
         results = job_control.carry_out(fleet, commands)
         # scancel exits 0 whatever happened, so only a poll can tell.
-        views = {view.name: view for view in fleet.refresh({one.cluster for one in commands}, logs=False)}
+        views = {view.name: view for view in fleet.refresh({command.cluster for command in commands}, logs=False)}
     known = [(name, job) for name in views for job in fleet.watchers[name].store.jobs.values()]
     latest = {(name, job.id): job for name, job in sorted(known, key=lambda pair: pair[1].submitted)}
-    rows, status = [], GOOD
+    rows = []
+    status = GOOD
     for result in results:
-        cluster, job, view = result.command.cluster, result.command.job, views[result.command.cluster]
+        cluster = result.command.cluster
+        job = result.command.job
+        view = views[result.command.cluster]
         now = latest.get((cluster, job.id))
         now = now if view.ok and now and now.submitted >= job.submitted else None
         error = result.error or view.error

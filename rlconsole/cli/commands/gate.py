@@ -30,6 +30,8 @@ WAIT_SECONDS = 1
 
 @dataclass(frozen=True)
 class Judged:
+    """A job's startup verdict, with what was looked up for it."""
+
     attempt: Attempt
     gate: gates.Gate
     label: str | None
@@ -57,8 +59,11 @@ def _contract(fleet: Fleet, args: Namespace) -> Contract | None:
 
 
 def _judge(fleet: Fleet, target: Target, contract: Contract | None) -> Judged:
-    attempts = [one for one in target.attempts if one.job is None or one.job.runs_script] or target.attempts
-    attempt, findings = gates.deciding_attempt(attempts), target.run.findings if target.run else Findings()
+    attempts = [
+        attempt for attempt in target.attempts if attempt.job is None or attempt.job.runs_script
+    ] or target.attempts
+    attempt = gates.deciding_attempt(attempts)
+    findings = target.run.findings if target.run else Findings()
     if contract and not target.error:
         findings = under_contract(target.connection, attempt, contract)
     gate = gates.judge(attempts, fleet.catalog, target.now, findings)
@@ -70,13 +75,15 @@ def _look_again(fleet: Fleet, target: Target, words: list[str]) -> Target:
     if target.run is None:
         return targets.read_files(fleet, words)
     view = fleet.watchers[target.run.cluster].refresh(force=False)
-    run = next((one for one in view.runs if target.run.jobs[0].key in {job.key for job in one.jobs}), target.run)
+    run = next((run for run in view.runs if target.run.jobs[0].key in {job.key for job in run.jobs}), target.run)
     return targets.of_run(fleet, view, run)
 
 
 def _wait(fleet: Fleet, args: Namespace) -> tuple[Target, Judged]:
-    contract, target = _contract(fleet, args), targets.resolve(fleet, args.target)
-    deadline, said = time.monotonic() + (args.timeout or float("inf")), None
+    contract = _contract(fleet, args)
+    target = targets.resolve(fleet, args.target)
+    deadline = time.monotonic() + (args.timeout or float("inf"))
+    said = None
     while True:
         judged = _judge(fleet, target, contract)
         over = (judged.is_decided and not target.error) or isinstance(target.error, NeedsUser)
@@ -101,7 +108,9 @@ def _process_fields(attempt: Attempt) -> dict[str, Any] | None:
 def gate(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         target, judged = fleet.retrying(lambda: _wait(fleet, args))
-    verdict, failure, attempt = judged.gate.verdict, judged.gate.failure, judged.attempt
+    verdict = judged.gate.verdict
+    failure = judged.gate.failure
+    attempt = judged.attempt
     if target.error:
         warn(f"rlconsole: {target.error} This is what the cache remembers.")
     if args.json:
@@ -118,8 +127,8 @@ def gate(args: Namespace) -> int:
             fix=failure and known_fix(failure, attempt),
             stages=[{"name": name, "at": seen.at, "line": seen.line} for name, seen in attempt.stages.items()],
             contract=[
-                {"name": one.name, "expected": one.expected, "seen": one.seen, "holds": one.holds}
-                for one in judged.findings.terms
+                {"name": term.name, "expected": term.expected, "seen": term.seen, "holds": term.holds}
+                for term in judged.findings.terms
             ],
             process=_process_fields(attempt),
             stale=bool(target.error),
@@ -134,7 +143,8 @@ def gate(args: Namespace) -> int:
 def health(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         target = fleet.retrying(lambda: targets.resolve(fleet, [args.target], in_depth=True))
-        run, used = target.run, None
+        run = target.run
+        used = None
         if run is None:
             raise UserError(
                 args.target, "a file has no health, only a job has", "Name the run, or use 'rlconsole gate'."
@@ -158,7 +168,7 @@ def health(args: Namespace) -> int:
             health=run.health.status,
             note=run.note or None,
             efficiency=used and asdict(used),
-            **{name: [asdict(one) for one in items] for name, items in lists.items()},
+            **{name: [asdict(item) for item in items] for name, items in lists.items()},
         )
     else:
         print_labelled([*describe.health_lines(run, target.now), ("Efficiency", used.text if used else "", "")])

@@ -82,7 +82,7 @@ def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
         "framework": run.attempt.facts.trainer,
         "cause": run.gate.failure and run.gate.failure.cause,
         "label": run.label,
-        "concerns": [{"rule": one.rule, "message": one.message} for one in run.health.concerns],
+        "concerns": [{"rule": concern.rule, "message": concern.message} for concern in run.health.concerns],
         "acknowledged": run.is_acknowledged,
         "note": run.note or None,
         "stale": not view.ok,

@@ -30,7 +30,8 @@ def _or_step_log(connection: Connection, job: Job, path: str, wants_errors: bool
 
 
 def _of_job(fleet: Fleet, cluster: str, job: Job, args: Namespace) -> tuple[LogFile, Callable[[], bool]]:
-    watcher, path = fleet.watchers[cluster], job.stderr if args.stderr else job.stdout
+    watcher = fleet.watchers[cluster]
+    path = job.stderr if args.stderr else job.stdout
     if path is None:
         unfiled = "Its output goes to no file. If it writes one, name it with 'processes.log' in the cluster's file."
         fix = unfiled if job.process else f"Its state is {job.state}."
@@ -46,7 +47,7 @@ def _of_job(fleet: Fleet, cluster: str, job: Job, args: Namespace) -> tuple[LogF
 def _open(fleet: Fleet, args: Namespace) -> tuple[LogFile, Callable[[], bool]]:
     if len(args.target) > 1 or targets.is_path(fleet, args.target[0]):
         paths = path_targets.expand(fleet.here, args.target)
-        logs = [one for one in paths if one.endswith(".err" if args.stderr else (".out", ".log"))]
+        logs = [path for path in paths if path.endswith(".err" if args.stderr else (".out", ".log"))]
         return LogFile(fleet.here, (logs or paths)[-1]), lambda: True
     target = targets.only_one(args.target[0], targets.find_runs(fleet, args.target[0], logs=False))
     assert target.run
@@ -58,7 +59,8 @@ def _open(fleet: Fleet, args: Namespace) -> tuple[LogFile, Callable[[], bool]]:
 
 
 def _lines(log: LogFile, args: Namespace, is_live: Callable[[], bool]) -> Iterator[str]:
-    only, offset = Filter.parse(args.grep), 0 if args.all else None
+    only = Filter.parse(args.grep)
+    offset = 0 if args.all else None
     complaint = ""
     while True:
         more_to_come = args.follow and is_live()

@@ -42,7 +42,8 @@ def _points(fleet: Fleet, target: Target, key: str) -> list[dict[str, Any]]:
 
 
 def _print_csv(points: list[dict[str, Any]], key: str) -> None:
-    names = ["step", *["value"] * (key not in (REWARD, AGE)), "reward", "ema", "avg_age", "max_age"]
+    value = [] if key in (REWARD, AGE) else ["value"]
+    names = ["step", *value, "reward", "ema", "avg_age", "max_age"]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(spreadsheet_text(key) if name == "value" else name for name in names)
     writer.writerows([point[name] if math.isfinite(point[name] or 0) else None for name in names] for point in points)
@@ -79,7 +80,8 @@ def _print_chart(fleet: Fleet, target: Target, args: Namespace) -> None:
 
 def _show(fleet: Fleet, args: Namespace) -> int:
     target = resolve(fleet, args.target, in_depth=True)
-    keys, skipped = curves.keys(target.sources), sum(source.facts.skipped for source in target.sources)
+    keys = curves.keys(target.sources)
+    skipped = sum(source.facts.skipped for source in target.sources)
     if args.key not in (*keys, AGE):
         raise UserError(args.key, "this run has no such metric", f"{suggest(args.key, keys)} --keys lists them.")
     if target.error:
@@ -92,9 +94,9 @@ def _show(fleet: Fleet, args: Namespace) -> int:
     elif args.json or args.csv:
         points = _points(fleet, target, args.key)
         points = [
-            one
-            for one in points
-            if (args.since or 0) <= one["step"] <= (math.inf if args.until is None else args.until)
+            point
+            for point in points
+            if (args.since or 0) <= point["step"] <= (math.inf if args.until is None else args.until)
         ]
         note = None if points else figure.why_empty(target, args.key, fleet.catalog)
         for remark in filter(None, (note, skipped and f"{plural(skipped, 'damaged record')} skipped.")):
@@ -141,7 +143,8 @@ def _remarks(candidate: Candidate, picked: Candidate | None) -> str:
 def best(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         choice = fleet.retrying(lambda: _choose(fleet, args))
-    picked, other = choice.best, choice.other
+    picked = choice.best
+    other = choice.other
     differs = picked and other and other.step != picked.step
     if args.json:
         fields = {name: getattr(picked, name, None) for name in ("step", "ema", "reward", "path", "warning")}
@@ -150,17 +153,20 @@ def best(args: Namespace) -> int:
             "other_step": other and other.step,
             "error": None if picked else choice.why_none,
         }
-        print_json(**fields, **extra, candidates=[asdict(one) for one in choice.candidates])
+        print_json(**fields, **extra, candidates=[asdict(candidate) for candidate in choice.candidates])
     elif choice.candidates:
-        rows = ((one.step, number(one.reward), number(one.ema), _remarks(one, picked)) for one in choice.candidates)
+        rows = (
+            (candidate.step, number(candidate.reward), number(candidate.ema), _remarks(candidate, picked))
+            for candidate in choice.candidates
+        )
         print_table(("STEP", "REWARD", "EMA", ""), rows)
         say(f"Best: step {picked.step}, {picked.path}" if picked else "")
     if picked and picked.warning:
         warn(f"rlconsole: warning: at step {picked.step}, {picked.warning}. Its weights may be unusable.")
     if differs and picked and other:
         rule = "last" if args.overlap == "first" else "first"
-        text = f"Links overlap: {args.overlap} seen picks step {picked.step}, and --overlap {rule} picks {other.step}."
-        (warn if args.json else say)(f"{text} The weights on disk are the last link's.")
+        text = f"Jobs overlap: {args.overlap} seen picks step {picked.step}, and --overlap {rule} picks {other.step}."
+        (warn if args.json else say)(f"{text} The weights on disk are the last job's.")
     if picked is None:
         warn(f"rlconsole: {args.folder}: no eligible checkpoint: {choice.why_none}.")
     return GOOD if picked else BAD

@@ -43,14 +43,15 @@ def _show_open(fleet: Fleet, oncall: OnCall, *, as_json: bool) -> int:
     if as_json:
         print_json(
             clusters=clusters_json(views),
-            alerts=[{name: getattr(one, name) for name in _FIELDS} for one in oncall.open],
+            alerts=[{name: getattr(incident, name) for name in _FIELDS} for incident in oncall.open],
         )
     else:
         rows = (
-            (one.id, duration(time.time() - one.opened), _state(one), headline(one, "fired")) for one in oncall.open
+            (incident.id, duration(time.time() - incident.opened), _state(incident), headline(incident, "fired"))
+            for incident in oncall.open
         )
         print_table(("ID", "AGE", "STATE", "ALERT"), rows)
-    return BAD if any(not one.is_hushed for one in oncall.open) else exit_code(views)
+    return BAD if any(not incident.is_hushed for incident in oncall.open) else exit_code(views)
 
 
 def _state(incident: Incident) -> str:
@@ -73,7 +74,9 @@ def watch(args: Namespace) -> int:
                 for event, incident in news:
                     say(f"{_clock(time.time())}  #{incident.id} {headline(incident, event)}")
                     print(
-                        end="\a" * (event != "cleared" and fleet.config.settings.alerts.bell and sys.stdout.isatty()),
+                        end="\a"
+                        if event != "cleared" and fleet.config.settings.alerts.bell and sys.stdout.isatty()
+                        else "",
                         flush=True,
                     )
                 if oncall.trouble not in ("", said[0]):
@@ -82,7 +85,8 @@ def watch(args: Namespace) -> int:
 
             signals: list[int] = []
             signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
-            oncall.on_change, oncall.duty = tell, Retries(fleet)
+            oncall.on_change = tell
+            oncall.duty = Retries(fleet)
             warn(f"rlconsole: watching {', '.join(fleet.watchers)}. Ctrl-C stops.")
             oncall.start()
             fleet.start()
@@ -95,7 +99,7 @@ def alerts(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         oncall = _look_once(fleet)
         ids = [*args.ack, *args.snooze]
-        if unknown := set(ids) - {one.id for one in oncall.open}:
+        if unknown := set(ids) - {incident.id for incident in oncall.open}:
             raise UserError(f"alert {min(unknown)}", "no such alert is open", "Run 'rlconsole alerts' to list them.")
         oncall.hush(args.ack)
         oncall.hush(args.snooze, args.seconds)
@@ -113,7 +117,7 @@ def timeline(args: Namespace) -> int:
     else:
         print_table(
             ("TIME", "CLUSTER", "RUN", "WHAT"),
-            ((_clock(one.at), one.cluster, one.name or None, one.text) for one in found),
+            ((_clock(event.at), event.cluster, event.name or None, event.text) for event in found),
         )
     return exit_code(views)
 
@@ -135,7 +139,9 @@ def report(args: Namespace) -> int:
         )
     if args.json:
         print_json(
-            clusters=clusters_json(views), runs=[one | {"line": reports.line(one)} for one in found], markdown=markdown
+            clusters=clusters_json(views),
+            runs=[report | {"line": reports.line(report)} for report in found],
+            markdown=markdown,
         )
     else:
         for line in markdown.splitlines() if markdown else map(reports.line, found):
@@ -148,7 +154,10 @@ def capacity(args: Namespace) -> int:
         need_clusters(fleet)
         found = fleet.capacity()
     rows: list[dict[str, Any]] = [
-        {"cluster": name, **asdict(one)} for name, answer in found.items() if isinstance(answer, list) for one in answer
+        {"cluster": name, **asdict(capacity)}
+        for name, answer in found.items()
+        if isinstance(answer, list)
+        for capacity in answer
     ]
     errors = {name: str(answer) for name, answer in found.items() if not isinstance(answer, list)}
     for name, error in errors.items():

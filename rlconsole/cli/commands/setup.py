@@ -57,8 +57,8 @@ def doctor(args: Namespace) -> int:
         listed = [
             {
                 "name": name,
-                "ok": all(one.status != "failed" for one in checks),
-                "checks": [asdict(one) for one in checks],
+                "ok": all(check.status != "failed" for check in checks),
+                "checks": [asdict(check) for check in checks],
             }
             for name, checks in clusters.items()
         ]

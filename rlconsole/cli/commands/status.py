@@ -13,24 +13,22 @@ def status(args: Namespace) -> int:
     clusters = read(state_folder(), config_folder(args.config))
     known = [cluster for cluster in clusters if cluster["age_seconds"] is not None]
     totals = {key: sum(cluster[key] for cluster in known) if known else None for key in COUNTS}
-    age, stale = (
-        max((cluster["age_seconds"] for cluster in known), default=None),
-        [one["name"] for one in clusters if not one["ok"]],
-    )
+    age = max((cluster["age_seconds"] for cluster in known), default=None)
+    stale = [cluster["name"] for cluster in clusters if not cluster["ok"]]
     need = totals["need_you"]
-    parts = [
-        f"{need} need{'s' * (need == 1)} you" * bool(need),
-        f"{totals['running']} running",
-        f"{totals['queued']} queued",
-    ]
-    parts.append(f"{', '.join(stale)} stale" * bool(stale))
-    text = (
-        f"{' · '.join(filter(None, parts))} ({duration(age)} ago)"
-        if known
-        else "no data: open rlconsole, or run 'rlconsole watch'"
-    )
+    parts = [f"{totals['running']} running", f"{totals['queued']} queued"]
+    if need:
+        parts.insert(0, "1 needs you" if need == 1 else f"{need} need you")
+    if stale:
+        parts.append(f"{', '.join(stale)} stale")
+    if known:
+        text = f"{' · '.join(parts)} ({duration(age)} ago)"
+    else:
+        text = "no data: open rlconsole, or run 'rlconsole watch'"
     if args.json:
         print_json(text=text, age_seconds=age, clusters=clusters, **totals)
     else:
         say(text.replace("#", "##"))  # tmux would read #[ and #( in it
-    return BAD if need else UNDECIDED if stale else GOOD
+    if need:
+        return BAD
+    return UNDECIDED if stale else GOOD

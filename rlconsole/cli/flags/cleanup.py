@@ -13,14 +13,20 @@ def add(commands: Any) -> None:
     )
     run = command(actions, "run", "workflows.cleanup.run", "do it, asking as it goes; run it again to resume")
     for parser in (plan, run):
-        flag, needed = parser.add_argument, "required: " * (parser is run)
+        flag = parser.add_argument
+        needed = "required: " if parser is run else ""
         flag("folder", metavar="DIR", help="the experiment's folder")
         flag("--base-model", default="", metavar="ID", help=f"{needed}the exact repo that it trained from")
         flag(
             "--dataset", action="append", default=[], metavar="ID", help=f"{needed}what it trained on; may be repeated"
         )
         flag("--step", type=count, metavar="N", help="this checkpoint instead of the EMA's")
-        flag("--overlap", choices=("first", "last"), default="first", help="which value counts where links redo steps")
+        flag(
+            "--overlap",
+            choices=("first", "last"),
+            default="first",
+            help="which value counts where a run's jobs redo steps",
+        )
         flag("--private", action="store_true", help="make the repos private")
         flag("--model-repo", default="", metavar="ID", help="instead of the configured pattern")
         flag("--trace-repo", default="", metavar="ID", help="instead of the configured pattern")

@@ -24,7 +24,7 @@ def add(commands: Any) -> None:
     parser = command(commands, "best", "commands.metrics.best", "pick the checkpoint with the highest reward EMA")
     parser.add_argument("folder", metavar="DIR", help="an experiment's folder, CLUSTER:JOB or a run's name")
     parser.add_argument("--logs", nargs="+", default=[], metavar="PATH", help="its logs, if they are not in the folder")
-    about = "which value counts where links redo steps (default first)"
+    about = "which value counts where a run's jobs redo steps (default first)"
     parser.add_argument("--overlap", choices=("first", "last"), default="first", help=about)
 
     parser = command(commands, "logs", "commands.logs.logs", "print the end of a run's log")

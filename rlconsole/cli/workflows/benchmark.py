@@ -26,7 +26,8 @@ def _offer(fleet: Fleet, found: list[Score], condition: str | None) -> tuple[str
         winner = scores.winner(fleet, found, held)
     except UserError as error:
         return str(error), None
-    score, command = winner.score, winner.command(sync.root(fleet), condition or "CONDITION")
+    score = winner.score
+    command = winner.command(sync.root(fleet), condition or "CONDITION")
     fields = {"run": score.run, "step": score.step, "checkpoint": score.checkpoint, "promote": command}
     return f"{score.run} at step {score.step} wins: {winner.why}.", fields
 
@@ -57,7 +58,8 @@ def benchmark(args: Namespace) -> int:
             return GOOD
         if not (args.yes or confirmed(f"Run {plural(len(trials), 'benchmark')} in {sync.root(fleet)}?")):
             raise Refused("benchmark", "not confirmed, so nothing was fetched or run", "Answer y, or pass --yes.")
-        session, error = BenchmarkSession(fleet, trials, args.again), None
+        session = BenchmarkSession(fleet, trials, args.again)
+        error = None
         with status_line() as show:
             session.tell = lambda: show(f"{len(session.scores) + 1} of {len(trials)}: {session.doing}")
             try:
@@ -74,7 +76,11 @@ def benchmark(args: Namespace) -> int:
     else:
         print_results(in_order(scores.table(fleet, found), args), args)
         remarks = [f"Raw output: {score.output}" for score in found if score.output]
-        remarks += [f"{plural(session.reused, 'earlier score')} used. --again measures anew."] * bool(session.reused)
-        for remark in [*remarks, verdict, *([winner["promote"]] if winner else [])]:
+        if session.reused:
+            remarks.append(f"{plural(session.reused, 'earlier score')} used. --again measures anew.")
+        remarks.append(verdict)
+        if winner:
+            remarks.append(winner["promote"])
+        for remark in remarks:
             (warn if args.csv or args.markdown else say)(remark)
     return error.exit_code if error else BAD if any(score.error for score in found) else GOOD

@@ -31,7 +31,11 @@ LOGGED_PROGRESS_SECONDS = 10
 
 
 def _request(args: Namespace, fleet: Fleet) -> CleanupRequest:
-    local = [one for one in fleet.config.clusters if one.name == args.cluster or (one.is_local and not args.cluster)]
+    local = [
+        cluster
+        for cluster in fleet.config.clusters
+        if cluster.name == args.cluster or (cluster.is_local and not args.cluster)
+    ]
     worker = local[0].worker if local else WorkerSettings()
     return CleanupRequest(
         folder=str(real(args.folder)),
@@ -61,9 +65,11 @@ def plan(args: Namespace) -> int:
         made = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True)).plan
     # What was left out on purpose is no fault of the run.
     given = {"base_model": args.base_model, "datasets": args.dataset}
-    problems = {name: one.error for name, one in made.problems.items() if given.get(name, True)}
+    problems = {name: problem.error for name, problem in made.problems.items() if given.get(name, True)}
     if args.json:
-        fields = asdict(made) | {"problems": [{"about": name, "message": str(one)} for name, one in problems.items()]}
+        fields = asdict(made) | {
+            "problems": [{"about": name, "message": str(problem)} for name, problem in problems.items()]
+        }
         del fields["rewards"]
         fields["visibility"] = made.visibility
         print_json(**fields, steps=[{"name": name, "detail": text} for name, text in made.intentions().items()])
@@ -85,8 +91,8 @@ def plan(args: Namespace) -> int:
 def _fields(status: Status) -> dict[str, Any]:
     return {
         "complete": status.complete,
-        "steps": [{"name": name, "status": one.status, "detail": one.detail} for name, one in status.steps.items()],
-        "artifacts": {name: one["state"] for name, one in status.artifacts.items()},
+        "steps": [{"name": name, "status": step.status, "detail": step.detail} for name, step in status.steps.items()],
+        "artifacts": {name: artifact["state"] for name, artifact in status.artifacts.items()},
         "evidence": status.artifacts,
         "deleted": status.cleaned,
         "job": status.job or None,
@@ -98,7 +104,9 @@ class Terminal:
     """Asks the questions, and shows each step and its progress on stderr."""
 
     def __init__(self, args: Namespace, journal: Journal, lease: Lease) -> None:
-        self._args, self._journal, self._lease = args, journal, lease
+        self._args = args
+        self._journal = journal
+        self._lease = lease
         self._name: str = args.delete or ""
         self.may_delete = bool(args.delete) or (sys.stdin.isatty() and not args.yes)
         self._printing = threading.Lock()
@@ -115,7 +123,7 @@ class Terminal:
 
     def _print(self, *lines: str) -> None:
         with self._printing:
-            print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr)
+            print("\r\x1b[K" if sys.stderr.isatty() else "", end="", file=sys.stderr)
             for line in lines:
                 warn(line)
 
@@ -163,7 +171,7 @@ def _explained(error: UserError, status: Status, plan: CleanupPlan | None) -> Us
     name = status.failure[0]
     step = f"step {list(STEPS).index(name)} ({STEPS[name]})"
     if plan and plan.problems:  # no step has begun, so there is nothing to resume
-        needed = f" It is needed for {step}." * (next(iter(plan.problems)) in ("hub", "registry", "staging"))
+        needed = f" It is needed for {step}." if next(iter(plan.problems)) in ("hub", "registry", "staging") else ""
         return type(error)(error.where, error.cause, f"{error.fix}{needed} Nothing was changed.".strip())
     fix = f"{error.fix} {'' if name == 'delete' else 'The job folder is untouched. '}A rerun resumes from here."
     return type(error)(step, f"{error.where}: {error.cause}", fix.strip())
@@ -185,7 +193,8 @@ def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
             raise UserError(f"--delete {args.delete}", f"this run is called {job}", "Nothing was changed.")
         with Lease(journal.folder) as lease:
             journal.reload()
-            terminal, earlier = Terminal(args, journal, lease), journal.status.at
+            terminal = Terminal(args, journal, lease)
+            earlier = journal.status.at
             try:
                 journal.save(REQUEST, request=asdict(request))
                 context = StepContext(fleet, request, journal, lease, terminal.ask, terminal.on_step)
@@ -204,9 +213,12 @@ def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
 def run(args: Namespace) -> int:
     try:
         journal, failure = _attempt(args)
-        status, place = journal.status, str(journal.folder)
+        status = journal.status
+        place = str(journal.folder)
     except UserError as error:
-        status, place, failure = Status(folder=str(real(args.folder))), "", error
+        status = Status(folder=str(real(args.folder)))
+        place = ""
+        failure = error
     if failure:
         warn(f"rlconsole: {failure}")
     if args.json:
@@ -218,7 +230,10 @@ def run(args: Namespace) -> int:
 
 
 def _print_artifacts(status: Status) -> None:
-    rows = [(name, one["state"].replace("_", " "), one["detail"], one["url"]) for name, one in status.artifacts.items()]
+    rows = [
+        (name, artifact["state"].replace("_", " "), artifact["detail"], artifact["url"])
+        for name, artifact in status.artifacts.items()
+    ]
     if rows:
         print_table(("ARTIFACT", "STATE", "EVIDENCE", "WHERE"), rows)
 
@@ -233,11 +248,15 @@ def status(args: Namespace) -> int:
     if args.folder and not found:
         raise UserError(args.folder, "it has no cleanup", "Start one with 'rlconsole cleanup run'.")
     listed = [
-        _fields(one.status) | {"state": one.state, "progress": str(one.progress) or None, "journal": one.path}
-        for one in found
+        _fields(cleanup.status)
+        | {"state": cleanup.state, "progress": str(cleanup.progress) or None, "journal": cleanup.path}
+        for cleanup in found
     ]
     if args.json:
-        print_json(**listed[0]) if args.folder else print_json(cleanups=listed)
+        if args.folder:
+            print_json(**listed[0])
+        else:
+            print_json(cleanups=listed)
     elif args.folder:
         one = found[0]
         say(f"{one.status.job}: {one.state}. {one.progress}")
@@ -245,7 +264,10 @@ def status(args: Namespace) -> int:
             say(_line(name, MARKS[step.status], f"{step.detail}. {step.fix}" if step.fix else step.detail))
         _print_artifacts(one.status)
     else:
-        rows = ((one.status.job, one.state, duration(time.time() - one.status.at), one.status.folder) for one in found)
+        rows = (
+            (cleanup.status.job, cleanup.state, duration(time.time() - cleanup.status.at), cleanup.status.folder)
+            for cleanup in found
+        )
         print_table(("JOB", "STATE", "AGE", "FOLDER"), rows)
     if not args.folder or found[0].state in ("published", "cleaned"):
         return GOOD

@@ -35,22 +35,23 @@ def _list_recipes(fleet: Fleet, *, as_json: bool) -> int:
 
 def _list_keys(recipe: Recipe, *, as_json: bool) -> int:
     keys = [{"key": name, "default": "; ".join(key.default), "about": key.about} for name, key in recipe.keys.items()]
-    rules = [{"rule": name, "kind": "warns" if one.prefer else "blocks"} for name, one in recipe.rules.items()]
+    rules = [{"rule": name, "kind": "warns" if rule.prefer else "blocks"} for name, rule in recipe.rules.items()]
     rules += [{"rule": name, "kind": "lint"} for name in recipe.lints]
     rules += [{"rule": name, "kind": "runs here"} for name in recipe.checks]
     if as_json:
         print_json(keys=keys, rules=rules)
     else:
-        print_labelled((one["key"], one["about"] + f" [{one['default']}]" * bool(one["default"]), "") for one in keys)
+        print_labelled((key["key"], _about(key), "") for key in keys)
         say("")
-        print_table(("RULE", "KIND"), (list(one.values()) for one in rules))
+        print_table(("RULE", "KIND"), (list(rule.values()) for rule in rules))
     return GOOD
 
 
 def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
     if args.start and not args.again:
         raise UserError("--from", "it goes with --again", "Name the run to continue, or pass checkpoint=PATH.")
-    words, request = args.words, None
+    words = args.words
+    request = None
     if args.again:
         target = targets.only_one(args.again, targets.find_runs(fleet, args.again))
         assert target.run
@@ -60,7 +61,8 @@ def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
         if task := re.fullmatch(r"(?:.*:)?\d+_(\d+)", args.again):  # it may wait in one row with others
             request = replace(request, given=request.given | {arrays.KEY: task[1]})
     else:
-        request, words = LaunchRequest(words[0]), words[1:]
+        request = LaunchRequest(words[0])
+        words = words[1:]
     sweep = axes(args.sweep)
     given = {name: text for name, text in request.given.items() if name not in sweep} | pairs(words)
     waive = tuple(name for word in args.waive for name in word.split(",") if name)
@@ -69,10 +71,13 @@ def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
 
 def _show(plans: Sequence[LaunchPlan], write: Any) -> None:
     for plan in plans:
-        for line in [*plan.to_paste(), *[""] * (plan is not plans[-1])]:
+        lines = list(plan.to_paste())
+        if plan is not plans[-1]:
+            lines.append("")
+        for line in lines:
             write(line)
-    for kind, one in findings(plans):
-        write(f"# {kind}: {one.rule}: {one.message}")
+    for kind, finding in findings(plans):
+        write(f"# {kind}: {finding.rule}: {finding.message}")
 
 
 def _of_run(plan: LaunchPlan, outcome: LaunchOutcome | None) -> dict[str, Any]:
@@ -98,15 +103,19 @@ def _of_run(plan: LaunchPlan, outcome: LaunchOutcome | None) -> dict[str, Any]:
     }
 
 
+def _about(key: dict[str, Any]) -> str:
+    return f"{key['about']} [{key['default']}]" if key["default"] else str(key["about"])
+
+
 def _print_json(plans: Sequence[LaunchPlan], outcomes: Sequence[LaunchOutcome], error: UserError | None) -> None:
     runs = [_of_run(plan, outcomes[index] if index < len(outcomes) else None) for index, plan in enumerate(plans)]
     found = findings(plans)
-    found += [("violation", one) for outcome in outcomes for one in outcome.broken]
-    found += [("warning", one) for outcome in outcomes for one in outcome.warnings]
+    found += [("violation", finding) for outcome in outcomes for finding in outcome.broken]
+    found += [("warning", finding) for outcome in outcomes for finding in outcome.warnings]
     kinds = {"violations": "violation", "waived": "waived", "warnings": "warning"}
-    lists = {name: [asdict(one) for other, one in found if other == kind] for name, kind in kinds.items()}
-    gates = [{"name": one.name, "command": one.call.text} for one in plans[0].gates]
-    first = runs[0] | {"command": "\n".join(one["command"] for one in runs)}
+    lists = {name: [asdict(finding) for other, finding in found if other == kind] for name, kind in kinds.items()}
+    gates = [{"name": gate.name, "command": gate.call.text} for gate in plans[0].gates]
+    first = runs[0] | {"command": "\n".join(run["command"] for run in runs)}
     print_json(**first, **lists, gates=gates, runs=runs, **({"error": str(error)} if error else {}))
 
 
@@ -118,9 +127,10 @@ def _is_no_trainer(outcome: LaunchOutcome) -> bool:
 
 
 def _follow(fleet: Fleet, outcomes: list[LaunchOutcome], voice: ProgressCallbacks, timeout: float | None) -> None:
-    follower, deadline = Follower(fleet, outcomes, voice), time.monotonic() + (timeout or float("inf"))
+    follower = Follower(fleet, outcomes, voice)
+    deadline = time.monotonic() + (timeout or float("inf"))
     while not fleet.retrying(follower.look) and time.monotonic() < deadline:
-        if not timeout and all(one.decided or _is_no_trainer(one) for one in outcomes):
+        if not timeout and all(outcome.decided or _is_no_trainer(outcome) for outcome in outcomes):
             return
         time.sleep(follow.LOOK_SECONDS)
 
@@ -139,7 +149,7 @@ def _for_real(
     if not any(plan.violations for plan in plans) and (args.yes or sys.stdin.isatty()):
         plans[:], passed = checks.run_gates(fleet, plans, voice)
     _show(plans, warn)
-    if broken := [one.rule for kind, one in findings(plans) if kind == "violation"]:
+    if broken := [finding.rule for kind, finding in findings(plans) if kind == "violation"]:
         fix = "Mend it." if broken == [checks.LEDGER_ROW] else "Mend it, or pass --waive RULE, which is recorded."
         raise Refused("launch", f"it breaks {', '.join(dict.fromkeys(broken))}, so nothing was submitted", fix)
     if not (args.yes or confirmed(question(plans))):
@@ -155,19 +165,24 @@ def _for_real(
 
 def launch(args: Namespace) -> int:
     outcomes: list[LaunchOutcome] = []
-    passed, error = [], None
+    passed = []
+    error = None
     with open_fleet(args) as fleet:
         if not (args.words or args.again):
             if args.dry_run or args.yes or args.keys:
                 raise UserError("launch", "it needs a recipe", "Run 'rlconsole launch' to list them.")
             return _list_recipes(fleet, as_json=args.json)
-        planner, request = LaunchPlanner(fleet), _request(fleet, args)
+        planner = LaunchPlanner(fleet)
+        request = _request(fleet, args)
         if args.keys:
             return _list_keys(planner.recipe(request.recipe), as_json=args.json)
         plans = planner.plans(request)
         if args.dry_run:
             plans = [checks.without_cluster(fleet, plan) for plan in plans]
-            _print_json(plans, [], None) if args.json else _show(plans, say)
+            if args.json:
+                _print_json(plans, [], None)
+            else:
+                _show(plans, say)
             return BAD if any(plan.violations for plan in plans) else GOOD
         try:
             passed = _for_real(fleet, args, plans, outcomes)
@@ -177,7 +192,8 @@ def launch(args: Namespace) -> int:
     for outcome in outcomes:
         if not args.json:
             print_labelled(outcome.report(passed))
-            say("") if outcome is not outcomes[-1] else None
+            if outcome is not outcomes[-1]:
+                say("")
         if outcome.broken:
             warn(f"rlconsole: {outcome.plan.cluster}:{outcome.job}: {outcome.complaint}")
         if not outcome.decided:
@@ -186,5 +202,5 @@ def launch(args: Namespace) -> int:
             )
     if args.json:
         _print_json(plans, outcomes, error)
-    codes = {GOOD if args.no_wait and one.exit_code == UNDECIDED else one.exit_code for one in outcomes}
+    codes = {GOOD if args.no_wait and outcome.exit_code == UNDECIDED else outcome.exit_code for outcome in outcomes}
     return error.exit_code if error else BAD if BAD in codes else max(codes)

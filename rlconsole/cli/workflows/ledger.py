@@ -49,21 +49,23 @@ def _print_patch(patch: str) -> None:
 def _reconciled(fleet: Fleet, ledger: Ledger) -> Plan:
     assert ledger.sheets  # a ledger that cannot be read is said so before any cluster is asked
     drift = service.compare(fleet, lambda: ask_clusters(fleet, None), ledger)
-    for one in drift.unverified[:50]:
-        warn(f"rlconsole: unverified: {ledger.place.where(files.RUNNING)}, line {one.row.index + 1}: {one.reason}")
+    for doubt in drift.unverified[:50]:
+        place = f"{ledger.place.where(files.RUNNING)}, line {doubt.row.index + 1}"
+        warn(f"rlconsole: unverified: {place}: {doubt.reason}")
     changes = [
         {
-            "job": one.job,
-            "action": one.action,
-            "label": one.label,
-            "name": one.name,
-            "cluster": one.run and one.run.cluster,
-            "evidence": one.evidence,
+            "job": change.job,
+            "action": change.action,
+            "label": change.label,
+            "name": change.name,
+            "cluster": change.run and change.run.cluster,
+            "evidence": change.evidence,
         }
-        for one in drift.changes
+        for change in drift.changes
     ]
     unverified = [
-        {"job": one.row.job or None, "line": one.row.index + 1, "reason": one.reason} for one in drift.unverified
+        {"job": doubt.row.job or None, "line": doubt.row.index + 1, "reason": doubt.reason}
+        for doubt in drift.unverified
     ]
     return service.documents(fleet, ledger, drift.changes), {
         "changes": changes,
@@ -77,7 +79,10 @@ def diff(args: Namespace) -> int:
         ledger = files.read(files.place(fleet))
         documents, fields = fleet.retrying(lambda: _reconciled(fleet, ledger))
         patch = service.patch(ledger, documents)
-    print_json(**fields, diff=patch) if args.json else _print_patch(patch)
+    if args.json:
+        print_json(**fields, diff=patch)
+    else:
+        _print_patch(patch)
     return BAD if patch else exit_code(list(fleet.views.values()))
 
 

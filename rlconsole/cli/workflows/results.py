@@ -37,17 +37,17 @@ def _run_fields(info: sources.RunInfo) -> dict[str, Any]:
 
 def _print_sections(found: comparing.Comparison, *, everything: bool) -> None:
     for section in comparing.SECTIONS:
-        lines = [one for one in found.lines if one.section == section]
+        lines = [line for line in found.lines if line.section == section]
         if lines or section != "code":
             say("")
             say(f"{section.capitalize()}: {found.tally(section)}")
         rows = [
             [
-                f"  {one.key}",
-                *(text if everything or len(text) <= WIDEST else f"{text[:WIDEST]}…" for text in one.texts),
+                f"  {line.key}",
+                *(text if everything or len(text) <= WIDEST else f"{text[:WIDEST]}…" for text in line.texts),
             ]
-            for one in lines
-            if everything or one.status not in ("same", "unknown")
+            for line in lines
+            if everything or line.status not in ("same", "unknown")
         ]
         if rows:
             print_table(("", "A", "B"), rows)
@@ -59,7 +59,7 @@ def compare(args: Namespace) -> int:
         found = comparing.compare(a, b, fleet.config.settings.results.claims)
     remarks = [*map(str, found.disagreements), *found.notes]
     if args.json:
-        disagreements = [asdict(one) | {"message": str(one)} for one in found.disagreements]
+        disagreements = [asdict(disagreement) | {"message": str(disagreement)} for disagreement in found.disagreements]
         lines = [asdict(line) for line in found.lines]
         print_json(a=_run_fields(a), b=_run_fields(b), values=lines, disagreements=disagreements, notes=found.notes)
     elif args.csv or args.markdown:
@@ -87,8 +87,12 @@ def sweep(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         found = fleet.retrying(lambda: _sweep(fleet, args))
         silent = [f"{view.name}: {view.error.cause}" for view in fleet.views.values() if view.error]
-    table, troubles = in_order(found.table, args), list(dict.fromkeys(silent + found.troubles))
+    table = in_order(found.table, args)
+    troubles = list(dict.fromkeys(silent + found.troubles))
     for trouble in troubles:
         warn(f"rlconsole: {trouble}. The table may be behind, or lack runs.")
-    print_json(runs=table.rows, keys=found.keys, errors=troubles) if args.json else print_results(table, args)
+    if args.json:
+        print_json(runs=table.rows, keys=found.keys, errors=troubles)
+    else:
+        print_results(table, args)
     return UNDECIDED if troubles else GOOD

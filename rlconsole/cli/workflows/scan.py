@@ -24,9 +24,11 @@ class _Tree:
 
 
 def scan(args: Namespace) -> int:
-    tree, redactor = _walk([str(path) for path in args.path]), Redactor()
+    tree = _walk([str(path) for path in args.path])
+    redactor = Redactor()
     redactor.learn([path for path in tree.files if not is_verbatim(path.name)])
-    scanned, unplaced = 0, []
+    scanned = 0
+    unplaced = []
     for path in tree.files:
         redactor.name(str(path))
         before = redactor.count
@@ -38,7 +40,8 @@ def scan(args: Namespace) -> int:
         if redactor.reported and redactor.count == before and (found := redactor.reported.get(real_path(path))):
             unplaced.append(replace(found, location=redactor.hide(str(path))))
 
-    findings, count = redactor.findings + unplaced, redactor.count + len(unplaced)
+    findings = redactor.findings + unplaced
+    count = redactor.count + len(unplaced)
     skipped, errors = ([redactor.hide(text) for text in texts] for texts in (tree.skipped, tree.errors))
     record = {
         "version": 1,
@@ -72,7 +75,9 @@ def _walk(roots: Sequence[str]) -> _Tree:
         if not os.path.isfile(root) and not os.path.isdir(root):
             cause = "is not a file or folder" if os.path.exists(root) else "does not exist or cannot be reached"
             raise UserError(root, cause, "Check the path.")
-    tree, seen, waiting = _Tree(), set(), list(dict.fromkeys(roots))[::-1]
+    tree = _Tree()
+    seen = set()
+    waiting = list(dict.fromkeys(roots))[::-1]
     while waiting:
         path = waiting.pop()
         try:

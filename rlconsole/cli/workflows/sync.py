@@ -51,15 +51,17 @@ def _plans(fleet: Fleet, args: Namespace) -> list[SyncPlan]:
         need_clusters(fleet)
     found = subjects.every_run(fleet, fleet.watchers) if args.all else subjects.find_all(fleet, args.target)
     plans = []
-    for one in found:
+    for reference in found:
         try:
             plans.append(
-                of_checkpoints(fleet, one, pins.pin(one, args.checkpoint)) if args.checkpoint else of_run(fleet, one)
+                of_checkpoints(fleet, reference, pins.pin(reference, args.checkpoint))
+                if args.checkpoint
+                else of_run(fleet, reference)
             )
         except UserError as error:
             if len(found) == 1:
                 raise
-            plans.append(SyncPlan(fleet, one, unreadable=[str(error)]))
+            plans.append(SyncPlan(fleet, reference, unreadable=[str(error)]))
     return plans
 
 
@@ -81,24 +83,25 @@ def _fetch(plans: list[SyncPlan], progress: SyncProgress, args: Namespace) -> No
         warn(f"differs: {path}")
     question = f"Move {plural(len(differing), 'local file')} aside, and fetch the cluster's?"
     if differing and (args.yes or confirmed(question)):
-        progress.outcomes = [one for one in progress.outcomes if one.status != "differs"]
+        progress.outcomes = [outcome for outcome in progress.outcomes if outcome.status != "differs"]
         go([plan.only(differing) for plan in plans], aside=True)
 
 
 def _print_outcomes(outcomes: list[SyncOutcome]) -> None:
-    noted = [one for one in outcomes if one.note]
-    for one in noted[:SHOWN]:
-        warn(f"rlconsole: {one.file.local}: {one.note}.")
+    noted = [outcome for outcome in outcomes if outcome.note]
+    for outcome in noted[:SHOWN]:
+        warn(f"rlconsole: {outcome.file.local}: {outcome.note}.")
     if noted[SHOWN:]:
         warn(f"rlconsole: and {len(noted) - SHOWN} more, which --json lists.")
-    if any(one.status == "differs" for one in noted):
+    if any(outcome.status == "differs" for outcome in noted):
         warn("rlconsole: --replace moves such a file aside, and fetches the cluster's.")
 
 
 def sync(args: Namespace) -> int:
     if args.all == bool(args.target):
         raise UserError("sync", "it needs a run or --all, and not both", "Name the run to fetch.")
-    progress, error = SyncProgress(), None
+    progress = SyncProgress()
+    error = None
     with open_into(args) as fleet:
         if not args.dry_run:
             check_writable(fleet)
@@ -124,7 +127,7 @@ def sync(args: Namespace) -> int:
     _print_outcomes(progress.outcomes)
     good = not (problems or progress.problems or error or silent)
     if args.json:
-        became = {one.file.local: one for one in progress.outcomes}
+        became = {outcome.file.local: outcome for outcome in progress.outcomes}
         rows = [
             {"remote": file.remote, "local": str(file.local), "size": file.size}
             | {name: getattr(became.get(file.local), name, None) or None for name in ("status", "note")}

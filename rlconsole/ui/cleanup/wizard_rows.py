@@ -58,7 +58,7 @@ def cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
         for key, private in plan.existing.items()
     ]
     said += ["No log was found, so it will not verify. Press m for --logs or --skip."] * plan.lacks_logs
-    said += [f"Links overlap: by the values seen last, step {plan.other_step} is best."] * bool(plan.other_step)
+    said += [f"Jobs overlap: by the values seen last, step {plan.other_step} is best."] * bool(plan.other_step)
     return [("", one, "warning") for one in (*said, *plan.warnings)]
 
 
