@@ -19,8 +19,8 @@ from rlconsole.fleet.polling.poller import Poller
 from rlconsole.fleet.polling.run_checks import Inspector
 from rlconsole.fleet.run import Run, RunMaker, current_step
 from rlconsole.storage import curves
+from rlconsole.storage.cache import Cache
 from rlconsole.storage.cluster_store import Store
-from rlconsole.storage.database import Cache
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section
 from rlconsole.trainers.catalog import Catalog, version_of

@@ -1,6 +1,5 @@
 """Every cluster at once. Each has its own thread, so a slow one delays no other."""
 
-import contextlib
 import threading
 import time
 import traceback
@@ -19,7 +18,8 @@ from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
-from rlconsole.storage.database import Cache, CacheReplaced
+from rlconsole.storage.cache import Cache
+from rlconsole.storage.database import retrying
 from rlconsole.trainers.catalog import load_catalog
 
 T = TypeVar("T")
@@ -73,10 +73,7 @@ class Fleet:
 
     def retrying(self, work: Callable[[], T]) -> T:
         """Does a command's work again if the cache turned out damaged and was replaced under it."""
-        for _ in range(5):
-            with contextlib.suppress(CacheReplaced):
-                return work()
-        return work()
+        return retrying(work)
 
     def start(self) -> None:
         for name in self.watchers:
@@ -138,3 +135,4 @@ class Fleet:
             self._wake[name].set()
             watcher.connection.close()
             watcher.wandb.close()
+        self.cache.close_if_idle()

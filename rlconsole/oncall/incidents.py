@@ -1,29 +1,16 @@
 """Incidents and their deliveries, in a SQLite file that all consoles share, so that each alert fires once."""
 
-import contextlib
 import math
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.oncall.alert_database import AlertDatabase
 from rlconsole.oncall.conditions import Condition, flickers
-from rlconsole.storage.database import Cache
 from rlconsole.text import visible
 
-VERSION = 1
-SCHEMA = """
-CREATE TABLE incidents (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT, key TEXT, cluster TEXT, rule TEXT, run TEXT, name TEXT, job TEXT,
-    message TEXT, fix TEXT, momentary INTEGER, opened REAL, absent_since REAL, cleared REAL, acknowledged REAL,
-    snoozed_until REAL);
-CREATE UNIQUE INDEX open_incidents ON incidents (scope, cluster, key) WHERE cleared IS NULL;
-CREATE TABLE deliveries (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, incident INTEGER REFERENCES incidents ON DELETE CASCADE, event TEXT,
-    channel TEXT, created REAL, due REAL, attempts INTEGER DEFAULT 0, error TEXT);
-CREATE TABLE looks (scope TEXT, cluster TEXT, read_at REAL, written_at REAL, PRIMARY KEY (scope, cluster))
-"""
 NEWS_SECONDS = 900
 STEADY_SECONDS = 300
 KEEP_SECONDS = 30 * 86400
@@ -33,7 +20,6 @@ LATENCY_SECONDS = 30
 MAX_RETRY_SECONDS = 600
 LEAST_ATTEMPTS = 20
 """Before giving up: the day may have passed while this machine slept."""
-RESERVE_BYTES = 256 << 10
 _DUE = f"CASE WHEN due > :now + {2 * MAX_RETRY_SECONDS} THEN :now ELSE due END"
 """No wait is that long, so the clock has been set back."""
 
@@ -81,13 +67,8 @@ class Incidents:
     """`scope` keeps apart consoles that share a state folder but not a configuration."""
 
     def __init__(self, state: Path, scope: str, channels: Sequence[str]) -> None:
-        self.database = Cache(state, "alerts.sqlite", SCHEMA, VERSION, RESERVE_BYTES)
+        self.database = AlertDatabase(state)
         self._scope, self._channels = ascii(scope), channels
-
-    @contextlib.contextmanager
-    def _transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
-        with self.database.transaction(None, write=write) as db:
-            yield db
 
     def _select(self, db: sqlite3.Connection, where: str, *values: object) -> list[Incident]:
         return [
@@ -133,7 +114,7 @@ class Incidents:
         the older data: both times count.
         """
         cluster, runs = view.name, {run.key for run in view.runs}
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             query = "SELECT read_at, written_at FROM looks WHERE scope=? AND cluster=?"
             read_at, written_at = db.execute(query, (self._scope, cluster)).fetchone() or (view.read_at, 0)
             latest = now + LATENCY_SECONDS  # a time beyond this is from before the clock was set back
@@ -167,20 +148,20 @@ class Incidents:
         return True
 
     def open_one(self, cluster: str, condition: Condition, now: float) -> None:
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             if not self._select(db, "cluster=? AND key=? AND cleared IS NULL", cluster, condition.key):
                 self._open(db, cluster, condition, now, is_news=True)
 
     def since(self, moment: float) -> list[Incident]:
         """All that are open, and all that anything happened to after this."""
-        with self._transaction(write=False) as db:
+        with self.database.transaction() as db:
             return self._select(
                 db, "((cleared IS NULL AND NOT momentary) OR opened >= ? OR cleared >= ?)", moment, moment
             )
 
     def hush(self, ids: Collection[int], now: float, until: float | None = None) -> None:
         """Acknowledges them, or snoozes them until a time."""
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             for number in ids:
                 db.execute(
                     "UPDATE incidents SET acknowledged=?, snoozed_until=? WHERE id=?",
@@ -189,7 +170,7 @@ class Incidents:
                 db.execute("UPDATE deliveries SET due=NULL WHERE incident=?", (number,))
 
     def wake(self, now: float) -> None:
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             for incident in self._select(db, "cleared IS NULL AND snoozed_until <= ?", now):
                 db.execute("UPDATE incidents SET snoozed_until=NULL WHERE id=?", (incident.id,))
                 self._announce(db, incident.id, "reminder", now)
@@ -202,7 +183,7 @@ class Incidents:
             " WHERE incident=this.incident AND channel=this.channel AND id < this.id AND due IS NOT NULL)"
             " ORDER BY due, id"
         )
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             rows = db.execute(query, {"now": now, "scope": self._scope}).fetchall()
             if (row := next((row for row in rows if row[2] in self._channels), None)) is None:
                 return None
@@ -213,7 +194,7 @@ class Incidents:
         due = now + min(MAX_RETRY_SECONDS, retry_seconds * 2 ** min(delivery.attempts, 20)) if error else None
         query = "UPDATE deliveries SET attempts=attempts+1, error=?, due=CASE WHEN created > ? THEN ? END WHERE id=?"
         too_old = now - GIVE_UP_SECONDS if delivery.attempts >= LEAST_ATTEMPTS else 0
-        with self._transaction() as db:
+        with self.database.transaction(write=True) as db:
             db.execute(query, (error, too_old, due, delivery.id))
 
     def undelivered(self, now: float = math.inf) -> list[tuple[float, str | None]]:
@@ -222,6 +203,6 @@ class Incidents:
             f"SELECT {_DUE}, error, channel FROM deliveries WHERE due IS NOT NULL"
             " AND incident IN (SELECT id FROM incidents WHERE scope=:scope)"
         )
-        with self._transaction(write=False) as db:
+        with self.database.transaction() as db:
             rows = db.execute(query, {"now": now, "scope": self._scope})
             return [(due, error) for due, error, channel in rows if channel in self._channels]

@@ -14,7 +14,7 @@ from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
-from rlconsole.storage.database import CacheReplaced
+from rlconsole.storage.database import retrying
 from rlconsole.verdicts.attention import Urgency
 
 TICK_SECONDS = 10
@@ -78,7 +78,7 @@ class OnCall:
 
     def hush(self, ids: Collection[int], seconds: float | None = None) -> None:
         now = time.time()
-        self._fleet.retrying(lambda: self.incidents.hush(ids, now, seconds and now + seconds))
+        retrying(lambda: self.incidents.hush(ids, now, seconds and now + seconds))
         self._wake.set()
 
     def _silence(self, view: ClusterView, now: float) -> float:
@@ -108,12 +108,10 @@ class OnCall:
             self._judged[view.name] = basis, now
 
     def send_due(self) -> None:
-        while not self._closed and (delivery := self.incidents.claim(time.time())):
+        while not self._closed and (delivery := retrying(lambda: self.incidents.claim(time.time()))):
             error = self._channels[delivery.channel](delivery)
             # If this is not recorded, the alert is sent again.
-            self._fleet.retrying(
-                partial(self.incidents.settle, delivery, error, time.time(), self._settings.retry_seconds)
-            )
+            retrying(partial(self.incidents.settle, delivery, error, time.time(), self._settings.retry_seconds))
             self._wake.set()
 
     def _is_in_sight(self, incident: Incident) -> bool:
@@ -138,6 +136,9 @@ class OnCall:
 
     def step(self) -> float:
         """Judges the views as they are now. Returns how long it can rest."""
+        return retrying(self._step, forget=self._judged.clear)
+
+    def _step(self) -> float:
         now, views = time.time(), list(self._fleet.views.values())
         self._started = min(self._started, now)  # the clock may be set back
         for view in views:
@@ -173,7 +174,7 @@ class OnCall:
 
     def _do_duty(self) -> None:
         if self.duty and not self._closed and (self._on_duty is None or self._on_duty.done()):
-            last, self._on_duty = self._on_duty, in_thread(self.duty)
+            last, self._on_duty = self._on_duty, in_thread(partial(retrying, self.duty))
             if last:
                 last.result()
 
@@ -184,8 +185,6 @@ class OnCall:
             try:
                 rest = self.step()
                 self._do_duty()
-            except CacheReplaced:
-                self._judged = {}
             except Exception as fault:  # someone relies on this thread, so it must say so and go on
                 self.trouble = f"Alerts have stopped on a fault in rlconsole: {fault!r}"
                 self.on_change([])
@@ -202,3 +201,4 @@ class OnCall:
         if self._sending:
             with contextlib.suppress(TimeoutError):
                 self._sending.exception(2)
+        self.incidents.database.close_if_idle()

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.schema import Invalid, build
-from rlconsole.storage.database import Cache, CacheReplaced, Damaged
+from rlconsole.storage.cache import Cache
+from rlconsole.storage.database import Damaged, DatabaseReplaced, retrying
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section, open_section
 
@@ -60,12 +61,7 @@ class Store:
 
     def retrying(self, work: Callable[[], T]) -> T:
         """Does `work` again from nothing if the cache had to be replaced under it."""
-        for _ in range(5):
-            try:
-                return work()
-            except CacheReplaced:
-                self._forget()
-        return work()
+        return retrying(work, self._forget)
 
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         return self.cache.transaction(self._generation)
@@ -87,7 +83,7 @@ class Store:
         query = "SELECT id, revision, polled_at, accounted_at, clock_offset, used_at FROM clusters WHERE identity=?"
         row = db.execute(query, (self._section.name,)).fetchone()
         if row is None or row[1] < self.revision or self._id not in (0, row[0]):
-            raise CacheReplaced
+            raise DatabaseReplaced
         self._id, revision, self.polled_at, self.accounted_at, self.clock_offset, self.written_at = row
         if revision == self.revision:
             return

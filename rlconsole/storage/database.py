@@ -1,4 +1,4 @@
-"""The SQLite file that every console of one user shares. Losing it costs time and history, nothing else."""
+"""A SQLite file that every console of one user shares, and the one place that deals with its being replaced."""
 
 import contextlib
 import os
@@ -6,36 +6,44 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
-VERSION = 1
-_SCHEMA = """
-CREATE TABLE clusters (
-    id INTEGER PRIMARY KEY, identity TEXT UNIQUE, revision INTEGER DEFAULT 0, used_at REAL DEFAULT 0,
-    polled_at REAL, claimed_at REAL DEFAULT 0, accounted_at REAL, clock_offset REAL DEFAULT 0);
-CREATE TABLE jobs (
-    cluster INTEGER REFERENCES clusters ON DELETE CASCADE, key TEXT, revision INTEGER, data TEXT,
-    PRIMARY KEY (cluster, key));
-CREATE TABLE sources (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, cluster INTEGER REFERENCES clusters ON DELETE CASCADE,
-    key TEXT, revision INTEGER, data TEXT, UNIQUE (cluster, key));
-CREATE TABLE points (
-    source INTEGER REFERENCES sources ON DELETE CASCADE, step INTEGER, seq INTEGER, reward, seconds REAL,
-    metrics BLOB, PRIMARY KEY (source, step, seq)) WITHOUT ROWID
-"""
+from rlconsole.errors import Refused
+
+T = TypeVar("T")
+MAX_RETRIES = 5
 RETURN_SECONDS = 30
 FORGIVEN_SECONDS = 600
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-_caches: "weakref.WeakSet[Cache]" = weakref.WeakSet()
+_databases: "weakref.WeakSet[SharedDatabase]" = weakref.WeakSet()
 
 
-class CacheReplaced(Exception):
-    """What was read from the cache no longer matches it. Forget that, and start again."""
+class DatabaseReplaced(Exception):
+    """What was read before no longer matches the database. Only `retrying` and `refusing_if_replaced` catch it."""
 
 
 class Damaged(Exception):
     """A row does not hold what was written."""
+
+
+def retrying(work: Callable[[], T], forget: Callable[[], object] = lambda: None) -> T:
+    """Does `work` again if a database was replaced under it. `forget` drops what the caller had read from it."""
+    for _ in range(MAX_RETRIES):
+        try:
+            return work()
+        except DatabaseReplaced:
+            forget()
+    return work()
+
+
+def refusing_if_replaced(work: Callable[[], T]) -> T:
+    """For work that must not be done twice unasked: the user is told to try again."""
+    try:
+        return work()
+    except DatabaseReplaced:
+        raise Refused("cache", "it is being rebuilt", "Try again in a moment.") from None
 
 
 def _open(name: str | Path) -> sqlite3.Connection:
@@ -51,17 +59,20 @@ def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     source.backup(target, progress=give_up_if_locked)
 
 
-class Cache:
-    """While the file cannot be written, as on a full disk, the work goes on in a private copy, which is put back.
+class SharedDatabase:
+    """A SQLite file that is replaced if it is damaged.
 
-    With a `reserve` of bytes, the file keeps that much room for itself, and consoles go on sharing it on a full disk.
+    While it cannot be written, as on a full disk, the work goes on in a private copy, which is put back.
     """
 
-    def __init__(
-        self, folder: Path, name: str = "cache.sqlite", schema: str = _SCHEMA, version: int = VERSION, reserve: int = 0
-    ) -> None:
-        self.path, self._schema, self._version, self._reserve = folder / name, schema, version, reserve
+    journal_mode = "DELETE"
+
+    def __init__(self, path: Path, schema: str, version: int = 1) -> None:
+        self.path = path
+        self._schema = schema
+        self._version = version
         self.generation = 0
+        """Goes up whenever what was read before may no longer be in the database."""
         self.warning = ""
         self._lock = threading.RLock()
         self._db: sqlite3.Connection | None = None
@@ -69,13 +80,13 @@ class Cache:
         self._return_at = float("inf")
         self._copied: bytes | None = None
         """The file's count of changes when the copy was made."""
-        _caches.add(self)
+        _databases.add(self)
 
     def _prepare(self, db: sqlite3.Connection) -> sqlite3.Connection:
         try:
             if db.execute("PRAGMA page_count").fetchone() == (0,):
                 db.execute("PRAGMA auto_vacuum=FULL")
-            db.execute(f"PRAGMA journal_mode={'PERSIST' if self._reserve else 'DELETE'}")
+            db.execute(f"PRAGMA journal_mode={self.journal_mode}")
             db.executescript("PRAGMA synchronous=OFF; PRAGMA foreign_keys=ON; BEGIN IMMEDIATE")
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > self._version:
@@ -95,17 +106,8 @@ class Cache:
             os.close(os.open(self.path, os.O_CREAT, 0o600))
         return self._prepare(_open(self.path))
 
-    def _keep_room(self, db: sqlite3.Connection) -> None:
-        """Filling pages, changing them and freeing them leaves room in the file, and in the journal that is kept."""
-        free = db.execute("PRAGMA freelist_count").fetchone()[0] * db.execute("PRAGMA page_size").fetchone()[0]
-        if free >= self._reserve // 2:
-            return
-        with contextlib.suppress(sqlite3.OperationalError):
-            db.execute("PRAGMA auto_vacuum=INCREMENTAL")  # free pages stay until they are asked for
-            db.execute(f"CREATE TABLE IF NOT EXISTS room AS SELECT zeroblob({self._reserve}) AS bytes")
-            db.execute("UPDATE room SET bytes=randomblob(length(bytes))")
-        with contextlib.suppress(sqlite3.OperationalError):
-            db.execute("DROP TABLE IF EXISTS room")
+    def _before_writing(self, db: sqlite3.Connection) -> None:
+        """For subclasses. It is called outside any transaction, and not for a private copy."""
 
     def _changes(self) -> bytes:
         """The counter in SQLite's header, which a write that failed does not move."""
@@ -113,21 +115,27 @@ class Cache:
             return file.read(28)[24:]
         return b""
 
-    def _leave(self, *, keep: bool) -> None:
-        old, was_shared, self._db = self._db, not self.warning, None
-        # The temporary folder may be on the same full disk.
-        for name in ("", ":memory:")[not was_shared :] if old and keep else ():
+    def _private_copy(self, db: sqlite3.Connection, places: list[str]) -> sqlite3.Connection | None:
+        for place in places:
             with contextlib.suppress(sqlite3.DatabaseError):
-                assert old
-                _copy(old, copy := _open(name))
-                self._db = self._prepare(copy)
-                break
+                copy = _open(place)
+                _copy(db, copy)
+                return self._prepare(copy)
+        return None
+
+    def _leave(self, *, keep: bool) -> None:
+        """Goes on in a private database, which starts as a copy if `keep` is set."""
+        old = self._db
+        was_shared = not self.warning
+        # The temporary folder may be on the same full disk.
+        places = ["", ":memory:"] if was_shared else [":memory:"]
+        self._db = self._private_copy(old, places) if old and keep else None
         if old:
             old.close()
         if was_shared or self._db is None:
             changes = self._changes()
             self._copied = changes if self._db or not changes else None
-        self._db = self._db or self._prepare(_open("" if was_shared else ":memory:"))
+        self._db = self._db or self._prepare(_open(places[0]))
 
     def _return(self) -> None:
         """Puts the copy back, unless another console has written since: then that one's file is the truth."""
@@ -144,7 +152,8 @@ class Cache:
             return
         self.close()
         self._db, self.warning, self._return_at = db, "", float("inf")
-        self.generation += not untouched
+        if not untouched:
+            self.generation += 1
 
     def _recover(self, error: Exception) -> None:
         now, code = time.monotonic(), getattr(error, "sqlite_errorname", "")
@@ -158,28 +167,29 @@ class Cache:
             self._return_at = float("inf") if damaged else now + RETURN_SECONDS
             return
         self.close()
-        for path in (self.path, self.path.with_name(f"{self.path.name}-journal")) if damaged else ():
-            with contextlib.suppress(OSError):
-                path.unlink()
+        if damaged:
+            for path in (self.path, self.path.with_name(f"{self.path.name}-journal")):
+                with contextlib.suppress(OSError):
+                    path.unlink()
 
     @contextlib.contextmanager
-    def transaction(self, generation: int | None, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    def transaction(self, generation: int | None = None, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         """`generation` is that of what the caller has read before, or None if it remembers nothing."""
         with self._lock:
             if time.monotonic() >= self._return_at:
                 self._return()
             if generation not in (None, self.generation):
-                raise CacheReplaced
+                raise DatabaseReplaced
             try:
                 db = self._db = self._db or (self._prepare(_open("")) if self.warning else self._open_file())
-                if write and self._reserve and not self.warning:
-                    self._keep_room(db)
+                if write and not self.warning:
+                    self._before_writing(db)
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 with db:
                     yield db
             except (sqlite3.DatabaseError, OSError, Damaged) as error:
                 self._recover(error)
-                raise CacheReplaced from error
+                raise DatabaseReplaced from error
 
     def close(self) -> None:
         with self._lock:
@@ -187,12 +197,21 @@ class Cache:
                 self._db.close()
             self._db = self._copied = None
 
+    def close_if_idle(self) -> None:
+        """For leaving, which must not wait for a thread whose transaction hangs. A private copy stays in use."""
+        if self._lock.acquire(blocking=False):
+            try:
+                if not self.warning:
+                    self.close()
+            finally:
+                self._lock.release()
+
 
 @contextlib.contextmanager
-def at_rest() -> Iterator[None]:
+def holding_off_transactions() -> Iterator[None]:
     """No transaction is under way meanwhile. A process that is stopped inside one locks every other console out."""
     with contextlib.ExitStack() as stack:
-        for lock in [cache._lock for cache in _caches]:
+        for lock in [database._lock for database in _databases]:
             if lock.acquire(timeout=2):
                 stack.callback(lock.release)
         yield

@@ -21,7 +21,7 @@ from rlconsole.config.settings import Config
 from rlconsole.config.themes import load_themes
 from rlconsole.errors import UserError
 from rlconsole.fleet.threads import in_thread
-from rlconsole.storage.database import CacheReplaced, at_rest
+from rlconsole.storage.database import holding_off_transactions, refusing_if_replaced
 from rlconsole.ui.widgets.paint import Canvas, Palette
 
 T = TypeVar("T")
@@ -104,7 +104,7 @@ class ThemedApp(App[Result]):
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
             await self.screen._mounted_event.wait()
             if event.key == SUSPEND and not self._is_the_users(SUSPEND):
-                with contextlib.suppress(SuspendNotSupported), self.suspend(), at_rest():
+                with contextlib.suppress(SuspendNotSupported), self.suspend(), holding_off_transactions():
                     _stop_as_job()
                 return
             if self.take_key(event):
@@ -120,11 +120,11 @@ class ThemedApp(App[Result]):
     ) -> None:
         def deliver(future: Future[T]) -> None:
             error = future.exception()
-            if isinstance(error, CacheReplaced):
-                error = UserError("the cache", "it was replaced meanwhile", "Try again.")
             failed(error) if isinstance(error, UserError) else done(future.result())
 
-        in_thread(work).add_done_callback(lambda future: self.soon(lambda: deliver(future)))
+        in_thread(lambda: refusing_if_replaced(work)).add_done_callback(
+            lambda future: self.soon(lambda: deliver(future))
+        )
 
     def on_finished(self, message: Finished) -> None:
         if self.is_running and self.screen_stack and not self._exit:

@@ -23,7 +23,8 @@ from rlconsole.oncall.conditions import Condition
 from rlconsole.oncall.incidents import Incidents
 from rlconsole.oncall.service import OnCall
 from rlconsole.storage import database
-from rlconsole.storage.database import Cache, CacheReplaced
+from rlconsole.storage.cache import Cache
+from rlconsole.storage.database import DatabaseReplaced, SharedDatabase
 from tests.oncall.test_alerts import STALLED, append, changing, configure  # noqa: F401
 from tests.support import RLCONSOLE, logs, until
 from tests.support.screen import console
@@ -41,7 +42,7 @@ class Watch:
         monkeypatch.setattr(time, "time", lambda: wall() + self.wrong_by)
 
     def judge(self):
-        self.fleet.retrying(self.oncall.step)
+        self.oncall.step()
         if self.oncall._sending:
             self.oncall._sending.result()
 
@@ -179,9 +180,9 @@ def values(store):
 
 @pytest.mark.parametrize("other_writes", [False, True])
 def test_a_full_file_is_left_for_a_copy_which_is_put_back_unless_another_has_written(home, monkeypatch, other_writes):
-    ours, other = (Cache(home, "t.sqlite", "CREATE TABLE t (a)") for _ in range(2))
+    ours, other = (SharedDatabase(home / "t.sqlite", "CREATE TABLE t (a)") for _ in range(2))
     write(ours, "before")
-    with pytest.raises(CacheReplaced), ours.transaction(None, write=True) as db:
+    with pytest.raises(DatabaseReplaced), ours.transaction(None, write=True) as db:
         db.execute("PRAGMA max_page_count=1")
         db.execute("INSERT INTO t VALUES (zeroblob(100000))")
     write(ours, "meanwhile")
@@ -198,7 +199,7 @@ def test_rare_errors_do_not_add_up_to_giving_up_on_the_file(home, monkeypatch):
     store, steady = Cache(home), time.monotonic
     for day in range(5):
         monkeypatch.setattr(time, "monotonic", lambda day=day: steady() + day * DAY)
-        with contextlib.suppress(CacheReplaced), store.transaction(None):
+        with contextlib.suppress(DatabaseReplaced), store.transaction(None):
             raise sqlite3.OperationalError("database is locked")
         assert not store.warning
 

@@ -151,7 +151,7 @@ def health(args: Namespace) -> int:
             )
         if run.once_acknowledged:
             oncall = OnCall(fleet, deliver=False)
-            fleet.retrying(oncall.step)
+            oncall.step()
             run = oncall.shown(ClusterView(run.cluster, (run,))).runs[0]
         if run.has_ended:
             with suppress(Unreachable):

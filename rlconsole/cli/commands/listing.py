@@ -92,7 +92,7 @@ def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
 def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
     views = ask_clusters(fleet, names)
     oncall = OnCall(fleet, deliver=False)
-    fleet.retrying(oncall.step)  # which also leaves the counts for `status`
+    oncall.step()  # which also leaves the counts for `status`
     views = [oncall.shown(view) for view in views]
     found = sorted(((view, run) for view in views for run in view.runs), key=lambda pair: pair[1].worst_first)
     if as_json:

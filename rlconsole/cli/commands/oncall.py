@@ -32,7 +32,7 @@ def _clock(at: float) -> str:
 def _look_once(fleet: Fleet) -> OnCall:
     ask_clusters(fleet, None)
     oncall = OnCall(fleet, deliver=False)
-    fleet.retrying(oncall.step)
+    oncall.step()
     return oncall
 
 
@@ -63,8 +63,8 @@ def watch(args: Namespace) -> int:
         if args.once or args.json:
             oncall = _look_once(fleet)
             fleet.retrying(Retries(fleet))
-            fleet.retrying(oncall.send_due)
-            fleet.retrying(oncall.step)
+            oncall.send_due()
+            oncall.step()
             return _show_open(fleet, oncall, as_json=args.json)
         ask_clusters(fleet, None)
         with closing(OnCall(fleet)) as oncall:
@@ -103,7 +103,7 @@ def alerts(args: Namespace) -> int:
             raise UserError(f"alert {min(unknown)}", "no such alert is open", "Run 'rlconsole alerts' to list them.")
         oncall.hush(args.ack)
         oncall.hush(args.snooze, args.seconds)
-        fleet.retrying(oncall.step)
+        oncall.step()
         status = _show_open(fleet, oncall, as_json=args.json)
     return GOOD if ids else status
 

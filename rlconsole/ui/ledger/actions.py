@@ -11,7 +11,6 @@ from rlconsole.ledger import edits, files, service
 from rlconsole.ledger.files import Changed, Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand, reconcile
-from rlconsole.storage.database import CacheReplaced
 from rlconsole.text import plural
 from rlconsole.ui.dialogs import Confirm, Notice, Pick, paragraphs
 from rlconsole.ui.ledger.diff_screen import LedgerScreen, diff_rows
@@ -94,11 +93,8 @@ class LedgerActions:
         console, fleet = self._console, self._fleet
 
         def work() -> tuple[Drift, dict[int, dict[str, float]]]:
-            try:
-                drift = service.compare(fleet, self._views, files.read(files.place(fleet)))
-                return drift, {id(change): service.last_metrics(fleet, change) for change in drift.changes}
-            except CacheReplaced:
-                raise Refused("ledger", "the cache is being rebuilt", "Try again in a moment.") from None
+            drift = service.compare(fleet, self._views, files.read(files.place(fleet)))
+            return drift, {id(change): service.last_metrics(fleet, change) for change in drift.changes}
 
         def show(found: tuple[Drift, dict[int, dict[str, float]]]) -> None:
             drift, metrics = found

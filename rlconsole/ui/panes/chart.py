@@ -11,7 +11,6 @@ from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
-from rlconsole.storage.database import CacheReplaced
 from rlconsole.text import duration
 from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Pane
@@ -142,14 +141,9 @@ class ChartPane(Pane):
         from rlconsole.charts.plot import draw
 
         loaded, (width, height) = self._loaded, request.size
-        try:
-            figure = (
-                loaded[2]
-                if loaded and loaded[:2] == (request.subject, request.revisions)
-                else self._load(request, entries)
-            )
-        except CacheReplaced:
-            return self._text("The cache is being rebuilt.", "muted")
+        figure = (
+            loaded[2] if loaded and loaded[:2] == (request.subject, request.revisions) else self._load(request, entries)
+        )
         words = flowed(figure.legend, width) + [row for text, role in figure.remarks for row in self._text(text, role)]
         return words + [
             [(" ", ""), *row]

@@ -14,7 +14,6 @@ from rlconsole.results.tables import ResultsTable
 from rlconsole.text import byte_size, plural
 from rlconsole.ui.dialogs import Confirm, paragraphs
 from rlconsole.ui.ledger.diff_screen import diff_rows
-from rlconsole.ui.results.table_screen import in_background
 from rlconsole.ui.results.task_screen import Task, TaskPage
 from rlconsole.ui.widgets.paint import Row, labelled
 
@@ -93,8 +92,7 @@ class BenchmarkTask(Task):
             def write(yes: bool) -> None:
                 if yes:
                     said = "Wrote latest.md. Nothing is committed."
-                    in_background(
-                        self.console,
+                    self.console.app.background(
                         lambda: files.write(fleet, ledger, documents),
                         lambda _: page.say(said, "success"),
                         page.say,
@@ -103,8 +101,7 @@ class BenchmarkTask(Task):
             self.console.open(Confirm("Promote it?", lambda width: diff_rows(documents, width), "Write it"), write)
 
         if condition:
-            in_background(
-                self.console,
+            self.console.app.background(
                 edit,
                 lambda edited: None if page.closing else confirm(*edited),
                 lambda error: page.say(error, "warning"),

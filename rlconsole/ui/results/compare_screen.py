@@ -8,7 +8,7 @@ from rlconsole.results import compare, sources
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import visible
-from rlconsole.ui.results.table_screen import ResultsPage, in_background
+from rlconsole.ui.results.table_screen import ResultsPage
 from rlconsole.ui.widgets.paint import Row, fit, labelled
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class ComparePage(ResultsPage):
             self.say("")
 
         self.say("Reading both runs…", "muted")
-        in_background(self.main, work, done, self.say)
+        self.main.app.background(work, done, self.say)
 
     def table(self) -> ResultsTable | None:
         return self._found.table(everything=self._everything) if self._found else None

@@ -8,7 +8,7 @@ from rlconsole.results import subjects, sweep
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import plural
-from rlconsole.ui.results.table_screen import ResultsPage, in_background
+from rlconsole.ui.results.table_screen import ResultsPage
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class SweepPage(ResultsPage):
 
         self._reading = True
         self.say("Looking for checkpoints…", "muted")
-        in_background(self.main, lambda: sweep.tabulate(fleet, chosen), done, failed)
+        self.main.app.background(lambda: sweep.tabulate(fleet, chosen), done, failed)
 
     def table(self) -> ResultsTable | None:
         return self._found.table if self._found else None

@@ -2,16 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.results import sync
 from rlconsole.results.tables import ResultsTable
-from rlconsole.storage.database import CacheReplaced
 from rlconsole.text import visible
 from rlconsole.ui.dialogs import Page, Pick, paragraphs
 from rlconsole.ui.widgets.paint import Row, fit
@@ -19,21 +17,8 @@ from rlconsole.ui.widgets.paint import Row, fit
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen
 
-T = TypeVar("T")
 _MARKS = {"": " ", "preliminary": "~", "failed": "✖", "benchmarked": "✔"}
 _LOOKS = {"preliminary": "warning", "failed": "error", "benchmarked": "success", "-": "muted", "?": "muted"}
-
-
-def in_background(
-    console: "MainScreen", work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]
-) -> None:
-    def guarded() -> T:
-        try:
-            return work()
-        except CacheReplaced:
-            raise Refused("cache", "it is being rebuilt", "Try again in a moment.") from None
-
-    console.app.background(guarded, done, failed)
 
 
 def grid(table: ResultsTable, width: int, *, skip: int = 0, sort: str = "") -> list[Row]:

@@ -9,7 +9,7 @@ from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.results.transfer import Stopped
 from rlconsole.ui.dialogs import paragraphs
-from rlconsole.ui.results.table_screen import ResultsPage, in_background
+from rlconsole.ui.results.table_screen import ResultsPage
 from rlconsole.ui.widgets.paint import Row, labelled
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Task:
         self.stop, self.error, self.unseen = threading.Event(), "", False
         self.page: TaskPage | None = None
         self.left_out: list[str] = []
-        in_background(console, self.plan, lambda _: self._reach("ready" if self.has_work else "over"), self._failed)
+        console.app.background(self.plan, lambda _: self._reach("ready" if self.has_work else "over"), self._failed)
 
     def plan(self) -> None:
         for subject in self.subjects:
@@ -62,7 +62,7 @@ class Task:
         self.unseen, self.error = True, ""
         self.stop.clear()
         self._reach("running")
-        in_background(self.console, work, lambda _: self._reach("over"), self._failed)
+        self.console.app.background(work, lambda _: self._reach("over"), self._failed)
 
     def _failed(self, error: UserError) -> None:
         self.error = (
