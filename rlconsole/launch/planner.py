@@ -85,9 +85,11 @@ def _gates(recipe: Recipe, look: Values) -> Iterator[LocalGate]:
 def _wandb(recipe: Recipe, request: LaunchRequest, look: Values) -> Literal["needed", "preferred", ""]:
     """What the rule asks of the settings, it asks of the run too. Saying purpose=real makes a preference a need."""
     rule = recipe.rules.get(WANDB_RULE)
-    if rule is None or WANDB_RULE in request.waive or not phrases.holds(rule.when, look) or _breaks(rule, look):
+    if rule is None or WANDB_RULE in request.waive or not phrases.holds(rule.when, look):
         return ""
-    return "preferred" if rule.prefer and not look("given.purpose") else "needed"
+    if rule.prefer and not look("given.purpose"):
+        return "" if _breaks(rule, look) else "preferred"  # the plan has warned of a breach already
+    return "needed"
 
 
 def _lints(described: Mapping[str, recipes.RecipeLint], look: Values) -> Iterator[PlannedLint]:

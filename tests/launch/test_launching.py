@@ -360,6 +360,14 @@ def test_a_script_with_no_wandb_run_is_bad_only_if_it_was_called_real(site, cli,
     assert (answer.status, answer.json["verdict"], named) == (status, "verified", [kind] if kind else [])
 
 
+def test_a_script_called_real_is_bad_too_where_the_plan_only_warned_that_wandb_is_off(site, cli, monkeypatch):
+    monkeypatch.setattr("rlconsole.launch.follow.WANDB_SECONDS", 0)
+    look = follow.Follower.look
+    monkeypatch.setattr(follow.Follower, "look", lambda follower: site.play() or look(follower))
+    answer = cli("launch", "script", "purpose=real", "env.WANDB_MODE=offline", "--yes", "--json")
+    assert (answer.status, [violation["rule"] for violation in answer.json["violations"]]) == (1, ["real-run-wandb"])
+
+
 def test_a_damaged_or_newer_record_is_passed_over(site, cli):
     site.launch(*QUICK)
     path = next((site.config.state / "launches").iterdir())
