@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from rlconsole.fleet.fleet import Fleet
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import Attempt, Log
 from tests.support import checkouts, logs
@@ -30,6 +31,8 @@ def logged(*steps):
         (logged(50, 60, 70), UNKNOWN),
         (logged(75, 76, 79), UNKNOWN),
         ("".join(made.rlinf(step, 0.5) for step in (930, 960, 990)), SUCCESS),
+        ("".join(logs.rsl_rl(step, 1, total=20) for step in (11, 14, 17)), SUCCESS),
+        ("".join(logs.rsl_rl(step, 1, total=20) for step in (10, 13, 16)), UNKNOWN),
         (until_step(12) + "Early stopping: the target reward is reached\n", SUCCESS),
         (until_step(12) + logs.loguru("Early stopping triggered"), SUCCESS),
         (until_step(12) + "Early stopping triggered\n" + CRASH, CRASHED),
@@ -54,6 +57,16 @@ def test_a_run_that_meant_to_stop_there_is_complete(text, expected):
 def test_a_metric_file_makes_up_for_the_lost_end_of_stdout(first, last, at, expected):
     events = Log("events", Facts(first_step=first, last_step=last, step_at=at, counts_from=1))
     assert ending(replace(exits_zero(until_step(12)), records=(events,))) == expected
+
+
+def test_the_metric_file_of_a_run_that_seems_short_is_found_and_read(home, folder):
+    site = Site(folder)
+    made.write_events(home / "run", [(step, {"Train/mean_reward": 1, "Perf/total_fps": 9}) for step in range(5)])
+    steps = "".join(logs.rsl_rl(step, 1, total=5) for step in range(3))
+    site.job(1, f"Storing git diff for 'robot' in: {home}/run/git/robot.diff\n{steps}", ended_ago=-1)
+    with Fleet(site.config) as fleet:
+        (run,) = fleet.refresh()[0].runs
+    assert (run.label, run.gate.doubt) == ("COMPLETED", "")
 
 
 def test_a_traceback_that_closes_stderr_counts_though_the_script_wrote_to_stdout_later():

@@ -113,7 +113,8 @@ class Reader:
         for key, sources in store.by_owner().items():
             logs, job = [source for source in sources if source.kind == "log"], store.jobs.get(key)
             quiet = job and job.is_live and all(now - (log.facts.step_at or 0) > QUIET_SECONDS for log in logs)
-            if job and (key in self.in_depth or quiet or not any(source.has_reward for source in logs)):
+            short = job and job.state == "COMPLETED" and any(map(_stops_before_its_total, logs))
+            if job and (key in self.in_depth or quiet or short or not any(source.has_reward for source in logs)):
                 searched[key] = store.polled_at if job.is_live else None, [len(log.facts.notes) for log in logs]
                 if searched[key] != self._searched.get(key):
                     attempts.append(attempt_of(job, sources, catalog=self._catalog))
@@ -210,6 +211,12 @@ class Reader:
             return True
         self.read_for_poll = store.polled_at
         return self._discover()
+
+
+def _stops_before_its_total(log: Source) -> bool:
+    """Its record files may show that only the end of the log was lost."""
+    facts = log.facts
+    return bool(facts.proof and facts.total) and facts.done is None and not facts.reached(facts.total)
 
 
 def _is_long_over(job: Job, now: float) -> bool:

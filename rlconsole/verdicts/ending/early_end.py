@@ -1,12 +1,14 @@
 """Why the log of a run that did all that it meant to may still end before its total."""
 
+from dataclasses import replace
+
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt
 
 
 def _was_its_last_line(facts: Facts, total: int | None) -> bool:
     """A trainer that logs every Nth step has nothing to print for the last few."""
-    return facts.stride > 1 and bool(total) and (facts.last_step or 0) + facts.stride > (total or 0)
+    return replace(facts, last_step=(facts.last_step or 0) + facts.stride - 1).reached(total)
 
 
 def _reached_its_cap(attempt: Attempt) -> bool:
