@@ -40,6 +40,8 @@ SCHEDULERS: dict[str, Callable[[Connection], Scheduler]] = {"slurm": Slurm, "non
 
 @dataclass(frozen=True)
 class ClusterView:
+    """What is known of one cluster at one moment. Immutable, so any thread may hold one."""
+
     name: str
     runs: tuple[Run, ...] = ()
     polled_at: float | None = None
@@ -84,13 +86,17 @@ def _kept(old: T | None, new: T) -> T:
 
 
 class Watcher:
+    """Polls one cluster, reads its logs, and makes a `ClusterView` of what it has seen."""
+
     def __init__(self, connection: Connection, cache: Cache, catalog: Catalog, config: Config, part: str = "") -> None:
         settings = config.settings
-        self.config, self.connection = connection.config, connection
+        self.config = connection.config
+        self.connection = connection
         self.scheduler = SCHEDULERS[connection.config.scheduler](connection)
         read_with = f"trainers {version_of(catalog)}, {settings.history_days:g} days"
         self.store = Store(cache, Section(self.config, read_with, suffix=part))
-        self.catalog, self._history_seconds = catalog, settings.history_days * 86400
+        self.catalog = catalog
+        self._history_seconds = settings.history_days * 86400
         self._poller = Poller(self.scheduler, self.store, self._history_seconds)
         self.reader = Reader(connection, self.store, catalog)
         self.wandb = WandbFeed(self.store, catalog, settings.wandb)
@@ -100,14 +106,17 @@ class Watcher:
         self._read_at: float | None = None
         self._own_poll: float | None = None
         self._error: Unreachable | None = None
-        self._failures, self._retry_at = 0, 0.0
+        self._failures = 0
+        self._retry_at = 0.0
         self._interval = self.config.poll_seconds * random.uniform(1, 1.05)
         self._chains: tuple[tuple[int, int], list[Chain]] = ((-1, -1), [])
         self._attempts: dict[str, Attempt] = {}
         self._made: dict[str, _Made] = {}
 
     def _fail(self, error: Unreachable) -> None:
-        self._error, self._failures, self._read_at = error, self._failures + 1, None
+        self._error = error
+        self._failures = self._failures + 1
+        self._read_at = None
         self._retry_at = time.monotonic() + self._interval * min(2 ** min(self._failures - 1, 9), MAX_BACKOFF)
 
     def seconds_until_poll(self) -> float:
@@ -148,7 +157,9 @@ class Watcher:
             return self._fail(error)
         finally:
             self.store.release_poll()
-        self._error, self._failures, self._own_poll = None, 0, self.store.polled_at
+        self._error = None
+        self._failures = 0
+        self._own_poll = self.store.polled_at
         between()
         return self._poller.poll_accounting(force=thorough)
 
@@ -182,7 +193,8 @@ class Watcher:
                 )
                 for key, job in store.jobs.items()
             }
-            chains, expired = [], set()
+            chains = []
+            expired = set()
             for chain in fold(self._attempts.values()):
                 jobs = [attempt.job for attempt in chain if attempt.job]
                 if all(
@@ -198,7 +210,8 @@ class Watcher:
         return self._chains[1]
 
     def _trend(self, chain: Chain, sources: list[Source]) -> Trend:
-        step, trainer = current_step(chain), self.catalog.get(chain[-1].facts.trainer or "")
+        step = current_step(chain)
+        trainer = self.catalog.get(chain[-1].facts.trainer or "")
         trend = curves.trend(self.store, sources, step) if sources else Trend()
         if not (trainer and curves.having(sources, trainer.age_keys[0])):
             return trend
@@ -210,7 +223,12 @@ class Watcher:
         jobs = [attempt.job for attempt in chain if attempt.job]
         sources = [source for job in jobs for source in owned.get(job.key, ())]
         findings = self.inspector.findings.get(jobs[0].key, NO_FINDINGS)
-        data = self.store.cache.generation, jobs, [one.revision for one in sources], [one.shared_with for one in chain]
+        data = (
+            self.store.cache.generation,
+            jobs,
+            [source.revision for source in sources],
+            [attempt.shared_with for attempt in chain],
+        )
         moment = None if all(job.has_ended for job in jobs) else (blind, now // min(CLOCK_SECONDS, self._interval))
         old = self._made.get(jobs[0].key)
         if old and (old.data, old.moment, old.run.findings) == (data, moment, findings):
@@ -226,7 +244,8 @@ class Watcher:
         return "; ".join(filter(None, warnings))
 
     def view(self) -> ClusterView:
-        store, owned = self.store, self.store.by_owner()
+        store = self.store
+        owned = self.store.by_owner()
         since_poll = time.time() - (store.polled_at or 0)
         overdue = store.polled_at is not None and since_poll > 2 * self._interval + self.config.timeout_seconds
         blind = overdue or self._error is not None
@@ -234,10 +253,10 @@ class Watcher:
         written = (source.modified or 0 for source in store.sources.values() if source.kind == "log")
         now = self._read_at or max(written, default=store.polled_at or 0)
         made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in self._fold(owned)]
-        self._made = {one.run.jobs[0].key: one for one in made}
+        self._made = {entry.run.jobs[0].key: entry for entry in made}
         return ClusterView(
             name=self.config.name,
-            runs=tuple(one.run for one in made),
+            runs=tuple(entry.run for entry in made),
             polled_at=store.polled_at,
             error=self._error,
             warning=self._warning(),

@@ -45,7 +45,7 @@ def _wandb(attempt: Attempt, gate: Gate) -> str:
     return (
         "offline"
         if "wandb_offline" in attempt.notes
-        else "there is no W&B run" + " yet" * (gate.verdict in ("queued", "starting"))
+        else "there is no W&B run" + (" yet" if gate.verdict in ("queued", "starting") else "")
     )
 
 
@@ -77,7 +77,8 @@ def _process(attempt: Attempt) -> list[Line]:
     job = attempt.job
     if not (job and job.process):
         return []
-    process, (mark, role) = job.process, _MARKS[gpu_holds(attempt)]
+    process = job.process
+    (mark, role) = _MARKS[gpu_holds(attempt)]
     end = unseen_end(job, attempt) if job.state == ENDED_UNSEEN else f"has ended: {job.state}"
     life = (
         ("✔ process", f"pid {process.pid} lives", "")
@@ -115,7 +116,7 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
     lines += [("Unchecked", findings.unreadable, "warning"), ("Contract", findings.contract, "bold")]
     for term in findings.terms:
         mark, role = _MARKS[term.holds]
-        expected = f"expected {' or '.join(term.expected)}, " * bool(term.expected)
+        expected = f"expected {' or '.join(term.expected)}, " if term.expected else ""
         lines.append(
             (f"{mark} {term.name}", expected + ("not seen" if term.seen is None else f"seen {term.seen}"), role)
         )
@@ -136,7 +137,8 @@ def _usage(samples: Sequence[Usage]) -> list[Line]:
 
 
 def health_lines(run: Run, now: float) -> list[Line]:
-    health, attempt = run.health, run.attempt
+    health = run.health
+    attempt = run.attempt
     role = {"ok": "success", "unknown": "muted"}.get(health.status, "warning")
     why = "it has ended" if run.has_ended else "" if health.status != "unknown" else attempt.blind_spot
     lines = [("Health", ": ".join(filter(None, (health.status, why))), f"{role} bold")]
@@ -150,7 +152,7 @@ def health_lines(run: Run, now: float) -> list[Line]:
             ("", concern.fix, "primary"),
         ]
     for number, check in enumerate(health.checks, 1):
-        lines.append((f"Check {number}", f"{check.question} {check.answer}", "warning" * check.explains))
+        lines.append((f"Check {number}", f"{check.question} {check.answer}", "warning" if check.explains else ""))
     if attempt.step_at:
         usual = f"; a step usually takes {duration(seconds)}" if (seconds := usual_step(attempt)) is not None else ""
         lines.append(("Last step", f"{attempt.facts.last_step}, {duration(now - attempt.step_at)} ago{usual}", ""))

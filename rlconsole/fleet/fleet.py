@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class Fleet:
+    """The configured clusters: a `Watcher` and the latest `ClusterView` of each."""
+
     def __init__(self, config: Config, ask: Ask = ask_nobody) -> None:
         self.config = config
         self.catalog = load_catalog(config.folder)
@@ -97,7 +99,8 @@ class Fleet:
                 listener()
 
     def _watch(self, name: str) -> None:
-        watcher, wake = self.watchers[name], self._wake[name]
+        watcher = self.watchers[name]
+        wake = self._wake[name]
 
         def publish() -> None:
             self._publish(watcher.view())
@@ -112,8 +115,8 @@ class Fleet:
             wake.clear()
             watcher.poll(force=forced, opened=opened, between=publish)
             more = watcher.scan()
-            watcher.wandb.tend(self.views[name].runs)
-            watcher.sampler.tend(start=watcher.polled_last)
+            watcher.wandb.collect_and_start(self.views[name].runs)
+            watcher.sampler.collect_and_start(start=watcher.polled_last)
             publish()
             return more
 

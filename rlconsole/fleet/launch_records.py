@@ -37,6 +37,8 @@ SCALAR_STEPS = 50
 
 @dataclass(frozen=True)
 class Launch:
+    """The record of one launch: what was asked for, and which job it became."""
+
     id: str
     recipe: str
     cluster: str
@@ -99,7 +101,7 @@ class Launched:
         return next(own, None) or next(possible, None)
 
     def of_attempt(self, chain: Chain, attempt: Attempt) -> Launch | None:
-        """The launch of this attempt, or of an earlier link whose own script has gone on under its name."""
+        """The launch of this attempt, or of an earlier job of its run whose own script has gone on under its name."""
         for earlier in reversed(chain[: chain.index(attempt) + 1]):
             launch = self.of_job(earlier.job) if earlier.job else None
             if launch and earlier.job and (earlier is attempt or launch.name == earlier.job.name):
@@ -110,11 +112,16 @@ class Launched:
 def hashes_there(connection: Connection, folder: str, paths: Iterable[str]) -> dict[str, str]:
     """SHA-256 by path. It is empty for a file that is not there."""
     whole = {posixpath.normpath(posixpath.join(connection.expand(folder), path)): path for path in paths}
-    found, listed = dict.fromkeys(whole.values(), ""), list(whole)
+    found = dict.fromkeys(whole.values(), "")
+    listed = list(whole)
     for start in range(0, len(listed), 200):
         reply = connection.call("run", argv=["sha256sum", "--", *listed[start : start + 200]])
         for escaped, digest, name in re.findall(r"(?m)^(\\?)([0-9a-f]{64}) [ *](.*)$", reply["out"]):
-            name = re.sub(r"\\(.)", lambda one: {"n": "\n", "r": "\r"}.get(one[1], one[1]), name) if escaped else name
+            name = (
+                re.sub(r"\\(.)", lambda match: {"n": "\n", "r": "\r"}.get(match[1], match[1]), name)
+                if escaped
+                else name
+            )
             if name in whole:
                 found[whole[name]] = digest
     return found
@@ -128,8 +135,11 @@ def compare_code(connection: Connection, folder: str, below: Iterable[str], hash
 
 
 class Launches:
+    """The launch records in the state folder."""
+
     def __init__(self, config: Config) -> None:
-        self._folder, self._settings = config.state / "launches", config.settings.launch
+        self._folder = config.state / "launches"
+        self._settings = config.settings.launch
         self._clusters = {cluster.name for cluster in config.clusters}
         self._read: dict[str, tuple[int, Launch]] = {}
 
@@ -142,16 +152,18 @@ class Launches:
 
     def update(self, launch: Launch, **changes: object) -> Launch:
         """From the file as it is now, since another console may have added to it."""
-        current = next((one for one in self.all() if one.id == launch.id), launch)
+        current = next((stored for stored in self.all() if stored.id == launch.id), launch)
         return self.save(replace(current, **changes))  # type: ignore[arg-type]
 
     def all(self) -> list[Launch]:
         """Oldest first. A damaged file, or one of a later release, is passed over."""
-        read, written = {}, {}
+        read = {}
+        written = {}
         with contextlib.suppress(OSError), os.scandir(self._folder) as entries:
-            for entry in (one for one in entries if one.name.endswith(".json")):
+            for entry in (entry for entry in entries if entry.name.endswith(".json")):
                 with contextlib.suppress(OSError, ValueError, Invalid):
-                    info, old = entry.stat(), self._read.get(entry.name)
+                    info = entry.stat()
+                    old = self._read.get(entry.name)
                     stamp = hash((info.st_mtime_ns, info.st_ino, info.st_size))
                     written[entry.name] = info.st_mtime
                     if old and old[0] == stamp:
@@ -166,10 +178,13 @@ class Launches:
                 with contextlib.suppress(OSError):
                     (self._folder / name).with_suffix(suffix).unlink()
         self._read = read
-        return sorted((one for _, one in read.values() if one.version == VERSION), key=lambda one: one.at)
+        return sorted(
+            (launch for _, launch in read.values() if launch.version == VERSION), key=lambda launch: launch.at
+        )
 
     def on(self, cluster: ClusterConfig) -> Launched:
-        launched, launches = Launched(), [launch for launch in reversed(self.all()) if launch.job]
+        launched = Launched()
+        launches = [launch for launch in reversed(self.all()) if launch.job]
         identities = {launch.cluster for launch in launches}
         same = {identity for identity in identities if is_same_cluster(cluster, identity)}
         others = self._clusters - {cluster.name}
@@ -183,7 +198,7 @@ class Launches:
 
     def _code(self, launch: Launch, connection: Connection, findings: Findings) -> Term:
         """Compared once: scratch is purged, and a workspace may be edited on purpose later."""
-        folder = launch.snapshot or next((one.seen for one in findings.terms if one.name == "snapshot"), None)
+        folder = launch.snapshot or next((term.seen for term in findings.terms if term.name == "snapshot"), None)
         if not launch.compared and folder:
             launch = replace(launch, compared=compare_code(connection, folder, launch.below, launch.hashes))
             with contextlib.suppress(OSError):
@@ -199,7 +214,10 @@ class Launches:
         steps = (attempt.facts.last_step or 0) - (attempt.facts.first_step or 0)
         due = steps >= SCALAR_STEPS or attempt.finished
         found = {name: name in seen or name in launch.seen for name in launch.scalars}
-        return [Term(name, ("logged",) * (due or there), "logged" if there else None) for name, there in found.items()]
+        return [
+            Term(name, ("logged",) if due or there else (), "logged" if there else None)
+            for name, there in found.items()
+        ]
 
     def add_to(
         self,
@@ -211,7 +229,8 @@ class Launches:
         now: float,
     ) -> Findings:
         """What a launch asks of its run beyond the lines of its log."""
-        job, news = attempt.job, []
+        job = attempt.job
+        news = []
         assert job
         findings = replace(findings, contract=f"{launch.recipe}, launch {launch.id}")
         if job.has_run and not findings.unreadable:

@@ -7,6 +7,8 @@ from rlconsole.cluster.transports.base import LoginQuestion
 
 
 class Questions:
+    """The login question that waits for an answer, if there is one."""
+
     def __init__(self) -> None:
         self.current: LoginQuestion | None = None
         self.on_change: Callable[[], object] = lambda: None
@@ -18,7 +20,9 @@ class Questions:
             self.current = question
             self.on_change()
             question.closed.wait()
-            answer, self._answer, self.current = self._answer, None, None
+            answer = self._answer
+            self._answer = None
+            self.current = None
             self.on_change()
             return answer
 

@@ -23,6 +23,8 @@ WORKER = "rlconsole-cleanup-"
 
 @dataclass(frozen=True)
 class Run:
+    """One training run: its jobs, its verdicts and its curve. It is a row of the table."""
+
     cluster: str
     name: str
     attempts: tuple[Attempt, ...]
@@ -86,12 +88,12 @@ def lead_job(jobs: Sequence[Job]) -> Job:
 
 
 def current_step(attempts: Sequence[Attempt]) -> int | None:
-    """A live link that is redoing steps is where it is. Otherwise the run is as far as it ever got."""
-    stepped = [one for one in attempts if one.facts.last_step is not None]
-    live = [one for one in stepped if one.job and one.job.is_live]
+    """A live job that is redoing steps is where it is. Otherwise the run is as far as it ever got."""
+    stepped = [attempt for attempt in attempts if attempt.facts.last_step is not None]
+    live = [attempt for attempt in stepped if attempt.job and attempt.job.is_live]
     if stepped and "recounts" in stepped[-1].notes:  # its total is what was left, so earlier steps do not compare
         return stepped[-1].facts.last_step
-    return max((one.facts.last_step or 0 for one in live or stepped), default=None)
+    return max((attempt.facts.last_step or 0 for attempt in live or stepped), default=None)
 
 
 def run_name(attempts: Sequence[Attempt], job: Job) -> str:
@@ -117,6 +119,8 @@ def _with_warning(run: Run) -> Run:
 
 @dataclass(frozen=True)
 class RunMaker:
+    """Makes a `Run` of a chain of jobs, under one cluster's settings."""
+
     cluster: str
     catalog: Catalog
     settings: Settings
@@ -132,8 +136,9 @@ class RunMaker:
         blind: bool,
     ) -> Run:
         jobs = tuple(attempt.job for attempt in attempts if attempt.job)
-        scripted = [one for one in attempts if one.job and one.job.runs_script] or attempts
-        attempt, gate = deciding_attempt(scripted), judge(scripted, self.catalog, now, findings)
+        scripted = [attempt for attempt in attempts if attempt.job and attempt.job.runs_script] or attempts
+        attempt = deciding_attempt(scripted)
+        gate = judge(scripted, self.catalog, now, findings)
         lead = lead_job(jobs)
         if lead.has_ended and gate.failure and attempt.job:
             lead = attempt.job
@@ -144,7 +149,9 @@ class RunMaker:
         if urgency in (Urgency.TRAINING, Urgency.STARTING) and findings.unreadable:
             note = findings.unreadable
         if lead.name.startswith(WORKER):
-            gate, health, note = replace(gate, verdict=None, failure=None), Health("unknown"), ""
+            gate = replace(gate, verdict=None, failure=None)
+            health = Health("unknown")
+            note = ""
             urgency = max(urgency, Urgency.STOPPED if lead.has_ended else Urgency.STARTING)
         run = Run(
             cluster=self.cluster,
@@ -159,7 +166,7 @@ class RunMaker:
             urgency=min(urgency, Urgency.UNKNOWN) if blind and not lead.has_ended else urgency,
             note=note,
             step=current_step(attempts),
-            total=next((one.facts.total for one in reversed(attempts) if one.facts.total), None),
+            total=next((attempt.facts.total for attempt in reversed(attempts) if attempt.facts.total), None),
             trend=trend,
             findings=findings,
             label=label(scripted, gate, self.settings.labels),

@@ -22,6 +22,8 @@ PointRow = tuple[int, int, float | str | None, float | None, bytes]
 
 @dataclass(frozen=True)
 class Update:
+    """A source's new state, and the points to store with it."""
+
     source: Source
     points: list[PointRow] | None = None
     """These replace the source's provisional points."""
@@ -45,13 +47,17 @@ def _encode(value: Any, *leave_out: str) -> str:
 
 
 class Store:
+    """One cluster's jobs and sources, in memory and in the cache."""
+
     def __init__(self, cache: Cache, section: Section) -> None:
         self.cache = cache
         self._section = section
         self._forget()
 
     def _forget(self) -> None:
-        self._generation, self._id, self.revision = self.cache.generation, 0, 0
+        self._generation = self.cache.generation
+        self._id = 0
+        self.revision = 0
         self.jobs: dict[str, Job] = {}
         self.sources: dict[str, Source] = {}
         self.polled_at: float | None = None
@@ -161,7 +167,8 @@ class Store:
                     self.sources[update.source.key] = self._save_source(db, stored, update)
 
     def _save_source(self, db: sqlite3.Connection, stored: Source | None, update: Update) -> Source:
-        source, data = update.source, _encode(update.source, "id", "revision")
+        source = update.source
+        data = _encode(update.source, "id", "revision")
         if stored is None:
             query = "INSERT INTO sources (cluster, key, revision, data) VALUES (?, ?, ?, ?)"
             number = db.execute(query, (self._id, source.key, self.revision, data)).lastrowid or 0

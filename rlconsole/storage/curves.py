@@ -1,4 +1,4 @@
-"""One curve over every link of a chain, ordered by step."""
+"""One curve over every job of a run, ordered by step."""
 
 import math
 import statistics
@@ -16,7 +16,8 @@ from rlconsole.verdicts.learning.trend import Trend
 
 Overlap = Literal["first", "last"]
 Curve = list[tuple[int, float]]
-REWARD, AGE = "reward", "age"
+REWARD = "reward"
+AGE = "age"
 """Keys that stand for whatever the trainer calls these."""
 SPARKS = 8
 # An EMA forgets: after this many steps, what came before weighs less than a float can hold.
@@ -45,7 +46,7 @@ def keys(sources: Sequence[Source]) -> list[str]:
 
 
 def series(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: Overlap = "first") -> Curve:
-    """Where links redo steps, the `first` or the `last` value seen wins."""
+    """Where jobs redo steps, the `first` or the `last` value seen wins."""
     merged: dict[int, float | str] = {}
     ordered, order = (having(sources, key)[::-1], "DESC") if overlap == "first" else (having(sources, key), "ASC")
     with store.reading() as db:
@@ -104,7 +105,8 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
             first = min(row[0] for source in sources for row in db.execute(query.format(standing_points(source))))
         steps = (first + index * (recent[-1][0] - first) // (SPARKS - 1) for index in range(SPARKS - 1))
         spark = [*(_last_ema(_window(store, sources, step, SPARK_WINDOW)) for step in steps), averages[-1]]
-    shape, finite = tuple(filter(math.isfinite, spark)), [reward for _, reward in recent if math.isfinite(reward)]
+    shape = tuple(filter(math.isfinite, spark))
+    finite = [reward for _, reward in recent if math.isfinite(reward)]
     noise = statistics.median([abs(after - before) for before, after in pairwise(finite)] or [0])
     peak = max((*shape[1:], *filter(math.isfinite, averages[SETTLED_STEPS:])), default=-math.inf)
     return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise)
@@ -130,7 +132,7 @@ def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
     """Every metric of the last step that has a reward, or of the last step if none has."""
     values: dict[str, float] = {}
     with store.reading() as db:
-        for source in (having(sources) or [one for one in sources if one.keys])[-1:]:
+        for source in (having(sources) or [source for source in sources if source.keys])[-1:]:
             points = standing_points(source)
             last = f"SELECT max(step) FROM {points}{' AND reward IS NOT NULL' if source.has_reward else ''}"
             for (packed,) in db.execute(f"SELECT metrics FROM {points} AND step=({last}) ORDER BY seq"):
@@ -140,7 +142,7 @@ def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
 
 
 def at_steps(store: Store, sources: Sequence[Source], steps: Sequence[int]) -> dict[int, dict[str, float]]:
-    """Every metric of these steps. Where links redo a step, the last counts, as its weights are the ones on disk."""
+    """Every metric of these steps. Where jobs redo a step, the last counts, as its weights are the ones on disk."""
     found: dict[int, dict[str, float]] = {step: {} for step in steps}
     with store.reading() as db:
         for source in purges.applied(sources):

@@ -140,7 +140,8 @@ class SharedDatabase:
     def _return(self) -> None:
         """Puts the copy back, unless another console has written since: then that one's file is the truth."""
         self._return_at = time.monotonic() + RETURN_SECONDS
-        untouched, db = self._changes() == self._copied, None
+        untouched = self._changes() == self._copied
+        db = None
         try:
             db = self._open_file()
             if untouched and self._db:
@@ -151,12 +152,15 @@ class SharedDatabase:
             self._copied = self._changes() if untouched else None
             return
         self.close()
-        self._db, self.warning, self._return_at = db, "", float("inf")
+        self._db = db
+        self.warning = ""
+        self._return_at = float("inf")
         if not untouched:
             self.generation += 1
 
     def _recover(self, error: Exception) -> None:
-        now, code = time.monotonic(), getattr(error, "sqlite_errorname", "")
+        now = time.monotonic()
+        code = getattr(error, "sqlite_errorname", "")
         self.generation += 1
         self._failures = [*(at for at in self._failures[-2:] if now - at < FORGIVEN_SECONDS), now]
         damaged = isinstance(error, Damaged) or code.startswith(_DAMAGE)

@@ -32,6 +32,8 @@ def kind_of(path: str) -> Kind:
 
 @dataclass(frozen=True)
 class Cursor:
+    """How far a file has been read, with a checksum that shows whether it was rewritten."""
+
     offset: int = 0
     fingerprint: int = 0
     carry: dict[str, int] = field(default_factory=dict)
@@ -56,6 +58,8 @@ class Purge:
 
 @dataclass(frozen=True)
 class Source:
+    """A file or a W&B run that gives a job's metrics, with the state of its reading."""
+
     owner: str
     """The job's key. Empty for a file that was given by its path."""
     path: str

@@ -81,11 +81,13 @@ def advanced(
 
 def _restart_steps(source: Source, records: Sequence[Record]) -> tuple[int, ...]:
     """Where the count went back, or began anew in a file that was emptied."""
-    steps, last_step = list(source.restarts), source.digest.facts.last_step
+    steps = list(source.restarts)
+    last_step = source.digest.facts.last_step
     emptied = source.digest.facts.proof is None
     for record in records:
         if record.trained:
             if last_step is not None and (emptied or record.step < last_step):
                 steps.append(record.step)
-            last_step, emptied = record.step, False
+            last_step = record.step
+            emptied = False
     return tuple(steps[-MAX_RESTARTS:])

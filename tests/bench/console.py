@@ -65,7 +65,7 @@ def over_ssh(work, history):
     cluster.clear()
 
 
-def at_rest(calls, argv, text, count=1):
+def idle_cost(calls, argv, text, count=1):
     """The first program's CPU share and memory, and the Slurm calls a minute of them all."""
     with contextlib.ExitStack() as stack:
         programs = [stack.enter_context((Program if number else cold)(argv)) for number in range(count)]
@@ -79,12 +79,12 @@ def at_rest(calls, argv, text, count=1):
 
 
 def idle(calls, turm):
-    cpu, memory, rate = at_rest(calls, RLCONSOLE, "verified")
-    their_cpu, their_memory, their_rate = at_rest(calls, [turm], "run-")
+    cpu, memory, rate = idle_cost(calls, RLCONSOLE, "verified")
+    their_cpu, their_memory, their_rate = idle_cost(calls, [turm], "run-")
     yield "Idle CPU", f"{cpu:.2f}%; turm {their_cpu:.2f}%", "1%", cpu <= 1
     yield "Idle memory", f"{memory:.0f} MB; turm {their_memory:.0f} MB", "90 MB", memory <= 90
     yield "Slurm calls a minute", f"{rate:.1f}; turm {their_rate:.1f}", "a tenth", rate <= their_rate / 10
-    shared = at_rest(calls, RLCONSOLE, "verified", 5)[2]
+    shared = idle_cost(calls, RLCONSOLE, "verified", 5)[2]
     yield "Slurm calls a minute, five consoles", f"{shared:.1f}", "as one", shared <= rate + 60 / IDLE_SECONDS
 
 
@@ -142,7 +142,7 @@ def measure(work):
     calls = count_slurm_calls(work)
     yield from idle(calls, turm)
     (cluster.folder / "go").touch()
-    cpu = at_rest(calls, RLCONSOLE, "verified")[0]
+    cpu = idle_cost(calls, RLCONSOLE, "verified")[0]
     yield f"Idle CPU, each job stepping every {STEP_SECONDS} s", f"{cpu:.2f}%", "1%", cpu <= 1
     os.environ["PATH"] = path
     yield from quick_commands()

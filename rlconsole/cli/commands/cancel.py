@@ -19,7 +19,9 @@ def _jobs(fleet: Fleet, word: str, *, only: bool) -> list[tuple[str, Job]]:
         and len({(target.connection, target.jobs[0].base_id) for target in targets}) == 1
     )
     found = []
-    for target in targets if whole_array else [only_one(word, targets)]:
+    if not whole_array:
+        targets = [only_one(word, targets)]
+    for target in targets:
         assert target.run
         if target.error:
             raise target.error

@@ -144,7 +144,8 @@ def report(args: Namespace) -> int:
             markdown=markdown,
         )
     else:
-        for line in markdown.splitlines() if markdown else map(reports.line, found):
+        lines = markdown.splitlines() if markdown else map(reports.line, found)
+        for line in lines:
             say(line)
     return exit_code(views)
 

@@ -23,8 +23,11 @@ def _on_wire(markers: tuple[Marker, ...]) -> list[Message]:
 
 
 class Scanner:
+    """Asks the probe what is new in some files, and parses it into `Update`s."""
+
     def __init__(self, connection: Connection, catalog: Catalog) -> None:
-        self._connection, self._catalog = connection, catalog
+        self._connection = connection
+        self._catalog = catalog
         self._version = version_of(catalog)
         self._marker_sets: dict[tuple[str | None, bool, tuple[Marker, ...]], Message] = {}
 
@@ -66,13 +69,14 @@ class Scanner:
         marker_sets: list[Message] = []
         files = [self._request(source, marker_sets) for source in sources]
         replies = self._connection.call("scan", files=files, marker_sets=marker_sets) if files else []
-        updates, more = [], False
+        updates = []
+        more = False
         for source, reply in zip(sources, replies, strict=True):
             if reply is None:
                 more = True
             elif "unchanged" not in reply and (accept_rewrites or "rewritten" not in reply):
                 update = self._apply(source, reply)
-                more |= not update.source.caught_up
+                more = more or not update.source.caught_up
                 if update.source != source:
                     updates.append(update)
         return updates, more
@@ -109,7 +113,9 @@ class Scanner:
             return Update(replace(source, error=f"its parser raised {fault!r}", missing=False, caught_up=True))
 
     def _take_lines(self, source: Source, reply: Message) -> Update:
-        pieces, tail, catalog = reply["pieces"], (reply["offset"], reply["tail"]), self._catalog
+        pieces = reply["pieces"]
+        tail = (reply["offset"], reply["tail"])
+        catalog = self._catalog
         if source.digest.facts.trainer is None and (found := identify([*pieces, tail], catalog)):
             return read_again_as(found.trainer, source, found.voices)
         digest = source.digest.copy()

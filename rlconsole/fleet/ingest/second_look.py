@@ -31,9 +31,12 @@ def begin(job: Job | None, sources: Sequence[Source]) -> list[Update]:
 
 def _begun(source: Source) -> Source:
     digest = source.digest.copy()
-    facts, start = digest.facts, max(source.digest.facts.step_offset, source.start.cursor.offset)
+    facts = digest.facts
+    start = max(source.digest.facts.step_offset, source.start.cursor.offset)
     facts.problems = [problem for problem in facts.problems if problem.offset <= start]  # the rest come again, in order
-    facts.traceback, facts.chaining, facts.threads = False, False, 0
+    facts.traceback = False
+    facts.chaining = False
+    facts.threads = 0
     return replace(source, digest=digest, search=Cursor(start), caught_up=False, settled_for=None)
 
 

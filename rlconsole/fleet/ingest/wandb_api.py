@@ -44,8 +44,12 @@ def _may_have_key() -> bool:
 
 
 class WandbFeed:
+    """Fetches one cluster's curves from the W&B API in the background."""
+
     def __init__(self, store: Store, catalog: Catalog, settings: WandbSettings) -> None:
-        self._store, self._catalog, self._settings = store, catalog, settings
+        self._store = store
+        self._catalog = catalog
+        self._settings = settings
         self._fetching: Future[list[Update]] | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -53,7 +57,7 @@ class WandbFeed:
         seconds = self._settings.timeout_seconds
         request = {
             "seconds": max(1, int(seconds / 2)),
-            "runs": [(one.path.removeprefix(API), one.cursor.offset) for one in sources],
+            "runs": [(source.path.removeprefix(API), source.cursor.offset) for source in sources],
         }
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
             # Its own session and no terminal, so that it cannot prompt, and its service ends with it.
@@ -80,7 +84,9 @@ class WandbFeed:
         replies += [{"error": "W&B gave no answer in time"}] * len(sources)
         # The client blames its own service when the server is down.
         down = {"error": "W&B gave no answer"}
-        return [down if "service process is busy" in one.get("error", "") else one for one in replies[: len(sources)]]
+        return [
+            down if "service process is busy" in reply.get("error", "") else reply for reply in replies[: len(sources)]
+        ]
 
     def _is_outdated(self, source: Source) -> bool:
         return source.read_as not in ("", version_of(self._catalog))
@@ -88,7 +94,9 @@ class WandbFeed:
     def _fetch(self, sources: Sequence[Source]) -> list[Update]:
         # An outdated source is fetched anew, and keeps its points until that has worked.
         asked = [read_again_as(None, source).source if self._is_outdated(source) else source for source in sources]
-        updates, replies, now = [], self.ask(asked), time.time()
+        updates = []
+        replies = self.ask(asked)
+        now = time.time()
         for source, fresh, reply in zip(sources, asked, replies, strict=True):
             if "error" in reply:
                 updates.append(Update(replace(source, error=reply["error"][:200], modified=now, caught_up=True)))
@@ -99,15 +107,17 @@ class WandbFeed:
         return updates
 
     def _due(self, runs: Iterable[Run]) -> list[Source]:
-        due, now = [], time.time()
+        due = []
+        now = time.time()
         for run in runs:
             for attempt in run.attempts:
-                job, path = attempt.job, api_path(attempt.notes.get("wandb_url", ""))
+                job = attempt.job
+                path = api_path(attempt.notes.get("wandb_url", ""))
                 trainer = self._catalog.get(attempt.facts.trainer or "")
                 if not (job and path) or (trainer and trainer.prints_reward):
                     continue
-                on_disk = [one for one in run.sources if one.owner == job.key and one.kind in ON_DISK]
-                if any(one.has_reward or not one.caught_up for one in on_disk):
+                on_disk = [source for source in run.sources if source.owner == job.key and source.kind in ON_DISK]
+                if any(source.has_reward or not source.caught_up for source in on_disk):
                     continue
                 source = self._store.sources.get(Source(job.key, path).key, Source(job.key, path))
                 settled = job.ended and (source.modified or 0) > job.ended + SETTLE_SECONDS and not source.error
@@ -117,24 +127,28 @@ class WandbFeed:
                     due.append(source)
         return sorted(due, key=lambda source: source.modified or 0)[:RUNS_A_FETCH]
 
-    def tend(self, runs: Iterable[Run]) -> None:
+    def collect_and_start(self, runs: Iterable[Run]) -> None:
         """Stores a fetch that has finished, and starts one that is due. It never waits."""
         if self._fetching and self._fetching.done():
-            finished, self._fetching = self._fetching, None
-            self._store.save_sources([one for one in finished.result() if one.source.owner in self._store.jobs])
+            finished = self._fetching
+            self._fetching = None
+            self._store.save_sources(
+                [update for update in finished.result() if update.source.owner in self._store.jobs]
+            )
         elif self._fetching is None and self._settings.enabled and (due := self._due(runs)):
             self._fetching = in_thread(lambda: self._fetch(due))
 
     def fetch_now(self, sources: Sequence[Source]) -> None:
         while sources and self._settings.enabled:
-            self._store.save_sources(self._fetch([self._store.sources.get(one.key, one) for one in sources]))
-            sources = [one for one in sources if not self._store.sources[one.key].caught_up]
+            self._store.save_sources(self._fetch([self._store.sources.get(source.key, source) for source in sources]))
+            sources = [source for source in sources if not self._store.sources[source.key].caught_up]
 
     def fetch_for(self, run: Run) -> None:
         self.fetch_now(self._due([run]))
 
     def close(self) -> None:
-        process, self._process = self._process, None
+        process = self._process
+        self._process = None
         if process and process.poll() is None:
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)

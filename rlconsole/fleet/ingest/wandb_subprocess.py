@@ -56,7 +56,8 @@ def _history(api: Any, path: str, start: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    request, replies = json.load(sys.stdin), os.fdopen(os.dup(1), "w")
+    request = json.load(sys.stdin)
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     import wandb  # noqa: PLC0415 (a second, as above: the console imports this module for its constants)
 

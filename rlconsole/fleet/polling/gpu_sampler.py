@@ -18,34 +18,43 @@ QUERY = ("nvidia-smi", "--query-gpu=utilization.gpu,memory.used,memory.total", "
 
 
 class Sampler:
+    """Takes one cluster's GPU samples in the background."""
+
     def __init__(self, scheduler: Scheduler, store: Store) -> None:
-        self._scheduler, self._store = scheduler, store
+        self._scheduler = scheduler
+        self._store = store
         self._round: Future[list[Update]] | None = None
 
     def _sample(self, job: Job, source: Source) -> Update:
         try:
             output = self._scheduler.run(self._scheduler.on_gpus_of(job, QUERY))
-            rows, error = re.findall(r"^ *(\d+), *(\d+), *([1-9]\d*) *$", output.out, re.MULTILINE), output.complaint
+            rows = re.findall(r"^ *(\d+), *(\d+), *([1-9]\d*) *$", output.out, re.MULTILINE)
+            error = output.complaint
         except Unreachable as failure:
-            rows, error = [], failure.cause
-        facts, now = replace(source.facts), time.time() + self._scheduler.clock_offset
+            rows = []
+            error = failure.cause
+        facts = replace(source.facts)
+        now = time.time() + self._scheduler.clock_offset
         if rows:
             busy, used, total = (sum(map(int, column)) for column in zip(*rows, strict=True))
             facts.see_usage(Usage(now, busy / len(rows), 100 * used / total))
         return Update(replace(source, facts=facts, modified=now, caught_up=True, error="" if rows else error))
 
-    def tend(self, *, start: bool = True) -> None:
+    def collect_and_start(self, *, start: bool = True) -> None:
         """Stores a round that has finished, and starts one that is due. It never waits."""
-        store, interval = self._store, self._scheduler.connection.config.gpu_sample_seconds
+        store = self._store
+        interval = self._scheduler.connection.config.gpu_sample_seconds
         if self._round and self._round.done():
-            finished, self._round = self._round, None
-            store.save_sources([one for one in finished.result() if one.source.owner in store.jobs])
+            finished = self._round
+            self._round = None
+            store.save_sources([update for update in finished.result() if update.source.owner in store.jobs])
         elif start and interval and self._round is None:
             fresh = (
                 (job, Source(job.key, SAMPLES)) for job in store.jobs.values() if job.state == "RUNNING" and job.gpus
             )
             pairs = sorted(
-                ((job, store.sources.get(one.key, one)) for job, one in fresh), key=lambda pair: pair[1].modified or 0
+                ((job, store.sources.get(source.key, source)) for job, source in fresh),
+                key=lambda pair: pair[1].modified or 0,
             )
             due = [pair for pair in pairs if time.time() + store.clock_offset - (pair[1].modified or 0) >= interval]
             if due:

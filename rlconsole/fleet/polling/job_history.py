@@ -18,12 +18,12 @@ def _is_same(old: Job, new: Job) -> bool:
 
 
 def _carry(old: Job, new: Job) -> Job:
-    links = dict.fromkeys(filter(None, f"{old.after},{new.after}".split(",")))
+    awaited = dict.fromkeys(filter(None, f"{old.after},{new.after}".split(",")))
     kept: dict[str, Any] = {name: getattr(old, name) for name in _REMEMBERED if not getattr(new, name)}
-    kept |= {"first_submitted": old.first_submitted, "after": ",".join(links)}
+    kept |= {"first_submitted": old.first_submitted, "after": ",".join(awaited)}
     kept |= {
         "restarts": max(old.restarts, new.restarts),
-        "first_name": old.first_name or old.name * (old.name != new.name),
+        "first_name": old.first_name or (old.name if old.name != new.name else ""),
     }
     # Renaming a running job changes what %x means, but not the file that it writes.
     same_run = old.started is not None and old.started == new.started and not old.log_guessed
@@ -47,7 +47,8 @@ def with_queue(known: Iterable[Job], queue: Iterable[Job]) -> list[Job]:
 
 def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Job], polled: float) -> list[Job]:
     """The queue is trusted over accounting, which lags and can return an older job of the same id."""
-    earlier, jobs = _by_id(known), []
+    earlier = _by_id(known)
+    jobs = []
     for record in records:
         old = earlier.get(record.raw_id)
         if old and (old.key in queued or (old.has_ended and old.submitted == record.submitted)):

@@ -17,8 +17,12 @@ ASLEEP_SECONDS = 60
 
 
 class Poller:
+    """Asks one cluster's scheduler for its jobs, and stores them."""
+
     def __init__(self, scheduler: Scheduler, store: Store, history_seconds: float) -> None:
-        self._scheduler, self._store, self._history_seconds = scheduler, store, history_seconds
+        self._scheduler = scheduler
+        self._store = store
+        self._history_seconds = history_seconds
         self._queued: set[str] = set()
         self._described: set[str] = set()
         """The queued jobs whose submit line there is no use in asking for again."""
@@ -32,7 +36,8 @@ class Poller:
             jobs = job_history.with_queue(known, self._scheduler.poll(known, self._history_seconds))
             if (answered := time.time()) - started < self._scheduler.connection.config.timeout_seconds + ASLEEP_SECONDS:
                 break
-        self._queued, self._polled = {job.key for job in jobs}, started + self._scheduler.clock_offset
+        self._queued = {job.key for job in jobs}
+        self._polled = started + self._scheduler.clock_offset
         self._store.save_jobs(jobs, polled_at=answered, clock_offset=self._scheduler.clock_offset)
         if self._scheduler.superseded:
             self._store.drop(self._scheduler.superseded)
@@ -73,7 +78,8 @@ class Poller:
 
     def poll_accounting(self, *, force: bool = False) -> None:
         """Accounting may be off or down. That hides old jobs, and is no reason to distrust the queue."""
-        store, now = self._store, time.time()
+        store = self._store
+        now = time.time()
         due = force or not any(
             0 <= now - (at or 0) < ACCOUNTING_SECONDS for at in (store.accounted_at, self._history_failed)
         )

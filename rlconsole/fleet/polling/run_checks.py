@@ -49,8 +49,12 @@ def _with_input_faults(findings: Findings, connection: Connection, attempt: Atte
 
 
 class Inspector:
+    """Keeps the `Findings` of each of one cluster's runs current."""
+
     def __init__(self, scheduler: Scheduler, store: Store, config: Config) -> None:
-        self._scheduler, self._store, self._config = scheduler, store, config
+        self._scheduler = scheduler
+        self._store = store
+        self._config = config
         self.findings: dict[str, Findings] = {}
         """By the key of a run's first job."""
         self._contracts: dict[str, tuple[object, Findings]] = {}
@@ -64,11 +68,15 @@ class Inspector:
         job = chain[0].job
         assert job
         own = self._config.contracts.values()
-        return next((one for one in own if one.runs and matches(one.runs, job.name, run_name(chain, job))), None)
+        return next(
+            (contract for contract in own if contract.runs and matches(contract.runs, job.name, run_name(chain, job))),
+            None,
+        )
 
     def _look_at_disks(self, places: set[str]) -> None:
         if time.monotonic() - self._disks_at > DISK_SECONDS:
-            self._disks, self._disks_at = {}, time.monotonic()
+            self._disks = {}
+            self._disks_at = time.monotonic()
         if new := places - self._disks.keys():
             for place, message in quota.nearly_full(
                 self._scheduler, new, self._config.settings.health.disk_percent
@@ -85,7 +93,8 @@ class Inspector:
         return self._contracts[key][1]
 
     def _of_chain(self, key: str, chain: Chain, store: Store, now: float, connection: Connection) -> Findings:
-        attempt, findings = deciding_attempt(chain), Findings()
+        attempt = deciding_attempt(chain)
+        findings = Findings()
         job = attempt.job
         assert job
         launch = self._launched.of_attempt(chain, attempt)
@@ -96,7 +105,7 @@ class Inspector:
             except ProbeError as error:
                 findings = replace(findings, unreadable=f"cannot check the contract: {error.cause}")
         if launch:
-            keys = (name for one in self._store.sources.values() if one.owner == job.key for name in one.keys)
+            keys = (name for source in self._store.sources.values() if source.owner == job.key for name in source.keys)
             findings = self._launches.add_to(findings, launch, connection, attempt, keys, now)
         if job.state == "RUNNING":
             disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
@@ -113,9 +122,11 @@ class Inspector:
 
     def inspect(self, chains: Sequence[Chain]) -> None:
         """Once a poll, and in between only if a contract waits on a log."""
-        store, now = self._store, time.time() + self._store.clock_offset
+        store = self._store
+        now = time.time() + self._store.clock_offset
         basis = store.polled_at, store.revision if self._contracts else None
-        known, self._launched = self._launched, self._launches.on(self._scheduler.connection.config)
+        known = self._launched
+        self._launched = self._launches.on(self._scheduler.connection.config)
         if basis == self._basis and known == self._launched:
             return
         by_key = {chain[0].job.key: chain for chain in chains if chain[0].job}
@@ -125,7 +136,9 @@ class Inspector:
 
         def of_run(key: str, connection: Connection) -> Findings:
             chain = by_key[key]
-            own = store.narrowed(source for one in chain if one.job for source in owned.get(one.job.key, ()))
+            own = store.narrowed(
+                source for attempt in chain if attempt.job for source in owned.get(attempt.job.key, ())
+            )
             return self._of_chain(key, chain, own, now, connection)
 
         self.findings = together(self._scheduler.connection, {key: partial(of_run, key) for key in by_key})
