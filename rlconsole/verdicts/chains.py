@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
+from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.likeness import Likeness, distance, has_other_seed, is_same_but_for_resuming, likeness
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS
@@ -20,7 +21,6 @@ DEFAULT_NAMES = {"wrap", "sbatch", "bash", "sh", "interactive", "allocation"}
 # A script that resubmits itself does so just before it ends.
 HANDOVER_SECONDS = 600
 CANDIDATES = 50
-RETRY_DEPENDENCIES = ("afterany", "afternotok")
 
 
 class _Start(Enum):
@@ -142,12 +142,11 @@ def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
 
 def _awaited(by_id: dict[str, _Growing], job: Job) -> Iterator[tuple[str, _Growing]]:
     """The chains whose end it waits for, each with the kind of dependency."""
-    for kind, ids in re.findall(r"(after\w*):([\d:_*+]+)", job.after):
-        for job_id in ids.split(":"):
-            parent = job_id.partition("_")[0].partition("+")[0]
-            # Several jobs that wait for the same one are not links of one chain.
-            if kind != "after" and (chain := by_id.get(parent)) and _job(chain[-1]).base_id == parent:
-                yield kind, chain
+    for kind, job_id in ids.awaited(job.after):
+        parent = ids.base(job_id)
+        # Several jobs that wait for the same one are not jobs of one run.
+        if kind != "after" and (chain := by_id.get(parent)) and _job(chain[-1]).base_id == parent:
+            yield kind, chain
 
 
 def _ran_in_turn(chains: list[_Growing]) -> bool:
@@ -172,11 +171,11 @@ def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: At
             return chain  # no sweep is throttled so, and a retry with no checkpoint yet starts from the first step
         # A sweep's member may wait for another member, and yet resume its own earlier job.
         contested = len(resumed) > 1 and _likeness(chain, attempt) == Likeness.OTHER_ARGUMENTS
-        if not contested and _may_continue(chain, attempt, any_script=kind in RETRY_DEPENDENCIES):
+        if not contested and _may_continue(chain, attempt, any_script=kind in ids.RETRY_DEPENDENCIES):
             return chain
     if resumed:
         return _closest(resumed, job)
-    is_singleton = "singleton" in job.after
+    is_singleton = ids.is_singleton(job.after)
     if not (is_singleton or any(_follows_bad_end(chain, job) for chain in over)):
         return None
     alike = [chain for chain in chains if not _has_other_arguments(chain, attempt)]
@@ -189,18 +188,20 @@ def _predecessor(chains: list[_Growing], by_id: dict[str, _Growing], attempt: At
     return alike[-1] if one_at_a_time and _is_retry(alike[-1], attempt) else None
 
 
+def _submission_order(attempt: Attempt) -> tuple[float, int, int]:
+    job = _job(attempt)
+    return job.first_submitted, job.base_serial, job.serial
+
+
 def fold(attempts: Iterable[Attempt]) -> list[Chain]:
     """Each chain is in order of job id, or of submission where ids have wrapped round."""
     groups: defaultdict[tuple[str, ...], list[_Growing]] = defaultdict(list)
     owners: defaultdict[tuple[str, ...], dict[str, _Growing]] = defaultdict(dict)
     components: dict[str, _Growing] = {}
-    ordered = sorted(
-        attempts, key=lambda one: (_job(one).first_submitted, int(_job(one).base_id), int(_job(one).raw_id))
-    )
-    for attempt in ordered:
+    for attempt in sorted(attempts, key=_submission_order):
         job = _job(attempt)
         group = (job.first_name or job.name, job.task)
-        chain = components.get(job.base_id) if "+" in job.id else None
+        chain = components.get(job.base_id) if job.is_component else None
         if chain is None:
             nearby = [one for one in groups[group][-CANDIDATES:] if _job(one[-1]).workdir == job.workdir]
             chain = _predecessor(nearby, owners[group], attempt)
@@ -208,6 +209,6 @@ def fold(attempts: Iterable[Attempt]) -> list[Chain]:
             groups[group].append(chain := _Growing())
         chain.add(attempt)
         owners[group][job.base_id] = chain
-        if "+" in job.id:
+        if job.is_component:
             components[job.base_id] = chain
     return [list(chain) for chains in groups.values() for chain in chains]

@@ -57,7 +57,7 @@ def jobs(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         views = ask_clusters(fleet, args.cluster, logs=False)
     found = [(view, job) for view in views for run in view.runs for job in run.jobs]
-    found.sort(key=lambda pair: (pair[0].name, int(pair[1].base_id), len(pair[1].id), pair[1].id))
+    found.sort(key=lambda pair: (pair[0].name, pair[1].base_serial, len(pair[1].id), pair[1].id))
     if args.json:
         print_json(clusters=clusters_json(views), jobs=[_job_fields(view, job) for view, job in found])
     else:

@@ -1,6 +1,5 @@
 """`launch`."""
 
-import re
 import sys
 import time
 from argparse import Namespace
@@ -10,6 +9,7 @@ from typing import Any
 
 from rlconsole.cli.context import confirmed, open_fleet
 from rlconsole.cli.output import print_json, print_labelled, print_table, say, warn
+from rlconsole.cluster.slurm import ids
 from rlconsole.config.recipes import Recipe, describe_recipes
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet import describe, targets
@@ -58,8 +58,8 @@ def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
         if target.error:
             raise target.error
         request = again.request_for(fleet, fleet.views[target.run.cluster], target.run, args.start or "same")
-        if task := re.fullmatch(r"(?:.*:)?\d+_(\d+)", args.again):  # it may wait in one row with others
-            request = replace(request, given=request.given | {arrays.KEY: task[1]})
+        if task := ids.single_task(args.again.rpartition(":")[2]):  # it may wait in one row with others
+            request = replace(request, given=request.given | {arrays.KEY: task})
     else:
         request = LaunchRequest(words[0])
         words = words[1:]

@@ -46,14 +46,15 @@ class Likeness(Enum):
     SAME = auto()
     UNKNOWN = auto()
     OTHER_SCRIPT = auto()
-    """Launchers write a script for each link of a chain, and also for each member of a sweep."""
+    """Launchers write a script for each job of a run, and also for each member of a sweep."""
     OTHER_ARGUMENTS = auto()
 
 
 def _from_submit_line(line: str, name: str, workdir: str) -> _Work:
     for flag in ("-J ", "-J", "--job-name=", "--job-name "):  # a name may hold spaces
         line = f"{line.rstrip()} ".replace(f" {flag}{name} ", " ", 1)
-    words, exports = iter(line.split()[1:]), set[str]()
+    words = iter(line.split()[1:])
+    exports = set[str]()
     for word in words:
         option, equals, value = word.partition("=")
         if option == WRAP:
@@ -86,7 +87,8 @@ def _work_of(job: Job) -> _Work | None:
 
 
 def likeness(earlier: Job, later: Job) -> Likeness:
-    old, new = _work_of(earlier), _work_of(later)
+    old = _work_of(earlier)
+    new = _work_of(later)
     if old is None or new is None:
         return Likeness.UNKNOWN
     if (old.script == WRAP) != (new.script == WRAP):
@@ -109,12 +111,14 @@ def script_kind(job: Job) -> str:
 
 def distance(earlier: Job, later: Job) -> int:
     """How many words only one of the two was submitted with."""
-    old, new = _work_of(earlier), _work_of(later)
+    old = _work_of(earlier)
+    new = _work_of(later)
     return len(old.words ^ new.words) if old and new else 0
 
 
 def is_same_but_for_resuming(earlier: Job, later: Job) -> bool:
-    old, new = _work_of(earlier), _work_of(later)
+    old = _work_of(earlier)
+    new = _work_of(later)
     if old is None or new is None or likeness(earlier, later) != Likeness.OTHER_ARGUMENTS:
         return likeness(earlier, later) == Likeness.SAME
     arguments_agree = without_resuming(" ".join(old.arguments)) == without_resuming(" ".join(new.arguments))
@@ -128,5 +132,6 @@ def _seeds(job: Job) -> set[str]:
 
 def has_other_seed(earlier: Job, later: Job) -> bool:
     """Members of a sweep may all start from one checkpoint, at a step that another member has passed."""
-    old, new = _seeds(earlier), _seeds(later)
+    old = _seeds(earlier)
+    new = _seeds(later)
     return bool(old and new) and old != new

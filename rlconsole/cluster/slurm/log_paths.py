@@ -14,7 +14,7 @@ _FLAGS = {"output": "o", "error": "e"}
 
 def expand(pattern: str, job: Job, sluid: str = "", dialect: Dialect = LATEST) -> str | None:
     """None while a part of the name is not known, such as the node of a job that has not started."""
-    if "[" in job.task:
+    if job.is_task_range:
         return None
     if "\\" in pattern:
         return posixpath.join(job.workdir, re.sub(r"\\(.?)", r"\1", pattern))

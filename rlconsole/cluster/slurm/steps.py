@@ -48,7 +48,8 @@ def _number(text: str) -> int:
 
 
 def _from_sacct(row: Mapping[str, str]) -> JobStep:
-    line, name = row.get("SubmitLine", ""), row["JobName"]
+    line = row.get("SubmitLine", "")
+    name = row["JobName"]
     status, _, signal = row["ExitCode"].partition(":")
     programs = _PROGRAM.findall(line[:4000])
     started = _number(row["Start"])

@@ -161,7 +161,7 @@ def _rank(value: float | None, sign: int) -> float:
 COLUMNS = {
     "run": Column("RUN", _name, lambda entry: entry.run.name.lower(), 60),
     "cluster": _words("CLUSTER", lambda entry: entry.run.cluster, 12),
-    "job": Column("JOB", lambda entry: (entry.job.id, "muted"), lambda entry: int(entry.job.raw_id)),
+    "job": Column("JOB", lambda entry: (entry.job.id, "muted"), lambda entry: entry.job.serial),
     "state": Column("STATE", _state, lambda entry: entry.job.state, 14),
     "gate": Column("GATE", _gate, lambda entry: entry.run.gate.verdict or "~"),
     "step": Column("STEP", _step, lambda entry: _rank(entry.run.step, -1)),
