@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rlconsole.escapes import SEQUENCE
 from rlconsole.secrets import mask
@@ -88,6 +88,11 @@ def byte_size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Collection[str], most: int, between: str = ", ") -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(list(items)[:most]) + more
 
 
 def sparkline(values: Sequence[float]) -> str:

@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rlconsole.checkpoints import unusable
-from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
-from rlconsole.fleet import path_targets, saves, skyrl_folder
+from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
-from rlconsole.fleet.skyrl_folder import Experiment
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
-from rlconsole.verdicts.learning.best import Candidate, Saves, candidates, warning, winner
+from rlconsole.trainers.layouts.base import Layout, Saves
+from rlconsole.trainers.layouts.plain import PlainLayout
+from rlconsole.verdicts.learning.best import Candidate, candidates, warning, winner
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A run's checkpoints, each with its score, and the best of them."""
+
     saves: Saves
     candidates: list[Candidate]
     best: Candidate | None
@@ -41,40 +43,38 @@ def _with_warnings(store: Store, sources: Sequence[Source], found: list[Candidat
     return [replace(candidate, warning=warning(metrics.get(candidate.step, {}))) for candidate in found]
 
 
-def exports(fleet: Fleet, connection: Connection, experiment: Experiment, sources: Sequence[Source]) -> Saves:
-    """With what a cleanup has found in their weights, if they are on this machine."""
-    on_disk = saves.exported(connection, experiment, sources)
-    return unusable.marked(fleet.config.state, on_disk) if connection.config.is_local else on_disk
+def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
+    """The run's checkpoints, with what a cleanup has found in their weights if they are on this machine."""
+    saves = run_layouts.find_checkpoints(layout, sources)
+    return unusable.marked(fleet.config.state, saves) if layout.connection.config.is_local else saves
 
 
-def choose(store: Store, sources: Sequence[Source], on_disk: Saves, overlap: curves.Overlap) -> Choice:
+def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap) -> Choice:
     curve = curves.series(store, sources, overlap=overlap)
     other = curves.series(store, sources, overlap="last" if overlap == "first" else "first")
-    found = _with_warnings(store, sources, candidates(curve, on_disk))
-    return Choice(on_disk, found, winner(found), winner(candidates(other, on_disk)), bool(curve))
+    found = _with_warnings(store, sources, candidates(curve, saves))
+    return Choice(saves, found, winner(found), winner(candidates(other, saves)), bool(curve))
 
 
 def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[str] = ()) -> Choice:
-    connection, folder = fleet.here, os.path.abspath(os.path.expanduser(word))
+    connection = fleet.here
+    folder = os.path.abspath(os.path.expanduser(word))
     if not os.path.isdir(folder):
         raise UserError(word, "not a folder", "Name the experiment's folder.")
-    store, experiment = path_targets.store_for(fleet, connection), skyrl_folder.find_experiment(connection, folder)
-    found = experiment.logs if experiment else sorted(discovery.in_folder(connection, folder), key=discovery.job_order)
-    sources = path_targets.read(fleet, connection, store, path_targets.expand(connection, logs) if logs else found)
-    return choose(
-        store,
-        sources,
-        exports(fleet, connection, experiment, sources) if experiment else saves.saved(connection, [folder]),
-        overlap,
-    )
+    layout = run_layouts.recognise(fleet.catalog.values(), connection, folder)
+    if layout is None:
+        layout = PlainLayout(connection, logs=discovery.in_folder(connection, folder), roots=[folder])
+    paths = path_targets.expand(fleet, logs) if logs else sorted(layout.logs, key=discovery.job_order)
+    store = path_targets.store_for(fleet, connection)
+    sources = path_targets.read(fleet, connection, store, paths)
+    return choose(store, sources, on_disk(fleet, layout, sources), overlap)
 
 
 def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -> Choice:
-    connection, store, sources = target.connection, target.store, target.sources
-    experiment = saves.experiment_of(connection, target.attempts)
-    if experiment is None:
-        return choose(store, sources, saves.named_in_logs(connection, target.attempts), overlap)
-    if target.run and not {source.path for source in sources} >= set(experiment.logs):  # links that Slurm forgot
-        store = path_targets.store_for(fleet, connection)
-        sources = path_targets.read(fleet, connection, store, experiment.logs)
-    return choose(store, sources, exports(fleet, connection, experiment, sources), overlap)
+    store = target.store
+    sources = target.sources
+    layout = run_layouts.find_layout(target.connection, target.attempts)
+    if target.run and not {source.path for source in sources} >= set(layout.logs):  # jobs that Slurm forgot
+        store = path_targets.store_for(fleet, target.connection)
+        sources = path_targets.read(fleet, target.connection, store, sorted(layout.logs, key=discovery.job_order))
+    return choose(store, sources, on_disk(fleet, layout, sources), overlap)

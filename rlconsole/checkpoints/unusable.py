@@ -8,7 +8,7 @@ from pathlib import Path
 from rlconsole.config.paths import replace_private, stamp
 from rlconsole.config.schema import Invalid, build
 from rlconsole.text import hash_of
-from rlconsole.verdicts.learning.best import Saves
+from rlconsole.trainers.layouts.base import Saves
 
 VERSION = 1
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rlconsole.checkpoints import unusable
-from rlconsole.cleanup import run_folder
 from rlconsole.cleanup.checks.queued_jobs import RunJobs
 from rlconsole.cleanup.checks.weights import Unusable
 from rlconsole.cleanup.deletion import delete_guards, delete_process
@@ -27,6 +26,7 @@ from rlconsole.cleanup.steps.context import Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import Claims
 from rlconsole.cleanup.steps.publishing import Publishing
 from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
+from rlconsole.cluster.local_files import real
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
@@ -37,7 +37,7 @@ FRESH_SECONDS = 2
 
 
 def journal_folder(state: Path, folder: str) -> Path:
-    path = run_folder.real(folder)
+    path = real(folder)
     delete_guards.check_apart(path, [("rlconsole's state", state)])
     return state / CLEANUPS / cleanup_id(str(path))
 

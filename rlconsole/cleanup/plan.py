@@ -4,12 +4,11 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 
-from rlconsole.cleanup.contents import listed
 from rlconsole.cleanup.registry import Duplicate
 from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import BAD, UNDECIDED, Refused, Unreachable, UserError
 from rlconsole.secrets import mask
-from rlconsole.text import byte_size, number, plural
+from rlconsole.text import byte_size, listed, number, plural
 from rlconsole.verdicts.learning.best import Candidate
 
 STEP_OF = {

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlconsole.checkpoints import best_checkpoint, unusable
-from rlconsole.cleanup import launch_line, run_folder
+from rlconsole.cleanup import log_edges, run_folder
 from rlconsole.cleanup.checks import base_model, change_detection, doubts
 from rlconsole.cleanup.checks.queued_jobs import RunJobs, ids
 from rlconsole.cleanup.deletion import delete_guards
@@ -22,6 +22,7 @@ from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.request import DEFAULT_ROOT, CleanupRequest, check_repo, cleanup_id
 from rlconsole.cleanup.steps import staging
 from rlconsole.cleanup.traces.trial_list import count_splits, list_trials
+from rlconsole.cluster.local_files import real
 from rlconsole.config.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused, UserError, from_os
@@ -34,7 +35,6 @@ from rlconsole.text import byte_size, plural
 from rlconsole.verdicts.learning.trend import late_gain, standstill
 
 MAX_NOTES = 8 << 20
-MODEL_PATH = "trainer.policy.model.path"
 SPARE_BYTES = 20 << 20
 
 
@@ -54,14 +54,11 @@ class CleanupPlanner:
         self.began = time.time()
         self.settings, request = self.request.publish, self.request
         try:
-            self.run = run = run_folder.survey(self.fleet.here, request)
-            stored = {key: value for key, value in run.experiment.arguments.items() if value}
+            self.run = run = run_folder.survey(self.fleet, request)
             self.evidence = change_detection.of_files(run, request)  # before anything is read, so no write is missed
-            self.logged = launch_line.logged_arguments(run.logs)
+            self.launch = run.layout.launch(run.logs)
         except OSError as error:
             raise from_os(error, request.folder) from None
-        self.stored = stored if stored.keys() - {"trainer.export_path"} else {}
-        self.arguments = self.logged | self.stored
         self.store = path_targets.store_for(self.fleet, self.fleet.here)
         self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs)
         self.hub, self.registry = open_hub(self.settings.hub), open_registry(self.settings.registry)
@@ -86,14 +83,11 @@ class CleanupPlanner:
     @property
     def expects_traces(self) -> bool:
         """The launcher deletes the trials once it has uploaded them, so their absence proves nothing."""
-        agentic = any("trials_dir" in key or "terminal_bench" in key for key in self.arguments)
-        return bool(self.trials) or (agentic and "traces" not in self.request.skip)
+        return bool(self.trials) or (self.launch.has_trials and "traces" not in self.request.skip)
 
     def check_unchanged(self) -> None:
-        run = run_folder.survey(self.fleet.here, self.request)
-        now = change_detection.of_files(run, self.request) | change_detection.of_trials(
-            run, self.request, self.arguments
-        )
+        run = run_folder.survey(self.fleet, self.request)
+        now = change_detection.of_files(run, self.request) | change_detection.of_trials(run, self.request, self.launch)
         change_detection.compare(run.path, self.evidence, now)
 
     def _queue(self) -> None:
@@ -105,7 +99,7 @@ class CleanupPlanner:
         self.sources = path_targets.read(
             self.fleet, connection, self.store, list(map(str, run.logs or run.trainer_logs))
         )
-        on_disk = best_checkpoint.exports(self.fleet, connection, run.experiment, self.sources)
+        on_disk = best_checkpoint.on_disk(self.fleet, run.layout, self.sources)
         for saved_step, save in sorted(on_disk.by_step.items()):
             if reason := unusable.reason(self.fleet.config.state, save.path):
                 self.unusable_steps[saved_step] = reason
@@ -115,7 +109,7 @@ class CleanupPlanner:
         }
         plan.candidates = tuple(choice.candidates)
         urls = (source.facts.notes.get("wandb_url") for source in reversed(self.sources))
-        plan.wandb_url = next(filter(None, urls), "") or launch_line.wandb_url([*run.trainer_logs, *run.logs[::-1]])
+        plan.wandb_url = next(filter(None, urls), "") or log_edges.wandb_url([*run.trainer_logs, *run.logs[::-1]])
         if request.step is None and choice.best is None:
             reasons = "".join(f"; step {one.step}: {one.passed_over}" for one in choice.candidates[-3:])
             fix = "Mend the export, or choose one with --step."
@@ -132,13 +126,16 @@ class CleanupPlanner:
         plan.other_step = (
             choice.other.step if request.step is None and choice.other and choice.other.step != step else None
         )
-        exported = run_folder.export_files(Path(plan.export))
+        exported = run.layout.files_to_publish(Path(plan.export))
+        if not any(name.endswith(run.layout.weight_suffixes) for name in exported):
+            cause = f"it has no file of weights ({', '.join(run.layout.weight_suffixes)})"
+            raise Refused(plan.export, cause, "Export it again, or choose another step.")
         plan.export_bytes = sum(path.stat().st_size for path in exported.values())
         plan.checks["export"] = f"step {step} is whole: {plural(len(exported), 'file')}, {byte_size(plan.export_bytes)}"
         plan.warnings += tuple(f"Step {bad} is passed over: {why}." for bad, why in self.unusable_steps.items())
         if warning := next((candidate.warning for candidate in plan.candidates if candidate.step == step), None):
             plan.warnings += (f"At step {step}, {warning} in the log.",)
-        plan.warnings += tuple(doubts.of_export(exported))
+        plan.warnings += tuple(doubts.of_export(run.layout, exported))
 
     def _training(self) -> None:
         if figures := standstill(self.plan.rewards.values()):
@@ -150,7 +147,7 @@ class CleanupPlanner:
             self.plan.warnings += (f"The run timed out while it was still improving: {gain}. {cost}",)
 
     def _base_model(self) -> None:
-        plan, request, launched = self.plan, self.request, self.arguments.get(MODEL_PATH, "")
+        plan, request, launched = self.plan, self.request, self.launch.base_model
         plan.base_model = request.base_model or (base_model.repo_in(launched) if self.suggest else "")
         if not plan.base_model:
             raise UserError("base model", "it is not known", "Name the exact repo that the run trained from.")
@@ -160,7 +157,7 @@ class CleanupPlanner:
             text = read_file(expanded(self.settings.notes, "publish.notes"), MAX_NOTES).decode("utf-8-sig", "replace")
             notes = base_model.noted(text, plan.job, request.datasets or self._launched_datasets())
         job = None if "name" in request.overrule else plan.job
-        paths = [one for one in dict.fromkeys([self.logged.get(MODEL_PATH), launched]) if one]
+        paths = [one for one in dict.fromkeys([self.launch.logged_base_model, launched]) if one]
         for path in paths if paths and "launch" not in request.overrule else [""]:
             agreeing = base_model.check(plan.base_model, job=job, launched=path, notes=notes)
         plan.origins["base_model"] = f"as in {' and '.join(agreeing)}" if agreeing else "given, and unconfirmed"
@@ -168,7 +165,7 @@ class CleanupPlanner:
             plan.warnings += (f"The launch line does not confirm {plan.base_model}: it trained from {paths[-1]}",)
 
     def _launched_datasets(self) -> list[str]:
-        return [base_model.repo_in(one) or one for one in launch_line.listed(self.arguments.get("data.train_data", ""))]
+        return [base_model.repo_in(one) or one for one in self.launch.datasets]
 
     def _datasets(self) -> None:
         launched = self._launched_datasets()
@@ -183,15 +180,15 @@ class CleanupPlanner:
 
     def _launch_config(self) -> None:
         if given := self.request.launch_config:
-            if not run_folder.real(given).is_file():
+            if not real(given).is_file():
                 raise UserError(given, "not a file", "Check the path given to --launch-config.")
-            self.plan.config_from = str(run_folder.real(given))
-        elif self.arguments:
-            self.plan.config_from = "the stored Hydra arguments" if self.stored else "the log's Hydra arguments"
+            self.plan.config_from = str(real(given))
+        elif self.launch.arguments:
+            self.plan.config_from = self.launch.origin
 
     def _trials(self) -> None:
-        self.evidence |= change_detection.of_trials(self.run, self.request, self.arguments)
-        if folder := run_folder.trials_folder(self.run, self.request, self.arguments):
+        self.evidence |= change_detection.of_trials(self.run, self.request, self.launch)
+        if folder := run_folder.trials_folder(self.run, self.request, self.launch):
             self.trials = list_trials(folder)
             self.plan.trials_folder, self.plan.trials = str(folder), len(self.trials)
             self.plan.splits = count_splits(self.trials)
@@ -245,7 +242,7 @@ class CleanupPlanner:
         if not (plan := self.plan).export:
             return
         root = expanded(self.settings.staging, "publish.staging") if self.settings.staging else None
-        folder = run_folder.real(root or self.run.path.parent / DEFAULT_ROOT) / f"{plan.job}-{plan.step}"
+        folder = real(root or self.run.path.parent / DEFAULT_ROOT) / f"{plan.job}-{plan.step}"
         plan.staging, place = str(folder), nearest_existing(folder)
         fix = "Make room there, or set 'publish.staging' to another folder."
         if folder.is_relative_to(self.run.path) or self.run.path.is_relative_to(folder):
@@ -296,7 +293,7 @@ class CleanupPlanner:
         self.registry.check()
         plan = self.plan
         plan.checks["registry"] = self.registry.where
-        pushed = self.arguments.get("trainer.hf_hub_repo_id", "")
+        pushed = self.launch.pushed_repo
         pattern = self.settings.duplicate_repo or f"{plan.model_repo.partition('/')[0]}/{{job}}"
         name = pushed if re.fullmatch(rf"[^/]+/{re.escape(plan.job)}", pushed) else self._named("duplicate", pattern)
         if plan.model_repo and name.lower() not in (plan.model_repo.lower(), plan.base_model.lower()):

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import second_look
 from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files
 from rlconsole.fleet.ingest.scanner import Scanner
-from rlconsole.fleet.skyrl_folder import find_experiment
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import Source
@@ -22,17 +22,13 @@ from rlconsole.verdicts.attempt import Attempt
 KEEP_FILES = 500
 
 
-def _of_folder(connection: Connection, folder: str) -> list[str]:
-    try:
-        experiment = find_experiment(connection, folder)
-    except folders.ListingCut:
-        raise
-    except UserError:  # a folder of several runs is read as it is
-        experiment = None
+def files_in(catalog: Catalog, connection: Connection, folder: str) -> list[str]:
+    """A run's logs and records. Where a layout knows the folder, it says which of Slurm's logs are the run's."""
+    layout = run_layouts.try_to_recognise(catalog.values(), connection, folder)
     inside = in_folder(connection, folder)
-    if experiment is None:
+    if layout is None:
         return inside
-    return [*experiment.logs, *(path for path in inside if not path.endswith((".out", ".err")))]
+    return list(dict.fromkeys([*layout.logs, *(path for path in inside if not path.endswith((".out", ".err")))]))
 
 
 def named_by(connection: Connection, sources: Sequence[Source], catalog: Catalog) -> list[str]:
@@ -53,13 +49,13 @@ def named_by(connection: Connection, sources: Sequence[Source], catalog: Catalog
     return [*drivers, *record_files(connection, roots)]
 
 
-def expand(connection: Connection, words: Sequence[str]) -> list[str]:
+def expand(fleet: Fleet, words: Sequence[str]) -> list[str]:
     found = []
     for word in words:
         path = os.path.abspath(os.path.expanduser(word))
         if not os.path.exists(path):
             raise UserError(word, "no such file or folder", "Check the path.")
-        inside = _of_folder(connection, path) if os.path.isdir(path) else [path]
+        inside = files_in(fleet.catalog, fleet.here, path) if os.path.isdir(path) else [path]
         if not inside:
             raise UserError(word, "holds no log, event file or .wandb file", "Name the file itself.")
         found += inside

@@ -61,7 +61,7 @@ def is_path(fleet: Fleet, word: str) -> bool:
 
 def read_files(fleet: Fleet, words: Sequence[str]) -> Target:
     store = path_targets.store_for(fleet, fleet.here)
-    paths = path_targets.expand(fleet.here, words)
+    paths = path_targets.expand(fleet, words)
     sources = path_targets.read(fleet, fleet.here, store, paths)
     if named := [path for path in path_targets.named_by(fleet.here, sources, fleet.catalog) if path not in paths]:
         sources = path_targets.read(fleet, fleet.here, store, paths + named)

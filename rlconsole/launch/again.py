@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import Literal
 
 from rlconsole.checkpoints import best_checkpoint
-from rlconsole.cluster import folders
 from rlconsole.errors import Refused
-from rlconsole.fleet import saves
+from rlconsole.fleet import run_layouts, targets
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
@@ -17,7 +16,7 @@ from rlconsole.fleet.run import Run
 from rlconsole.launch import arrays
 from rlconsole.launch.plan import LaunchRequest
 from rlconsole.launch.values import REMOTE
-from rlconsole.results import subjects
+from rlconsole.trainers.layouts import plain
 
 Start = Literal["same", "best", "latest"]
 _ONCE = ("--dependency", "--begin", "--hold", "--parsable", "--wait", "-d", "-b", "-H", "-W")
@@ -55,21 +54,22 @@ def _by_hand(fleet: Fleet, run: Run) -> LaunchRequest:
 
 
 def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
-    subject, launch = subjects.of_run(fleet, view, run), launch_for(fleet, run)
-    target, connection = subject.target, subject.connection
-    folder = connection.expand(launch.checkpoints) if launch else ""
+    target = targets.of_run(fleet, view, run)
+    launch = launch_for(fleet, run)
+    folder = target.connection.expand(launch.checkpoints) if launch else ""
     choice = best_checkpoint.of_target(fleet, target)
-    if not choice.saves.by_step and (found := saves.saved(connection, [folder]) if folder else subject.saves):
-        choice = best_checkpoint.choose(target.store, target.sources, found, "first")
+    if folder and not choice.saves.by_step:
+        layout = run_layouts.of_folder(target.connection, target.attempts, folder)
+        saves = best_checkpoint.on_disk(fleet, layout, target.sources)
+        choice = best_checkpoint.choose(target.store, target.sources, saves, "first")
     where = f"{run.cluster}:{run.lead.id}"
     if start == "best" and (choice.saves.by_step or folder):
         if choice.best is None or choice.best.path is None:
             raise Refused(where, f"it has no best checkpoint: {choice.why_none}", "Continue from the latest.")
         return choice.best.path
     whole = {step: save.path for step, save in choice.saves.by_step.items() if not save.problem}
-    unnumbered = folders.matching(connection, [folder], r".*\.(pt|pkl)") if folder else {}  # Terra overwrites one file
-    if unnumbered:
-        return max(unnumbered, key=unnumbered.__getitem__)
+    if folder and (newest := plain.newest_file(target.connection, folder)):
+        return newest
     if whole:
         return whole[max(whole)]
     raise Refused(where, f"no checkpoint was found in {folder or choice.saves.folder}", "Resubmit it with checkpoint=.")

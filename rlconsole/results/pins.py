@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from rlconsole.checkpoints import best_checkpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.saves import SAVE
 from rlconsole.results import subjects
 from rlconsole.results.subjects import RunReference
 from rlconsole.text import number
-from rlconsole.verdicts.learning.best import Saves
+from rlconsole.trainers.layouts.base import Saves
+from rlconsole.trainers.layouts.plain import SAVE
 
 WHICH = r"best|latest|[0-9]{1,15}"
 

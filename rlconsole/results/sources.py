@@ -10,7 +10,7 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Unreachable, UserError
-from rlconsole.fleet import path_targets, saves
+from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.ingest.wandb_subprocess import ABOUT
@@ -129,20 +129,24 @@ def _own_config(subject: RunReference, info: RunInfo) -> None:
             data = found[f"{folder}/{name}"]
             config |= {OWN_CONFIGS[name]: data} if OWN_CONFIGS[name] else data
         info.fill("config", config, " and ".join(names))
-    if experiment := saves.experiment_of(subject.connection, subject.target.attempts):
-        info.fill("config", dict(experiment.arguments), "the launch config")
+    if not info.config:
+        layout = run_layouts.own_layout(subject.connection, subject.target.attempts)
+        info.fill("config", dict(layout.arguments) if layout else {}, "the launch config")
 
 
 def _from_banner(subject: RunReference, info: RunInfo) -> None:
-    """W&B prints the run's name as it starts, and Terra the values that it came to."""
-    lines = "\n".join(lines_like(subject.connection, subject.target.attempts[-1], ["Syncing run ", r"  - \w[^:]+: "]))
+    """W&B prints the run's name as it starts, and some trainers the values that they came to."""
+    trainer = subject.target.attempts[-1].trainer
+    setting = trainer.layout.banner_setting if trainer else ""
+    patterns = ["Syncing run ", setting] if setting else ["Syncing run "]
+    lines = "\n".join(lines_like(subject.connection, subject.target.attempts[-1], patterns))
     info.call(*re.findall(r"wandb: Syncing run (.+)", lines))
-    if subject.target.framework == "terra":
-        info.fill("config", dict(re.findall(r"^ +- (\w[^:\n]+): (.+)", lines, re.MULTILINE)), "the log's banner")
+    if setting:
+        info.fill("config", dict(re.findall(setting, lines, re.MULTILINE)), "the log's banner")
 
 
 def _from_footer(subject: RunReference, info: RunInfo) -> None:
-    """W&B prints the summary when a run ends, which is all that a Terra log has of it."""
+    """W&B prints the summary when a run ends, which is all that some trainers' logs have of it."""
     for log in subject.target.attempts[-1].logs:
         if "wandb_url" in log.facts.notes and not log.error:
             lines = (

@@ -11,14 +11,14 @@ from functools import cached_property
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError, suggest
-from rlconsole.fleet import path_targets, saves, targets, terra_saves
+from rlconsole.fleet import path_targets, run_layouts, targets
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
-from rlconsole.verdicts.learning.best import Saves
+from rlconsole.trainers.layouts.base import Layout, Saves
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,7 @@ class RunReference:
     @cached_property
     def folders(self) -> list[str]:
         """Those that exist, oldest first. Never the job's working directory, which may be a whole home."""
-        # A trainer in a container prints the path that it sees. Moleworks keeps the real one beside Slurm's log.
-        beside = [posixpath.dirname(log.path) for attempt in self.target.attempts for log in attempt.logs[:1]]
-        options = [
-            [folder, *(posixpath.join(place, *folder.split("/")[-3:]) for place in beside)]
-            for folder in self.named_folders
-        ]
-        there = folders.space(self.connection, (path for paths in options for path in paths))
-        return list(
-            dict.fromkeys(filter(None, (next((one for one in paths if one in there), "") for paths in options)))
-        )
+        return run_layouts.existing(self.connection, self.target.attempts, self.named_folders)
 
     @cached_property
     def wandb_folders(self) -> list[str]:
@@ -72,23 +63,14 @@ class RunReference:
         return list(folders.space(self.connection, [*sorted(inside, key=posixpath.basename), *recorded, *named]))
 
     @cached_property
-    def loose_saves(self) -> dict[str, float]:
-        """Checkpoints that are in no folder of its own."""
-        return terra_saves.files(self.connection, self.target.attempts)
+    def layout(self) -> Layout:
+        return run_layouts.find_layout(self.connection, self.target.attempts, self.given)
 
     @cached_property
     def saves(self) -> Saves | None:
         """None if no folder is known, which is not the same as no checkpoints."""
-        connection, target = self.connection, self.target
-        if experiment := saves.experiment_of(connection, target.attempts):
-            return saves.exported(connection, experiment, target.sources)
-        if self.loose_saves:
-            return terra_saves.as_saves(self.loose_saves, target.attempts)
-        named = [
-            one.absolute(one.notes["checkpoint_folder"]) for one in target.attempts if "checkpoint_folder" in one.notes
-        ]
-        roots = self.folders if self.given else [*self.folders, *folders.space(connection, named)]
-        return saves.saved(connection, roots) if roots else None
+        found = run_layouts.find_checkpoints(self.layout, self.target.sources)
+        return found if found.is_known else None
 
     @cached_property
     def seconds(self) -> float | None:
@@ -113,13 +95,12 @@ def of_folder(fleet: Fleet, cluster: str, folder: str) -> RunReference:
     if not folders.space(connection, [folder]):
         raise UserError(f"{cluster}:{folder}".lstrip(":"), "no such folder, or it cannot be read", "Check the path.")
     store = path_targets.store_for(fleet, connection)
-    paths = [
-        path for path in discovery.in_folder(connection, folder) if not posixpath.basename(path).startswith("debug")
-    ]
+    files = path_targets.files_in(fleet.catalog, connection, folder)
+    paths = [path for path in files if not posixpath.basename(path).startswith("debug")]
     sources = path_targets.read(fleet, connection, store, sorted(paths, key=discovery.job_order))
     return RunReference(
         posixpath.basename(folder),
-        Target(folder, path_targets.attempts_of(sources), sources, store, connection),
+        Target(folder, path_targets.attempts_of(sources, fleet.catalog), sources, store, connection),
         cluster,
         folder,
     )

@@ -53,7 +53,10 @@ class SyncPlan:
     def local(self, template: str, folder: str = "") -> Path:
         subject = self.subject
         parent, name = posixpath.split(folder)
-        trainer = subject.target.framework or ("rsl_rl" if "/rsl_rl/" in folder else "runs")
+        marks = {trainer.name: trainer.layout.path_mark for trainer in self.fleet.catalog.values()}
+        trainer = subject.target.framework or next(
+            (key for key, mark in marks.items() if mark and mark in folder), "runs"
+        )
         parts = {"trainer": trainer, "cluster": subject.cluster, "run": name or subject.name}
         parts["experiment"] = posixpath.basename(parent) or subject.cluster
         filled = re.sub(r"\{(\w+)\}", lambda found: _part(parts[found[1]]), os.path.expanduser(template))
@@ -85,8 +88,7 @@ class SyncPlan:
     def add_checkpoint(self, path: str) -> Path:
         """It keeps its place below the run's folder."""
         folder = next((one for one in self.subject.folders if path.startswith(f"{one}/")), "")
-        kept = re.search(r"(?:(?:exports|checkpoints)/)?[^/]+(?:/policy)?$", path)
-        below = path[len(folder) + 1 :] if folder else kept[0] if kept else ""
+        below = path[len(folder) + 1 :] if folder else self.subject.layout.place_of(path)
         local = self.home_of(folder).joinpath(*map(_part, below.split("/")))
         self.add(path, local)
         return local
@@ -116,7 +118,7 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     for folder in subject.wandb_folders:
         if not f"{folder}/".startswith(tuple(f"{one}/" for one in subject.folders)):
             plan.add(folder, home / "wandb" / _part(posixpath.basename(folder)))
-    for path in subject.loose_saves:
+    for path in subject.layout.loose_files:
         plan.add_checkpoint(path)
     logs = plan.local(fleet.config.settings.results.log_path, *subject.folders[-1:])
     for job in run.jobs if run else ():
@@ -125,7 +127,7 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
                 plan.add(path, logs / _part(f"slurm-{job.id}.{suffix}"))
     if subject.named_folders and not subject.folders:
         plan.unreadable.append(f"{subject.named_folders[-1]}: the run's folder is not there")
-    elif not (subject.folders or subject.loose_saves):
+    elif not (subject.folders or subject.layout.loose_files):
         plan.notes.append(f"The log of {subject.name} names no folder. To fetch one, name it as CLUSTER:/PATH")
     return plan
 

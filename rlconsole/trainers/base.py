@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 from rlconsole.cluster.job import Job
 from rlconsole.probe.records import numbers
 from rlconsole.trainers.ages import AgeSettings
+from rlconsole.trainers.layouts.base import Layout
 from rlconsole.trainers.roles import Roles
 from rlconsole.trainers.stalls import StallChecks
 
@@ -141,6 +142,9 @@ class Trainer:
     @property
     def metric_roles(self) -> Roles:
         return {**self.roles, "reward": self.reward_keys}
+
+    layout: type[Layout] = Layout
+    """Where its runs keep their files. A cleanup takes only those of a `PublishableLayout`."""
 
 
 def stamp(line: str) -> float | None:

@@ -14,6 +14,7 @@ from rlconsole.errors import UserError
 from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.from_yaml import TrainerConfig, from_config
+from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
 READING_VERSION = 3
@@ -49,11 +50,18 @@ def _plugged_in() -> list[Trainer]:
     return trainers
 
 
+def _with_layout(trainer: Trainer) -> Trainer:
+    """One that replaces a built-in trainer to read its logs otherwise still has that trainer's folders."""
+    if trainer.name in BUILT_IN and trainer.layout is Layout:
+        return replace(trainer, layout=BUILT_IN[trainer.name].layout)
+    return trainer
+
+
 def load_catalog(folder: Path) -> Catalog:
     own = _plugged_in()
     for name, path in yaml_files(folder / "trainers").items():
         own.append(from_config(load(TrainerConfig, path, name=name)))
-    by_name = {trainer.name: trainer for trainer in own}
+    by_name = {trainer.name: _with_layout(trainer) for trainer in own}
     return {**by_name, **BUILT_IN, **by_name}
 
 

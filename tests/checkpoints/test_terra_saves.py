@@ -1,7 +1,7 @@
 import os
 
 from rlconsole.cluster.job import Job
-from rlconsole.fleet import terra_saves
+from rlconsole.fleet import run_layouts
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import Attempt, Log
 from tests.support import checkouts
@@ -13,7 +13,8 @@ def test_a_run_with_no_name_has_the_checkpoint_of_its_time_unless_another_run_sa
 
     def save(name, at):
         os.utime(checkouts.write(home / "checkpoints", {name: ""}) / name, (at, at))
-        return [os.path.basename(path) for path in terra_saves.files(fleet.here, [attempt])]
+        layout = run_layouts.find_layout(fleet.here, [attempt])
+        return [os.path.basename(path) for path in layout.loose_files]
 
     assert save("older.pkl", 50) == save("later.pkl", 300) == []
     assert (save("a.pkl", 150), save("a_FINAL.pkl", 190)) == (["a.pkl"], ["a.pkl", "a_FINAL.pkl"])

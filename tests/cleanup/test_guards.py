@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cleanup import engine, launch_line
+from rlconsole.cleanup import engine
 from rlconsole.cleanup.checks import base_model
 from rlconsole.cleanup.reports import model_card
 from rlconsole.cleanup.state.journal import Journal, fold
 from rlconsole.cleanup.state.lease import Lease
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
+from rlconsole.trainers.layouts import hydra
 from tests.cleanup.conftest import statuses
 from tests.support.experiment import SHARDS, experiment, export
 from tests.support.finished_run import BASE, DATASET, FLAGS, REWARDS, tree
@@ -275,7 +276,7 @@ def test_a_journal_survives_a_torn_line_and_refuses_a_newer_version(site, fleet)
 @given(st.text())
 def test_any_text_is_survived_by_the_parsers(text):
     assert not fold(text.replace("{", ""), "journal").complete
-    assert isinstance(launch_line.config_text(launch_line.parse_arguments(f"a.b={text} a={text} {text}")), str)
+    assert isinstance(hydra.config_text(hydra.parse_arguments(f"a.b={text} a={text} {text}")), str)
     assert all("/" in one for one in base_model.noted(f"job {text}", "job", ()))
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import yaml
 
 from rlconsole import secrets, text
-from rlconsole.cleanup import launch_line
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import journal
 from rlconsole.cleanup.traces.harbor_trial import read_trial
@@ -41,6 +40,7 @@ from rlconsole.results.benchmark import printed_numbers
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.point_codec import advanced
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog
+from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from tests.fuzz import seeds
@@ -162,8 +162,8 @@ def journal_lines(content):
 
 
 def launch(line):
-    arguments = launch_line.parse_arguments(line)
-    return launch_line.config_text(arguments), [launch_line.listed(one) for one in arguments.values()]
+    arguments = hydra.parse_arguments(line)
+    return hydra.config_text(arguments), [hydra.listed(one) for one in arguments.values()]
 
 
 def targets(home):

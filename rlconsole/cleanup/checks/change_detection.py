@@ -5,31 +5,33 @@ from pathlib import Path
 
 from rlconsole.cleanup import run_folder
 from rlconsole.cleanup.request import CleanupRequest
-from rlconsole.cleanup.run_folder import RunFolder, real
+from rlconsole.cleanup.run_folder import RunFolder
 from rlconsole.cleanup.traces.trace_shards import list_trials
+from rlconsole.cluster.local_files import real
 from rlconsole.config.paths import stamp
 from rlconsole.errors import Refused
+from rlconsole.trainers.layouts.publishable import LaunchFacts
 
 Evidence = dict[Path, object]
 
 
 def of_files(run: RunFolder, request: CleanupRequest) -> Evidence:
-    exports = Path(run.experiment.exports)
-    policies = [exports / name / "policy" for name in run_folder.names(exports)]
-    exported = [Path(place, name) for one in policies for place, _, names in os.walk(one) for name in names]
+    checkpoints = run.layout.checkpoint_paths()
+    saved = [Path(place, name) for path in checkpoints for place, _, names in os.walk(path) for name in names]
+    saved += [path for path in checkpoints if path.is_file()]
     config = [real(request.launch_config)] if request.launch_config else []
-    stamps: Evidence = {path: stamp(path) for path in (*run.every_log, *exported, *config)}
-    return stamps | {one.parent: True for one in policies}
+    stamps: Evidence = {path: stamp(path) for path in (*run.every_log, *saved, *config)}
+    return stamps | {path.parent: True for path in checkpoints}
 
 
 def may_vanish(run: RunFolder, request: CleanupRequest) -> bool:
     """The given trials do if they are an image's, which is unmounted before the deletion."""
-    return bool(request.trials and run.image)
+    return bool(request.trials and run.layout.trial_image())
 
 
-def of_trials(run: RunFolder, request: CleanupRequest, arguments: dict[str, str]) -> Evidence:
+def of_trials(run: RunFolder, request: CleanupRequest, launch: LaunchFacts) -> Evidence:
     given = {real(request.trials)} if request.trials else set()
-    places = {*run_folder.trial_places(run, arguments), *given} - (given if may_vanish(run, request) else set())
+    places = {*run_folder.trial_places(run, launch), *given} - (given if may_vanish(run, request) else set())
     return {place: list_trials(place) for place in places if place.is_dir()}
 
 

@@ -6,26 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlconsole.cleanup.checks import weights
-from rlconsole.cleanup.contents import listed
 from rlconsole.cluster.job import Job
 from rlconsole.fleet.path_targets import attempts_of
 from rlconsole.storage.metric_source import Source
+from rlconsole.text import listed
+from rlconsole.trainers.layouts.publishable import PublishableLayout
 from rlconsole.verdicts.ending.failure import failure
 
-# tokenizer_config.json is not among them: it holds settings, and no vocabulary.
-_VOCABULARY = re.compile(
-    r"(?:tokenizer|vocab|tekken)\.json|vocab\.txt|(?:tokenizer|spiece|sentencepiece).*\.model.*|.*\.tiktoken"
-)
-_CONFIGS = ("config.json", "adapter_config.json")
 
-
-def of_export(files: Mapping[str, Path]) -> Iterator[str]:
-    filled = [name for name, path in files.items() if "/" not in name and path.stat().st_size]
-    if not any(map(_VOCABULARY.fullmatch, filled)):
-        yield "The export has no tokenizer, so the published model cannot be used without the base model's."
-    if not any(name in filled for name in _CONFIGS):
-        yield "The export has no config.json, so the published model cannot be loaded as it is."
-    if unchecked := list(weights.unchecked(files)):
+def of_export(layout: PublishableLayout, files: Mapping[str, Path]) -> Iterator[str]:
+    yield from layout.doubts(files)
+    if unchecked := list(weights.unchecked(files, layout.weight_suffixes)):
         yield f"These weights cannot be checked for NaN and infinities: {listed(unchecked, 5)}."
 
 

@@ -8,14 +8,16 @@ from pathlib import Path
 from rlconsole.cleanup.checks.folder_use import Needs, Use, how_it_names, how_it_writes, is_a_cleanup
 from rlconsole.cleanup.checks.namesakes import other_work
 from rlconsole.cleanup.checks.ways_in import WaysIn
-from rlconsole.cleanup.run_folder import is_another_runs, job_ids_in, real
+from rlconsole.cleanup.run_folder import job_ids_in
 from rlconsole.cleanup.state.journal import CLEANUPS
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.local_files import real
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.submissions import Submissions, accounted
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 
 SETTLE_SECONDS, ACCOUNTING_SECONDS = 120, 20
@@ -42,9 +44,14 @@ class RunJobs:
         paths = (real(path) for path in (*job.logs, job.workdir) if path)
         return any(path in self._logs or path.is_relative_to(self._folder) for path in paths)
 
+    def _is_another_runs(self, log: Path) -> bool:
+        """Every layout is asked, since the folder that would say which is the run's may be gone."""
+        layouts = run_layouts.publishable(self._fleet.catalog)
+        return any(layout.is_another_runs(log, self._job, self._folder) for _, layout in layouts)
+
     def _is_own(self, job: Job) -> bool:
         logs = list(map(real, job.logs))
-        elsewhere = (log not in self._logs and is_another_runs(log, self._job, self._folder) for log in logs)
+        elsewhere = (log not in self._logs and self._is_another_runs(log) for log in logs)
         return job.name == self._job and not (logs and all(elsewhere))
 
     def _askable(self) -> list[str]:

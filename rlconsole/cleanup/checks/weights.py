@@ -31,15 +31,15 @@ def checked_digest(name: str, path: Path, advance: Advance = lambda amount: None
         raise Unusable(BadFile(str(path), before, f"{name} {flaw}")) from None
 
 
-def unchecked(files: Mapping[str, Path]) -> Iterator[str]:
+def unchecked(files: Mapping[str, Path], weight_suffixes: tuple[str, ...] = ()) -> Iterator[str]:
     """The weights among an export's files that the check cannot look into."""
     for name, path in files.items():
-        if name.endswith(OPAQUE) and path.name not in NOT_WEIGHTS:
-            yield f"{name} (not safetensors)"
-        elif name.endswith(tensors.SUFFIX):
+        if name.endswith(tensors.SUFFIX):
             try:
                 types = [tensor.dtype for tensor in tensors.layout(path) if not tensor.is_checkable]
             except tensors.Flaw:
                 continue  # the check will pass the export over
             if types:
                 yield f"{name} ({plural(len(types), 'tensor')} of an unknown type, such as {types[0]})"
+        elif name.endswith(OPAQUE + weight_suffixes) and path.name not in NOT_WEIGHTS:
+            yield f"{name} (not safetensors)"

@@ -11,8 +11,8 @@ from pathlib import Path
 from rlconsole.cleanup.deletion import delete_process
 from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import FolderHub
-from rlconsole.cleanup.run_folder import real
 from rlconsole.cleanup.state.journal import Journal
+from rlconsole.cluster.local_files import real
 from rlconsole.config.paths import expanded
 from rlconsole.config.publish import PublishSettings
 from rlconsole.config.settings import Config

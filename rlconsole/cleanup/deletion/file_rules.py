@@ -1,14 +1,13 @@
-"""What each file of a SkyRL job folder is: published, disposable, one of the usual leftovers, or anything else."""
+"""What each file of a run's folder is: published, disposable, one of the usual leftovers, or anything else."""
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlconsole.cleanup.contents import MARKER, real
 from rlconsole.cleanup.traces.harbor_files import RESULT
-from rlconsole.fleet.skyrl_folder import CONFIG, EXPORT
+from rlconsole.cluster.local_files import real
 
 BOOKKEEPING = frozenset(
     {
@@ -21,12 +20,6 @@ BOOKKEEPING = frozenset(
     }
 )
 """Disposable in a trial whose row has its conversation and its result. docs/cleanup.md states this rule."""
-_MODEL = (
-    r"(model(-\d+-of-\d+)?\.safetensors(\.index\.json)?|(generation_|tokenizer_)?config\.json|tokenizer\.(json|model)"
-    r"|(special_tokens_map|added_tokens|vocab)\.json|merges\.txt|chat_template\.jinja)"
-)
-_SHARD = rf"((model|optim|extra_state)_world_size_\w+\.pt|\w+\.distcp|fsdp_config\.json|huggingface/{_MODEL})"
-_CHECKPOINT = rf"{EXPORT}/((trainer_state|data)\.pt|hf_export_request\.json|(policy|critic)/{_SHARD})"
 
 
 @dataclass(frozen=True)
@@ -53,19 +46,10 @@ def _in_the_row(files: Iterable[str]) -> frozenset[str]:
 class FileRules:
     """Places the files of one job folder, given as paths within it."""
 
-    def __init__(self, folder: Path, inner: Path, job: str, published: Iterable[Path]) -> None:
+    def __init__(self, folder: Path, usual: Mapping[str, str], published: Iterable[Path]) -> None:
         self._folder = folder
         self._published = {self._within(path) for path in published}
         self._trials: dict[str, frozenset[str]] = {}
-        own = "" if inner == folder else f"{inner.relative_to(folder)}/"
-        usual = {
-            f"{own}checkpoints/, to resume from": rf"{re.escape(own)}checkpoints/({_CHECKPOINT}|{MARKER})",
-            f"{own}exports/, the other steps' models": rf"{re.escape(own)}exports/{EXPORT}/policy/{_MODEL}",
-            "configs/, the launcher's": re.escape(f"configs/{job}{CONFIG}"),
-            "sbatch/, the launcher's": re.escape(f"sbatch/{job}_rl.sbatch"),
-            "ray_logs/, Ray's logs": r"ray_logs/.*\.(log|out|err)",
-            "wandb/, W&B's own files": r"wandb/((offline-)?run-[^/]+/.*|debug[\w.-]*\.log)",
-        }
         self._usual = {name: re.compile(pattern) for name, pattern in usual.items()}
 
     def _within(self, path: Path) -> str:

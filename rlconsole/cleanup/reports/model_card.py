@@ -9,11 +9,13 @@ HEADING = "## Training Traces"
 _SECTION = re.compile(rf"(?ms)^{HEADING}[ \t]*\r?$(.*?)(?=^#{{1,2}} |\Z)")
 
 
-def new_card(plan: CleanupPlan) -> str:
+def new_card(plan: CleanupPlan, trainer: str, title: str) -> str:
+    """`title` is the trainer's name in a sentence."""
     datasets = "".join(f'- "{name}"\n' for name in plan.datasets)
+    tags = f"- reinforcement-learning\n- {trainer}\n"
     return (
-        f'---\nbase_model: "{plan.base_model}"\ndatasets:\n{datasets}tags:\n- reinforcement-learning\n- skyrl\n---\n\n'
-        f"# `{plan.model_repo}`\n\n`{plan.base_model}` after {plan.step} steps of reinforcement learning with SkyRL. "
+        f'---\nbase_model: "{plan.base_model}"\ndatasets:\n{datasets}tags:\n{tags}---\n\n'
+        f"# `{plan.model_repo}`\n\n`{plan.base_model}` after {plan.step} steps of reinforcement learning with {title}. "
         "The run's logs and metrics are in `training_logs/`.\n"
     )
 

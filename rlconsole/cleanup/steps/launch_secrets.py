@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from rlconsole.cleanup import launch_line
 from rlconsole.secrets import found_in
 from rlconsole.text import hash_of
+from rlconsole.trainers.layouts import hydra
 
 MOST_BYTES = 4 << 20
 _PLAIN = r"[A-Z]?[a-z]+(?:[ _.-][a-z]+)*|[A-Z_]+|\d+"
@@ -35,7 +35,7 @@ def _phrases(node: Any, name: str, seen: set[int]) -> Iterator[str]:
             yield from _phrases(value, key if isinstance(key, str) else "", seen)
 
 
-def _texts(configs: Iterable[Path], logs: Iterable[Path]) -> Iterator[str]:
+def _texts(configs: Iterable[Path], logs: Iterable[Path], launch_line: str) -> Iterator[str]:
     for path in configs:
         with path.open("rb") as file:
             text = file.read(MOST_BYTES).decode("utf-8-sig", "replace")
@@ -44,12 +44,12 @@ def _texts(configs: Iterable[Path], logs: Iterable[Path]) -> Iterator[str]:
             trees = [json.loads(text)] if path.suffix == ".json" else list(yaml.load_all(text, yaml.BaseLoader))
             yield from _phrases(trees, "", set())
     for log in logs:
-        yield from (f"{key}={value}" for key, value in launch_line.logged_arguments([log]).items())
+        yield from (f"{key}={value}" for key, value in hydra.logged_arguments([log], launch_line).items())
 
 
-def values(configs: Iterable[Path], logs: Iterable[Path]) -> list[str]:
+def values(configs: Iterable[Path], logs: Iterable[Path], launch_line: str) -> list[str]:
     """Not the short and plain ones: to hide `postgres` everywhere would spoil the traces."""
-    found = {value for text in _texts(configs, logs) for value in found_in(text)}
+    found = {value for text in _texts(configs, logs, launch_line) for value in found_in(text)}
     return sorted(one for one in found if len(one) >= (12 if re.fullmatch(_PLAIN, one) else 8))
 
 

@@ -15,9 +15,9 @@ RECORDS = (".out", ".err", ".log", ".jsonl", ".csv")
 Digests = Mapping[str, FileHash]
 
 
-def fingerprint(files: Digests) -> str:
+def fingerprint(files: Digests, weight_suffixes: tuple[str, ...]) -> str:
     """Tells a run from a relaunch that has the same name, path and step."""
-    hashes = sorted(digest.sha256 for name, digest in files.items() if name.endswith(WEIGHTS))
+    hashes = sorted(digest.sha256 for name, digest in files.items() if name.endswith(WEIGHTS + weight_suffixes))
     return hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from rlconsole.cleanup import launch_line, run_folder
+from rlconsole.cleanup import log_edges
 from rlconsole.cleanup.checks import base_model, change_detection
 from rlconsole.cleanup.deletion.file_rules import FileRules
 from rlconsole.cleanup.hubs.base import FileHash, LocalFile, Repo, digest_of
@@ -24,11 +24,12 @@ from rlconsole.cleanup.steps.verify import Manifest, read_text
 from rlconsole.cleanup.traces import job_array, trace_shards
 from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import Refused
-from rlconsole.fleet.skyrl_folder import INDEX
-from rlconsole.redaction.redactor import Found, is_verbatim
+from rlconsole.redaction.redactor import Found
 from rlconsole.secrets import mask
 from rlconsole.storage import curves
 from rlconsole.text import hash_of, plural
+from rlconsole.trainers.layouts import hydra
+from rlconsole.trainers.layouts.hf_export import INDEX
 
 CONFIG, LOGS = "rl_config.yaml", "training_logs"
 MADE = (CARD, CONFIG, *(f"{LOGS}/{name}" for name in REPORTS))
@@ -40,7 +41,8 @@ class Publishing:
         self._journal, self._lease, plan = context.journal, context.lease, planner.plan
         self._sending = Sending(context, plan)
         self._hub = self._sending.hub
-        self._staging = Staging(Path(plan.staging), context.journal, context.lease)
+        self._layout = planner.run.layout
+        self._staging = Staging(Path(plan.staging), context.journal, context.lease, self._layout.weight_suffixes)
         self._screening = SecretReview(context, self._staging)
         self._model, self._dataset = Repo("model", plan.model_repo), Repo("dataset", plan.trace_repo)
         self._sources: dict[str, Path] = {}
@@ -76,15 +78,19 @@ class Publishing:
             name = str(path.with_name(f"{path.stem}.{mark}{path.suffix}"))
         self._sources[name] = source
 
+    def _new_card(self) -> str:
+        trainer = self._planner.run.trainer
+        return model_card.new_card(self._plan, trainer, self._layout.title or trainer)
+
     def stage(self) -> str:
         made = self._journal.status.memory.get("staging", [])
         self._journal.remember("staging", list(dict.fromkeys([*made, self._plan.staging])))
         self._staging.open()
-        exported = run_folder.export_files(Path(self._plan.export))
+        exported = self._layout.files_to_publish(Path(self._plan.export))
         for name, source in exported.items():
             self._include(name, source, "export")
-        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, model_card.new_card(self._plan))
-        for name in filter(is_verbatim, self._sources):
+        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, self._new_card())
+        for name in filter(self._staging.is_verbatim, self._sources):
             self._staging.link(name, self._sources[name])
         return f"{plural(len(exported), 'file')} in {self._plan.staging}, the weights as links"
 
@@ -92,37 +98,37 @@ class Publishing:
         planner = self._planner
         if planner.request.launch_config:
             self._sources[CONFIG] = Path(self._plan.config_from)
-        elif not planner.arguments:
+        elif not planner.launch.arguments:
             raise Skipped("the run left no launch arguments, and --launch-config was not given")
         return f"{CONFIG}, from {self._plan.config_from}"
 
     def _teach(self) -> None:
         run, keeping = self._planner.run, self._screening.keeping
-        configs = list(run.launch_files)
+        configs = list(self._layout.launch_files(run.logs))
         if self._planner.request.launch_config:
             configs.append(Path(self._plan.config_from))
-        secrets = launch_secrets.values(configs, run.logs)
+        secrets = launch_secrets.values(configs, run.logs, self._layout.launch_line)
         self._staging.teach(secrets, keeping)
-        trace_shards.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping)
+        trace_shards.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping, self._layout.launch_line)
 
     def _linked_card(self, remote: dict[str, FileHash]) -> Path | None:
         """The repo's card with the traces' link added. None if it has the link."""
-        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else model_card.new_card(self._plan)
+        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else self._new_card()
         new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))
         return None if new == old else self._staging.draft(f"linked/{CARD}", new)
 
     def _scan_model(self) -> None:
         """With the config, the logs, and the card that will be sent."""
         planner, staging, sources = self._planner, self._staging, dict(self._sources)
-        if planner.arguments and not planner.request.launch_config:
+        if planner.launch.arguments and not planner.request.launch_config:
             hide = partial(staging.redactor.text, location=CONFIG, line=0)
-            text = launch_line.config_text(planner.stored or planner.logged, hide)
+            text = hydra.config_text(planner.launch.arguments, hide)
             sources[CONFIG] = staging.draft(CONFIG, text)
             self._screening.note_hidden(CONFIG, text, staging.redactor.take())
         if planner.expects_traces and CARD in (remote := self._sending.listing(self._model)):
             sources[CARD] = self._linked_card(remote) or sources[CARD]
         self._files = self._screening.scan(sources)
-        self._run = fingerprint(digests(self._files))
+        self._run = fingerprint(digests(self._files), self._layout.weight_suffixes)
 
     def _scan_traces(self) -> None:
         staging, out = self._staging, self._staging.work / "dataset"
@@ -227,7 +233,7 @@ class Publishing:
         self._sending.claim(self._model, self._run, self._without_card(), remote)
         files = {name: file for name, file in self._files.items() if not name.startswith(f"{LOGS}/")}
         for name, file in files.items():
-            weights = name.endswith(".safetensors") or name == INDEX
+            weights = name.endswith(self._layout.weight_suffixes) or name == INDEX
             if name != CARD:
                 artifact = "weights" if weights else "launch_config" if name == CONFIG else "model_files"
                 self.manifest.files.setdefault(artifact, {})[name] = file.digest
@@ -245,7 +251,7 @@ class Publishing:
             times = (
                 [min(job.started for job in jobs if job.started), max(job.ended or 0 for job in jobs)] if known else []
             )
-            self._journal.remember(key, times or list(launch_line.logged_times(planner.run.logs)))
+            self._journal.remember(key, times or list(log_edges.logged_times(planner.run.logs)))
         started, ended = self._journal.status.memory[key]
         billions = re.fullmatch(r"(\d+)(?:\.\d+)?B", plan.size or base_model.size_in(plan.base_model))
         return Model(
@@ -338,7 +344,7 @@ class Publishing:
 
     def file_rules(self) -> FileRules:
         planner = self._planner
-        rules = FileRules(planner.run.path, planner.run.inner, self._plan.job, self._sources.values())
+        rules = FileRules(planner.run.path, self._layout.usual_leftovers(), self._sources.values())
         if self._shards:
             exported = trace_shards.exported_files(planner.trials, self._staging.work / "shards")
             rules.add_trials(Path(self._plan.trials_folder), exported)

@@ -35,7 +35,8 @@ def is_free(folder: Path, cleanup: str) -> bool:
 
 
 class Staging:
-    def __init__(self, folder: Path, journal: Journal, lease: Lease) -> None:
+    def __init__(self, folder: Path, journal: Journal, lease: Lease, weight_suffixes: tuple[str, ...]) -> None:
+        self._weight_suffixes = weight_suffixes
         self.folder, self.work = folder, folder / OWN / journal.folder.name
         self.redactor, self._taught = Redactor(), ""
         self.found: dict[str, Found] = {}
@@ -45,6 +46,10 @@ class Staging:
 
     def open(self) -> None:
         make_private(self.work)
+
+    def is_verbatim(self, name: str) -> bool:
+        """Whether a changed byte would break the file, which is then linked and never redacted."""
+        return is_verbatim(name) or name.endswith(self._weight_suffixes)
 
     def teach(self, secrets: Sequence[str], keeping: Keeping) -> None:
         self.redactor = Redactor(secrets, keeping)
@@ -112,7 +117,7 @@ class Staging:
         taken = {name for name in sources if public[name] == name}
         for name in sorted(sources.keys() - taken):
             # A shard's name is in the index too, and a file that lost its suffix would be changed.
-            if name.endswith(tensors.SUFFIX) or is_verbatim(name) != is_verbatim(public[name]):
+            if name.endswith(tensors.SUFFIX) or self.is_verbatim(name) != self.is_verbatim(public[name]):
                 cause = "its name holds a secret, and another name would break the model"
                 raise Refused(str(sources[name]), cause, "Revoke the key, and export the checkpoint without it.")
             wanted, number = PurePosixPath(public[name]), 1
@@ -127,7 +132,7 @@ class Staging:
         target, redactor = (root or self.folder) / name, self.redactor
 
         def scan() -> dict[str, Any]:
-            if is_verbatim(name):
+            if self.is_verbatim(name):
                 digest = self._digest(name, source)  # first, since bad weights end the reading early
                 self._check(name, source)
                 self.link(name, source)

@@ -10,8 +10,8 @@ from rlconsole.cleanup.steps.overwrite_policy import WEIGHTS, Claims
 from rlconsole.cleanup.steps.secret_review import SHOWN
 from rlconsole.cleanup.steps.verify import count_rows
 from rlconsole.errors import Refused
-from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.text import byte_size, plural
+from rlconsole.trainers.layouts.hf_export import INDEX
 
 
 def digests(files: dict[str, LocalFile]) -> dict[str, FileHash]:

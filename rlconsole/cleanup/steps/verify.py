@@ -10,8 +10,8 @@ from rlconsole.cleanup.hubs.base import FileHash, Hub, Repo
 from rlconsole.cleanup.registry import Model, Registry
 from rlconsole.cleanup.reports.model_card import CARD, HEADING, links_traces
 from rlconsole.cleanup.traces.trial_list import describe_splits
-from rlconsole.fleet.skyrl_folder import INDEX
 from rlconsole.text import byte_size, plural
+from rlconsole.trainers.layouts.hf_export import INDEX
 
 PRESENT, ABSENT, NOT_APPLICABLE = "present", "absent", "not_applicable"
 Artifact = dict[str, str]

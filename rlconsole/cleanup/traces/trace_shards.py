@@ -108,10 +108,15 @@ def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
 
 
 def teach(
-    work: Path, configs: Sequence[Path], logs: Sequence[Path], secrets: Sequence[str], keeping: Keeping = NOTHING_KEPT
+    work: Path,
+    configs: Sequence[Path],
+    logs: Sequence[Path],
+    secrets: Sequence[str],
+    keeping: Keeping = NOTHING_KEPT,
+    launch_line: str = "",
 ) -> None:
     """Tells whichever process exports a shard where the launch's secrets are, and what to keep. No value is written."""
-    paths = {"configs": list(map(str, configs)), "logs": list(map(str, logs))}
+    paths = {"configs": list(map(str, configs)), "logs": list(map(str, logs)), "launch_line": launch_line}
     lesson = {"version": 1, "checksum": launch_secrets.checksum(secrets), **paths, **asdict(keeping)}
     with _replacing(work / LAUNCH) as file:
         file.write(json.dumps(lesson).encode())
@@ -128,8 +133,8 @@ def _keeping(lesson: dict[str, Any]) -> Keeping:
 
 
 @lru_cache(1)
-def _secrets(checksum: str, configs: tuple[str, ...], logs: tuple[str, ...]) -> list[str]:
-    secrets = launch_secrets.values(map(Path, configs), map(Path, logs))
+def _secrets(checksum: str, configs: tuple[str, ...], logs: tuple[str, ...], launch_line: str) -> list[str]:
+    secrets = launch_secrets.values(map(Path, configs), map(Path, logs), launch_line)
     if launch_secrets.checksum(secrets) != checksum:
         raise Refused("the launch's files", "they changed during the cleanup", "Wait until nothing writes to them.")
     return secrets
@@ -216,7 +221,10 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     names = trials[place.start : place.end]
     file = f"data/{place.split}-{place.number:05}.parquet"
     lesson = _lesson(work)
-    redactor = Redactor(_secrets(lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"])), _keeping(lesson))
+    secrets = _secrets(
+        lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"]), lesson.get("launch_line", "")
+    )
+    redactor = Redactor(secrets, _keeping(lesson))
     digest, paths = _survey(folder, names)
     redactor.learn(paths)
     read: list[Trial] = []

@@ -46,7 +46,7 @@ def _of_job(fleet: Fleet, cluster: str, job: Job, args: Namespace) -> tuple[LogF
 
 def _open(fleet: Fleet, args: Namespace) -> tuple[LogFile, Callable[[], bool]]:
     if len(args.target) > 1 or targets.is_path(fleet, args.target[0]):
-        paths = path_targets.expand(fleet.here, args.target)
+        paths = path_targets.expand(fleet, args.target)
         logs = [path for path in paths if path.endswith(".err" if args.stderr else (".out", ".log"))]
         return LogFile(fleet.here, (logs or paths)[-1]), lambda: True
     target = targets.only_one(args.target[0], targets.find_runs(fleet, args.target[0], logs=False))

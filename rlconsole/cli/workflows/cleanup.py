@@ -13,13 +13,13 @@ from rlconsole.cleanup import engine
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.request import STEPS, CleanupRequest
-from rlconsole.cleanup.run_folder import real
 from rlconsole.cleanup.state import status_reader
 from rlconsole.cleanup.state.journal import REQUEST, YES, CleanupQuestion, Journal, Status, yes_with
 from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cli.context import confirmed, open_fleet, read_answer
 from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.cluster.local_files import real
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError, from_os

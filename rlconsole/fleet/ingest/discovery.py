@@ -11,9 +11,9 @@ from rlconsole.cluster.slurm import log_paths, step_logs
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.trainers.base import DriverLog
 from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.layouts.base import LOG_FILES
 from rlconsole.verdicts.attempt import Attempt
 
-LOG_FILES = r".*\.(out|err|log)|trainer_log\.jsonl"
 RECORD_FILES = r"events\.out\.tfevents\..*|run-.*\.wandb"
 WANDB_RUNS = r"(offline-)?run-\d+_\d+-[^.]*"
 _BELOW = ("", "tensorboard", "tensorboard/all", "wandb", "wandb/wandb")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.contracts import matches
 from rlconsole.config.oncall import AlertRule
-from rlconsole.fleet import saves
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.run import current_step, run_name
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.text import number
+from rlconsole.trainers.layouts.base import Saves
 from rlconsole.verdicts.chains import Chain
 from rlconsole.verdicts.concerns import Concern
 
@@ -26,9 +27,7 @@ def _on_metric(rule: AlertRule, store: Store, sources: Sequence[Source]) -> str 
     return None
 
 
-def _on_save(rule: AlertRule, connection: Connection, chain: Chain, sources: Sequence[Source]) -> Concern | None:
-    experiment = saves.experiment_of(connection, chain)
-    found = saves.exported(connection, experiment, sources) if experiment else saves.named_in_logs(connection, chain)
+def _on_save(rule: AlertRule, found: Saves) -> Concern | None:
     step = max((step for step, save in found.by_step.items() if not save.problem), default=None)
     if step is None:
         return None
@@ -55,6 +54,8 @@ def apply(
             concerns.append(Concern(PREFIX + rule.name, f"{rule.name}: {message}"))
         elif rule.step is not None and step >= rule.step:
             milestones.append(Concern(PREFIX + rule.name, f"{rule.name}: reached step {rule.step}"))
-        elif rule.checkpoint and (saved := _on_save(rule, connection, chain, sources)):
-            milestones.append(saved)
+        elif rule.checkpoint:
+            layout = run_layouts.find_layout(connection, chain)
+            if saved := _on_save(rule, run_layouts.find_checkpoints(layout, sources)):
+                milestones.append(saved)
     return tuple(concerns), tuple(milestones)

@@ -1,6 +1,7 @@
 """rsl_rl."""
 
 from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.rsl_rl.layout import RslRlLayout
 from rlconsole.trainers.rsl_rl.parser import HEADER, REWARD, RslRlParser
 from rlconsole.trainers.rsl_rl.run_folder import from_stamp
 
@@ -9,6 +10,7 @@ _RUN_FOLDER = r"(?:\d{4}-\d\d-\d\d_|[A-Z][a-z]{2}\d\d_)\d\d-\d\d-\d\d[^/\s'\"]*"
 TRAINER = Trainer(
     name="rsl_rl",
     parser=RslRlParser,
+    layout=RslRlLayout,
     reward_keys=(REWARD,),
     tags=("Perf/total_fps", "Loss/surrogate"),
     drivers=(),

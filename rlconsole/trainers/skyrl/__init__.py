@@ -2,11 +2,13 @@
 
 from rlconsole.trainers.ages import printed_limit
 from rlconsole.trainers.base import STEP, Sign, Trainer
+from rlconsole.trainers.skyrl.layout import SkyRlLayout
 from rlconsole.trainers.skyrl.parser import REWARD, REWARD_KEYS, STEP_KEYS, TRAINING_DONE, SkyRlParser
 
 TRAINER = Trainer(
     name="skyrl",
     parser=SkyRlParser,
+    layout=SkyRlLayout,
     reward_keys=REWARD_KEYS,
     step_key=STEP_KEYS[0],
     age_keys=("async/staleness_mean", "async/staleness_max"),

@@ -1,11 +1,13 @@
 """Terra."""
 
 from rlconsole.trainers.base import STEP, Sign, Trainer
+from rlconsole.trainers.terra.layout import TerraLayout
 from rlconsole.trainers.terra.parser import TerraParser
 
 TRAINER = Trainer(
     name="terra",
     parser=TerraParser,
+    layout=TerraLayout,
     reward_keys=("reward/episode_return", "eval/rewards"),
     tags=("train/update", "performance/iterations_per_second", "progress/episode_completion_rate"),
     step_key="train/update",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.errors import Refused
-from rlconsole.fleet import saves
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.run import Run
 from rlconsole.ui.cleanup.list_screen import CleanupList
 from rlconsole.ui.cleanup.plan_screen import Wizard
@@ -40,12 +40,11 @@ class CleanupActions:
         self._console.open(Wizard(self._console, self._cleanups.site(cluster), f"{job} on {cluster}", find), started)
 
     def _request_for(self, run: Run) -> CleanupRequest:
-        experiment = saves.experiment_of(self._console.fleet.watchers[run.cluster].connection, run.attempts)
-        if experiment is None:
+        fleet = self._console.fleet
+        layout = run_layouts.own_layout(fleet.watchers[run.cluster].connection, run.attempts)
+        if layout is None or not layout.folder:
             raise Refused(run.name, "its experiment's folder was not found", "Press f to name it.")
-        inner = posixpath.dirname(experiment.exports)
-        root = posixpath.dirname(inner)
-        return CleanupRequest(root if any(log.startswith(f"{root}/logs/") for log in experiment.logs) else inner)
+        return CleanupRequest(layout.folder)
 
     def _queue(self, runs: Sequence[Run], behind: dict[str, str]) -> None:
         """Each run is reviewed and confirmed by itself. Its worker then waits for the one before on its cluster."""
@@ -68,7 +67,8 @@ class CleanupActions:
             return self.attach(runs[0].cluster, cleanup.path, runs[0].name)
         if unfit := next((run for run in runs if not can_publish(run)), None):
             fix = f"For a folder, press {self._console.key_for('cleanups')} and then n."
-            raise Refused(unfit.name, "not a finished SkyRL run", fix)
+            titles = run_layouts.publishable_titles(self._console.fleet.catalog)
+            raise Refused(unfit.name, f"not a finished {titles} run", fix)
         if len(runs) > 1:
             return self._queue(runs, {})
         return self._review(runs[0].cluster, runs[0].name, lambda: self._request_for(runs[0]))

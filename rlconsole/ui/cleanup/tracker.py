@@ -5,7 +5,9 @@ import time
 from typing import TYPE_CHECKING
 
 from rlconsole.errors import UserError
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.run import Run
+from rlconsole.trainers.layouts.publishable import PublishableLayout
 
 if TYPE_CHECKING:
     from rlconsole.cleanup.state.status_reader import Cleanup
@@ -17,7 +19,8 @@ IDLE_SECONDS, BUSY_SECONDS = 60, 5
 
 def can_publish(run: Run) -> bool:
     stopped = run.step and all(job.has_ended or job.is_waiting for job in run.jobs)
-    return bool(stopped) and any(one.facts.trainer == "skyrl" for one in run.attempts)
+    trainers = run_layouts.trainers_of(run.attempts) if stopped else []
+    return any(issubclass(trainer.layout, PublishableLayout) for trainer in trainers)
 
 
 class Cleanups:

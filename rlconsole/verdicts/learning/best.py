@@ -3,31 +3,14 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from rlconsole.trainers.layouts.base import Saves
 from rlconsole.verdicts.learning.ema import ema
 
 MAX_UNSAVED = 500
 # A figure over episodes is NaN while none has ended, and that is no fault.
 _LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
-
-
-@dataclass(frozen=True)
-class Save:
-    path: str
-    problem: str = ""
-    written: float | None = None
-    """Only for a file that is overwritten, whose step is therefore a guess."""
-
-
-@dataclass(frozen=True)
-class Saves:
-    folder: str
-    by_step: Mapping[int, Save] = field(default_factory=dict)
-    interval: int | None = None
-    latest: int | None = None
-    """The last step that the trainer recorded as saved."""
-    max_steps: int | None = None
 
 
 @dataclass(frozen=True)

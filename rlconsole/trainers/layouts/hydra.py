@@ -1,29 +1,18 @@
-"""What a run's logs say of its launch: the Hydra arguments, the config that they make, its W&B run and its times."""
+"""Hydra's KEY=VALUE arguments: read from a log's launch line, and written as the config that they make."""
 
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from rlconsole.cluster.local_files import edge
 from rlconsole.config.files import MAX_DEPTH, BoundedLoader
-from rlconsole.text import strip_escapes
 
-EDGE_BYTES = 4 << 20
-_LAUNCH = re.compile(r"(?:Executing command with srun|Running SkyRL):(.*=.*)")
 _KEY = re.compile(r"(?:^|\s)\+{0,2}([A-Za-z_][\w.@/-]*)=")
-_WANDB = re.compile(r"https?://[\w.:-]*wandb[\w.:-]*/[\w.-]+/[\w.%-]+/runs/[\w-]+")
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\.\d+ \| ")
-
-
-def _edge(path: Path, *, end: bool = False) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, 2) - EDGE_BYTES) if end else 0)
-        return strip_escapes(file.read(EDGE_BYTES).decode(errors="replace"))
 
 
 def _is_open(seen: Counter[str]) -> bool:
@@ -35,19 +24,24 @@ def parse_arguments(line: str) -> dict[str, str]:
     line = re.split(r"\s-m \S+", line, maxsplit=1)[-1]
     _, *parts = _KEY.split(line)
     found: dict[str, list[str]] = {}
-    last, seen = "", Counter[str]()
+    last = ""
+    seen = Counter[str]()
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         if _is_open(seen):
             found[last].append(f" {key}={value}")
         else:
-            last, found[key], seen = key, [value], Counter()
+            last = key
+            found[key] = [value]
+            seen = Counter()
         seen.update(value)
     return {key: "".join(pieces).strip().strip("'\"") for key, pieces in found.items()}
 
 
-def logged_arguments(logs: Sequence[Path]) -> dict[str, str]:
-    """Of the newest link that printed its launch."""
-    lines = (line for log in reversed(logs) for line in sorted(_LAUNCH.findall(_edge(log)), key=len)[-1:])
+def logged_arguments(logs: Sequence[Path], launch_line: str) -> dict[str, str]:
+    """Of the newest job that printed its launch."""
+    if not launch_line:
+        return {}
+    lines = (line for log in reversed(logs) for line in sorted(re.findall(launch_line, edge(log)), key=len)[-1:])
     return parse_arguments(next(lines, ""))
 
 
@@ -62,10 +56,10 @@ def _typed(text: str) -> Any:
 
 def listed(text: str) -> list[str]:
     value = _typed(text)
-    return [str(one) for one in (value if isinstance(value, list) else [value]) if one]
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
 
 
-def config_text(arguments: dict[str, str], hide: Callable[[str], str] = str) -> str:
+def config_text(arguments: Mapping[str, str], hide: Callable[[str], str] = str) -> str:
     """`hide` sees each argument as it was typed, since YAML moves a value away from the name that gives it away."""
     tree: dict[str, Any] = {}
     for key, _, text in (hide("=".join(pair)).partition("=") for pair in arguments.items()):
@@ -80,20 +74,3 @@ def config_text(arguments: dict[str, str], hide: Callable[[str], str] = str) -> 
         else:
             branch[name] = _typed(text)
     return yaml.safe_dump(tree, sort_keys=False, width=1 << 20)
-
-
-def wandb_url(paths: Sequence[Path]) -> str:
-    return next((found[0] for path in paths if (found := _WANDB.search(_edge(path)))), "")
-
-
-def _times(text: str) -> Iterator[float]:
-    for found in _TIME.findall(text):
-        with contextlib.suppress(ValueError, OverflowError):
-            yield datetime.fromisoformat(found).timestamp()
-
-
-def logged_times(logs: Sequence[Path]) -> tuple[float | None, float | None]:
-    """The logs have no zone, so this machine's is assumed."""
-    started = next((moment for log in logs for moment in _times(_edge(log))), None)
-    ends = (max(_times(_edge(log, end=True)), default=None) for log in reversed(logs))
-    return started, next(filter(None, ends), None) or max((log.stat().st_mtime for log in logs), default=None)

@@ -1,0 +1,115 @@
+"""Which layout a run has. Everything that needs a run's checkpoints finds them here."""
+
+import contextlib
+import posixpath
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from rlconsole.cluster import folders
+from rlconsole.cluster.connection import Connection, ProbeError
+from rlconsole.errors import UserError
+from rlconsole.logs.pages import lines_like
+from rlconsole.storage.metric_source import Source
+from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.layouts.base import JobFacts, Layout, Saves
+from rlconsole.trainers.layouts.plain import PlainLayout
+from rlconsole.trainers.layouts.publishable import PublishableLayout
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.gate import deciding_attempt
+
+
+def publishable(catalog: Catalog) -> list[tuple[Trainer, type[PublishableLayout]]]:
+    """The trainers whose runs a cleanup takes."""
+    return [(trainer, trainer.layout) for trainer in catalog.values() if issubclass(trainer.layout, PublishableLayout)]
+
+
+def publishable_titles(catalog: Catalog) -> str:
+    return " or ".join(layout.title or trainer.name for trainer, layout in reversed(publishable(catalog)))
+
+
+def trainers_of(attempts: Sequence[Attempt]) -> list[Trainer]:
+    return list({attempt.trainer.name: attempt.trainer for attempt in attempts if attempt.trainer}.values())
+
+
+def recognise(trainers: Iterable[Trainer], connection: Connection, folder: str) -> Layout | None:
+    """Raises if a layout knows the folder, and cannot take it for one run."""
+    return next(filter(None, (trainer.layout.recognise(connection, folder) for trainer in trainers)), None)
+
+
+def try_to_recognise(trainers: Iterable[Trainer], connection: Connection, folder: str) -> Layout | None:
+    """For a caller that reads a folder of several runs as it is."""
+    try:
+        return recognise(trainers, connection, folder)
+    except folders.ListingCut:
+        raise
+    except UserError:
+        return None
+
+
+def _named_folders(attempt: Attempt) -> list[str]:
+    named = (attempt.run_folder, attempt.notes.get("log_folder"), attempt.notes.get("checkpoint_folder"))
+    return [attempt.absolute(folder) for folder in named if folder]
+
+
+def _lines(connection: Connection, attempt: Attempt, patterns: Sequence[str]) -> list[str]:
+    with contextlib.suppress(ProbeError):  # the table already says why a log cannot be read
+        return list(lines_like(connection, attempt, patterns))
+    return []
+
+
+def _job_facts(connection: Connection, attempts: Sequence[Attempt]) -> list[JobFacts]:
+    deciding = deciding_attempt(attempts)
+    return [
+        JobFacts(
+            job=attempt.job,
+            logs=[log.path for log in attempt.logs],
+            notes=attempt.notes,
+            folders=_named_folders(attempt),
+            last_step=attempt.facts.last_step,
+            is_deciding=attempt is deciding,
+            lines_like=partial(_lines, connection, attempt),
+        )
+        for attempt in attempts
+    ]
+
+
+def existing(connection: Connection, attempts: Sequence[Attempt], named: Iterable[str]) -> list[str]:
+    """A trainer in a container prints the path that it sees, and the real folder may lie beside Slurm's log."""
+    beside = [posixpath.dirname(log.path) for attempt in attempts for log in attempt.logs[:1]]
+    options = [[folder, *(posixpath.join(place, *folder.split("/")[-3:]) for place in beside)] for folder in named]
+    there = folders.space(connection, (path for paths in options for path in paths))
+    found = (next((path for path in paths if path in there), "") for paths in options)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _plain(connection: Connection, attempts: Sequence[Attempt]) -> PlainLayout:
+    named = [folder for attempt in attempts for folder in _named_folders(attempt)]
+    records = (log.path for attempt in attempts for log in attempt.records)
+    with_events = [posixpath.dirname(path) for path in records if "tfevents" in path]
+    roots = list(dict.fromkeys([*existing(connection, attempts, named), *with_events]))
+    return PlainLayout(connection, roots=roots, missing=named[-1] if named else "")
+
+
+def own_layout(connection: Connection, attempts: Sequence[Attempt]) -> Layout | None:
+    """That of the run's trainer, if it has one that finds the run."""
+    jobs = _job_facts(connection, attempts)
+    return next(filter(None, (trainer.layout.of_jobs(connection, jobs) for trainer in trainers_of(attempts))), None)
+
+
+def of_folder(connection: Connection, attempts: Sequence[Attempt], folder: str) -> Layout:
+    """If the run's logs name no trainer, every trainer is asked."""
+    trainers = trainers_of(attempts) or list(attempts[0].catalog.values())
+    return try_to_recognise(trainers, connection, folder) or PlainLayout(connection, roots=[folder])
+
+
+def find_layout(connection: Connection, attempts: Sequence[Attempt], folder: str = "") -> Layout:
+    """`folder` is the one that the run was named by, if any."""
+    if layout := own_layout(connection, attempts):
+        return layout
+    return of_folder(connection, attempts, folder) if folder else _plain(connection, attempts)
+
+
+def find_checkpoints(layout: Layout, sources: Sequence[Source]) -> Saves:
+    """For `best`, `sync`, alert rules, continuing and cleanup alike."""
+    return layout.checkpoints({name: value for source in sources for name, value in source.facts.notes.items()})

@@ -1,0 +1,110 @@
+"""What a layout is: where one trainer's runs keep their logs and checkpoints. No checkpoint is ever loaded."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+from rlconsole.cluster.connection import Connection
+from rlconsole.cluster.job import Job
+
+LOG_FILES = r".*\.(out|err|log)|trainer_log\.jsonl"
+
+
+@dataclass(frozen=True)
+class Save:
+    """One checkpoint: a file or a folder."""
+
+    path: str
+    problem: str = ""
+    """Why it is not whole. Empty if it is."""
+    written: float | None = None
+    """Only for a file that is overwritten, whose step is therefore a guess."""
+
+
+@dataclass(frozen=True)
+class Saves:
+    """A run's checkpoints, and the folder in which they were sought."""
+
+    folder: str
+    by_step: Mapping[int, Save] = field(default_factory=dict)
+    interval: int | None = None
+    latest: int | None = None
+    """The last step that the trainer recorded as saved."""
+    max_steps: int | None = None
+    is_known: bool = True
+    """False if there was no folder to look in, which is not the same as no checkpoints."""
+
+
+@dataclass(frozen=True)
+class JobFacts:
+    """What one job of a run, and its logs, say about where its files are."""
+
+    job: Job | None = None
+    """None for a log that was given by its path."""
+    logs: Sequence[str] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """What the trainer's `notes` captured."""
+    folders: Sequence[str] = ()
+    """The run, log and checkpoint folders that its logs name."""
+    last_step: int | None = None
+    is_deciding: bool = False
+    """Whether it is the run's newest job that had work to do."""
+    lines_like: Callable[[Sequence[str]], list[str]] = lambda patterns: []
+    """Asks the cluster for the driver's lines that match any of these patterns."""
+
+    def absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.job.workdir if self.job else "", path))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One run's files, as its trainer lays them out. They may be on a cluster, so it looks through `connection`.
+
+    This class itself recognises nothing, and the runs of a trainer that keeps it get a `PlainLayout`.
+    """
+
+    connection: Connection
+    folder: str = ""
+    """The run's own folder, if it has one."""
+    name: str = ""
+    """The run's name, which is also that of its jobs."""
+    logs: Sequence[str] = ()
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """The launch's settings, if the folder stores them."""
+
+    path_mark: ClassVar[str] = ""
+    """Text in a path that shows a folder to be this trainer's, where no log does."""
+    banner_setting: ClassVar[str] = ""
+    """A log's line that gives a setting, with a group for its name and one for its value."""
+
+    @classmethod
+    def recognise(cls, connection: Connection, folder: str) -> Self | None:
+        """None unless the folder is a run of this trainer. It is asked about other trainers' folders too."""
+        return None
+
+    @classmethod
+    def of_jobs(cls, connection: Connection, jobs: Sequence[JobFacts]) -> Self | None:
+        """From a run's jobs, oldest first. By default, the newest folder that a log names or lies in."""
+        for job in reversed(jobs):
+            for folder in dict.fromkeys([*job.folders, *map(posixpath.dirname, job.logs)]):
+                if layout := cls.recognise(connection, folder):
+                    return layout
+        return None
+
+    def checkpoints(self, notes: Mapping[str, str]) -> Saves:
+        """Each with its problem, unless it is whole. `notes` are those of all the run's logs."""
+        raise NotImplementedError
+
+    @property
+    def loose_files(self) -> Sequence[str]:
+        """The run's checkpoints that lie in no folder of its own."""
+        return ()
+
+    def place_of(self, checkpoint: str) -> str:
+        """Where a copy of a checkpoint goes, below the copy of the run."""
+        if self.folder and checkpoint.startswith(f"{self.folder}/"):
+            return checkpoint.removeprefix(f"{self.folder}/")
+        kept = re.search(r"(?:(?:exports|checkpoints)/)?[^/]+$", checkpoint)
+        return kept[0] if kept else ""

@@ -1,0 +1,9 @@
+"""An rsl_rl run's folder, which has the plain layout."""
+
+from rlconsole.trainers.layouts.base import Layout
+
+
+class RslRlLayout(Layout):
+    """Its folders are logs/rsl_rl/EXPERIMENT/RUN."""
+
+    path_mark = "/rsl_rl/"
