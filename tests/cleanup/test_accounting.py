@@ -106,7 +106,10 @@ trials = st.tuples(
 
 @settings(max_examples=15)
 @given(st.lists(trials, max_size=5), st.lists(strays, max_size=30))
-@example([("eval_sessions/x/", ""), ("", "result.json")], [(place, [], "notes.md", "file") for place in PLACES])
+@example(
+    [("eval_sessions/x/", ""), ("", "result.json")],
+    [(place, [], "notes.md", "file") for place in PLACES for _ in range(3)],  # so that each of the trials gets one
+)
 def test_every_file_that_existed_was_published_disposable_or_listed(site, home, folder, more_trials, more_files):
     for earlier in (site.root, site.hub, home / ".local"):
         shutil.rmtree(earlier, ignore_errors=True)
