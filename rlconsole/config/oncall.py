@@ -129,9 +129,9 @@ class KeyCommand:
 class ReportSettings:
     """Patterns for the metrics that a report's line shows."""
 
-    timeout: str = r"(?i)termination.*time_?out|timeout_rate"
-    full: str = r"(?i)termination.*full|desired_full"
-    close: str = r"(?i)termination.*close|desired_close"
+    timeout: str = ""
+    full: str = ""
+    close: str = ""
 
     def __post_init__(self) -> None:
         for key, pattern in vars(self).items():

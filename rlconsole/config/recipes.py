@@ -128,6 +128,8 @@ class Recipe:
     trains: bool = field(default=True, repr=False)
     makes: Entries = field(default=(), repr=False)
     results: dict[str, RecipeLint] = field(default_factory=dict, repr=False)
+    first_keys: tuple[str, ...] = field(default=(), repr=False)
+    """The keys that the launch form asks for first, where the recipe has them."""
 
     def __post_init__(self) -> None:
         check_pattern("job_pattern", self.job_pattern, groups=1)
@@ -167,7 +169,7 @@ class Recipe:
             if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
                 for name, item in (value if isinstance(value, dict) else vars(value)).items():
                     yield from walk(f"{at}.{name}".lstrip("."), item)
-            elif isinstance(value, tuple) and last not in ("choices", "matches", "below", "across"):
+            elif isinstance(value, tuple) and last not in ("choices", "matches", "below", "across", "first_keys"):
                 yield from ((at, *phrases.parts(entry)) for entry in value)
             elif last in ("when", "require", "shared", "needs_ledger"):
                 yield at, "", value

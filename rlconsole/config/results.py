@@ -4,20 +4,12 @@ import re
 from dataclasses import dataclass, field
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern, check_positive
+from rlconsole.config.teams import teams
 
 PLACEHOLDERS = ("{checkpoint}", "{output}", "{folder}", "{step}", "{task}")
 PATH_PARTS = ("{trainer}", "{experiment}", "{run}", "{cluster}")
-FIGURES = {
-    "success": r"(?i)(^|/)success(_rate)?$",
-    **{name: rf"(?i)(^|/)(desired_)?{name}(_rate)?$" for name in ("close", "full", "partial")},
-    "tau_applied": r"(?i)tau_applied_over_limit",
-    "tau_preclip": r"(?i)tau_preclip_over_limit",
-}
-COLUMNS = {
-    "level": r"(?i)curriculum.*level|terrain_level",
-    "success": r"(?i)success",
-    "torque": r"(?i)(tau|torque).*over_limit",
-}
+FIGURES = {"success": r"(?i)(^|/)success(_rate)?$"}
+COLUMNS = {"level": r"(?i)curriculum.*level|terrain_level", "success": r"(?i)success"}
 
 
 def _check_texts(config: object, *keys: str) -> None:
@@ -61,13 +53,19 @@ class BenchmarkSettings:
         check_pattern("terminations", self.terminations)
         for name, pattern in self.figures.items():
             check_pattern(f"figures.{name}", pattern)
-        check_choice("rank_by", self.rank_by, FIGURES | self.figures)
+        if self.rank_by not in FIGURES:
+            check_choice("rank_by", self.rank_by, self.all_figures)
         for word in self.command:
             if re.fullmatch(r"\{\w+\}", word):
                 check_choice("command", word, PLACEHOLDERS)
             elif any(placeholder in word for placeholder in PLACEHOLDERS):
                 fix = 'Give a list in which it is a word of its own, or use "$RLCONSOLE_CHECKPOINT" inside a script.'
                 raise Invalid("command", f"has a placeholder inside {word[:40]!r}, where a shell could run it", fix)
+
+    @property
+    def all_figures(self) -> dict[str, str]:
+        of_teams = {name: pattern for team in teams() for name, pattern in team.figures.items()}
+        return FIGURES | of_teams | self.figures
 
 
 @dataclass(frozen=True)

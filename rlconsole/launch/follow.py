@@ -250,8 +250,8 @@ class Follower:
                 info = sources.of_subject(fleet, subjects.of_run(fleet, view, run), api=False)
             outcome.effective = match.effective(outcome.plan.effective, info)
         if current:
-            found = report.fields(run, watcher.store, fleet.config.settings.report)
-            outcome.line = report.line(found | {"task": found["task"] or outcome.plan.values.get("task") or None})
+            found = report.of_run(run, watcher.store, fleet.config)
+            outcome.line = replace(found, task=found.task or outcome.plan.values.get("task") or None).line
 
     def _keep_row(self, outcome: LaunchOutcome, view: ClusterView) -> None:
         run = outcome.run

@@ -1,14 +1,17 @@
-"""The runbook's one line a run, and a hand-over in Markdown."""
+"""One line a run, and a hand-over in Markdown."""
 
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from rlconsole.config.oncall import ReportSettings
+from rlconsole.config.settings import Config
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import wandb_run
 from rlconsole.fleet.run import Run
+from rlconsole.fleet.team_runs import teams_of
 from rlconsole.oncall import conditions
 from rlconsole.oncall.timeline import Event
 from rlconsole.storage import curves
@@ -18,28 +21,58 @@ from rlconsole.text import number, visible
 UNKNOWN = "NA"
 
 
-def fields(run: Run, store: Store, settings: ReportSettings) -> dict[str, Any]:
-    """`timeout`, `full` and `close` are the latest shares of episodes that ended so."""
-    found: dict[str, Any] = {
-        "cluster": run.cluster,
-        "job": run.lead.id,
-        "run_name": run.name,
-        "task": run.attempt.notes.get("task"),
-    }
-    found |= {"wandb_run": wandb_run(run.attempt), "wandb_url": run.attempt.notes.get("wandb_url")}
-    for name, pattern in vars(settings).items():
-        key = next((key for key in curves.keys(run.sources) if re.search(pattern, key)), None)
-        found[name] = next((value for _, value in curves.latest(store, run.sources, key)), None) if key else None
-    return found
+@dataclass(frozen=True)
+class RunReport:
+    """What a run's line says."""
+
+    cluster: str
+    job: str
+    run_name: str
+    task: str | None
+    wandb_run: str | None
+    wandb_url: str | None
+    figures: dict[str, float | None]
+    """The latest values of what its team follows, and of what the user has asked for."""
+
+    @property
+    def line(self) -> str:
+        named = {"wandb_run": self.wandb_run, "wandb_url": self.wandb_url, **self.figures}
+        cells = [self.job, self.run_name, _cell(self.task), *(f"{name}={_cell(named[name])}" for name in named)]
+        return " | ".join(cell.replace("|", "¦") for cell in cells)
+
+    def as_json(self) -> dict[str, Any]:
+        """Every run has every field that `report` in the configuration can name."""
+        about = {name: value for name, value in asdict(self).items() if name != "figures"}
+        return about | dict.fromkeys(asdict(ReportSettings())) | self.figures | {"line": self.line}
 
 
-def line(found: dict[str, Any]) -> str:
-    cells = {
-        name: UNKNOWN if value is None else f"{value:g}" if isinstance(value, float) else value
-        for name, value in found.items()
-    }
-    named = [f"{name}={cells[name]}" for name in ("wandb_run", "wandb_url", "timeout", "full", "close")]
-    return " | ".join(cell.replace("|", "¦") for cell in (cells["job"], cells["run_name"], cells["task"], *named))
+def _cell(value: str | float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def _figures(run: Run, store: Store, config: Config) -> dict[str, float | None]:
+    own_teams = teams_of(config, run.attempts, run.sources, run.findings.contract)
+    of_teams = {name: pattern for team in own_teams for name, pattern in team.report.items()}
+    own = {name: pattern for name, pattern in asdict(config.settings.report).items() if pattern}
+    figures: dict[str, float | None] = dict.fromkeys(of_teams)
+    for name, pattern in (of_teams | own).items():
+        if key := next((key for key in curves.keys(run.sources) if re.search(pattern, key)), None):
+            figures[name] = next((value for _, value in curves.latest(store, run.sources, key)), None)
+    return figures
+
+
+def of_run(run: Run, store: Store, config: Config) -> RunReport:
+    return RunReport(
+        cluster=run.cluster,
+        job=run.lead.id,
+        run_name=run.name,
+        task=run.attempt.notes.get("task"),
+        wandb_run=wandb_run(run.attempt),
+        wandb_url=run.attempt.notes.get("wandb_url"),
+        figures=_figures(run, store, config),
+    )
 
 
 def literal(text: object) -> str:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rlconsole.config.paths import append_private
-from rlconsole.config.results import FIGURES, BenchmarkSettings
+from rlconsole.config.results import BenchmarkSettings
 from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, from_os
 from rlconsole.fleet.fleet import Fleet
@@ -80,12 +80,12 @@ def key_for(pattern: str, keys: Collection[str]) -> str | None:
 
 
 def figures(numbers: dict[str, float], settings: BenchmarkSettings) -> dict[str, float | None]:
-    keys = {name: key_for(pattern, numbers) for name, pattern in (FIGURES | settings.figures).items()}
+    keys = {name: key_for(pattern, numbers) for name, pattern in settings.all_figures.items()}
     return {name: numbers[key] if key else None for name, key in keys.items()}
 
 
 def _terminations(numbers: dict[str, float], settings: BenchmarkSettings) -> str:
-    named = (FIGURES | settings.figures).values()
+    named = settings.all_figures.values()
     others = {
         key: value
         for key, value in numbers.items()
@@ -118,7 +118,7 @@ def table(fleet: Fleet, scores: Sequence[Score]) -> ResultsTable:
             else "benchmarked",
         }
 
-    columns = dict.fromkeys(["run", "step", *FIGURES, *settings.figures, "terminations", "evidence"])
+    columns = dict.fromkeys(["run", "step", *settings.all_figures, "terminations", "evidence"])
     return ResultsTable(list(columns), [row(score) for score in scores]).sorted(
         settings.rank_by, reverse=settings.lower_wins
     )

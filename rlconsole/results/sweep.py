@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 
 from rlconsole.config.results import COLUMNS
+from rlconsole.config.teams import Team, teams
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.team_runs import teams_of
 from rlconsole.fleet.threads import in_thread
 from rlconsole.results import scores
 from rlconsole.results.subjects import RunReference
@@ -36,11 +38,14 @@ def is_rising(trend: Trend) -> bool:
     )
 
 
-def _patterns(fleet: Fleet, metrics: Sequence[str]) -> dict[str, str]:
+def _patterns(fleet: Fleet, metrics: Sequence[str], of_teams: Sequence[Team]) -> dict[str, str]:
+    """Each column's. One that is empty gives the column its place, and no value."""
     settings = fleet.config.settings
-    ends = {name: getattr(settings.report, name) for name in ("full", "close", "timeout")}
-    ordered = {"level": "", "success": "", **ends} | COLUMNS | settings.results.columns
-    return ordered | {key: f"^{re.escape(key)}$" for key in metrics}
+    patterns = COLUMNS | {"full": "", "close": "", "timeout": ""}
+    for team in of_teams:
+        patterns |= team.report | team.columns
+    patterns |= {name: pattern for name, pattern in asdict(settings.report).items() if pattern}
+    return patterns | settings.results.columns | {key: f"^{re.escape(key)}$" for key in metrics}
 
 
 def _key(pattern: str, keys: Sequence[str]) -> str | None:
@@ -51,12 +56,14 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
 
 
 def _row(
-    fleet: Fleet, subject: RunReference, patterns: dict[str, str], measured: set[str]
+    fleet: Fleet, subject: RunReference, metrics: Sequence[str], measured: set[str]
 ) -> tuple[dict[str, Cell], dict[str, str], str]:
     target, run, trouble = subject.target, subject.target.run, ""
     store, sources, known = target.store, target.sources, curves.keys(target.sources)
-    keys = {name: key for name, pattern in patterns.items() if (key := _key(pattern, known))}
-    row: dict[str, Cell] = dict.fromkeys(patterns)
+    own_teams = teams_of(fleet.config, target.attempts, sources, run.findings.contract if run else "")
+    patterns = _patterns(fleet, metrics, own_teams)
+    keys = {name: key for name, pattern in patterns.items() if pattern and (key := _key(pattern, known))}
+    row: dict[str, Cell] = dict.fromkeys(_patterns(fleet, metrics, teams()))
     row |= {name: value for name, key in keys.items() for _, value in curves.latest(store, sources, key)}
     if isinstance(level := row["level"], float) and level.is_integer():
         row["level"] = int(level)
@@ -91,11 +98,11 @@ def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[s
     for key in metrics:
         if key not in every_key:
             raise UserError(key, "none of these runs has such a metric", suggest(key, every_key))
-    patterns = _patterns(fleet, metrics)
+    patterns = _patterns(fleet, metrics, teams())
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
     found: list[tuple[dict[str, Cell], dict[str, str], str]] = []
     for start in range(0, len(subjects), AT_ONCE):
-        asked = [in_thread(partial(_row, fleet, one, patterns, measured)) for one in subjects[start : start + AT_ONCE]]
+        asked = [in_thread(partial(_row, fleet, one, metrics, measured)) for one in subjects[start : start + AT_ONCE]]
         found += map(Future.result, asked)
     columns = dict.fromkeys(["run", "state", "iteration", "ema", *patterns, "saves", "last_save", "evidence", "job"])
     return Sweep(

@@ -265,7 +265,7 @@ def test_the_timeline_and_the_reports(cli, world, configure):
     job, name, _, run, url, timeout, *rest = cli("report", "2026-03-30_18-41-02_dig_s202").out.strip().split(" | ")
     assert (job.isdecimal(), name) == (True, "2026-03-30_18-41-02_dig_s202")
     assert re.fullmatch(r"full=0\.\d+ close=0\.\d+", " ".join(rest))
-    assert cli("report", "rl__tb_8b").out.strip().endswith("full=NA | close=NA")
+    assert cli("report", "rl__tb_8b").out.strip().endswith("wandb_url=NA")
     assert url.endswith(run.removeprefix("wandb_run="))
     assert 0 < float(timeout.removeprefix("timeout=")) < 1
     with changing(world, "grpo_async") as job:

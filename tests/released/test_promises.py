@@ -14,6 +14,8 @@ RELEASES = sorted(path.parent.name for path in HERE.glob("*/answers.json"))
 WORDING = "checks command commands detail diff error evidence fix message note passed_over progress reason"
 TIMES = "age_seconds at ended opened polled_at seconds"
 FREE = {"script", "text", "warnings", *WORDING.split(), *TIMES.split()}
+# 937c89d ended every run's report line in one team's fields, which now show on that team's runs alone.
+NOT_ITS_FIELDS = " | timeout=NA | full=NA | close=NA"
 
 pytestmark = pytest.mark.xdist_group("released")
 
@@ -41,6 +43,8 @@ def differences(old, new, at="", free=False):
 def is_same(old, new, free):
     if type(old) in (int, float) and type(new) in (int, float):
         return free or new == pytest.approx(old)
+    if isinstance(old, str) and old == f"{new}{NOT_ITS_FIELDS}":
+        return True
     return type(old) is type(new) and (free or old == new)
 
 

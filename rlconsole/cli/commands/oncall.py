@@ -131,7 +131,7 @@ def report(args: Namespace) -> int:
             (run for view in views for run in view.runs if not named or run.key in named),
             key=lambda run: run.worst_first,
         )
-        found = [reports.fields(run, fleet.watchers[run.cluster].store, fleet.config.settings.report) for run in runs]
+        found = [reports.of_run(run, fleet.watchers[run.cluster].store, fleet.config) for run in runs]
         markdown = (
             reports.hand_over(views, runs, events(fleet, oncall.incidents, time.time() - args.since))
             if args.markdown
@@ -140,11 +140,11 @@ def report(args: Namespace) -> int:
     if args.json:
         print_json(
             clusters=clusters_json(views),
-            runs=[report | {"line": reports.line(report)} for report in found],
+            runs=[report.as_json() for report in found],
             markdown=markdown,
         )
     else:
-        lines = markdown.splitlines() if markdown else map(reports.line, found)
+        lines = markdown.splitlines() if markdown else [report.line for report in found]
         for line in lines:
             say(line)
     return exit_code(views)

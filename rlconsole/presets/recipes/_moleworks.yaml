@@ -1,5 +1,6 @@
 based_on: _training
 runs_on: launcher
+first_keys: [task, worlds, gpu, gpus, purpose, time, seed, cluster]
 keys:
   cluster: euler
   task:

@@ -1,5 +1,6 @@
 about: The local smoke test, with W&B off
 runs_on: here
+first_keys: [task, worlds, purpose, seed, cluster]
 keys:
   purpose: smoke
   task:

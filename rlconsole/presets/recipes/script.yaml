@@ -1,5 +1,6 @@
 about: Any batch script
 hosts: any
+first_keys: [script, task, worlds, gpu, gpus, purpose, time, seed, cluster]
 keys:
   script:
     about: The script. A file here is copied to the cluster. cluster:PATH names one that is already there.

@@ -25,7 +25,6 @@ EXTRAS = {
     "+sweep": Key("A grid of runs, as KEY=A,B with spaces between the keys."),
     "+match": Key("A run whose config this starts from, as wandb:ENTITY/PROJECT/RUN or a folder. Enter reads it."),
 }
-FIRST = ("script", "task", "config", "worlds", "gpu", "gpus", "purpose", "time", "seed", "cluster")
 
 
 def _words(name: str, text: str) -> list[str]:
@@ -80,7 +79,10 @@ class LaunchForm(Page[None]):
     def _planned(self, found: tuple[Recipe, list[LaunchPlan], str]) -> None:
         (recipe, plans, self._error), self._busy = found, False
         self._plans = plans or self._plans
-        names = [*(name for name in FIRST if name in recipe.keys), *(name for name in recipe.keys if name != "retries")]
+        names = [
+            *(name for name in recipe.first_keys if name in recipe.keys),
+            *(name for name in recipe.keys if name != "retries"),
+        ]
         names.append("retries")
         matches = any(key.matches for key in recipe.keys.values())
         self._fields = {name: recipe.keys[name] for name in names}
