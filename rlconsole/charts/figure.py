@@ -22,6 +22,8 @@ ROLES = ("primary", "accent", "success", "warning", "error", "foreground")
 
 @dataclass
 class Figure:
+    """A chart before it is drawn: its lines, marks, legend and remarks."""
+
     by_time: bool = False
     lines: list[tuple[Series, str]] = field(default_factory=list)
     restarts: list[float] = field(default_factory=list)
@@ -61,8 +63,8 @@ def why_empty(target: Target, key: str, catalog: Catalog) -> str:
 
 
 def restart_steps(target: Target) -> list[int]:
-    links = [attempt.facts.first_step for attempt in target.attempts if attempt.facts.first_step is not None]
-    return sorted({*links[1:], *(step for source in curves.having(target.sources) for step in source.restarts)})
+    firsts = [attempt.facts.first_step for attempt in target.attempts if attempt.facts.first_step is not None]
+    return sorted({*firsts[1:], *(step for source in curves.having(target.sources) for step in source.restarts)})
 
 
 def _axis(target: Target, by_time: bool) -> Callable[[int], float] | None:
@@ -87,7 +89,8 @@ def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog
         ("average", average, "primary"),
     ):
         if curve:
-            drawn = sorted((dict.fromkeys(every_step * (label != "limit"), math.nan) | dict(curve)).items())
+            gaps = {} if curve is limit else dict.fromkeys(every_step, math.nan)
+            drawn = sorted((gaps | dict(curve)).items())
             figure.lines.append((Series((x(step) for step, _ in drawn), (value for _, value in drawn)), role))
             figure.legend.append((f"━ {label}", role))
     if trainer and average:
@@ -100,7 +103,8 @@ def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], floa
     curve = curves.series(target.store, target.sources, key)
     if not curve:
         return False
-    xs, values = [x(step) for step, _ in curve], [value for _, value in curve]
+    xs = [x(step) for step, _ in curve]
+    values = [value for _, value in curve]
     name = visible(key if alone else target.name)
     if key != REWARD or alone:
         figure.lines.append((Series(xs, values), "muted" if key == REWARD else role))
@@ -109,19 +113,23 @@ def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], floa
             average if math.isfinite(value) else value for average, value in zip(ema(values), values, strict=True)
         ]
         figure.lines.append((Series(xs, averages), role))
-        figure.legend += [(f"━ reward {number(values[-1])}", "muted")] * alone
-        name, values = "EMA" if alone else name, averages
+        if alone:
+            figure.legend.append((f"━ reward {number(values[-1])}", "muted"))
+            name = "EMA"
+        values = averages
     figure.legend += [(f"━ {name} {number(values[-1])}", role), (f"from {curves.origin(target.sources, key)}", "muted")]
     return True
 
 
 def _add_marks(figure: Figure, target: Target, key: str, x: Callable[[int], float], choice: Choice | None) -> None:
     figure.restarts = [x(step) for step in restart_steps(target)]
-    figure.legend += [("┊ restart", "muted")] * bool(figure.restarts)
+    if figure.restarts:
+        figure.legend.append(("┊ restart", "muted"))
     if choice is None:
         return
     figure.saves = [x(step) for step in choice.saves.by_step]
-    figure.legend += [("▴ saved", "accent")] * bool(figure.saves)
+    if figure.saves:
+        figure.legend.append(("▴ saved", "accent"))
     if key == REWARD and choice.best and choice.best.ema is not None:
         figure.best = x(choice.best.step), choice.best.ema
         figure.legend.append((f"★ best: step {choice.best.step}", "success"))
@@ -135,11 +143,13 @@ def compose(
     targets: Sequence[Target], key: str, catalog: Catalog, *, by_time: bool = False, choice: Choice | None = None
 ) -> Figure:
     """The first target is the subject. Any others are laid over it."""
-    figure, alone = Figure(by_time), len(targets) == 1 or key == AGE
+    figure = Figure(by_time)
+    alone = len(targets) == 1 or key == AGE
     if not alone:
         figure.legend.append(("reward EMA" if key == REWARD else visible(key), "bold"))
     for index, target in enumerate(targets[: 1 if alone else len(ROLES)]):
-        x, whose = _axis(target, by_time), "" if alone else f"{target.name}: "
+        x = _axis(target, by_time)
+        whose = "" if alone else f"{target.name}: "
         if x is None:
             figure.remarks.append((f"{whose}No step reports how long it took, so there is no time axis.", "muted"))
         elif key == AGE:

@@ -26,6 +26,8 @@ _DUE = f"CASE WHEN due > :now + {2 * MAX_RETRY_SECONDS} THEN :now ELSE due END"
 
 @dataclass(frozen=True)
 class Incident:
+    """A condition as it is remembered: from when it was first seen until it clears."""
+
     id: int
     key: str
     cluster: str
@@ -53,6 +55,8 @@ class Incident:
 
 @dataclass(frozen=True)
 class Delivery:
+    """One message about an incident, to be sent to one channel."""
+
     id: int
     event: str
     channel: str
@@ -68,7 +72,8 @@ class Incidents:
 
     def __init__(self, state: Path, scope: str, channels: Sequence[str]) -> None:
         self.database = AlertDatabase(state)
-        self._scope, self._channels = ascii(scope), channels
+        self._scope = ascii(scope)
+        self._channels = channels
 
     def _select(self, db: sqlite3.Connection, where: str, *values: object) -> list[Incident]:
         return [
@@ -80,13 +85,18 @@ class Incidents:
         query = "INSERT INTO deliveries (incident, event, channel, created, due) VALUES (?, ?, ?, ?, ?)"
         db.executemany(query, [(incident, event, channel, now, now) for channel in self._channels])
 
-    def _open(self, db: sqlite3.Connection, cluster: str, one: Condition, opened: float, *, is_news: bool) -> None:
+    def _open(
+        self, db: sqlite3.Connection, cluster: str, condition: Condition, opened: float, *, is_news: bool
+    ) -> None:
         query = (
             "INSERT INTO incidents (scope, key, cluster, rule, run, name, job, message, fix, momentary, opened)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         )
-        texts = map(visible, (one.name, one.job, one.message, one.fix))
-        row = db.execute(query, (self._scope, one.key, cluster, one.rule, one.run, *texts, one.momentary, opened))
+        texts = map(visible, (condition.name, condition.job, condition.message, condition.fix))
+        row = db.execute(
+            query,
+            (self._scope, condition.key, cluster, condition.rule, condition.run, *texts, condition.momentary, opened),
+        )
         if is_news:
             self._announce(db, row.lastrowid, "fired", opened)
 
@@ -113,7 +123,8 @@ class Incidents:
         False if another console has judged a later view. Readings overlap, so the one that began later can still hold
         the older data: both times count.
         """
-        cluster, runs = view.name, {run.key for run in view.runs}
+        cluster = view.name
+        runs = {run.key for run in view.runs}
         with self.database.transaction(write=True) as db:
             query = "SELECT read_at, written_at FROM looks WHERE scope=? AND cluster=?"
             read_at, written_at = db.execute(query, (self._scope, cluster)).fetchone() or (view.read_at, 0)
@@ -123,17 +134,19 @@ class Incidents:
             db.execute("REPLACE INTO looks VALUES (?, ?, ?, ?)", (self._scope, cluster, view.read_at, view.written_at))
             unsent = "SELECT incident FROM deliveries WHERE due IS NOT NULL"
             db.execute(f"DELETE FROM incidents WHERE cleared < ? AND id NOT IN ({unsent})", (now - KEEP_SECONDS,))
-            current = {one.key: one for one in self._select(db, "cluster=? AND cleared IS NULL", cluster)}
+            current = {
+                incident.key: incident for incident in self._select(db, "cluster=? AND cleared IS NULL", cluster)
+            }
             # On first sight of a cluster, the failures of days ago are listed but wake nobody.
             news_since = min(read_at, view.read_at) - NEWS_SECONDS
-            for one in {one.key: one for one in conditions}.values():
-                if (known := current.pop(one.key, None)) is None:
-                    is_news = one.since is None or one.since >= news_since
-                    opened = now if is_news else min(now, (one.since or 0) - view.clock_offset)
-                    self._open(db, cluster, one, opened, is_news=is_news)
-                elif known.absent_since or known.run != one.run:
-                    db.execute("UPDATE incidents SET absent_since=NULL, run=? WHERE id=?", (one.run, known.id))
-            failing = {one.run for one in conditions if one.rule == "failed"}
+            for condition in {condition.key: condition for condition in conditions}.values():
+                if (known := current.pop(condition.key, None)) is None:
+                    is_news = condition.since is None or condition.since >= news_since
+                    opened = now if is_news else min(now, (condition.since or 0) - view.clock_offset)
+                    self._open(db, cluster, condition, opened, is_news=is_news)
+                elif known.absent_since or known.run != condition.run:
+                    db.execute("UPDATE incidents SET absent_since=NULL, run=? WHERE id=?", (condition.run, known.id))
+            failing = {condition.run for condition in conditions if condition.rule == "failed"}
             for incident in current.values():
                 forgotten = bool(incident.run) and incident.run not in runs
                 if forgotten or not (incident.momentary or incident.run in unseen):

@@ -88,9 +88,13 @@ def hand_over(views: Sequence[ClusterView], runs: Sequence[Run], events: Sequenc
     ]
     for run in runs:
         settled = {concern.rule for concern in run.health.concerns if run.is_acknowledged}
-        for one in (condition for condition in conditions.of_run(run) if condition.rule not in settled):
-            where = literal(f"{run.cluster}:{one.job}")
-            needs.append(f"- **{literal(run.name)}** ({where}): {literal(one.message)}. {literal(one.fix)}".rstrip())
+        for condition in conditions.of_run(run):
+            if condition.rule in settled:
+                continue
+            where = literal(f"{run.cluster}:{condition.job}")
+            needs.append(
+                f"- **{literal(run.name)}** ({where}): {literal(condition.message)}. {literal(condition.fix)}".rstrip()
+            )
     lines += [
         *(needs or ["Nothing."]),
         "",
@@ -100,7 +104,7 @@ def hand_over(views: Sequence[ClusterView], runs: Sequence[Run], events: Sequenc
         "|---" * 7 + "|",
     ]
     for run in runs:
-        state = run.lead.state + " (stale)" * (run.cluster in stale)
+        state = f"{run.lead.state} (stale)" if run.cluster in stale else run.lead.state
         step = "-" if run.step is None else run.step
         cells = (
             run.name,
@@ -112,8 +116,8 @@ def hand_over(views: Sequence[ClusterView], runs: Sequence[Run], events: Sequenc
             run.note,
         )
         lines.append(f"| {' | '.join(map(literal, cells))} |")
-    happened = [
-        f"- {time.strftime('%a %H:%M', time.localtime(one.at))} {literal(one.name or one.cluster)}: {literal(one.text)}"
-        for one in events
-    ]
+    happened = []
+    for event in events:
+        when = time.strftime("%a %H:%M", time.localtime(event.at))
+        happened.append(f"- {when} {literal(event.name or event.cluster)}: {literal(event.text)}")
     return "\n".join([*lines, "", "## What happened", "", *(happened or ["Nothing."])])

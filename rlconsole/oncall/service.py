@@ -30,8 +30,11 @@ def _is_unseen(run: Run) -> bool:
 
 
 class OnCall:
+    """Turns the fleet's views into incidents, and delivers their alerts."""
+
     def __init__(self, fleet: Fleet, *, deliver: bool = True) -> None:
-        self._fleet, self._settings = fleet, fleet.config.settings.alerts
+        self._fleet = fleet
+        self._settings = fleet.config.settings.alerts
         self._channels = channels.configured(self._settings)
         self._deliver = deliver
         self.incidents = Incidents(fleet.config.state, str(fleet.config.folder.absolute()), list(self._channels))
@@ -49,15 +52,16 @@ class OnCall:
         self._known: dict[int, Incident] = {}
         self._judged: dict[str, tuple[object, float]] = {}
         self._sending: Future[None] | None = None
-        self._wake, self._closed = threading.Event(), False
+        self._wake = threading.Event()
+        self._closed = False
         self._status = status.Writer(fleet.config.state, fleet.config.folder)
 
     def of_run(self, run: Run) -> list[Incident]:
-        return [one for one in self.open if one.run == run.key]
+        return [incident for incident in self.open if incident.run == run.key]
 
     def is_hushed(self, run: Run) -> bool:
         own = self.of_run(run)
-        return bool(own) and all(one.is_hushed for one in own)
+        return bool(own) and all(incident.is_hushed for incident in own)
 
     def shown(self, view: ClusterView) -> ClusterView:
         """The view for people, in which a run that has ended no longer warns of what has been acknowledged."""
@@ -72,7 +76,7 @@ class OnCall:
 
     def needing(self, view: ClusterView) -> int:
         """Losing sight of a run does not take it off the count."""
-        alerted = set() if view.ok else {one.run for one in self.open if one.cluster == view.name}
+        alerted = set() if view.ok else {incident.run for incident in self.open if incident.cluster == view.name}
         runs = (run for run in view.runs if run.needs_attention or (alerted and run.key in alerted))
         return sum(not self.is_hushed(run) for run in runs)
 
@@ -92,16 +96,22 @@ class OnCall:
     def _judge(self, view: ClusterView, now: float) -> None:
         if (silent := self._silence(view, now)) >= self._settings.unreachable_seconds:
             self._judged.pop(view.name, None)
-            if not any(one.cluster == view.name and one.rule == conditions.UNREACHABLE for one in self.open):
+            if not any(
+                incident.cluster == view.name and incident.rule == conditions.UNREACHABLE for incident in self.open
+            ):
                 self.incidents.open_one(view.name, conditions.unreachable(view, silent), now)
         if not view.complete:
             return
-        found = [one for run in view.runs for one in conditions.of_run(run)]
+        found = [condition for run in view.runs for condition in conditions.of_run(run)]
         sets = {
             "unseen": {run.key for run in view.runs if _is_unseen(run)},
             "ended": {run.key for run in view.runs if run.has_ended},
         }
-        basis = [(one.key, one.run) for one in found], sets, [one.id for one in self.open if one.cluster == view.name]
+        basis = (
+            [(condition.key, condition.run) for condition in found],
+            sets,
+            [incident.id for incident in self.open if incident.cluster == view.name],
+        )
         last, at = self._judged.get(view.name, (None, 0))
         is_due = basis != last or not 0 <= now - at < STEADY_SECONDS / 5
         if is_due and self.incidents.reconcile(view, found, now, **sets):
@@ -120,18 +130,19 @@ class OnCall:
         return not incident.run or bool(view and any(run.key == incident.run for run in view.runs))
 
     def _news(self, incidents: list[Incident]) -> list[tuple[str, Incident]]:
-        news, generation = [], self.incidents.database.generation
+        news = []
+        generation = self.incidents.database.generation
         newest = self._newest[1] if self._newest[0] == generation else 0
-        self._newest = generation, max([newest, *(one.id for one in incidents)])
-        for one in incidents:
-            was = self._known.get(one.id)
-            if was is None and one.id > newest and one.opened >= self._started:
-                news.append(("fired", one))
-            elif was and was.snoozed_until and not one.is_hushed:
-                news.append(("reminder", one))
-            elif was and was.is_open and one.cleared and self._is_in_sight(one):
-                news.append(("cleared", one))
-        self._known = {one.id: one for one in incidents}
+        self._newest = generation, max([newest, *(incident.id for incident in incidents)])
+        for incident in incidents:
+            was = self._known.get(incident.id)
+            if was is None and incident.id > newest and incident.opened >= self._started:
+                news.append(("fired", incident))
+            elif was and was.snoozed_until and not incident.is_hushed:
+                news.append(("reminder", incident))
+            elif was and was.is_open and incident.cleared and self._is_in_sight(incident):
+                news.append(("cleared", incident))
+        self._known = {incident.id: incident for incident in incidents}
         return news
 
     def step(self) -> float:
@@ -139,22 +150,22 @@ class OnCall:
         return retrying(self._step, forget=self._judged.clear)
 
     def _step(self) -> float:
-        now, views = time.time(), list(self._fleet.views.values())
+        now = time.time()
+        views = list(self._fleet.views.values())
         self._started = min(self._started, now)  # the clock may be set back
         for view in views:
             self._judge(view, now)
-        if any(one.snoozed_until and one.snoozed_until <= now for one in self.open):
+        if any(incident.snoozed_until and incident.snoozed_until <= now for incident in self.open):
             self.incidents.wake(now)
         recent = self.incidents.since(max(self._started, now - 600))
         waiting = self.incidents.undelivered(now) if self._channels else []
         trouble = next(
             (f"An alert is not delivered: {error}" for _, error in waiting if error), self.incidents.database.warning
         )
-        news, before = self._news(recent), (self.open, self.trouble)
-        self.open, self.trouble = (
-            tuple(one for one in recent if one.is_open and one.cluster in self._fleet.views),
-            trouble,
-        )
+        news = self._news(recent)
+        before = (self.open, self.trouble)
+        self.open = tuple(incident for incident in recent if incident.is_open and incident.cluster in self._fleet.views)
+        self.trouble = trouble
         if news or before != (self.open, self.trouble):
             self.on_change(news)
         for view in views:
@@ -169,12 +180,16 @@ class OnCall:
                 )
         if self._deliver and any(due <= now for due, _ in waiting) and (self._sending is None or self._sending.done()):
             self._sending = in_thread(self.send_due)
-        times = [*(due for due, _ in waiting), *(one.snoozed_until for one in self.open if one.snoozed_until)]
+        times = [
+            *(due for due, _ in waiting),
+            *(incident.snoozed_until for incident in self.open if incident.snoozed_until),
+        ]
         return max(0.2, min(TICK_SECONDS, self._settings.unreachable_seconds / 2, *(moment - now for moment in times)))
 
     def _do_duty(self) -> None:
         if self.duty and not self._closed and (self._on_duty is None or self._on_duty.done()):
-            last, self._on_duty = self._on_duty, in_thread(partial(retrying, self.duty))
+            last = self._on_duty
+            self._on_duty = in_thread(partial(retrying, self.duty))
             if last:
                 last.result()
 
@@ -196,7 +211,8 @@ class OnCall:
 
     def close(self) -> None:
         """Waits a moment for an alert that is on its way, or another console would send it again."""
-        self._closed, self.on_change = True, lambda news: None
+        self._closed = True
+        self.on_change = lambda news: None
         self._wake.set()
         if self._sending:
             with contextlib.suppress(TimeoutError):

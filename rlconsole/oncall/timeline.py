@@ -17,6 +17,8 @@ from rlconsole.verdicts.ending.failure import WORDS, failure
 
 @dataclass(frozen=True)
 class Event:
+    """One line of the timeline."""
+
     at: float
     cluster: str
     name: str
@@ -32,7 +34,8 @@ def _without_failure(run: Run, attempt: Attempt) -> str:
 
 def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
     for attempt in run.attempts:
-        job, facts = attempt.job, attempt.facts
+        job = attempt.job
+        facts = attempt.facts
         if job is None or not job.runs_script:
             continue
         yield job.submitted if job.restarts else None, "requeued", f"job {job.id} was requeued"
@@ -47,13 +50,17 @@ def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
         yield job.lost_at, "lost", f"job {job.id} left the queue with no end in accounting"
 
 
-def _of_incident(one: Incident, runs_end: float | None) -> Iterable[tuple[float | None, str, str]]:
+def _of_incident(incident: Incident, runs_end: float | None) -> Iterable[tuple[float | None, str, str]]:
     """An alert that closed because its run ended, or left the table, did not get better."""
-    recovered = one.cleared and not one.momentary and (runs_end is None or one.cleared < runs_end)
+    recovered = incident.cleared and not incident.momentary and (runs_end is None or incident.cleared < runs_end)
     return (
-        (one.opened, "alert", f"#{one.id} {one.message}"),
-        (one.acknowledged, "acknowledged", f"#{one.id} was acknowledged"),
-        (one.cleared if recovered else None, "cleared", f"#{one.id} {one.rule.replace('_', ' ')} is over"),
+        (incident.opened, "alert", f"#{incident.id} {incident.message}"),
+        (incident.acknowledged, "acknowledged", f"#{incident.id} was acknowledged"),
+        (
+            incident.cleared if recovered else None,
+            "cleared",
+            f"#{incident.id} {incident.rule.replace('_', ' ')} is over",
+        ),
     )
 
 
@@ -71,10 +78,11 @@ def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
         if at
     ]
     ends = {run.key: _end(run, view) for view in list(fleet.views.values()) for run in view.runs}
-    for one in fleet.retrying(lambda: incidents.since(since)):
-        happened = _of_incident(one, ends.get(one.run, 0) if one.run else None)
-        found += [Event(at, one.cluster, one.name, kind, text) for at, kind, text in happened if at]
+    for incident in fleet.retrying(lambda: incidents.since(since)):
+        happened = _of_incident(incident, ends.get(incident.run, 0) if incident.run else None)
+        found += [Event(at, incident.cluster, incident.name, kind, text) for at, kind, text in happened if at]
     found += [
-        Event(one["at"], one["cluster"], one["name"], "command", shlex.join(one["argv"])) for one in command_log(fleet)
+        Event(command["at"], command["cluster"], command["name"], "command", shlex.join(command["argv"]))
+        for command in command_log(fleet)
     ]
     return sorted((event for event in found if event.at >= since), key=lambda event: event.at)

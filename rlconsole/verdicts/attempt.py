@@ -15,6 +15,8 @@ STREAM_LAG_SECONDS = 60
 
 @dataclass(frozen=True)
 class Log:
+    """One file of a job, and how far it could be read."""
+
     path: str
     facts: Facts
     size: int = 0
@@ -26,6 +28,8 @@ class Log:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One job of a run, with what its logs and record files have shown."""
+
     job: Job | None
     """None for a log that was given by its path."""
     logs: tuple[Log, ...] = ()
@@ -73,7 +77,8 @@ class Attempt:
     @property
     def stepped(self) -> bool:
         """Since it last started: a requeued job's log may still hold the steps of its earlier life."""
-        job, facts = self.job, self.facts
+        job = self.job
+        facts = self.facts
         if facts.proof and job and job.restarts and job.started and not job.has_ended:
             killed = any(problem.kind == "slurm" and not problem.steps_after for problem in facts.problems)
             return not killed and (facts.step_at or 0) >= job.started

@@ -59,7 +59,7 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
         return Urgency.TROUBLED, in_short(health.concerns)
     if lead.is_waiting:
         last = failure_of(attempt, now) if attempt.job and attempt.job.has_ended and attempt.job.has_run else None
-        return Urgency.QUEUED, (f"last link: {WORDS[last.cause]}; " if last else "") + why_waiting(lead)
+        return Urgency.QUEUED, (f"last job: {WORDS[last.cause]}; " if last else "") + why_waiting(lead)
     if gate.verdict is None or (gate.verdict == "verified" and attempt.blind_spot):
         return Urgency.UNKNOWN, attempt.blind_spot
     if gate.verdict == "verified":

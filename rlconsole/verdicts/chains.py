@@ -41,15 +41,16 @@ def _job(attempt: Attempt) -> Job:
 
 
 class _Growing(Chain):
-    """A chain that keeps what is asked of all its links, so that a long one costs no more to extend."""
+    """A chain that keeps what is asked of all its jobs, so that a long one costs no more to extend."""
 
     over_at: float | None = 0
-    """None while a link has not ended."""
+    """None while a job has not ended."""
     steps: tuple[int, int] | None = None
     stride = 1
 
     def add(self, attempt: Attempt) -> None:
-        job, facts = _job(attempt), attempt.facts
+        job = _job(attempt)
+        facts = attempt.facts
         self.append(attempt)
         self.over_at = max(self.over_at, job.ended or 0) if job.has_ended and self.over_at is not None else None
         if facts.last_step is not None:
@@ -103,7 +104,8 @@ def _resumes(chain: _Growing, attempt: Attempt) -> bool:
 
 def _is_undecided(chain: _Growing, attempt: Attempt) -> bool:
     """It has no steps and no ending of its own, which could pass for the chain's."""
-    job, last = _job(attempt), _job(chain[-1])
+    job = _job(attempt)
+    last = _job(chain[-1])
     if attempt.facts.last_step is not None:
         return False
     ended_alike = job.state == last.state and job.state != "COMPLETED"
@@ -112,7 +114,8 @@ def _is_undecided(chain: _Growing, attempt: Attempt) -> bool:
 
 def _may_continue(chain: _Growing, attempt: Attempt, *, any_script: bool = False) -> bool:
     """For a job that was queued behind the chain, or submitted at its end: nothing shows it to be other work."""
-    start, alike = _start(chain, attempt), _likeness(chain, attempt)
+    start = _start(chain, attempt)
+    alike = _likeness(chain, attempt)
     if start in (_Start.ANEW, _Start.REACHED):
         return start == _Start.REACHED
     if start == _Start.RECOUNTED:
@@ -133,7 +136,8 @@ def _follows_bad_end(chain: _Growing, job: Job) -> bool:
 
 def _is_retry(chain: _Growing, attempt: Attempt) -> bool:
     """With no dependency, and no steps to compare."""
-    job, last = _job(attempt), _job(chain[-1])
+    job = _job(attempt)
+    last = _job(chain[-1])
     if not _follows_bad_end(chain, job) or _start(chain, attempt) not in (_Start.UNKNOWN, _Start.RECOUNTED):
         return False
     came_back = last.state == "CANCELLED" and job.submitted <= (last.ended or 0) + KILL_WAIT_SECONDS
@@ -203,7 +207,7 @@ def fold(attempts: Iterable[Attempt]) -> list[Chain]:
         group = (job.first_name or job.name, job.task)
         chain = components.get(job.base_id) if job.is_component else None
         if chain is None:
-            nearby = [one for one in groups[group][-CANDIDATES:] if _job(one[-1]).workdir == job.workdir]
+            nearby = [chain for chain in groups[group][-CANDIDATES:] if _job(chain[-1]).workdir == job.workdir]
             chain = _predecessor(nearby, owners[group], attempt)
         if chain is None:
             groups[group].append(chain := _Growing())

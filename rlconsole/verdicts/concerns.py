@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.pending_reasons import why_waiting
+from rlconsole.cluster.slurm.pending_reasons import can_never_start, why_waiting
 from rlconsole.text import duration
 from rlconsole.trainers.roles import Role, must_be_finite
 from rlconsole.verdicts.attempt import Attempt
@@ -39,7 +39,7 @@ def in_short(concerns: Sequence[Concern]) -> str:
 
 def of_chain(attempts: Sequence[Attempt], now: float) -> Iterator[Concern]:
     jobs = [attempt.job for attempt in attempts if attempt.job]
-    waiting = [job for job in jobs if job.is_waiting and (job.is_stuck or why_waiting(job).startswith("can never"))]
+    waiting = [job for job in jobs if job.is_waiting and (job.is_stuck or can_never_start(job))]
     if waiting:
         yield Concern("stuck", f"job {waiting[0].id} {why_waiting(waiting[0])}", "Cancel it, and submit it again.")
     for earlier, later in pairwise(jobs):

@@ -25,6 +25,8 @@ _INTERRUPTIONS = ("time_limit", "preempted", "cancelled", "signal", "node_failur
 
 @dataclass(frozen=True)
 class Gate:
+    """How far a launch is proved to have got, and its failure if it has one."""
+
     verdict: Verdict | None
     """None if the logs cannot tell, or the job ended well and was never a training run."""
     stage: str | None = None
@@ -35,13 +37,13 @@ class Gate:
 
 
 def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
-    """The newest that ran, passing over a spare link that found nothing left to do."""
+    """The newest that ran, passing over a spare job that found nothing left to do."""
     ran = [attempt for attempt in attempts if attempt.job is None or attempt.job.has_run] or attempts[:1]
     useful: list[Attempt] = []
     for attempt in ran:
         if not _is_spare(attempt, useful[-1] if useful else None):
             useful.append(attempt)
-    return useful[-1] if any(one.stepped for one in useful) else ran[-1]
+    return useful[-1] if any(attempt.stepped for attempt in useful) else ran[-1]
 
 
 def _is_spare(attempt: Attempt, previous: Attempt | None) -> bool:
@@ -59,7 +61,7 @@ def _is_spare(attempt: Attempt, previous: Attempt | None) -> bool:
 
 
 def _found_it_complete(last: Attempt, attempt: Attempt, failed: Failure | None) -> bool:
-    """A later link had nothing left to do, which makes up for how the deciding one was stopped."""
+    """A later job had nothing left to do, which makes up for how the deciding one was stopped."""
     if "idle" in last.notes:
         return True
     if last is attempt or last.job is None or last.job.state != "COMPLETED":
@@ -124,9 +126,10 @@ def _with_gpus(gate: Gate, attempt: Attempt) -> Gate:
 def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Gate:
     jobs = [attempt.job for attempt in attempts if attempt.job]
     attempt = deciding_attempt(attempts)
-    job, facts = attempt.job, attempt.facts
-    waiting = [one for one in jobs if one.is_waiting]
-    only_waiting = bool(waiting) and all(one.is_waiting or one.has_ended for one in jobs)
+    job = attempt.job
+    facts = attempt.facts
+    waiting = [job for job in jobs if job.is_waiting]
+    only_waiting = bool(waiting) and all(job.is_waiting or job.has_ended for job in jobs)
     if only_waiting and waiting[0].is_stuck and job and job.has_ended:
         only_waiting = False  # a retry that can never start does not make up for a failure
     failed = None if only_waiting else failure(attempt, now)

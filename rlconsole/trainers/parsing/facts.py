@@ -103,6 +103,8 @@ class Usage:
 
 @dataclass
 class Facts:
+    """What one log has shown of its trainer, stages, steps and problems. Its fields are stored between reads."""
+
     trainer: str | None = None
     stages: dict[str, Evidence] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
@@ -160,14 +162,17 @@ class Facts:
                     self.done = Done(at, offset, open_step())
         found = self._mains_problem(line) if voice == "main" else _actors_problem(voice, line)
         if found:
-            found.offset, found.at, found.open_step = offset, at, open_step()
+            found.offset = offset
+            found.at = at
+            found.open_step = open_step()
             self._keep(found)
 
     def _mains_problem(self, line: str) -> Problem | None:
         """Only these lines are followed as tracebacks, so that no actor's line can open or close one."""
         if TRACEBACK in line:
             # A wrapper such as `ts`, or an exception group, puts something before every line of a traceback.
-            self.traceback, self.margin = True, _MARGIN.fullmatch(line.partition(TRACEBACK)[0]) is not None
+            self.traceback = True
+            self.margin = _MARGIN.fullmatch(line.partition(TRACEBACK)[0]) is not None
             return None
         if self.margin and (margin := _MARGIN.match(line)):
             line = line[margin.end() :] or " "
@@ -179,7 +184,9 @@ class Facts:
             if problem.kind in ("exception", "wrapper"):
                 earlier = [other for other in self.problems if other.voice == "main"]
                 problem.aside |= self.threads > 0 or (self.chaining and bool(earlier) and earlier[-1].aside)
-                problem.chained, self.chaining, self.threads = self.chaining, False, max(0, self.threads - 1)
+                problem.chained = self.chaining
+                self.chaining = False
+                self.threads = max(0, self.threads - 1)
                 self.traceback = self.threads > 0
             return problem
         return None
@@ -207,7 +214,8 @@ class Facts:
         self.usage = [*kept, sample]
 
     def _time(self, record: Record, at: float) -> Record:
-        previous, self.step_stamp = self.step_stamp, stamp(record.line)
+        previous = self.step_stamp
+        self.step_stamp = stamp(record.line)
         steps = record.step - self.last_step if self.last_step is not None and self.proof else 0
         stamped = max(0, self.step_stamp - previous) if previous and self.step_stamp and steps > 0 else None
         if record.seconds is None:
@@ -239,7 +247,10 @@ class Facts:
             self.notes.pop("finished", None)
             self.done = None
         self.notes.pop("finished_earlier", None)
-        self.last_step, self.step_at, self.traceback, self.threads = record.step, at, False, 0
+        self.last_step = record.step
+        self.step_at = at
+        self.traceback = False
+        self.threads = 0
         self.not_finite = [key for key, value in record.metrics.items() if not math.isfinite(value)][:8]
         if self.problems:
             self._outlive_problems(record.step, offset, restarted=restarted)
@@ -265,8 +276,11 @@ class Facts:
     def for_next_life(self, trainer: str | None) -> "Facts":
         """What still holds once a requeue has emptied the log."""
         kept = Facts(trainer, first_step=self.first_step, last_step=self.last_step, total=self.total)
-        kept.step_at, kept.step_seconds, kept.slowest = self.step_at, self.step_seconds, self.slowest
-        kept.voices, kept.counts_from = Voices(self.voices.driver), self.counts_from
+        kept.step_at = self.step_at
+        kept.step_seconds = self.step_seconds
+        kept.slowest = self.slowest
+        kept.voices = Voices(self.voices.driver)
+        kept.counts_from = self.counts_from
         if self.total:
             kept.notes["total"] = str(self.total)
         if self.reached(self.total) or self.notes.keys() & {"finished", "finished_earlier"}:

@@ -64,7 +64,8 @@ class Failure:
 
 def _last_step_is_undated(attempt: Attempt) -> bool:
     """Of a job that ended short. Its steps were all read at once, and its script wrote on, which hides their time."""
-    job, facts = attempt.job, attempt.facts
+    job = attempt.job
+    facts = attempt.facts
     if not (job and job.state in (*EXIT_HIDES_FAILURE, "FAILED") and facts.proof and ended_short(attempt)):
         return False
     wrote_on = any(log.facts is facts and log.size > facts.step_offset for log in attempt.logs)
@@ -77,7 +78,8 @@ def _closes(log: Log, problem: Problem) -> bool:
 
 def _recent(attempt: Attempt) -> list[Problem]:
     """The problems that training has not plainly outlived."""
-    step_at, found = attempt.facts.step_at or 0, []
+    step_at = attempt.facts.step_at or 0
+    found = []
     undated = _last_step_is_undated(attempt)
     for log in attempt.logs:
         last = max((problem.offset for problem in log.facts.problems if not problem.aside), default=0)
@@ -90,15 +92,21 @@ def _recent(attempt: Attempt) -> list[Problem]:
 
 def _last_of_its_own(problems: list[Problem]) -> Problem | None:
     """The start of the driver's last chain of errors. One before that was caught, or the run would not have gone on."""
-    own = [one for one in problems if one.kind in ("exception", "message") and not one.aside and not _is_echo(one)]
-    own = [one for one in own if one.fatal or not one.steps_after] or own
+    own = [
+        problem
+        for problem in problems
+        if problem.kind in ("exception", "message") and not problem.aside and not _is_echo(problem)
+    ]
+    own = [problem for problem in own if problem.fatal or not problem.steps_after] or own
     if not own:
         return None
     start = len(own) - 1
     while start and (own[start].chained or (own[start - 1].fatal and own[start].kind == "message")):
         start -= 1
-    near = [one for one in own if one.cause in _RESOURCES and abs(own[-1].offset - one.offset) < NEAR_BYTES]
-    return next(iter(near or [one for one in own[start:] if one.cause != "exception"]), own[start])
+    near = [
+        problem for problem in own if problem.cause in _RESOURCES and abs(own[-1].offset - problem.offset) < NEAR_BYTES
+    ]
+    return next(iter(near or [problem for problem in own[start:] if problem.cause != "exception"]), own[start])
 
 
 def _is_echo(problem: Problem) -> bool:
@@ -122,8 +130,14 @@ def _rank(problem: Problem) -> tuple[int, ...]:
 def _root(problems: list[Problem]) -> Failure | None:
     if not problems:
         return None
-    killed = (one for one in problems if one.kind == "slurm" and one.cause in ("host_oom", "node_failure"))
-    timed_out = (one for one in problems if one.kind == "exception" and one.cause == "time_limit" and _stood(one))
+    killed = (
+        problem for problem in problems if problem.kind == "slurm" and problem.cause in ("host_oom", "node_failure")
+    )
+    timed_out = (
+        problem
+        for problem in problems
+        if problem.kind == "exception" and problem.cause == "time_limit" and _stood(problem)
+    )
     root = next(killed, None) or next(timed_out, None) or _last_of_its_own(problems) or min(problems, key=_rank)
     return Failure(root.cause, root.headline)
 
@@ -202,18 +216,18 @@ def _of_exit_zero(job: Job, attempt: Attempt, problems: list[Problem]) -> Failur
 def _of_bad_end(job: Job, problems: list[Problem]) -> Failure:
     own = [problem for problem in problems if problem.kind != "slurm"]
     if cause := _BY_STATE.get(job.state):
-        died = any(one.fatal and not one.steps_after and one.at < (job.ended or 0) - 60 for one in own)
+        died = any(problem.fatal and not problem.steps_after and problem.at < (job.ended or 0) - 60 for problem in own)
         if cause == "time_limit" and died and (root := _root(own)):
             return root  # it died, and then hung until the limit
-        lines = (one.headline for one in problems if one.kind == "slurm" and one.cause == cause)
+        lines = (problem.headline for problem in problems if problem.kind == "slurm" and problem.cause == cause)
         return Failure(cause, next(lines, f"{job.reporter} says {job.state}"))
     signal = job.fatal_signal
     early = (job.time_limit or math.inf) - ((job.ended or 0) - (job.started or 0))
-    said = any(one.kind == "slurm" for one in problems)
+    said = any(problem.kind == "slurm" for problem in problems)
     terminated = signal == 15
     if terminated and not said and early <= min(WARNING_SECONDS, (job.time_limit or 0) / 2):
         return Failure("time_limit", f"exit 143, {duration(early)} before its time limit")
-    telling = [one for one in problems if _stood(one)] if signal else problems
+    telling = [problem for problem in problems if _stood(problem)] if signal else problems
     if telling and (found := _root_of(list(filter(_stood, problems)), problems) or _root(telling)):
         return found
     if terminated:
@@ -253,7 +267,8 @@ def failure(attempt: Attempt, now: float) -> Failure | None:
 
 
 def _failure(attempt: Attempt, now: float) -> Failure | None:
-    job, problems = attempt.job, _recent(attempt)
+    job = attempt.job
+    problems = _recent(attempt)
     if job is None:
         return _by_log_alone(problems, attempt)
     if job.state in EXIT_HIDES_FAILURE:
@@ -262,8 +277,10 @@ def _failure(attempt: Attempt, now: float) -> Failure | None:
         return _of_bad_end(job, problems)
     # A job can stay RUNNING after its trainer has died. Without a fatal line, only silence proves it.
     current = [
-        one for one in problems if one.kind != "slurm" and not one.steps_after and one.at >= (job.started or now)
+        problem
+        for problem in problems
+        if problem.kind != "slurm" and not problem.steps_after and problem.at >= (job.started or now)
     ]
     step = max([attempt.facts.slowest, *attempt.facts.step_seconds[-1:]])
     quiet = now - (attempt.last_output or now) > max(QUIET_SECONDS, 2 * step)
-    return _by_log_alone(current, attempt) if quiet or any(one.fatal for one in current) else None
+    return _by_log_alone(current, attempt) if quiet or any(problem.fatal for problem in current) else None

@@ -15,6 +15,8 @@ _LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
 
 @dataclass(frozen=True)
 class Candidate:
+    """A step that could be the best, or why it cannot."""
+
     step: int
     reward: float | None
     ema: float | None
@@ -65,6 +67,8 @@ def candidates(curve: Sequence[tuple[int, float]], saves: Saves) -> list[Candida
 
 def winner(found: Sequence[Candidate]) -> Candidate | None:
     """The earlier step wins a tie, and an EMA that differs only by rounding is a tie."""
-    eligible = [(one.ema, one) for one in found if one.passed_over is None and one.ema is not None]
+    eligible = [
+        (candidate.ema, candidate) for candidate in found if candidate.passed_over is None and candidate.ema is not None
+    ]
     top = max((average for average, _ in eligible), default=0)
-    return next((one for average, one in eligible if math.isclose(average, top, rel_tol=1e-12)), None)
+    return next((candidate for average, candidate in eligible if math.isclose(average, top, rel_tol=1e-12)), None)
