@@ -71,6 +71,7 @@ _LINE_GAP = rf"(?:{_LINE_BREAK}{_LABEL}{{0,2}})++"
 _LINE_END = rf"(?=(?:{_QUOTE}){{0,3}}[,\]]?[ \t]*(?:{_NEWLINE}|#|$|{_QUOTE}[,}}]))"
 _FLAG = rf"(?:[a-z]+[_-]){{0,3}}{_WORD}"
 _AFTER_NAME = rf"(?:{_QUOTE})?:(?: +[|>][-+]?)?"
+_BRACKET = rf"(?:{_QUOTE}\]?)? ?[=:] ?\("  # which Python's formatters put around a long value
 # A value that is not indented belongs to the name above only if it looks like a key.
 _INDENT_OR_KEY = r"(?:[ \t]+|(?=[\w+/=-]{16})(?=[\w+/=-]{0,200}\d)(?=[\w+/=-]{0,200}[A-Za-z]{2}|[0-9a-f]{32}))"
 _AFTER_FLAG = rf"(?:(?:{_QUOTE})?,?| +\\{{1,4}})"
@@ -194,6 +195,12 @@ SHAPES = (
         "named_secret",
         f"{_NAME}{_AFTER_NAME}{_LINE_BREAK}",
         f"(?P<name>{_NAME})(?P<sign>{_AFTER_NAME}{_LINE_GAP}{_INDENT_OR_KEY}){_VALUE}{_LINE_END}",
+        _is_value,
+    ),
+    Shape(
+        "named_secret",
+        f"{_NAME}{_BRACKET}{_LINE_BREAK}",
+        rf"(?P<name>{_NAME})(?P<sign>{_BRACKET}{_LINE_GAP}[ \t]*)(?={_QUOTE}){_VALUE}{_LINE_END}",
         _is_value,
     ),
     Shape(

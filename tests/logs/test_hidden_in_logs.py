@@ -64,6 +64,13 @@ def test_logs_hides_a_secret_of_several_lines(cli, log, flags, expected):
     assert cli("logs", log, *flags).out.splitlines() == cli("logs", log, "--json", *flags).json["lines"] == expected
 
 
+@pytest.mark.parametrize("opening", ["api_key = (", '"api_key": (', 'os.environ["JUDGE_TOKEN"] = ('])
+def test_a_value_that_python_wraps_in_brackets_is_hidden_and_found_and_code_is_not(cli, log, opening):
+    log.write_text(f'{opening}\n    "{HEX}"\n)\n{opening}\n    settings.judge_2\n)\n{opening}\n    load_key(path)\n)\n')
+    assert cli("logs", log).out == log.read_text().replace(HEX, "<redacted:named_secret>")
+    assert cli("scan", log, "--json").json["count"] == 1
+
+
 def test_following_hides_each_line_of_a_secret_as_it_is_written(log):
     log.write_text(f"api_key:\n  {SHORT}\n{RAY}{BEGIN}\n")
     with subprocess.Popen([*RLCONSOLE, "logs", "-f", "-n", "1", log], stdout=subprocess.PIPE, text=True) as process:
