@@ -33,14 +33,20 @@ def build_id() -> str:
 
 
 def wheel() -> bytes:
-    info, version = f"rlconsole-{rlconsole.__version__}.dist-info", rlconsole.__version__
-    needs = "".join(f"Requires-Dist: {one}\n" for one in metadata.requires("rlconsole") or () if "extra ==" not in one)
+    info = f"rlconsole-{rlconsole.__version__}.dist-info"
+    version = rlconsole.__version__
+    needs = "".join(
+        f"Requires-Dist: {requirement}\n"
+        for requirement in metadata.requires("rlconsole") or ()
+        if "extra ==" not in requirement
+    )
     about = {
         "METADATA": f"Metadata-Version: 2.1\nName: rlconsole\nVersion: {version}\nRequires-Python: >=3.11\n{needs}",
         "WHEEL": "Wheel-Version: 1.0\nGenerator: rlconsole\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "entry_points.txt": "[console_scripts]\nrlconsole = rlconsole.cli.main:main\n",
     }
-    files, record = _files() | {f"{info}/{name}": text.encode() for name, text in about.items()}, ""
+    files = _files() | {f"{info}/{name}": text.encode() for name, text in about.items()}
+    record = ""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
             archive.writestr(name, data)

@@ -38,7 +38,7 @@ FRESH_SECONDS = 2
 
 def journal_folder(state: Path, folder: str) -> Path:
     path = real(folder)
-    delete_guards.check_apart(path, [("rlconsole's state", state)])
+    delete_guards.check_apart(path, [delete_guards.Protected("rlconsole's state", state)])
     return state / CLEANUPS / cleanup_id(str(path))
 
 
@@ -57,29 +57,38 @@ class FinalSteps:
 
     def __init__(self, context: StepContext, manifest: Manifest, run: StandingRun | None) -> None:
         """Without `run`, the folder has gone, and whatever is at its path now is not this run."""
-        self._context, self._journal, self._manifest, self._run = context, context.journal, manifest, run
-        self._settings, self._verified_at = context.request.publish, 0.0
-        self._hub, self._registry = open_hub(self._settings.hub), open_registry(self._settings.registry)
+        self._context = context
+        self._journal = context.journal
+        self._manifest = manifest
+        self._run = run
+        self._settings = context.request.publish
+        self._verified_at = 0.0
+        self._hub = open_hub(self._settings.hub)
+        self._registry = open_registry(self._settings.registry)
 
     def _prove(self) -> str:
-        journal, status = self._journal, self._journal.status
+        journal = self._journal
+        status = self._journal.status
         self._context.lease.begin("reading the hub and the registry")
         journal.add("verified", artifacts={}, complete=False)
         artifacts = verify(self._manifest, self._hub, self._registry)
-        absent = [f"{name}: {one['detail']}" for name, one in artifacts.items() if one["state"] == ABSENT]
+        absent = [
+            f"{name}: {artifact['detail']}" for name, artifact in artifacts.items() if artifact["state"] == ABSENT
+        ]
         about = {"folder": status.folder, "host": status.host, "job": status.job, "at": time.time()}
         journal.save(RECORD, **about, complete=not absent, artifacts=artifacts, manifest=asdict(self._manifest))
         journal.add("verified", artifacts=artifacts, complete=not absent)
-        self._settle([name for name, one in artifacts.items() if one["state"] != ABSENT])
+        self._settle([name for name, artifact in artifacts.items() if artifact["state"] != ABSENT])
         if absent:
             lacking = self._manifest.logs == "lacking"
             fix = "Pass --logs PATH, or '--skip logs' if they are lost." if lacking else "The next run sends that."
             raise Refused("not complete", "; ".join(absent), fix)
         self._verified_at = time.monotonic()
-        return f"{plural(sum(one['state'] == PRESENT for one in artifacts.values()), 'artifact')} present"
+        return f"{plural(sum(artifact['state'] == PRESENT for artifact in artifacts.values()), 'artifact')} present"
 
     def _settle(self, verified: list[str]) -> None:
-        claims, manifest = Claims(self._journal), self._manifest
+        claims = Claims(self._journal)
+        manifest = self._manifest
         files = {name: manifest.files[name] for name in verified if name in manifest.files}
         if "traces" in files:
             claims.settle(self._hub.url(Repo("dataset", manifest.trace_repo)), [files.pop("traces")])
@@ -107,8 +116,9 @@ class FinalSteps:
         if time.monotonic() - self._verified_at > FRESH_SECONDS:
             self._prove()
         repos = [Repo("model", self._manifest.model_repo), Repo("dataset", self._manifest.trace_repo)]
+        protected = delete_guards.protected_paths(self._context.fleet.config, self._settings, repos)
         for folder in folders:
-            delete_guards.check_apart(folder, delete_guards.precious(self._context.fleet.config, self._settings, repos))
+            delete_guards.check_apart(folder, protected)
             delete_guards.check_unmounted(folder)
         if self._run:
             self._run.check_unchanged()
@@ -119,17 +129,21 @@ class FinalSteps:
 
     def _is_agreed(self, folders: list[Path], trash: Path) -> bool:
         """`trash` is where the job folder is if its deletion has begun."""
-        context, status, run = self._context, self._journal.status, self._run
+        context = self._context
+        status = self._journal.status
+        run = self._run
         folder = Path(status.folder)
         places: dict[Path, Place] = dict.fromkeys(folders, self._place_staged)
-        title, notes = f"Delete {status.job} for good?", status.memory.get("delete_notes", [])
+        title = f"Delete {status.job} for good?"
+        notes = status.memory.get("delete_notes", [])
         if trash in folders:
             places[trash] = lambda path: Placed()
             notes = [*notes, "A deletion was broken off. All that it left is listed, also what is published."]
         if run:
             places[folder] = run.rules.place
         elif trash not in folders:
-            title, notes = f"Delete the staging folder of {status.job}?", [f"{folder} is no longer there."]
+            title = f"Delete the staging folder of {status.job}?"
+            notes = [f"{folder} is no longer there."]
         logs = map(Path, status.logs)
         jobs = run.jobs if run else RunJobs(context.fleet, context.request.cluster, status.job, folder, logs)
         consent = Consent(context, places, run.planned_at if run else time.time())
@@ -137,11 +151,14 @@ class FinalSteps:
         return consent.obtain(title, lines, jobs, lambda: self._guard(folders))
 
     def delete(self) -> str:
-        journal, status, cleanup = self._journal, self._journal.status, self._journal.folder.name
-        folder, stagings = Path(status.folder), list(map(Path, status.memory.get("staging", [])))
+        journal = self._journal
+        status = self._journal.status
+        cleanup = self._journal.folder.name
+        folder = Path(status.folder)
+        stagings = list(map(Path, status.memory.get("staging", [])))
         whole = [*([folder] if self._run else []), *(path for path in stagings if staging.is_ours(path, cleanup))]
-        trash = {one: delete_process.trash_for(one, cleanup) for one in (folder, *stagings)}
-        begun = [one for one in trash.values() if one.exists()]
+        trash = {path: delete_process.trash_for(path, cleanup) for path in (folder, *stagings)}
+        begun = [path for path in trash.values() if path.exists()]
         if not whole and not begun:
             return f"{folder} is gone"
         if not (self._context.may_delete and self._is_agreed([*whole, *begun], trash[folder])):
@@ -149,11 +166,11 @@ class FinalSteps:
             raise Skipped(f"kept {kept}. To delete it, type the job's name or pass --delete {status.job}")
         self._context.lease.check()
         self._context.lease.begin("deleting")
-        for one in whole:
-            if trash[one].exists():
-                raise Refused(str(trash[one]), "an earlier deletion left this behind", "Remove it by hand.")
-            one.rename(trash[one])
-        delete_guards.remove_detached(journal, [one for one in trash.values() if one.exists()])
+        for path in whole:
+            if trash[path].exists():
+                raise Refused(str(trash[path]), "an earlier deletion left this behind", "Remove it by hand.")
+            path.rename(trash[path])
+        delete_guards.remove_detached(journal, [path for path in trash.values() if path.exists()])
         return journal.status.steps["delete"].detail
 
     def finish(self) -> None:
@@ -162,13 +179,14 @@ class FinalSteps:
 
 
 def _resume_deletion(context: StepContext) -> None:
-    journal, status = context.journal, context.journal.status
+    journal = context.journal
+    status = context.journal.status
     try:
         manifest = build(Manifest, journal.load(RECORD)["manifest"])
     except (KeyError, Invalid):
         raise UserError(context.request.folder, "not a folder", "Name the experiment's folder.") from None
-    about = {key: getattr(status, key) for key in ("folder", "host", "job", "cluster", "logs")}
-    journal.add("begin", **about, resumed=True)
+    about = {"folder": status.folder, "host": status.host, "job": status.job, "cluster": status.cluster}
+    journal.add("begin", **about, logs=status.logs, resumed=True)
     FinalSteps(context, manifest, None).finish()
 
 
@@ -181,7 +199,7 @@ def _begin(context: StepContext, plan: CleanupPlan) -> None:
     if context.request.approved != plan.digest or not set(plan.retries) <= set(context.request.approved_retries):
         lines = [f"{STEPS[name]}: {text}" for name, text in plan.intentions().items() if name != "delete"]
         try:
-            context.insist("publish", f"Publish {plan.job}?", [*lines, *plan.warnings])
+            context.require_yes("publish", f"Publish {plan.job}?", [*lines, *plan.warnings])
         except Refused as error:
             raise Refused(plan.job, "not confirmed, so nothing was changed", error.fix) from None
 
@@ -193,14 +211,16 @@ def planner_for(fleet: Fleet, request: CleanupRequest, journal: Journal) -> Clea
 
 
 def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> None:
-    plan, journal = planner.plan, context.journal
+    plan = planner.plan
+    journal = context.journal
     _begin(context, plan)
     publishing = Publishing(context, planner)
     journal.remember("job_ids", planner.run.job_ids)
-    for name in list(STEPS)[:-2]:
-        if name == "upload":
-            publishing.ask_about_repos()
-        context.step(name, getattr(publishing, name))
+    for name, work in publishing.steps_before_sending().items():
+        context.step(name, work)
+    publishing.ask_about_repos()
+    for name, work in publishing.steps_that_send().items():
+        context.step(name, work)
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
     journal.remember("delete_notes", [*lasting, *publishing.losses()])
     run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, began)

@@ -28,6 +28,8 @@ STEP_OF = {
 
 @dataclass(frozen=True)
 class PlanProblem:
+    """A `UserError` as plain data, with its secrets masked."""
+
     where: str
     cause: str
     fix: str
@@ -44,6 +46,8 @@ class PlanProblem:
 
 @dataclass
 class CleanupPlan:
+    """What a cleanup would publish and delete, and what stands in its way."""
+
     folder: str
     host: str
     job: str
@@ -100,41 +104,50 @@ class CleanupPlan:
 
     @property
     def visibility(self) -> str:
-        model, traces = self._visibility("model_repo"), self._visibility("trace_repo")
+        model = self._visibility("model_repo")
+        traces = self._visibility("trace_repo")
         return model if model == traces or not self.trace_repo else f"model {model}, traces {traces}"
 
     def _checkpoint(self) -> str:
-        chosen = next((one for one in self.candidates if one.step == self.step), None)
+        chosen = next((candidate for candidate in self.candidates if candidate.step == self.step), None)
         if chosen is None:
             return "none is eligible"
-        other = f"; where links overlap, the other reading picks {self.other_step}" * bool(self.other_step)
+        other = f"; where links overlap, the other reading picks {self.other_step}" if self.other_step else ""
         return f"step {chosen.step}, EMA {number(chosen.ema)}, {self.origins['step']}{other}"
 
     def _register(self) -> str:
         if "registry" not in self.checks | self.problems:
             return "no registry is configured"
         row = f"RL, from {self.base_model or '?'}, on {', '.join(self.datasets) or '?'}"
-        return "; ".join([row, *(f"{'keep' if one.blocked else 'remove'} {describe(one)}" for one in self.duplicates)])
+        return "; ".join(
+            [
+                row,
+                *(
+                    f"{'keep' if duplicate.blocked else 'remove'} {describe(duplicate)}"
+                    for duplicate in self.duplicates
+                ),
+            ]
+        )
 
     def _traces(self) -> str:
         held = plural(self.trace_files, "Parquet file")
         if self.trials:
-            there = f"; it already has {held}, and replacing other rows is asked first" * bool(self.trace_files)
+            there = f"; it already has {held}, and replacing other rows is asked first" if self.trace_files else ""
             trials = plural(self.trials, "trial") + describe_splits(self.splits)
             return f"{trials} to {self.trace_repo}, {self._visibility('trace_repo')}{there}"
-        adopted = f"; asks to take the {held} in {self.trace_repo} for the run's" * bool(self.trace_files)
+        adopted = f"; asks to take the {held} in {self.trace_repo} for the run's" if self.trace_files else ""
         return f"the folder has no trials{adopted}"
 
     def _logs(self) -> str:
         if self.lacks_logs:
             return "none was found, so it cannot be complete without --logs or '--skip logs'"
-        others = [one.removeprefix(f"{self.folder}/") for one in self.other_logs]
-        named = f", among them {listed(others, 5)}," * bool(others)
+        others = [log.removeprefix(f"{self.folder}/") for log in self.other_logs]
+        named = f", among them {listed(others, 5)}," if others else ""
         return f"{plural(len(self.logs) + len(others), 'log')}{named} and the reports, to training_logs/"
 
     def intentions(self) -> dict[str, str]:
         """A line for each step."""
-        extra = f", with {listed(self.also_holds, 5)}" * bool(self.also_holds)
+        extra = f", with {listed(self.also_holds, 5)}" if self.also_holds else ""
         return {
             "retries": f"cancel {', '.join(self.retries)}" if self.retries else "none is queued",
             "checkpoint": self._checkpoint(),
@@ -152,7 +165,6 @@ class CleanupPlan:
 
 
 def describe(row: Duplicate) -> str:
-    referrers = f", referred to by {'; '.join(row.referrers)}" * bool(row.referrers)
-    return f"duplicate row {row.name} ({row.id}) of {row.owner or 'nobody'}{referrers}" + f": {row.blocked}" * bool(
-        row.blocked
-    )
+    referrers = f", referred to by {'; '.join(row.referrers)}" if row.referrers else ""
+    blocked = f": {row.blocked}" if row.blocked else ""
+    return f"duplicate row {row.name} ({row.id}) of {row.owner or 'nobody'}{referrers}{blocked}"

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,7 +52,8 @@ class CleanupPlanner:
 
     def __post_init__(self) -> None:
         self.began = time.time()
-        self.settings, request = self.request.publish, self.request
+        self.settings = self.request.publish
+        request = self.request
         try:
             self.run = run = run_folder.survey(self.fleet, request)
             self.evidence = change_detection.of_files(run, request)  # before anything is read, so no write is missed
@@ -61,15 +62,33 @@ class CleanupPlanner:
             raise from_os(error, request.folder) from None
         self.store = path_targets.store_for(self.fleet, self.fleet.here)
         self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs)
-        self.hub, self.registry = open_hub(self.settings.hub), open_registry(self.settings.registry)
+        self.hub = open_hub(self.settings.hub)
+        self.registry = open_registry(self.settings.registry)
         self.plan = CleanupPlan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
         self.plan.private = request.private
-        for name in (
-            *("queue", "export", "base_model", "datasets", "launch_config", "trials", "model_repo", "trace_repo"),
-            *("logs", "staging", "places", "use", "hub", "registry", "training"),
-        ):
+        for name, check in self._checks().items():
             with self._noting(name):
-                getattr(self, f"_{name}")()
+                check()
+
+    def _checks(self) -> dict[str, Callable[[], None]]:
+        """In order, since each may use what an earlier one found. A problem is filed under its check's name."""
+        return {
+            "queue": self._queue,
+            "export": self._export,
+            "base_model": self._base_model,
+            "datasets": self._datasets,
+            "launch_config": self._launch_config,
+            "trials": self._trials,
+            "model_repo": self._model_repo,
+            "trace_repo": self._trace_repo,
+            "logs": self._logs,
+            "staging": self._staging,
+            "places": self._places,
+            "use": self._use,
+            "hub": self._hub,
+            "registry": self._registry,
+            "training": self._training,
+        }
 
     @contextlib.contextmanager
     def _noting(self, name: str) -> Iterator[None]:
@@ -95,7 +114,10 @@ class CleanupPlanner:
         self.plan.checks["queue"] = f"nothing of the run is running on {', '.join(self.jobs.clusters)}"
 
     def _export(self) -> None:
-        plan, run, request, connection = self.plan, self.run, self.request, self.fleet.here
+        plan = self.plan
+        run = self.run
+        request = self.request
+        connection = self.fleet.here
         self.sources = path_targets.read(
             self.fleet, connection, self.store, list(map(str, run.logs or run.trainer_logs))
         )
@@ -105,13 +127,15 @@ class CleanupPlanner:
                 self.unusable_steps[saved_step] = reason
         choice = best_checkpoint.choose(self.store, self.sources, on_disk, request.overlap)
         plan.rewards = {
-            str(step): one for step, one in curves.series(self.store, self.sources, overlap=request.overlap)
+            str(step): reward for step, reward in curves.series(self.store, self.sources, overlap=request.overlap)
         }
         plan.candidates = tuple(choice.candidates)
         urls = (source.facts.notes.get("wandb_url") for source in reversed(self.sources))
         plan.wandb_url = next(filter(None, urls), "") or log_edges.wandb_url([*run.trainer_logs, *run.logs[::-1]])
         if request.step is None and choice.best is None:
-            reasons = "".join(f"; step {one.step}: {one.passed_over}" for one in choice.candidates[-3:])
+            reasons = "".join(
+                f"; step {candidate.step}: {candidate.passed_over}" for candidate in choice.candidates[-3:]
+            )
             fix = "Mend the export, or choose one with --step."
             raise Refused(run.job, f"no checkpoint is eligible: {choice.why_none}{reasons}", fix)
         step = choice.best.step if request.step is None and choice.best else request.step or 0
@@ -120,7 +144,8 @@ class CleanupPlanner:
             raise UserError(f"step {step}", "it has no export", f"The exported steps are: {saved}.")
         if problem := on_disk.by_step[step].problem:
             raise Refused(on_disk.by_step[step].path, problem, "Export it again, or choose another step.")
-        plan.step, plan.export = step, on_disk.by_step[step].path
+        plan.step = step
+        plan.export = on_disk.by_step[step].path
         highest = "the highest that is left" if self.unusable_steps else "the highest"
         plan.origins["step"] = highest if request.step is None else "chosen by you"
         plan.other_step = (
@@ -147,7 +172,9 @@ class CleanupPlanner:
             self.plan.warnings += (f"The run timed out while it was still improving: {gain}. {cost}",)
 
     def _base_model(self) -> None:
-        plan, request, launched = self.plan, self.request, self.launch.base_model
+        plan = self.plan
+        request = self.request
+        launched = self.launch.base_model
         plan.base_model = request.base_model or (base_model.repo_in(launched) if self.suggest else "")
         if not plan.base_model:
             raise UserError("base model", "it is not known", "Name the exact repo that the run trained from.")
@@ -157,7 +184,7 @@ class CleanupPlanner:
             text = read_file(expanded(self.settings.notes, "publish.notes"), MAX_NOTES).decode("utf-8-sig", "replace")
             notes = base_model.noted(text, plan.job, request.datasets or self._launched_datasets())
         job = None if "name" in request.overrule else plan.job
-        paths = [one for one in dict.fromkeys([self.launch.logged_base_model, launched]) if one]
+        paths = [path for path in dict.fromkeys([self.launch.logged_base_model, launched]) if path]
         for path in paths if paths and "launch" not in request.overrule else [""]:
             agreeing = base_model.check(plan.base_model, job=job, launched=path, notes=notes)
         plan.origins["base_model"] = f"as in {' and '.join(agreeing)}" if agreeing else "given, and unconfirmed"
@@ -165,7 +192,7 @@ class CleanupPlanner:
             plan.warnings += (f"The launch line does not confirm {plan.base_model}: it trained from {paths[-1]}",)
 
     def _launched_datasets(self) -> list[str]:
-        return [base_model.repo_in(one) or one for one in self.launch.datasets]
+        return [base_model.repo_in(dataset) or dataset for dataset in self.launch.datasets]
 
     def _datasets(self) -> None:
         launched = self._launched_datasets()
@@ -173,7 +200,7 @@ class CleanupPlanner:
         self.plan.datasets = tuple(dict.fromkeys(self.request.datasets or known))
         self.plan.origins["datasets"] = "as in the launch line" if list(self.plan.datasets) == launched else "given"
         if not self.plan.datasets:
-            hint = ", ".join(f"ORG/{one.rstrip('/').rpartition('/')[2]}" for one in launched) or "ORG/NAME"
+            hint = ", ".join(f"ORG/{dataset.rstrip('/').rpartition('/')[2]}" for dataset in launched) or "ORG/NAME"
             raise UserError("datasets", "the launch line does not give their repos", f"Name them, as {hint}.")
         for name in self.plan.datasets:
             check_repo(name)
@@ -190,26 +217,28 @@ class CleanupPlanner:
         self.evidence |= change_detection.of_trials(self.run, self.request, self.launch)
         if folder := run_folder.trials_folder(self.run, self.request, self.launch):
             self.trials = list_trials(folder)
-            self.plan.trials_folder, self.plan.trials = str(folder), len(self.trials)
+            self.plan.trials_folder = str(folder)
+            self.plan.trials = len(self.trials)
             self.plan.splits = count_splits(self.trials)
         if self.trials and "traces" in self.request.skip:
             raise UserError("--skip traces", f"the run has {len(self.trials)} trials", "Leave the flag out.")
 
     def _logs(self) -> None:
-        run, skipped = self.run, "logs" in self.request.skip
+        run = self.run
+        skipped = "logs" in self.request.skip
         self.has_logs = any(log.stat().st_size for log in (*run.logs, *run.trainer_logs))
         self.plan.other_logs = tuple(map(str, (*run.trainer_logs, *run.other_logs)))
         self.plan.lacks_logs = not (self.has_logs or skipped)
         if self.has_logs and skipped:
             raise UserError("--skip logs", "the run has logs", "Leave the flag out.")
 
-    def _named(self, key: str, pattern: str) -> str:
+    def _named(self, key: str, pattern: str, given: str = "") -> str:
         plan = self.plan
         if "{size}" in pattern and not plan.size and plan.export:
             shards = sorted(Path(plan.export).glob("*.safetensors"))
             plan.size = base_model.size_in(plan.base_model) or base_model.size_of(run_folder.parameter_count(shards))
         flag = key.replace("_", "-")
-        if not (given := getattr(self.request, key, "")) and not pattern:
+        if not given and not pattern:
             raise UserError(f"publish.{key}", "it is not set", f"Add it to config.yaml, or pass --{flag}.")
         if key.endswith("_repo") and not given and "{job}" in pattern and mask(plan.job) != plan.job:
             raise Refused(plan.job, "the run's name seems to hold a secret", f"Name the repo yourself with --{flag}.")
@@ -218,7 +247,7 @@ class CleanupPlanner:
 
     def _model_repo(self) -> None:
         if self.plan.export:
-            self.plan.model_repo = self._named("model_repo", self.settings.model_repo)
+            self.plan.model_repo = self._named("model_repo", self.settings.model_repo, self.request.model_repo)
             check_repo(self.plan.model_repo)
             if self.plan.model_repo.lower() == self.plan.base_model.lower():
                 raise UserError(self.plan.model_repo, "it is the base model's repo", "Choose another name.")
@@ -235,7 +264,7 @@ class CleanupPlanner:
 
     def _trace_repo(self) -> None:
         if self.expects_traces or self.settings.trace_repo or self.request.trace_repo:
-            self.plan.trace_repo = self._named("trace_repo", self.settings.trace_repo)
+            self.plan.trace_repo = self._named("trace_repo", self.settings.trace_repo, self.request.trace_repo)
             check_repo(self.plan.trace_repo)
 
     def _staging(self) -> None:
@@ -243,7 +272,8 @@ class CleanupPlanner:
             return
         root = expanded(self.settings.staging, "publish.staging") if self.settings.staging else None
         folder = real(root or self.run.path.parent / DEFAULT_ROOT) / f"{plan.job}-{plan.step}"
-        plan.staging, place = str(folder), nearest_existing(folder)
+        plan.staging = str(folder)
+        place = nearest_existing(folder)
         fix = "Make room there, or set 'publish.staging' to another folder."
         if folder.is_relative_to(self.run.path) or self.run.path.is_relative_to(folder):
             raise Refused(str(folder), "the staging folder overlaps the job folder", "Change 'publish.staging'.")
@@ -259,7 +289,7 @@ class CleanupPlanner:
     def _places(self) -> None:
         for folder in filter(None, (self.plan.folder, self.plan.staging)):
             delete_guards.check_apart(
-                Path(folder), delete_guards.precious(self.fleet.config, self.settings, self._repos())
+                Path(folder), delete_guards.protected_paths(self.fleet.config, self.settings, self._repos())
             )
 
     def _use(self) -> None:
@@ -297,4 +327,5 @@ class CleanupPlanner:
         pattern = self.settings.duplicate_repo or f"{plan.model_repo.partition('/')[0]}/{{job}}"
         name = pushed if re.fullmatch(rf"[^/]+/{re.escape(plan.job)}", pushed) else self._named("duplicate", pattern)
         if plan.model_repo and name.lower() not in (plan.model_repo.lower(), plan.base_model.lower()):
-            plan.duplicate_name, plan.duplicates = name, tuple(self.registry.duplicates(name))
+            plan.duplicate_name = name
+            plan.duplicates = tuple(self.registry.duplicates(name))

@@ -30,6 +30,8 @@ DEFAULT_ROOT = ".rlconsole-staging"
 
 @dataclass(frozen=True)
 class CleanupRequest:
+    """What the user asked of a cleanup."""
+
     folder: str
     base_model: str = ""
     datasets: tuple[str, ...] = ()

@@ -32,6 +32,8 @@ _PRINTED = re.compile(rf"\s*([A-Za-z][\w/ .-]{{0,80}}?)\s*[:=]\s*({NUMBER})\s*(%
 
 @dataclass(frozen=True)
 class BenchmarkRun:
+    """One benchmark of one checkpoint, before it is run."""
+
     pin: Pin
     checkpoint: Path
     folder: Path
@@ -59,12 +61,16 @@ def settings_of(fleet: Fleet) -> BenchmarkSettings:
 
 
 def _trial(fleet: Fleet, pin: Pin, task: str) -> BenchmarkRun:
-    subject, settings, plan = pin.subject, settings_of(fleet), None
-    checkpoint, folder = Path(pin.path), Path(subject.given or os.path.dirname(pin.path))
+    subject = pin.subject
+    settings = settings_of(fleet)
+    plan = None
+    checkpoint = Path(pin.path)
+    folder = Path(subject.given or os.path.dirname(pin.path))
     if subject.cluster:
         plan = sync.plan_for(fleet, subject)
-        own = [one for one in subject.folders if pin.path.startswith(f"{one}/")][:1]
-        checkpoint, folder = plan.add_checkpoint(pin.path), plan.home_of(*own)
+        own = [run_folder for run_folder in subject.folders if pin.path.startswith(f"{run_folder}/")][:1]
+        checkpoint = plan.add_checkpoint(pin.path)
+        folder = plan.home_of(*own)
         for remote in own:  # a policy is rebuilt from the config beside it
             plan.add(f"{remote}/params", folder / "params", optional=True)
     task = task or subject.target.notes.get("task", "")
@@ -80,13 +86,13 @@ def plan(fleet: Fleet, pins: Sequence[Pin], task: str = "") -> list[BenchmarkRun
 
 
 def _sha256(path: Path) -> str:
-    def of_file(one: Path) -> str:
-        with one.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    def of_file(file: Path) -> str:
+        with file.open("rb") as opened:
+            return hashlib.file_digest(opened, "sha256").hexdigest()
 
     if not path.is_dir():
         return of_file(path)
-    listed = [(str(one.relative_to(path)), of_file(one)) for one in sorted(path.rglob("*")) if one.is_file()]
+    listed = [(str(file.relative_to(path)), of_file(file)) for file in sorted(path.rglob("*")) if file.is_file()]
     return hashlib.sha256(json.dumps(listed).encode()).hexdigest()
 
 
@@ -94,7 +100,8 @@ def _reports(fleet: Fleet, trial: BenchmarkRun) -> dict[str, int]:
     """Where a command that takes no output folder leaves its figures, with the files' times."""
     patterns = [f"{glob.escape(str(trial.folder))}/benchmark_results/*.json"]
     patterns += [
-        os.path.join(glob.escape(str(sync.root(fleet))), os.path.expanduser(one)) for one in settings_of(fleet).reports
+        os.path.join(glob.escape(str(sync.root(fleet))), os.path.expanduser(report))
+        for report in settings_of(fleet).reports
     ]
     found = {}
     for path in (path for pattern in patterns for path in glob.iglob(pattern, recursive=True)):
@@ -130,7 +137,8 @@ def _new_folder(wanted: Path) -> Path:
     wanted.parent.mkdir(parents=True, exist_ok=True)
     for number in count(1):
         with contextlib.suppress(FileExistsError):
-            (path := wanted.with_name(wanted.name + f"-{number}" * (number > 1))).mkdir()
+            path = wanted.with_name(f"{wanted.name}-{number}") if number > 1 else wanted
+            path.mkdir()
             break
     return path
 
@@ -155,12 +163,15 @@ class BenchmarkSession:
     def _fetch(self, plan: sync.SyncPlan) -> str:
         self._say(progress := sync.SyncProgress())
         sync.fetch([plan], progress, self.stop, thorough=True, tell=self.tell)
-        problems = [*plan.unreadable, *(f"{one.file.local}: {one.note}" for one in progress.problems)]
+        problems = [*plan.unreadable, *(f"{problem.file.local}: {problem.note}" for problem in progress.problems)]
         return problems[0] if problems else ""
 
     def _measure(self, trial: BenchmarkRun, score: Score, lock: int) -> Score:
-        fleet, settings, root = self.fleet, settings_of(self.fleet), sync.root(self.fleet)
-        output, before = _new_folder(trial.output), _reports(fleet, trial)
+        fleet = self.fleet
+        settings = settings_of(self.fleet)
+        root = sync.root(self.fleet)
+        output = _new_folder(trial.output)
+        before = _reports(fleet, trial)
         variables = {f"RLCONSOLE_{name.upper()}": value for name, value in trial.values(output).items()}
         argv = trial.argv(settings, output)
         self._say("running")
@@ -170,14 +181,16 @@ class BenchmarkSession:
             found = {} if error else _numbers(output, sorted(output.glob("*.json")) or sorted(new))
             if not error and all(value is None for value in scores.figures(found, settings).values()):
                 error = "no figure in its output"
-            wrong += [error] * bool(error)
+            if error:
+                wrong.append(error)
         score = replace(score, output=str(output), at=time.time(), numbers=found, error=error)
         (output / "rlconsole-score.json").write_text(json.dumps(asdict(score) | {"argv": argv}, indent=1))
         scores.keep(fleet, score)
         return score
 
     def _score(self, trial: BenchmarkRun) -> Score:
-        pin, command = trial.pin, settings_of(self.fleet).command
+        pin = trial.pin
+        command = settings_of(self.fleet).command
         score = Score(pin.subject.name, pin.step, pin.path, str(trial.checkpoint), command, trial.task)
         score = replace(score, trained_seconds=trial.trained_seconds)
         if trial.plan and (problem := self._fetch(trial.plan)):

@@ -14,7 +14,8 @@ Status = Literal["differs", "only_a", "only_b", "unknown", "same"]
 _ORDER = ("differs", "only_a", "only_b", "unknown", "same")
 _HARDWARE = r"gpu(_count)?|cpu_count(_logical)?|memory\.total|cuda(Version)?|host|os|slurm\.job_partition"
 _CODE = r"program|args|python|git\.commit"
-_START, _END = r"(?i)(?<![a-z0-9])", r"(?![a-z0-9])"
+_START = r"(?i)(?<![a-z0-9])"
+_END = r"(?![a-z0-9])"
 _AGENTS = r"(?i)(.*\.)?agent[ _]types"
 CLAIMS = (
     Claim(r"(?i)skid[-_ ]?steer", _AGENTS, r"(?<![a-z0-9])2\b"),
@@ -30,6 +31,8 @@ CLAIMS = (
 
 @dataclass(frozen=True)
 class ComparedValue:
+    """One key, with its value in each of two runs."""
+
     section: str
     key: str
     status: Status
@@ -49,6 +52,8 @@ class ComparedValue:
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A run's name or tag that says otherwise than its recorded values."""
+
     side: str
     label: str
     says: str
@@ -61,6 +66,8 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two runs side by side."""
+
     a: RunInfo
     b: RunInfo
     lines: list[ComparedValue]
@@ -70,7 +77,9 @@ class Comparison:
     def tally(self, section: str) -> str:
         found = [line.status for line in self.lines if line.section == section]
         words = ("differ", "only in A", "only in B", "known for one run", "the same")
-        counts = [f"{found.count(one)} {word}" for one, word in zip(_ORDER, words, strict=True) if one in found]
+        counts = [
+            f"{found.count(status)} {word}" for status, word in zip(_ORDER, words, strict=True) if status in found
+        ]
         return re.sub(r"^1 differ", "1 differs", ", ".join(counts)) or "known for neither run"
 
     def table(self, *, everything: bool) -> ResultsTable:
@@ -78,10 +87,10 @@ class Comparison:
             return value if type(value) in (int, float) and abs(value) < 1e308 else text
 
         rows = [
-            {"section": one.section, "key": one.key, "status": one.status}
-            | {side: cell(value, text) for side, value, text in zip("ab", (one.a, one.b), one.texts, strict=True)}
-            for one in self.lines
-            if everything or one.status != "same"
+            {"section": line.section, "key": line.key, "status": line.status}
+            | {side: cell(value, text) for side, value, text in zip("ab", (line.a, line.b), line.texts, strict=True)}
+            for line in self.lines
+            if everything or line.status != "same"
         ]
         return ResultsTable(("section", "key", "a", "b", "status"), rows)
 
@@ -141,7 +150,8 @@ def _notes(side: str, info: RunInfo) -> Iterator[str]:
 
 
 def compare(a: RunInfo, b: RunInfo, claims: Sequence[Claim] = ()) -> Comparison:
-    left, right = _sections(a), _sections(b)
+    left = _sections(a)
+    right = _sections(b)
     return Comparison(
         a,
         b,

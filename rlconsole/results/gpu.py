@@ -84,4 +84,6 @@ def run(
     finally:
         end()
         atexit.unregister(end)
-    return f"signal {-status}" if status < 0 else f"exit {status}" * bool(status)
+    if status < 0:
+        return f"signal {-status}"
+    return f"exit {status}" if status else ""

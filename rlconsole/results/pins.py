@@ -20,6 +20,8 @@ WHICH = r"best|latest|[0-9]{1,15}"
 
 @dataclass(frozen=True)
 class Pin:
+    """One checkpoint of a run, fixed by its step."""
+
     subject: RunReference
     step: int
     path: str
@@ -45,9 +47,11 @@ def labels(subject: RunReference) -> dict[str, str]:
     """For a list to choose from, newest first."""
     choice = _choice(subject)
     return {
-        str(one.step): f"step {one.step:<8} EMA {number(one.ema):<8}{'  ★ best' * (one is choice.best)}"
-        for one in reversed(choice.candidates)
-        if one.path
+        str(
+            candidate.step
+        ): f"step {candidate.step:<8} EMA {number(candidate.ema):<8}{'  ★ best' if candidate is choice.best else ''}"
+        for candidate in reversed(choice.candidates)
+        if candidate.path
     }
 
 
@@ -83,5 +87,6 @@ def named(fleet: Fleet, word: str, default: Sequence[str]) -> list[Pin]:
         subject = subjects.of_folder(fleet, "", os.path.dirname(path).removesuffix("/checkpoints"))
         return [Pin(subject, int(saved[1]), path)]
     if not os.path.exists(path) and (found := re.fullmatch(rf"(.+)@((?:{WHICH})(?:,(?:{WHICH}))*)", word)):
-        word, default = found[1], found[2].split(",")
-    return [one for subject in subjects.find(fleet, word) for one in pin(subject, default)]
+        word = found[1]
+        default = found[2].split(",")
+    return [pinned for subject in subjects.find(fleet, word) for pinned in pin(subject, default)]

@@ -25,6 +25,8 @@ MAIN_TERMINATIONS = 3
 
 @dataclass(frozen=True)
 class Score:
+    """What one benchmark of one checkpoint gave."""
+
     run: str
     step: int
     source: str
@@ -89,7 +91,7 @@ def _terminations(numbers: dict[str, float], settings: BenchmarkSettings) -> str
     others = {
         key: value
         for key, value in numbers.items()
-        if value > 0 and re.search(settings.terminations, key) and not any(re.search(one, key) for one in named)
+        if value > 0 and re.search(settings.terminations, key) and not any(re.search(score, key) for score in named)
     }
     main = sorted(others, key=lambda key: -others[key])[:MAIN_TERMINATIONS]
     return ", ".join(f"{key.rpartition('/')[2]} {others[key]:.3g}" for key in main)
@@ -98,7 +100,8 @@ def _terminations(numbers: dict[str, float], settings: BenchmarkSettings) -> str
 def too_short(fleet: Fleet, seconds: float | None) -> str:
     if seconds is None:
         return "length unknown"
-    return f"short ({duration(seconds)})" * (seconds <= fleet.config.settings.results.long_run_hours * 3600)
+    is_short = seconds <= fleet.config.settings.results.long_run_hours * 3600
+    return f"short ({duration(seconds)})" if is_short else ""
 
 
 def table(fleet: Fleet, scores: Sequence[Score]) -> ResultsTable:
@@ -126,6 +129,8 @@ def table(fleet: Fleet, scores: Sequence[Score]) -> ResultsTable:
 
 @dataclass(frozen=True)
 class Winner:
+    """The score that leads, and why."""
+
     score: Score
     why: str
 
@@ -166,12 +171,13 @@ def holder(fleet: Fleet, ledger: Ledger, condition: str, like: Score) -> Score |
 def winner(fleet: Fleet, scores: Sequence[Score], held: Score | None = None) -> Winner:
     """Raises, with the reason, unless one checkpoint of a long run is clearly ahead."""
     settings = fleet.config.settings.results.benchmark
-    name, sign = settings.rank_by, -1 if settings.lower_wins else 1
+    name = settings.rank_by
+    sign = -1 if settings.lower_wins else 1
 
     def refuse(cause: str) -> Refused:
         return Refused("no clear winner", cause)
 
-    rivals = [*scores, *([held] if held and all(held.sha256 != one.sha256 for one in scores) else [])]
+    rivals = [*scores, *([held] if held and all(held.sha256 != score.sha256 for score in scores) else [])]
     ranked = []
     for score in rivals:
         value = figures(score.numbers, settings)[name]

@@ -68,7 +68,9 @@ class RunInfo:
             self.origins[part] = origin
 
     def call(self, *labels: object) -> None:
-        self.labels += [one for one in labels if isinstance(one, str) and one not in ("", self.name, *self.labels)]
+        self.labels += [
+            label for label in labels if isinstance(label, str) and label not in ("", self.name, *self.labels)
+        ]
 
 
 def _from_api(fleet: Fleet, info: RunInfo, path: str) -> Message:
@@ -93,7 +95,8 @@ def _read(connection: Connection, info: RunInfo, paths: list[str]) -> dict[str, 
     for path, reply in zip(paths, connection.call("read", paths=paths, limit=MAX_FILE) if paths else [], strict=True):
         reply = reply or {"error": "no answer in time", "missing": False}
         if "error" in reply:
-            info.gaps += [f"{path} cannot be read ({reply['error']})"] * (not reply["missing"])
+            if not reply["missing"]:
+                info.gaps.append(f"{path} cannot be read ({reply['error']})")
         elif reply["size"] > MAX_FILE or (data := parsed(path, reply["text"].removeprefix("\ufeff"))) is None:
             info.gaps.append(f"{path} is {'too large' if reply['size'] > MAX_FILE else 'damaged'}")
         else:
@@ -107,11 +110,12 @@ def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> No
     for part, name in WANDB_FILES.items():
         data = found.get(f"{inside}/{name}", {})
         if part == "config":
-            data = {key: one.get("value", one) if isinstance(one, dict) else one for key, one in data.items()}
+            data = {key: entry.get("value", entry) if isinstance(entry, dict) else entry for key, entry in data.items()}
         info.fill(part, data, name)
     for path in folders.matching(connection, [posixpath.dirname(inside)], r"run-.*\.wandb"):
         reply = connection.call("wandb_about", path=path) or {"error": "no answer in time"}
-        info.gaps += [f"{path} cannot be read ({reply['error']})"] if "error" in reply else []
+        if "error" in reply:
+            info.gaps.append(f"{path} cannot be read ({reply['error']})")
         parts: dict[str, Flat] = {part: {} for part in (*PARTS, "run")}
         for part, keys, value in reply.get("items", ()):
             parts[part][("/" if part == "summary" else ".").join(map(str, keys))] = value
@@ -169,7 +173,8 @@ def _allocation(job: Job) -> Flat:
 
 
 def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunInfo:
-    target, connection = subject.target, subject.connection
+    target = subject.target
+    connection = subject.connection
     info = RunInfo(subject.name, subject.where, stale=target.error is not None)
     if target.error:
         info.gaps.append(f"{subject.cluster} did not answer ({target.error.cause}): this is what the cache remembers")

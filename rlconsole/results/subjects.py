@@ -57,8 +57,10 @@ class RunReference:
     @cached_property
     def wandb_folders(self) -> list[str]:
         attempts = self.target.attempts
-        named = [one.absolute(one.notes["wandb_folder"]) for one in attempts if "wandb_folder" in one.notes]
-        recorded = [posixpath.dirname(one.path) for one in self.target.sources if one.kind == "wandb"]
+        named = [
+            attempt.absolute(attempt.notes["wandb_folder"]) for attempt in attempts if "wandb_folder" in attempt.notes
+        ]
+        recorded = [posixpath.dirname(source.path) for source in self.target.sources if source.kind == "wandb"]
         inside = folders.matching(self.connection, (f"{folder}/wandb" for folder in self.folders), discovery.WANDB_RUNS)
         return list(folders.space(self.connection, [*sorted(inside, key=posixpath.basename), *recorded, *named]))
 
@@ -82,7 +84,7 @@ class RunReference:
             if (job := attempt.job) and job.started and attempt.step_at
         ]
         known = [*curves.elapsed(target.store, curves.having(target.sources) or target.sources).values()][-1:]
-        return max([sum(spans)] * bool(spans) + known, default=None)
+        return max([sum(spans), *known] if spans else known, default=None)
 
 
 def of_run(fleet: Fleet, view: ClusterView, run: Run) -> RunReference:
@@ -166,6 +168,6 @@ def find_one(fleet: Fleet, word: str) -> RunReference:
     found = find(fleet, word)
     if len(found) > 1:
         raise UserError(
-            word, f"names {len(found)} runs", f"Choose one of {', '.join(one.where for one in found[:10])}."
+            word, f"names {len(found)} runs", f"Choose one of {', '.join(subject.where for subject in found[:10])}."
         )
     return found[0]

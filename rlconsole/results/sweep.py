@@ -24,6 +24,8 @@ RISING_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Sweep:
+    """A table with a row for each of several runs."""
+
     table: ResultsTable
     keys: dict[str, list[str]]
     """The metrics that each column was read from."""
@@ -58,8 +60,12 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
 def _row(
     fleet: Fleet, subject: RunReference, metrics: Sequence[str], measured: set[str]
 ) -> tuple[dict[str, Cell], dict[str, str], str]:
-    target, run, trouble = subject.target, subject.target.run, ""
-    store, sources, known = target.store, target.sources, curves.keys(target.sources)
+    target = subject.target
+    run = subject.target.run
+    trouble = ""
+    store = target.store
+    sources = target.sources
+    known = curves.keys(target.sources)
     own_teams = teams_of(fleet.config, target.attempts, sources, run.findings.contract if run else "")
     patterns = _patterns(fleet, metrics, own_teams)
     keys = {name: key for name, pattern in patterns.items() if pattern and (key := _key(pattern, known))}
@@ -72,18 +78,20 @@ def _row(
             raise target.error
         saved = subject.saves.by_step if subject.saves else None
     except UserError as error:
-        saved, trouble = None, f"{subject.cluster}: {error.cause}" if isinstance(error, Unreachable) else str(error)
+        saved = None
+        trouble = f"{subject.cluster}: {error.cause}" if isinstance(error, Unreachable) else str(error)
     trend = run.trend if run else curves.trend(store, sources, None)
     benchmarked = any(save.path in measured for save in (saved or {}).values())
     doubts = [scores.too_short(fleet, subject.seconds) if target.last_step is not None else "no step"]
-    doubts += ["not benchmarked"] * (not benchmarked)
+    if not benchmarked:
+        doubts.append("not benchmarked")
     evidence = f"preliminary: {', '.join(filter(None, doubts))}" if any(doubts) else "benchmarked"
     if is_rising(trend) and (run is None or run.has_ended):
-        evidence += "; still rising" + ", so continue it" * bool(run)
+        evidence += "; still rising, so continue it" if run else "; still rising"
     row |= {
         "run": subject.name,
         "job": subject.where if run else None,
-        "state": run.lead.state + " (stale)" * bool(target.error) if run else None,
+        "state": run.lead.state + (" (stale)" if target.error else "") if run else None,
         "iteration": run.step if run else target.last_step,
         "ema": trend.ema,
         "saves": None if saved is None else len(saved),
@@ -102,7 +110,9 @@ def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[s
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
     found: list[tuple[dict[str, Cell], dict[str, str], str]] = []
     for start in range(0, len(subjects), AT_ONCE):
-        asked = [in_thread(partial(_row, fleet, one, metrics, measured)) for one in subjects[start : start + AT_ONCE]]
+        asked = [
+            in_thread(partial(_row, fleet, subject, metrics, measured)) for subject in subjects[start : start + AT_ONCE]
+        ]
         found += map(Future.result, asked)
     columns = dict.fromkeys(["run", "state", "iteration", "ema", *patterns, "saves", "last_save", "evidence", "job"])
     return Sweep(

@@ -35,6 +35,8 @@ def _part(name: str) -> str:
 
 @dataclass
 class SyncPlan:
+    """The files to fetch of one run, each with its place here."""
+
     fleet: Fleet
     subject: RunReference
     files: list[RemoteFile] = field(default_factory=list)
@@ -78,7 +80,7 @@ class SyncPlan:
             raise Refused(remote, f"it holds over {MAX_FILES:,} files", fix)
         self.routes.append((remote, local))
         for name, size, mtime in reply["files"]:
-            below = [_part(one) for one in name.split("/")] if name else []
+            below = [_part(part) for part in name.split("/")] if name else []
             self.files.append(
                 RemoteFile(connection, posixpath.join(remote, *below), local.joinpath(*below), size, mtime)
             )
@@ -87,7 +89,7 @@ class SyncPlan:
 
     def add_checkpoint(self, path: str) -> Path:
         """It keeps its place below the run's folder."""
-        folder = next((one for one in self.subject.folders if path.startswith(f"{one}/")), "")
+        folder = next((run_folder for run_folder in self.subject.folders if path.startswith(f"{run_folder}/")), "")
         below = path[len(folder) + 1 :] if folder else self.subject.layout.place_of(path)
         local = self.home_of(folder).joinpath(*map(_part, below.split("/")))
         self.add(path, local)
@@ -111,12 +113,13 @@ def of_checkpoints(fleet: Fleet, subject: RunReference, pins: Sequence[Pin]) -> 
 
 def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     """Each link's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
-    plan, run = plan_for(fleet, subject), subject.target.run
+    plan = plan_for(fleet, subject)
+    run = subject.target.run
     for folder in subject.folders:
         plan.add(folder, plan.home_of(folder))
     home = plan.home_of(*subject.folders[-1:])
     for folder in subject.wandb_folders:
-        if not f"{folder}/".startswith(tuple(f"{one}/" for one in subject.folders)):
+        if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in subject.folders)):
             plan.add(folder, home / "wandb" / _part(posixpath.basename(folder)))
     for path in subject.layout.loose_files:
         plan.add_checkpoint(path)
@@ -134,6 +137,8 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
 
 @dataclass(frozen=True)
 class SyncOutcome:
+    """What became of one file."""
+
     file: RemoteFile
     status: Status
     note: str = ""
@@ -152,11 +157,11 @@ class SyncProgress:
 
     @property
     def problems(self) -> list[SyncOutcome]:
-        return [one for one in self.outcomes if one.status in ("differs", "failed")]
+        return [outcome for outcome in self.outcomes if outcome.status in ("differs", "failed")]
 
     @property
     def differing(self) -> set[Path]:
-        return {one.file.local for one in self.outcomes if one.status == "differs"}
+        return {outcome.file.local for outcome in self.outcomes if outcome.status == "differs"}
 
     def __str__(self) -> str:
         rate = byte_size(self.received / max(0.1, time.monotonic() - self.began))
@@ -165,7 +170,7 @@ class SyncProgress:
 
     @property
     def summary(self) -> str:
-        found = [one.status for one in self.outcomes]
+        found = [outcome.status for outcome in self.outcomes]
         words = {"fetched": "fetched", "extended": "extended", "replaced": "replaced", "same": "already here"}
         words |= {"differs": "different and left alone", "failed": "failed"}
         counts = ", ".join(f"{found.count(status)} {word}" for status, word in words.items() if status in found)
@@ -204,13 +209,16 @@ def fetch(
     tell: Callable[[], object] = lambda: None,
 ) -> None:
     """One file's trouble does not hold up the next. Unless `thorough`, size and time show that a file is here."""
-    progress.total, finished, earlier_bytes = sum(plan.size for plan in plans), 0, progress.received
+    progress.total = sum(plan.size for plan in plans)
+    finished = 0
+    earlier_bytes = progress.received
 
     def reached(offset: int) -> None:
-        progress.done, progress.received = finished + offset, earlier_bytes + copier.received
+        progress.done = finished + offset
+        progress.received = earlier_bytes + copier.received
         tell()
 
-    def one(file: RemoteFile) -> SyncOutcome:
+    def fetch_file(file: RemoteFile) -> SyncOutcome:
         try:
             return (
                 SyncOutcome(file, "same")
@@ -230,12 +238,13 @@ def fetch(
 
     copier = Copier(stop, reached, replace=replace)
     for plan in (plan for plan in plans if plan.files):
-        argv = ["sync", *["--replace"] * replace, plan.subject.where, *(str(local) for _, local in plan.routes[:20])]
+        command = ["sync", "--replace"] if replace else ["sync"]
+        argv = [*command, plan.subject.where, *(str(local) for _, local in plan.routes[:20])]
         with logged(plan.fleet, plan.subject, argv) as wrong:
             earlier = len(progress.problems)
             for file in plan.files:
                 progress.current = file.local.name
-                progress.outcomes.append(one(file))
+                progress.outcomes.append(fetch_file(file))
                 finished += file.size
                 reached(0)
             if count := len(progress.problems) - earlier:

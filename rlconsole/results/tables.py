@@ -23,6 +23,8 @@ def _is_known(cell: Cell) -> bool:
 
 @dataclass(frozen=True)
 class ResultsTable:
+    """Rows of values that can be sorted, and written as text, CSV or Markdown."""
+
     columns: Sequence[str]
     rows: Sequence[dict[str, Cell]]
 

@@ -31,12 +31,16 @@ BLOCK = 32 << 20
 
 
 class Stopped(Refused):
+    """The user stopped a transfer."""
+
     def __init__(self) -> None:
         super().__init__("stopped", "on request")
 
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A file on a cluster, and where its copy goes."""
+
     connection: Connection
     remote: str
     local: Path
@@ -79,8 +83,12 @@ def _free_name(path: Path) -> Path:
 
 
 class Copier:
+    """Fetches one file at a time, and goes on from where an earlier try stopped."""
+
     def __init__(self, stop: threading.Event, reached: Callable[[int], object], *, replace: bool = False) -> None:
-        self._stop, self._reached, self._replace = stop, reached, replace
+        self._stop = stop
+        self._reached = reached
+        self._replace = replace
         self._length = MIN_CHUNK
         self.received = 0
 
@@ -105,7 +113,8 @@ class Copier:
             self._reached(at)
             began = time.monotonic()
             reply = self._ask("chunk", file, at, min(self._length, file.size - at))
-            data, took = base64.b64decode(reply["data"]), time.monotonic() - began
+            data = base64.b64decode(reply["data"])
+            took = time.monotonic() - began
             # A poll's reply waits behind one piece at most, so a slow line gets small ones.
             if took > 2 * CHUNK_SECONDS:
                 self._length = max(MIN_CHUNK, self._length // 4)
@@ -154,7 +163,7 @@ class Copier:
         before = _stamp(file.local)
         status = self._against_local(file)
         if status in ("same", "differs"):
-            return status, "the local file differs, and was left as it is" * (status == "differs")
+            return status, "the local file differs, and was left as it is" if status == "differs" else ""
         with self._part(file) as part:
             if status == "extended" and before and os.fstat(part).st_size < before[1]:
                 with file.local.open("rb") as old, open(part, "wb", closefd=False) as new:

@@ -76,7 +76,8 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(same, one, other))
     if not (isinstance(one, str) and isinstance(other, str)):
-        one, other = _number(one), _number(other)
+        one = _number(one)
+        other = _number(other)
     if isinstance(one, float) and isinstance(other, float) and math.isnan(one) and math.isnan(other):
         return True
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

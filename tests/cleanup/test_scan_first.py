@@ -245,7 +245,7 @@ def test_values_past_the_most_that_are_listed_are_still_counted_and_redacted(cle
 def test_an_arrays_task_keeps_what_the_user_kept(tmp_path):
     write_trial(tmp_path / "trials", 0, says=f"{URL} {KEYS['log']}")
     keeping = Keeping("salt", (Keeping("salt").id_of(b"postgres"),))
-    trace_shards.teach(tmp_path / "work", [], [], [], keeping)
+    trace_shards.write_secret_sources(tmp_path / "work", [], [], [], keeping)
     order = {name: str(tmp_path / name) for name in ("out", "work")}
     order |= {"folder": str(tmp_path / "trials"), "trials": trace_shards.list_trials(tmp_path / "trials")}
     (tmp_path / "array.json").write_text(json.dumps({"order": order}))

@@ -57,17 +57,21 @@ def _name_disagrees(name: str, base: str) -> bool:
     if own and sizes and own not in sizes and not respelt:
         return True
     said, known = (
-        [(one.lower(), version) for one, version in _FAMILY.findall(text)] for text in (name, base.rpartition("/")[2])
+        [(family.lower(), version) for family, version in _FAMILY.findall(text)]
+        for text in (name, base.rpartition("/")[2])
     )
     agree = (
-        one == other and (mine == theirs or not (mine and theirs)) for one, mine in said for other, theirs in known
+        family == other and (mine == theirs or not (mine and theirs))
+        for family, mine in said
+        for other, theirs in known
     )
     return bool(said and known) and not any(agree)
 
 
 def _passages(notes: str, job: str) -> Iterator[str]:
     """The lines that name the job, and the section below a heading that does."""
-    inside, header = False, list[str]()
+    inside = False
+    header = list[str]()
     for line in notes.splitlines():
         names_job = bool(re.search(rf"(?<![\w./-]){re.escape(job)}(?![\w-]|\.\w)", line))
         inside = names_job if line.startswith("#") else inside
@@ -82,14 +86,15 @@ def _passages(notes: str, job: str) -> Iterator[str]:
 
 def noted(notes: str, job: str, datasets: Collection[str]) -> list[str]:
     found = (
-        one for text in _passages(notes, job) for one in _REPO.findall(text.replace("https://huggingface.co/", ""))
+        repo for text in _passages(notes, job) for repo in _REPO.findall(text.replace("https://huggingface.co/", ""))
     )
-    return [one for one in found if job not in one and one not in datasets and len(one) > 3]
+    return [repo for repo in found if job not in repo and repo not in datasets and len(repo) > 3]
 
 
 def check(base: str, *, job: str | None, launched: str, notes: list[str]) -> list[str]:
     """Raises on a contradiction. Returns the sources that name exactly this model."""
-    repo, suffix = repo_in(launched), (job or "").rpartition("__")[2]
+    repo = repo_in(launched)
+    suffix = (job or "").rpartition("__")[2]
     agrees = repo == base if repo else _path_agrees(launched, base)
     if not agrees and (repo or _path_disagrees(launched, base)):
         fix = "Give the exact base model, or pass '--overrule launch' if that is a local copy of this one."
@@ -100,4 +105,5 @@ def check(base: str, *, job: str | None, launched: str, notes: list[str]) -> lis
     if notes and base not in notes:
         fix = "Give the exact base model, or pass '--overrule notes' if they are wrong."
         raise Refused(base, f"the team's notes say {', '.join(dict.fromkeys(notes))}", fix)
-    return ["the launch line"] * agrees + ["the notes"] * bool(notes)
+    agreeing = ["the launch line"] if agrees else []
+    return [*agreeing, "the notes"] if notes else agreeing

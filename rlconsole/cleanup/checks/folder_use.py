@@ -88,7 +88,8 @@ def _arguments(submission: Submission) -> list[str]:
 
 
 def _variables(submission: Submission, folder: Path) -> dict[str, list[str]]:
-    job, arguments = submission.jobs[0], _arguments(submission)
+    job = submission.jobs[0]
+    arguments = _arguments(submission)
     tasks = [str(task) for part in submission.jobs for task in part.waiting_tasks]
     tasks += [part.task for part in submission.jobs if part.task.isdecimal()]
     tasks.sort(key=lambda task: task not in str(folder))  # of a large array, those that may name the folder count
@@ -113,7 +114,8 @@ def how_it_writes(job: Job, ways: WaysIn) -> str:
 
 def how_it_names(submission: Submission, ways: WaysIn) -> str:
     """Empty if none of its texts leads in."""
-    job, files_read = submission.jobs[0], set[str]()
+    job = submission.jobs[0]
+    files_read = set[str]()
     reading = ShellReading(job.workdir, _variables(submission, ways.folder), ways.most_pieces)
     if submission.script and job.command:  # Slurm's copy is what runs, whatever has become of the file
         files_read.add(os.path.realpath(os.path.join(job.workdir, job.command.split()[0])))

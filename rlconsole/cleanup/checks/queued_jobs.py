@@ -20,7 +20,8 @@ from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 
-SETTLE_SECONDS, ACCOUNTING_SECONDS = 120, 20
+SETTLE_SECONDS = 120
+ACCOUNTING_SECONDS = 20
 Queued = tuple[str, Job]
 
 
@@ -29,9 +30,14 @@ def ids(jobs: Iterable[Queued]) -> tuple[str, ...]:
 
 
 class RunJobs:
+    """What the queue holds of one run, and of the other jobs that need its folder."""
+
     def __init__(self, fleet: Fleet, cluster: str, job: str, folder: Path, logs: Iterable[Path]) -> None:
-        self._fleet, self._job, self._folder, self._logs = fleet, job, folder, set(map(real, logs))
-        local = [one.name for one in fleet.config.clusters if one.is_local]
+        self._fleet = fleet
+        self._job = job
+        self._folder = folder
+        self._logs = set(map(real, logs))
+        local = [configured.name for configured in fleet.config.clusters if configured.is_local]
         self.clusters = [fleet.config.cluster(cluster).name] if cluster else local or list(fleet.watchers)
         self._submissions: dict[str, Submissions] = {}
         self._is_namesake: dict[tuple[str, str], bool] = {}
@@ -69,7 +75,8 @@ class RunJobs:
         return [(job, job.id in mine) for job in (namesakes | mine).values() if job.is_live]
 
     def _tell_apart(self, cluster: str, waiting: list[Job]) -> None:
-        scheduler, link_ids = self._scheduler(cluster), job_ids_in(sorted(self._logs))
+        scheduler = self._scheduler(cluster)
+        link_ids = job_ids_in(sorted(self._logs))
         new = [job for job in waiting if (cluster, job.key) not in self._is_namesake]
         if new and link_ids and isinstance(scheduler, Slurm):
             others = other_work(scheduler, link_ids, new, self._folder)
@@ -81,7 +88,8 @@ class RunJobs:
 
     def _look(self) -> tuple[list[Queued], list[Queued]]:
         """The user's jobs of this run, and any other job that writes into the folder."""
-        own, others = [], []
+        own = []
+        others = []
         for cluster in self._askable():
             for job, is_mine in self._live(cluster):
                 if is_mine and self._is_own(job) and not self._is_spared(cluster, job):
@@ -101,15 +109,17 @@ class RunJobs:
 
     def cancel_retries(self, shown: Iterable[str], confirm: Callable[[tuple[str, ...]], object]) -> tuple[str, ...]:
         """Newest first, and then it looks again: a cancel can release a link, or make a script resubmit itself."""
-        allowed, sent, jobs = set(shown), list[Queued](), self.retries()
+        allowed = set(shown)
+        sent = list[Queued]()
+        jobs = self.retries()
         deadline = time.monotonic() + SETTLE_SECONDS
         while jobs:
-            if new := tuple(one for one in ids(jobs) if one not in allowed):
+            if new := tuple(job_id for job_id in ids(jobs) if job_id not in allowed):
                 confirm(new)
                 allowed |= set(new)
             if due := [pair for pair in jobs if ids([pair])[0] not in ids(sent)]:
                 results = job_control.carry_out(self._fleet, job_control.plan(self._fleet, "cancel", due))
-                if error := next((one.error for one in results if one.error), None):
+                if error := next((result.error for result in results if result.error), None):
                     raise error
                 sent += due
             elif time.monotonic() > deadline:

@@ -86,7 +86,8 @@ class ShellReading:
         return [result for text in results for result in _without_braces(text)]
 
     def _filled_in(self, word: str) -> Iterator[str]:
-        choices, end = [], 0
+        choices = []
+        end = 0
         for found in _VARIABLE.finditer(word):
             choices += [[word[end : found.start()]], self._values(found[1] or found[2], found[3])]
             end = found.end()

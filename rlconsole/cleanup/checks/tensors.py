@@ -75,7 +75,8 @@ def layout(path: Path) -> list[Tensor]:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Flaw("has a damaged header") from None
     tensors.sort(key=lambda tensor: (tensor.start, tensor.end))
-    size, covered = path.stat().st_size, 0
+    size = path.stat().st_size
+    covered = 0
     for tensor in tensors:
         if tensor.start < covered:
             raise Flaw("has a damaged header")

@@ -53,7 +53,9 @@ class WaysIn:
 
     def _follow(self, path: str) -> str:
         """Goes step by step as the kernel does, and stops in the folder: a link there that leads out is deleted too."""
-        place, ahead, links = "/", path.split("/")[::-1], 0
+        place = "/"
+        ahead = path.split("/")[::-1]
+        links = 0
         while ahead and place != str(self.folder) and links < MOST_LINKS:
             place = os.path.normpath(os.path.join(place, ahead.pop()))
             target = self._link_target(place)
@@ -71,7 +73,8 @@ class WaysIn:
         start = self._follow("/".join(plain))
         if not start or not self.folder.is_relative_to(start):
             return False
-        names, patterns = self.folder.relative_to(start).parts, parts[len(plain) :]
+        names = self.folder.relative_to(start).parts
+        patterns = parts[len(plain) :]
         return len(patterns) >= len(names) and all(map(fnmatchcase, names, patterns))
 
     def _ends_inside(self, path: str) -> bool:

@@ -66,7 +66,8 @@ class Consent:
         """False if the user keeps the folder. `guard` raises if it must stay. After True, rename it at once."""
         folders = [Path(self._journal.status.folder), *self._folders]
         job_ids = self._journal.status.memory.get("job_ids", [])
-        status, inventory = self._journal.status, self._count()
+        status = self._journal.status
+        inventory = self._count()
         was_asked = bool(status.unanswered and status.unanswered.typed)
         for number in range(MOST_QUESTIONS):
             news = self._news(inventory, was_asked=was_asked or number > 0)
@@ -86,7 +87,8 @@ class Consent:
                 return False
             jobs.check_gone(job_ids, folders)
             guard()
-            earlier, inventory = inventory, self._count()
+            earlier = inventory
+            inventory = self._count()
             unseen = jobs.check_gone(job_ids, folders)  # again, since counting can take minutes
             if inventory.mark == earlier.mark and set(unseen) <= set(needs.unseen):
                 return True

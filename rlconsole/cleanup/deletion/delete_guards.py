@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rlconsole.cleanup.deletion import delete_process
 from rlconsole.cleanup.hubs.base import Repo
@@ -18,28 +19,39 @@ from rlconsole.config.publish import PublishSettings
 from rlconsole.config.settings import Config
 from rlconsole.errors import Refused
 
-HUB = "the hub"
+
+class Protected(NamedTuple):
+    """A path that no deletion may take, and what a message calls it."""
+
+    what: str
+    path: Path
+    is_hub: bool = False
 
 
-def precious(config: Config, settings: PublishSettings, repos: Iterable[Repo]) -> list[tuple[str, Path]]:
-    found = [("your home", Path.home()), ("rlconsole's state", config.state), ("the configuration", config.folder)]
-    found += [("rlconsole itself", Path(__file__)), ("Python", Path(sys.prefix))]
+def protected_paths(config: Config, settings: PublishSettings, repos: Iterable[Repo]) -> list[Protected]:
+    found = [
+        Protected("your home", Path.home()),
+        Protected("rlconsole's state", config.state),
+        Protected("the configuration", config.folder),
+        Protected("rlconsole itself", Path(__file__)),
+        Protected("Python", Path(sys.prefix)),
+    ]
     if settings.hub.kind == "folder":
         hub = FolderHub(expanded(settings.hub.path, "publish.hub.path"))
-        found += [(HUB, hub.root), *((HUB, hub.folder(repo)) for repo in repos)]
+        found += [Protected("the hub", path, is_hub=True) for path in (hub.root, *map(hub.folder, repos))]
     if settings.registry.kind == "sqlite":
-        found.append(("the registry", expanded(settings.registry.path, "publish.registry.path")))
+        found.append(Protected("the registry", expanded(settings.registry.path, "publish.registry.path")))
     return found
 
 
-def check_apart(folder: Path, places: Iterable[tuple[str, Path]]) -> None:
-    for what, path in places:
+def check_apart(folder: Path, places: Iterable[Protected]) -> None:
+    for what, path, is_hub in places:
         # Each link on the way counts, since removing one would cut the way to what it leads to.
-        way = [real(path), *(real(one.parent) / one.name for one in (path.absolute(), *path.absolute().parents))]
-        if any(one.is_relative_to(folder) for one in way):
+        way = [real(path), *(real(link.parent) / link.name for link in (path.absolute(), *path.absolute().parents))]
+        if any(place.is_relative_to(folder) for place in way):
             raise Refused(str(folder), f"it holds {what}, {path}", "Move that out of the folder first.")
         if (
-            what == HUB
+            is_hub
             and folder.is_relative_to(real(path))
             and folder.relative_to(real(path)).parts[0] in ("models", "datasets")
         ):

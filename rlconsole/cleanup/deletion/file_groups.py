@@ -85,7 +85,8 @@ class FileGroups:
         """`alike` is the place in the path of a folder that is one of many, such as a trial."""
         folders = [ANY if place == alike else _numberless(name) for place, name in enumerate(path[:-1])]
         keys = [*(f"{name}/" for name in folders), _kind(path[-1]), path[-1]]
-        parent, pattern = self._root, list[str]()
+        parent = self._root
+        pattern = list[str]()
         for depth, wanted in enumerate(keys, 1):
             key, group = self._child(parent, wanted, path, min(depth, len(path)))
             if group is None:

@@ -58,7 +58,8 @@ class FileRules:
 
     def add_trials(self, folder: Path, exported: Iterable[tuple[str, list[str]]]) -> None:
         """`exported` has each trial with a row, and the files that went into that row."""
-        start, shared = self._within(folder), dict[frozenset[str], frozenset[str]]()
+        start = self._within(folder)
+        shared = dict[frozenset[str], frozenset[str]]()
         for trial, files in exported:
             names = _in_the_row(files)
             self._trials[f"{start}/{trial}"] = shared.setdefault(names, names)

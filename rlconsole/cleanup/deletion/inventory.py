@@ -47,7 +47,8 @@ class Inventory:
     """The files of some folders at one moment. Each listed one is also written to `listing`."""
 
     def __init__(self, listing: TextIO, advance: Callable[[int], object]) -> None:
-        self._listing, self._advance = listing, advance
+        self._listing = listing
+        self._advance = advance
         self._others: dict[Path, FileGroups] = {}
         self._usual: dict[str, Amount] = {}
         self._listed = Amount()

@@ -13,12 +13,16 @@ Advance = Callable[[int], object]
 
 @dataclass(frozen=True)
 class Repo:
+    """A model or a dataset on a hub."""
+
     kind: Literal["model", "dataset"]
     name: str
 
 
 @dataclass(frozen=True)
 class FileHash:
+    """A file's size and hashes, by which a local file is compared with a hub's."""
+
     size: int
     sha256: str = ""
     blob: str = ""
@@ -32,6 +36,8 @@ class FileHash:
 
 @dataclass(frozen=True)
 class LocalFile:
+    """A file that is ready to be sent."""
+
     path: Path
     digest: FileHash
 
@@ -41,7 +47,8 @@ def digest_of(
 ) -> FileHash:
     """`inspect` is given the very bytes that are hashed, in order."""
     size = path.stat().st_size
-    whole, blob = hashlib.sha256(), hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    whole = hashlib.sha256()
+    blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):
             inspect(chunk)
@@ -52,6 +59,8 @@ def digest_of(
 
 
 class Hub(Protocol):
+    """Where models and datasets are published."""
+
     def url(self, repo: Repo) -> str: ...
 
     def check(self, repos: list[Repo]) -> str:

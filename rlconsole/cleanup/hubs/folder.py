@@ -13,7 +13,7 @@ DRAFT = ".rlconsole-draft"
 
 
 def nearest_existing(path: Path) -> Path:
-    return next(one for one in (path, *path.parents) if one.exists())
+    return next(place for place in (path, *path.parents) if place.exists())
 
 
 def _sync(folder: Path) -> None:
@@ -25,6 +25,8 @@ def _sync(folder: Path) -> None:
 
 
 class FolderHub:
+    """A hub that is a folder on this machine."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 

@@ -25,7 +25,8 @@ LOG_IN = "Run 'hf auth login' on {host} with a token that may write, or export H
 
 class _Counted(httpx2.SyncByteStream):
     def __init__(self, stream: Iterable[bytes], advance: Advance) -> None:
-        self._stream, self._advance = stream, advance
+        self._stream = stream
+        self._advance = advance
 
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self._stream:
@@ -34,7 +35,8 @@ class _Counted(httpx2.SyncByteStream):
 
 
 def _asked_wait(response: httpx2.Response, waited: float) -> float:
-    limit, after = utils.parse_ratelimit_headers(response.headers), response.headers.get("Retry-After", "")
+    limit = utils.parse_ratelimit_headers(response.headers)
+    after = response.headers.get("Retry-After", "")
     if after.isdecimal():
         return int(after) + 1
     return limit.reset_in_seconds + 1 if limit else min(300, max(2, waited))
@@ -42,17 +44,21 @@ def _asked_wait(response: httpx2.Response, waited: float) -> float:
 
 def _may_write(token: dict[str, Any]) -> bool:
     if grants := token.get("fineGrained"):
-        scoped = (one for scope in grants.get("scoped", ()) for one in scope.get("permissions", ()))
-        return any(one.startswith("repo.") and "write" in one for one in scoped)
+        scoped = (permission for scope in grants.get("scoped", ()) for permission in scope.get("permissions", ()))
+        return any(scope.startswith("repo.") and "write" in scope for scope in scoped)
     return token.get("role") != "read"
 
 
 class HuggingFaceHub:
+    """The Hugging Face Hub, or a server with its API."""
+
     def __init__(self, timeout: float, say: Callable[[str], object], skip: Advance = lambda amount: None) -> None:
         self._endpoint = (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
-        self._api, self._say = hf.HfApi(endpoint=self._endpoint), say
+        self._api = hf.HfApi(endpoint=self._endpoint)
+        self._say = say
         self._advance: Advance = lambda amount: None
-        self._skip, self._counted = skip, Counter[str]()
+        self._skip = skip
+        self._counted = Counter[str]()
         # Large files go by LFS. Xet has an HTTP client of its own, outside this one's proxy, timeout and count.
         constants.HF_HUB_DISABLE_XET = True
         utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]  # its warnings print signed URLs
@@ -73,7 +79,9 @@ class HuggingFaceHub:
         """The Hub keeps the whole files of an upload that broke off, and asks only for the rest."""
         if response.is_success and response.url.path.endswith("/lfs/objects/batch"):
             response.read()
-            self._recount(sum(one.get("size", 0) for one in response.json().get("objects", ()) if "actions" not in one))
+            self._recount(
+                sum(stored.get("size", 0) for stored in response.json().get("objects", ()) if "actions" not in stored)
+            )
 
     def _recount(self, present: int) -> None:
         self._skip(present - self._counted.total())
@@ -83,7 +91,7 @@ class HuggingFaceHub:
         status = error.response.status_code
         cause = f"could not {doing}: {error.server_message or error.response.reason_phrase} ({status})"
         if status in (401, 403):
-            role = " If the token is right, ask for the write role in the organisation." * (status == 403)
+            role = " If the token is right, ask for the write role in the organisation." if status == 403 else ""
             return Refused(self._endpoint, cause, LOG_IN.format(host=os.uname().nodename) + role)
         if status == 429:
             return Unreachable(self._endpoint, cause, "A lasting 429 can mean that the organisation is out of storage.")
@@ -93,7 +101,8 @@ class HuggingFaceHub:
 
     def _call(self, doing: str, work: Callable[[], T]) -> T:
         """Waits out a rate limit, and tries again after a passing fault."""
-        pauses, waited = iter(RETRY_SECONDS), 0.0
+        pauses = iter(RETRY_SECONDS)
+        waited = 0.0
         while True:
             try:
                 return work()
@@ -118,7 +127,7 @@ class HuggingFaceHub:
             waited += pause
 
     def url(self, repo: Repo) -> str:
-        return f"{self._endpoint}/{'datasets/' * (repo.kind == 'dataset')}{repo.name}"
+        return f"{self._endpoint}/{'datasets/' if repo.kind == 'dataset' else ''}{repo.name}"
 
     def check(self, repos: list[Repo]) -> str:
         log_in = LOG_IN.format(host=os.uname().nodename)
@@ -128,7 +137,7 @@ class HuggingFaceHub:
         if not _may_write((me.get("auth") or {}).get("accessToken") or {}):
             raise Refused(self._endpoint, f"the token of {me.get('name')} is read-only", log_in)
         for org in me.get("orgs") or ():
-            if org.get("roleInOrg") == "read" and any(one.name.startswith(f"{org.get('name')}/") for one in repos):
+            if org.get("roleInOrg") == "read" and any(repo.name.startswith(f"{org.get('name')}/") for repo in repos):
                 cause = f"{me.get('name')} may only read in {org['name']}"
                 raise Refused(self._endpoint, cause, "Ask for the write role there, or choose another organisation.")
         return f"{self._endpoint}, as {me.get('name')}"
@@ -147,8 +156,10 @@ class HuggingFaceHub:
 
     def listing(self, repo: Repo) -> dict[str, FileHash]:
         return {
-            one.rfilename: FileHash(one.lfs.size, one.lfs.sha256) if one.lfs else FileHash(one.size, "", one.blob_id)
-            for one in getattr(self._info(repo, files=True), "siblings", None) or ()
+            sibling.rfilename: FileHash(sibling.lfs.size, sibling.lfs.sha256)
+            if sibling.lfs
+            else FileHash(sibling.size, "", sibling.blob_id)
+            for sibling in getattr(self._info(repo, files=True), "siblings", None) or ()
         }
 
     def read(self, repo: Repo, name: str, start: int, length: int) -> bytes:
@@ -172,7 +183,8 @@ class HuggingFaceHub:
         self._api.create_commit(repo.name, operations, commit_message=message, repo_type=repo.kind)
 
     def upload(self, repo: Repo, files: Mapping[str, LocalFile], message: str, advance: Advance) -> None:
-        self._advance, items = advance, list(files.items())
+        self._advance = advance
+        items = list(files.items())
         for start in range(0, len(items), FILES_A_COMMIT):
             batch = items[start : start + FILES_A_COMMIT]
             self._call(f"upload to {repo.name}", partial(self._commit, repo, batch, message))

@@ -9,13 +9,19 @@ from urllib.parse import urlsplit
 
 from rlconsole.errors import Refused
 
-URL, SERVICE, ANON, FILE = "SUPABASE_URL", "SUPABASE_SERVICE_ROLE_KEY", "SUPABASE_ANON_KEY", "DC_AGENT_SECRET_ENV"
-SECRET, SECRET_PREFIX = "SUPABASE_SECRET_KEY", "sb_secret_"
+URL = "SUPABASE_URL"
+SERVICE = "SUPABASE_SERVICE_ROLE_KEY"
+ANON = "SUPABASE_ANON_KEY"
+FILE = "DC_AGENT_SECRET_ENV"
+SECRET = "SUPABASE_SECRET_KEY"
+SECRET_PREFIX = "sb_secret_"
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|([^\s;]*))""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Keys:
+    """A Supabase project's address, and the key for it."""
+
     url: str
     key: str = field(repr=False)
 

@@ -14,6 +14,8 @@ _HUB = "https://huggingface.co"
 
 @dataclass(frozen=True)
 class Model:
+    """A published model, as the registry is to record it."""
+
     repo: str
     url: str
     base_model: str

@@ -11,7 +11,7 @@ _SHOWN = 8
 
 
 def _column_by_id(tables: Tables, table: str, column: str, ids: list[str | None]) -> dict[str | None, str | None]:
-    wanted = sorted({one for one in ids if one})
+    wanted = sorted({row_id for row_id in ids if row_id})
     batches = [wanted[start : start + BATCH] for start in range(0, len(wanted), BATCH)]
     return {row["id"]: row[column] for batch in batches for row in tables.select(table, "id", *batch)}
 

@@ -19,6 +19,8 @@ _RIGHTS = "Set SUPABASE_SERVICE_ROLE_KEY if this is Supabase, or ask the registr
 
 @dataclass(frozen=True)
 class Duplicate:
+    """A row that the trainer itself registered for the same run."""
+
     id: str
     name: str
     owner: str | None
@@ -36,8 +38,11 @@ def _ids(*words: str) -> list[str]:
 
 
 class Registry:
+    """The team's list of models, with the rules for adding and removing a row."""
+
     def __init__(self, tables: Tables, owners: tuple[str, ...]) -> None:
-        self._tables, self._owners = tables, owners
+        self._tables = tables
+        self._owners = owners
 
     @property
     def where(self) -> str:

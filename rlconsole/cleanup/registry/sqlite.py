@@ -18,6 +18,8 @@ _ELSEWHERE = "Correct publish.registry.path."
 
 
 class SqliteTables:
+    """The registry's tables in a SQLite file."""
+
     def __init__(self, path: str) -> None:
         expanded = os.path.expanduser(os.path.expandvars(path))
         self._unexpanded = re.search(r"\$\{?\w+\}?|^~[^/]*", expanded)

@@ -26,6 +26,8 @@ class _Rejected(Refused):
 
 
 class SupabaseTables:
+    """The registry's tables in a Supabase project."""
+
     def __init__(self) -> None:
         self._status = 0
 
@@ -121,7 +123,8 @@ class SupabaseTables:
         return create_client(self._keys.url, self._keys.key, options)
 
     def _send(self, table: str, build: Callable[[Any], Any]) -> Any:
-        url, self._status = self._keys.url, 0
+        url = self._keys.url
+        self._status = 0
         try:
             return build(self._client.table(table)).execute()
         except APIError as error:

@@ -33,6 +33,8 @@ class Kept(Exception):
 
 
 class Tables(Protocol):
+    """What the registry needs of a database."""
+
     @property
     def where(self) -> str: ...
 

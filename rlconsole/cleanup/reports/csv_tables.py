@@ -24,6 +24,8 @@ Clean = Callable[[str], str]
 
 @dataclass(frozen=True)
 class LogMetrics:
+    """The metrics of every step in one log."""
+
     path: Path
     steps: list[tuple[int, dict[str, float]]]
 

@@ -13,7 +13,8 @@ from rlconsole.cleanup.traces.trial_list import TRAIN
 from rlconsole.text import duration, inert, number, plural
 from rlconsole.verdicts.learning.ema import ema
 
-REWARD, STEP_TIME = "reward/avg_raw_reward", "timing/step"
+REWARD = "reward/avg_raw_reward"
+STEP_TIME = "timing/step"
 MAX_STEP_ROWS = 200
 BATCH_COUNTS = ("batches", "instances", "successful", "failed", "masked")
 STEP_COLUMNS = {
@@ -52,7 +53,9 @@ class Tally:
 
     def add(self, value: object) -> None:
         if isinstance(value, int | float) and math.isfinite(value):
-            self.count, self.total, self.last = self.count + 1, (self.total or 0.0) + value, value
+            self.count = self.count + 1
+            self.total = (self.total or 0.0) + value
+            self.last = value
             self.low = self.last if self.low is None else min(self.low, self.last)
             self.high = self.last if self.high is None else max(self.high, self.last)
 
@@ -71,6 +74,8 @@ def _tallies(steps: Steps) -> defaultdict[str, Tally]:
 
 @dataclass
 class TrialTotals:
+    """Counts and tallies over a run's trials."""
+
     count: int = 0
     rewards: Tally = field(default_factory=Tally)
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -78,7 +83,8 @@ class TrialTotals:
     turns: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
 
     def add(self, trial: Mapping[str, Any]) -> None:
-        reward, exception = trial.get("reward"), trial.get("exception_type")
+        reward = trial.get("reward")
+        exception = trial.get("exception_type")
         known = reward is not None and math.isfinite(reward)
         outcome = "No reward" if reward is None or not known else "Reward above 0" if reward > 0 else "Reward 0 or less"
         self.count += 1
@@ -92,14 +98,19 @@ class TrialTotals:
 
 @dataclass(frozen=True)
 class JobLog:
+    """What the report takes from one job's log."""
+
     name: str
     steps: Steps
     batches: Batches
 
 
 class TrainingReport:
+    """The Markdown report of a run, built a section at a time."""
+
     def __init__(self, clean: Callable[[str], str], links: Sequence[JobLog]) -> None:
-        self.clean, self.links = clean, links
+        self.clean = clean
+        self.links = links
         self.blocks: list[str] = []
         self.steps: dict[int, dict[str, float]] = {}
         for step, values in (record for link in links for record in link.steps):
@@ -129,7 +140,8 @@ class TrainingReport:
         ]
         rows = []
         for link in self.links:
-            steps, counts = {step for step, _ in link.steps}, link.batches.counts
+            steps = {step for step, _ in link.steps}
+            counts = link.batches.counts
             span = (len(steps), min(steps, default=None), max(steps, default=None))
             rows.append([link.name, *span, *map(counts.get, BATCH_COUNTS)])
         self._table(["Log", "Steps", "First", "Last", *map(str.title, BATCH_COUNTS)], rows, "There are no logs.")
@@ -142,15 +154,18 @@ class TrainingReport:
         for prefix, group in groupby(named, lambda pair: pair[0]):
             self.blocks.append(f"### {self._cell(prefix)}")
             tallies = [(key, self.tallies[key]) for _, key in group]
-            rows = [(key, one.count, one.mean, one.low, one.high, one.last) for key, one in tallies]
+            rows = [(key, tally.count, tally.mean, tally.low, tally.high, tally.last) for key, tally in tallies]
             self._table(["Metric", "Steps", "Mean", "Min", "Max", "Last"], rows)
 
     def step_table(self, rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int) -> None:
         known = {step: (reward, mean) for (step, reward), mean in zip(rewards, ema(r for _, r in rewards), strict=True)}
-        steps, keys = sorted({*known, *self.steps}), [key for key in STEP_COLUMNS if key in self.tallies]
+        steps = sorted({*known, *self.steps})
+        keys = [key for key in STEP_COLUMNS if key in self.tallies]
         marks = dict.fromkeys(saves, "saved") | {chosen_step: "chosen"}
         stride = max(1, -(-len(steps) // MAX_STEP_ROWS))
-        self.blocks += ["## Steps", *[f"One step in {stride}, and the saves. metrics.csv has all."] * (stride > 1)]
+        self.blocks.append("## Steps")
+        if stride > 1:
+            self.blocks.append(f"One step in {stride}, and the saves. metrics.csv has all.")
         rows = [
             (step, *known.get(step, (None, None)), *map(self.steps.get(step, {}).get, keys), marks.get(step, ""))
             for step in sorted({*steps[::stride], *steps[-1:], *(marks if steps else ())})
@@ -160,19 +175,28 @@ class TrainingReport:
 
     def time_breakdown(self) -> None:
         whole = self.tallies.get(STEP_TIME, Tally()).total
-        phases = [(key, one) for key, one in self.tallies.items() if key.startswith("timing/") and one.count]
+        phases = [(key, tally) for key, tally in self.tallies.items() if key.startswith("timing/") and tally.count]
         rows = [
-            (key, one.count, one.mean, duration(one.total), f"{(one.total or 0) / whole:.1%}" if whole else None)
-            for key, one in sorted(phases, key=lambda phase: (-(phase[1].total or 0), phase[0]))
+            (
+                key,
+                tally.count,
+                tally.mean,
+                duration(tally.total),
+                f"{(tally.total or 0) / whole:.1%}" if whole else None,
+            )
+            for key, tally in sorted(phases, key=lambda phase: (-(phase[1].total or 0), phase[0]))
         ]
-        self.blocks += ["## Time breakdown", *["Phases can overlap or contain each other."] * bool(rows)]
+        self.blocks.append("## Time breakdown")
+        if rows:
+            self.blocks.append("Phases can overlap or contain each other.")
         self._table(["Phase", "Steps", "Mean seconds", "Total", "Share of step time"], rows, "No timing was logged.")
 
     def comparison(self) -> None:
         rows = []
         for link in self.links:
             tallies = _tallies(link.steps)
-            reward, time = tallies[REWARD], tallies[STEP_TIME]
+            reward = tallies[REWARD]
+            time = tallies[STEP_TIME]
             rows.append((link.name, reward.mean, reward.high, reward.last, time.mean, duration(time.total)))
         self.blocks.append("## Log comparison")
         titles = ["Log", "Mean reward", "Best reward", "Last reward", "Seconds a step", "Training time"]
@@ -181,8 +205,10 @@ class TrainingReport:
     def engines(self, use: Mapping[str, Tally]) -> None:
         found = [(title, use[key]) for key, title in ENGINE_USE.items() if key in use and use[key].count]
         caveat = "Ray folds similar lines, so the engines and batches in a log are a sample, not the cluster's total."
-        self.blocks += ["## Engine use", *[caveat] * bool(found)]
-        rows = [(title, one.count, one.mean, one.low, one.high) for title, one in found]
+        self.blocks.append("## Engine use")
+        if found:
+            self.blocks.append(caveat)
+        rows = [(title, tally.count, tally.mean, tally.low, tally.high) for title, tally in found]
         empty = "The logs hold no engine statistics, so vllm_metrics.csv has only its header."
         self._table(["Measure", "Samples", "Mean", "Min", "Max"], rows, empty)
         if raised := sum((link.batches.exceptions for link in self.links), Counter[str]()):
@@ -195,7 +221,8 @@ class TrainingReport:
         for kind, counts in (("Outcome", totals.outcomes), ("Exception", totals.exceptions)):
             groups = [(name, count, totals.turns[kind, name]) for name, count in counts.most_common()]
             rows = [
-                (name, count, f"{count / totals.count:.1%}", one.mean, one.low, one.high) for name, count, one in groups
+                (name, count, f"{count / totals.count:.1%}", group.mean, group.low, group.high)
+                for name, count, group in groups
             ]
             self._table([kind, "Trials", "Share", "Mean turns", "Fewest", "Most"], rows)
 

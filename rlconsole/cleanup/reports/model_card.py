@@ -34,8 +34,13 @@ def with_traces(card: str, repo: str, url: str) -> str:
         f"the conversation up to the agent's final step, which is what the policy trained on.{newline}"
     )
     if section := _SECTION.search(card):
-        before, text, after = card[: section.end()], text + newline * (section.end() < len(card)), card[section.end() :]
+        before = card[: section.end()]
+        after = card[section.end() :]
+        if after:
+            text += newline
     else:
-        before, text, after = card, f"{HEADING}{newline * 2}{text}", ""
+        before = card
+        after = ""
+        text = f"{HEADING}{newline * 2}{text}"
     gap = 0 if before.endswith(newline * 2) or not before else 1 if before.endswith("\n") else 2
     return before + newline * gap + text + after

@@ -20,8 +20,9 @@ DOTS_UP_TO = 150
 
 
 def _draw(axes: Axes, rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int) -> None:
-    steps, raw = [step for step, _ in rewards], [reward for _, reward in rewards]
-    values, averages = ([one if abs(one) < LARGEST else math.nan for one in column] for column in (raw, ema(raw)))
+    steps = [step for step, _ in rewards]
+    raw = [reward for _, reward in rewards]
+    values, averages = ([value if abs(value) < LARGEST else math.nan for value in column] for column in (raw, ema(raw)))
     if all(map(math.isnan, values)):
         axes.text(0.5, 0.6, "The logs hold no reward", transform=axes.transAxes, ha="center", color=GREY, size=13)
         axes.set_yticks([])

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from rlconsole.text import strip_escapes
 
-CHUNK, BEFORE, AFTER = 4_000_000, 500, 3000
+CHUNK = 4_000_000
+BEFORE = 500
+AFTER = 3000
 # Ray forwards lines late and out of order, so a second stays open until this many others have been seen.
 OPEN_SECONDS = 300
 MAX_EXCEPTION_TYPES = 100
@@ -37,7 +39,8 @@ SUMMARY_COLUMNS = [
 
 _MARKERS = (b"Avg prompt throughput:", b"vLLM Stats (", b"Exception breakdown:", b"Batch generation complete:")
 _STEP_MARKERS = (b"WANDB_MIRROR kind=train", b"Step ")
-_COUNT, _REAL = r"(\d{1,12})", r"(\d{1,12}(?:\.\d{1,20})?)"
+_COUNT = r"(\d{1,12})"
+_REAL = r"(\d{1,12}(?:\.\d{1,20})?)"
 _SAMPLE = re.compile(
     rf"Avg prompt throughput: {_REAL} tokens/s, Avg generation throughput: {_REAL} tokens/s, "
     rf"Running: {_COUNT} reqs,[^%]*? (?:Waiting|Pending): {_COUNT} reqs,[^%]*? GPU KV cache usage: {_REAL}%"
@@ -54,10 +57,12 @@ _TIME = re.compile(r"\d\d-\d\d \d\d:\d\d:\d\d", re.ASCII)
 def _marked(path: Path) -> Iterator[tuple[str, str]]:
     """For each marker, its line before it and from it on, both cut short. A line's length does not matter."""
     with path.open("rb") as file:
-        data, start = b"", 0
+        data = b""
+        start = 0
         while True:
             data += (fresh := file.read(CHUNK))
-            stop, hits = max(start, len(data) - AFTER) if fresh else len(data), []
+            stop = max(start, len(data) - AFTER) if fresh else len(data)
+            hits = []
             for marker in (*_MARKERS, *_STEP_MARKERS):
                 at = start - 1
                 while 0 <= (at := data.find(marker, at + 1)) < stop:
@@ -68,17 +73,23 @@ def _marked(path: Path) -> Iterator[tuple[str, str]]:
                 yield strip_escapes(before.decode(errors="replace")), strip_escapes(rest.decode(errors="replace"))
             if not fresh:
                 return
-            data, start = data[max(0, stop - BEFORE) :], min(stop, BEFORE)
+            data = data[max(0, stop - BEFORE) :]
+            start = min(stop, BEFORE)
 
 
 def _second(time: str, engines: dict[tuple[str, str, str], list[float | None]]) -> Row:
     columns = zip(*engines.values(), strict=True)
-    prompt, made, running, waiting, cache, hits = ([one for one in column if one is not None] for column in columns)
+    prompt, made, running, waiting, cache, hits = (
+        [value for value in column if value is not None] for column in columns
+    )
     values = [
         len(engines),
         len({ip for ip, _, _ in engines}),  # lines without an address all come from the head node
         *(round(sum(column), 4) for column in (prompt, made, running, waiting)),
-        *(round(sum(one) / len(one), 4) if one else None for one in (prompt, made, running, waiting, cache, hits)),
+        *(
+            round(sum(value) / len(value), 4) if value else None
+            for value in (prompt, made, running, waiting, cache, hits)
+        ),
         *(pick(column) for column in (running, made) for pick in (min, max)),
     ]
     return {"datetime_str": time, **dict(zip(SAMPLE_COLUMNS[1:], values, strict=True))}
@@ -96,6 +107,8 @@ def _summary(time: str, match: re.Match[str]) -> Row:
 
 @dataclass
 class Batches:
+    """What a log counted in its batches of rollouts."""
+
     counts: Counter[str] = field(default_factory=Counter)
     exceptions: Counter[str] = field(default_factory=Counter)
 
@@ -120,8 +133,11 @@ class LogScan:
             # Where records are glued into one line, the last prefix is this record's.
             if match := _SAMPLE.match(line):
                 pid, ip = [("", ""), *_ACTOR.findall(before)][-1]
-                time, engine = ["", *_TIME.findall(before)][-1], before.rpartition("Engine ")[2][:8]
-                seconds.setdefault(time, {})[ip, pid, engine] = [float(one) if one else None for one in match.groups()]
+                time = ["", *_TIME.findall(before)][-1]
+                engine = before.rpartition("Engine ")[2][:8]
+                seconds.setdefault(time, {})[ip, pid, engine] = [
+                    float(group) if group else None for group in match.groups()
+                ]
                 if not time or len(seconds) > OPEN_SECONDS:
                     oldest = time and next(iter(seconds))
                     yield _second(oldest, seconds.pop(oldest))
@@ -129,7 +145,7 @@ class LogScan:
                 yield _summary(["", *_TIME.findall(before)][-1], match)
             elif not line.startswith("Step ") or before.endswith("- "):  # a model's own "Step 1:" has no logger
                 self._count(line)
-        yield from (_second(*one) for one in seconds.items())
+        yield from (_second(*second) for second in seconds.items())
 
     def _count(self, line: str) -> None:
         if match := _BATCH.match(line):

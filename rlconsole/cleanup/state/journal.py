@@ -17,13 +17,17 @@ from rlconsole.errors import Refused, UserError
 from rlconsole.secrets import mask
 
 VERSION = 1
-CLEANUPS, JOURNAL, REQUEST = "cleanups", "journal.jsonl", "request.json"
+CLEANUPS = "cleanups"
+JOURNAL = "journal.jsonl"
+REQUEST = "request.json"
 YES = "yes"
 Event = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class StepStatus:
+    """How far one step has come, and what it said."""
+
     status: str = "pending"
     """Or `running`, `done`, `skipped`, `failed`."""
     detail: str = ""
@@ -33,6 +37,8 @@ class StepStatus:
 
 @dataclass(frozen=True)
 class CleanupQuestion:
+    """What a cleanup asks before it goes on."""
+
     kind: str
     title: str
     lines: list[str]
@@ -45,6 +51,8 @@ class CleanupQuestion:
 
 @dataclass
 class Status:
+    """What a journal's events add up to."""
+
     folder: str = ""
     host: str = ""
     job: str = ""
@@ -80,12 +88,16 @@ class Status:
         elif kind == "begin":
             if self.cleaned and not event.get("resumed"):  # another run has taken the folder's path
                 self.memory = {}
-            self.folder, self.host, self.job = event["folder"], event["host"], event["job"]
-            self.cluster, self.logs = event["cluster"], event["logs"]
+            self.folder = event["folder"]
+            self.host = event["host"]
+            self.job = event["job"]
+            self.cluster = event["cluster"]
+            self.logs = event["logs"]
             self.question, self.unanswered = None, self.question or self.unanswered
             if not event.get("resumed"):
                 self.steps = {name: StepStatus(detail=event["intentions"].get(name, "")) for name in STEPS}
-                self.artifacts, self.complete = {}, False
+                self.artifacts = {}
+                self.complete = False
         elif kind == "step":
             step = StepStatus(event["status"], event["detail"], event.get("fix", ""), event.get("optional", False))
             self.steps[event["name"]] = step
@@ -97,7 +109,8 @@ class Status:
             self.question = None
             self.unanswered = None if self.unanswered and self.unanswered.id == event["id"] else self.unanswered
         elif kind == "verified":
-            self.artifacts, self.complete = event["artifacts"], event["complete"]
+            self.artifacts = event["artifacts"]
+            self.complete = event["complete"]
         elif kind == "remember":
             self.memory[event["key"]] = event["value"]
         self.at = event["at"]
@@ -148,8 +161,11 @@ def _masked(value: Any) -> Any:
 
 
 class Journal:
+    """A cleanup's record of events, which is only ever added to."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / JOURNAL
+        self.folder = folder
+        self.path = folder / JOURNAL
         self.reload()
 
     def reload(self) -> None:
@@ -159,14 +175,16 @@ class Journal:
             text = ""
         except OSError as error:
             raise UserError(str(self.path), f"cannot be read ({error.strerror})", "Check its permissions.") from None
-        self.status, self._torn = fold(text, self.path), not text.endswith("\n") and bool(text)
+        self.status = fold(text, self.path)
+        self._torn = not text.endswith("\n") and bool(text)
 
     def add(self, event: str, /, **fields: Any) -> None:
         said = {key: _masked(fields[key]) for key in ("detail", "fix", "lines", "intentions", "logs") if key in fields}
         line = json.dumps({"version": VERSION, "at": time.time(), "event": event, **fields, **said})
         try:
-            torn, self._torn = self._torn, True
-            append_private(self.path, "\n" * torn + line + "\n")
+            torn = self._torn
+            self._torn = True
+            append_private(self.path, f"\n{line}\n" if torn else f"{line}\n")
             self._torn = False
             descriptor = os.open(self.path, os.O_RDONLY)
             try:

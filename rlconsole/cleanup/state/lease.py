@@ -21,13 +21,16 @@ from rlconsole.errors import Refused
 from rlconsole.text import byte_size, duration
 
 TURNS = r"turn-(\d+)\.json"
-BEAT_SECONDS, DEAD_SECONDS = 0.5, 60
+BEAT_SECONDS = 0.5
+DEAD_SECONDS = 60
 WIDTH = 1024
 RATE_BEATS = 60
 
 
 @dataclass(frozen=True)
 class StepProgress:
+    """What the running step is doing, and how much of that is done."""
+
     doing: str = ""
     done: int = 0
     total: int = 0
@@ -40,15 +43,17 @@ class StepProgress:
             return self.doing
         amount = f"{self.done:,} of {self.total:,} {self.unit}"
         if not self.unit:
-            amount = f"{byte_size(self.done)} of {byte_size(self.total)}" + f", {byte_size(self.rate)}/s" * (
-                self.rate > 0
-            )
+            amount = f"{byte_size(self.done)} of {byte_size(self.total)}"
+            if self.rate > 0:
+                amount += f", {byte_size(self.rate)}/s"
         left = f", {duration((self.total - self.done) / self.rate)} left" if self.rate > 0 else ""
         return f"{self.doing}: {amount}{left}"
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """A worker's latest sign of life."""
+
     host: str = ""
     pid: int = 0
     born: str = ""
@@ -94,12 +99,15 @@ def _text(path: str) -> str:
 
 
 class Busy(Refused):
-    pass
+    """Another worker holds the cleanup's lease."""
 
 
 class Lease:
+    """One worker's sole right to carry out a cleanup."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder, self._over = folder, threading.Event()
+        self._folder = folder
+        self._over = threading.Event()
         self._beat = Heartbeat(os.uname().nodename, os.getpid(), born(_text("/proc/self/stat")))
         self._counting = threading.Lock()
         self.begin()
@@ -162,12 +170,15 @@ class Lease:
 
     def begin(self, doing: str = "", total: int = 0, unit: str = "") -> None:
         with self._counting:
-            self.progress, self._done, self._moved = StepProgress(doing[:100], 0, total, unit), 0, 0
+            self.progress = StepProgress(doing[:100], 0, total, unit)
+            self._done = 0
+            self._moved = 0
             self._samples = deque([(time.monotonic(), 0)], maxlen=RATE_BEATS)
 
     def advance(self, amount: int, *, moved: bool = True) -> None:
         with self._counting:
-            self._done, self._moved = self._done + amount, self._moved + amount * moved
+            self._done = self._done + amount
+            self._moved = self._moved + amount * moved
             self.progress = replace(self.progress, done=min(self._done, self.progress.total))
 
     def skip(self, amount: int) -> None:

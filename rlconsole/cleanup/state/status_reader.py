@@ -16,8 +16,10 @@ from rlconsole.config.schema import Invalid, build
 from rlconsole.secrets import mask
 from rlconsole.text import duration
 
-LAUNCH, LOG = "launch.json", "worker.log"
-MAX_JOURNAL, MAX_LOG = 16 << 20, 1 << 16
+LAUNCH = "launch.json"
+LOG = "worker.log"
+MAX_JOURNAL = 16 << 20
+MAX_LOG = 1 << 16
 SILENT_SECONDS = 15
 BEHIND = "queued behind"
 LIVE = ("queued", "publishing", "deleting", "asking")
@@ -25,6 +27,8 @@ LIVE = ("queued", "publishing", "deleting", "asking")
 
 @dataclass(frozen=True)
 class Cleanup:
+    """One cleanup as a console sees it: its journal and its worker."""
+
     path: str
     """The journal's folder."""
     status: Status
@@ -53,7 +57,8 @@ class Cleanup:
 
     @property
     def state(self) -> str:
-        status, running = self.status, [name for name, one in self.status.steps.items() if one.status == "running"]
+        status = self.status
+        running = [name for name, step in self.status.steps.items() if step.status == "running"]
         if self.starting or self.progress.doing.startswith(BEHIND):
             return "queued"
         if self.absent:
@@ -90,6 +95,8 @@ class Cleanup:
 
 @dataclass(frozen=True)
 class Queue:
+    """A cluster's jobs, and when they were listed."""
+
     jobs: Sequence[Job]
     at: float
 
@@ -131,37 +138,43 @@ def worker_name(path: str) -> str:
 
 
 def _last_words(log: str) -> str:
-    line = log.strip().rpartition("\n")[2] * (len(log) < MAX_LOG)
+    line = log.strip().rpartition("\n")[2] if len(log) < MAX_LOG else ""
     return "" if line.partition(":")[0] in STEPS else mask(line)[:300]
 
 
 def read(connection: Connection, paths: Iterable[str], now: float, queue: Queue | None = None) -> list[Cleanup]:
     paths = list(paths)
     listed = folders.matching(connection, paths, TURNS, strict=True)
-    turns = {path: latest(one for one in listed if posixpath.dirname(one) == path) for path in paths}
+    turns = {path: latest(entry for entry in listed if posixpath.dirname(entry) == path) for path in paths}
     # The beat comes first. Read after the journal, a worker that has just left would seem to have left mid-step.
     small = folders.texts(
-        connection, [one for path in paths for one in (turns[path][1], f"{path}/{LAUNCH}") if one], 1 << 16
+        connection, [file for path in paths for file in (turns[path][1], f"{path}/{LAUNCH}") if file], 1 << 16
     )
     beats = {path: Heartbeat.parse(small.get(file, ""), listed[file]) for path, (_, file) in turns.items() if file}
     stats = folders.texts(connection, [beat.stat_path for beat in beats.values() if not beat.left], 4096)
     journals = folders.texts(connection, [f"{path}/{JOURNAL}" for path in paths], MAX_JOURNAL, strict=True)
     found = []
     for path in paths:
-        beat, launch, text = beats.get(path), small.get(f"{path}/{LAUNCH}", ""), journals.get(f"{path}/{JOURNAL}")
+        beat = beats.get(path)
+        launch = small.get(f"{path}/{LAUNCH}", "")
+        text = journals.get(f"{path}/{JOURNAL}")
         if text or launch or beat:
             alive = bool(beat and beat.is_alive(now, connection.place("host"), stats.get(beat.stat_path, "")))
-            status, sent, lease = fold(text or "", f"{path}/{JOURNAL}"), Dispatch.parse(launch), turns[path][0]
-            awaited, job = sent.lease == lease and not alive, sent.find(path, queue)
+            status = fold(text or "", f"{path}/{JOURNAL}")
+            sent = Dispatch.parse(launch)
+            lease = turns[path][0]
+            awaited = sent.lease == lease and not alive
+            job = sent.find(path, queue)
             status = Status() if awaited and status.cleaned else status  # another run has taken the folder's path
             status = status if status.job else replace(status, **sent.about)
-            starting, silent = awaited and sent.is_pending(job, now, queue), now - beat.at if beat else 0
+            starting = awaited and sent.is_pending(job, now, queue)
+            silent = now - beat.at if beat else 0
             absent = awaited and not starting
             found.append(Cleanup(path, status, beat, alive, lease, launch, starting, absent, job, silent))
     logs = folders.texts(
-        connection, [f"{one.path}/{LOG}" for one in found if one.state in ("dead", "not started")], MAX_LOG
+        connection, [f"{cleanup.path}/{LOG}" for cleanup in found if cleanup.state in ("dead", "not started")], MAX_LOG
     )
-    return [replace(one, last_words=_last_words(logs.get(f"{one.path}/{LOG}", ""))) for one in found]
+    return [replace(cleanup, last_words=_last_words(logs.get(f"{cleanup.path}/{LOG}", ""))) for cleanup in found]
 
 
 def journal_folders(connection: Connection, state: str) -> dict[str, float]:

@@ -30,6 +30,8 @@ class Unanswered(Exception):
 
 @dataclass(frozen=True)
 class StepContext:
+    """What the steps of one attempt share: the journal, the lease and the way to ask."""
+
     fleet: Fleet
     request: CleanupRequest
     journal: Journal
@@ -63,7 +65,7 @@ class StepContext:
         """The ids of the choices that came with a yes. None for a no."""
         return self._put(CleanupQuestion(kind, title, lines, choices=choices))
 
-    def insist(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
+    def require_yes(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
         if not self.agrees(kind, title, lines):
             raise Refused("not confirmed", title.removesuffix("?"), fix)
 
@@ -93,6 +95,7 @@ class StepContext:
     def fail(self, name: str, raised: OSError | UserError) -> UserError:
         """Records a step's failure, and gives it as the user is to see it."""
         error = raised if isinstance(raised, UserError) else from_os(raised, self.request.folder)
-        detail, optional = f"{error.where}: {error.cause}", isinstance(error, Skippable)
+        detail = f"{error.where}: {error.cause}"
+        optional = isinstance(error, Skippable)
         self.journal.add("step", name=name, status="failed", detail=detail, fix=error.fix, optional=optional)
         return error

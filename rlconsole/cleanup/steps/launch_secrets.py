@@ -50,7 +50,7 @@ def _texts(configs: Iterable[Path], logs: Iterable[Path], launch_line: str) -> I
 def values(configs: Iterable[Path], logs: Iterable[Path], launch_line: str) -> list[str]:
     """Not the short and plain ones: to hide `postgres` everywhere would spoil the traces."""
     found = {value for text in _texts(configs, logs, launch_line) for value in found_in(text)}
-    return sorted(one for one in found if len(one) >= (12 if re.fullmatch(_PLAIN, one) else 8))
+    return sorted(value for value in found if len(value) >= (12 if re.fullmatch(_PLAIN, value) else 8))
 
 
 def checksum(secrets: Sequence[str]) -> str:

@@ -23,6 +23,8 @@ def fingerprint(files: Digests, weight_suffixes: tuple[str, ...]) -> str:
 
 @dataclass
 class SentFiles:
+    """What one run has sent to one repo."""
+
     run: str
     known: dict[str, list[FileHash]] = field(default_factory=dict)
     """What was sent under each name, and what the user agreed to publish over."""
@@ -31,14 +33,14 @@ class SentFiles:
     """Those that have a row."""
 
     def knows(self, name: str, digest: FileHash) -> bool:
-        return any(one.matches(digest) for one in self.known.get(name, ()))
+        return any(known.matches(digest) for known in self.known.get(name, ()))
 
     def _is_damage(self, name: str, files: Digests, remote: Digests) -> bool:
         """Of a file that is not as it was sent. Otherwise somebody has changed it."""
         if name not in self.known or not name.endswith(WEIGHTS):
             return name in self.known and name not in self.verified
-        shards = [one for one in files if one.endswith(WEIGHTS) and one in remote]
-        is_partly_ours = any(files[one].matches(remote[one]) for one in shards)
+        shards = [group for group in files if group.endswith(WEIGHTS) and group in remote]
+        is_partly_ours = any(files[shard].matches(remote[shard]) for shard in shards)
         return is_partly_ours or (len(shards) == 1 and name not in self.verified)
 
     def objections(self, files: Digests, remote: Digests) -> dict[str, str]:
@@ -69,7 +71,7 @@ class Claims:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         try:
-            self._claims = {url: build(SentFiles, one) for url, one in journal.load(CLAIMS).get("claims", {}).items()}
+            self._claims = {url: build(SentFiles, sent) for url, sent in journal.load(CLAIMS).get("claims", {}).items()}
         except (Invalid, AttributeError):
             self._claims = {}
 
@@ -79,11 +81,14 @@ class Claims:
 
     def keep(self, url: str, claim: SentFiles) -> None:
         self._claims[url] = claim
-        self._journal.save(CLAIMS, claims={key: asdict(one) for key, one in self._claims.items()})
+        self._journal.save(CLAIMS, claims={key: asdict(sent) for key, sent in self._claims.items()})
 
     def settle(self, url: str, verified: Collection[Digests]) -> None:
         """From now on, any other content under these names is somebody's edit."""
         if claim := self._claims.get(url):
-            known = {name: [one] for files in verified for name, one in files.items() if claim.knows(name, one)}
-            claim.known, claim.verified = claim.known | known, sorted({*claim.verified, *known})
+            known = {
+                name: [digest] for files in verified for name, digest in files.items() if claim.knows(name, digest)
+            }
+            claim.known = claim.known | known
+            claim.verified = sorted({*claim.verified, *known})
             self.keep(url, claim)

@@ -1,6 +1,7 @@
 """Steps 0 to 9. Each compares what is with what should be, so running it again only fills the gaps."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -31,20 +32,28 @@ from rlconsole.text import hash_of, plural
 from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.layouts.hf_export import INDEX
 
-CONFIG, LOGS = "rl_config.yaml", "training_logs"
+CONFIG = "rl_config.yaml"
+LOGS = "training_logs"
 MADE = (CARD, CONFIG, *(f"{LOGS}/{name}" for name in REPORTS))
 
 
 class Publishing:
+    """The steps that come before the verification, and the files that they pass on."""
+
     def __init__(self, context: StepContext, planner: CleanupPlanner) -> None:
-        self._context, self._planner, self._plan = context, planner, planner.plan
-        self._journal, self._lease, plan = context.journal, context.lease, planner.plan
+        self._context = context
+        self._planner = planner
+        self._plan = planner.plan
+        self._journal = context.journal
+        self._lease = context.lease
+        plan = planner.plan
         self._sending = Sending(context, plan)
         self._hub = self._sending.hub
         self._layout = planner.run.layout
         self._staging = Staging(Path(plan.staging), context.journal, context.lease, self._layout.weight_suffixes)
-        self._screening = SecretReview(context, self._staging)
-        self._model, self._dataset = Repo("model", plan.model_repo), Repo("dataset", plan.trace_repo)
+        self._review = SecretReview(context, self._staging)
+        self._model = Repo("model", plan.model_repo)
+        self._dataset = Repo("dataset", plan.trace_repo)
         self._sources: dict[str, Path] = {}
         self._files: dict[str, LocalFile] = {}
         self._trace_files: dict[str, LocalFile] = {}
@@ -55,9 +64,28 @@ class Publishing:
         if not planner.has_logs:
             self.manifest.logs = "lacking" if plan.lacks_logs else "skipped"
 
+    def steps_before_sending(self) -> dict[str, Callable[[], str]]:
+        """In order, by their names in the journal. Each gives a line that says what it did."""
+        return {
+            "retries": self.retries,
+            "checkpoint": self.checkpoint,
+            "wandb": self.wandb,
+            "stage": self.stage,
+            "config": self.config,
+            "secrets": self.secrets,
+        }
+
+    def steps_that_send(self) -> dict[str, Callable[[], str]]:
+        return {
+            "upload": self.upload,
+            "register": self.register,
+            "traces": self.traces,
+            "logs": self.logs,
+        }
+
     def retries(self) -> str:
         def confirm(new: tuple[str, ...]) -> None:
-            self._context.insist("retries", "Cancel these retries too?", list(new))
+            self._context.require_yes("retries", "Cancel these retries too?", list(new))
 
         cancelled = self._planner.jobs.cancel_retries(self._plan.retries, confirm)
         return f"cancelled {', '.join(cancelled)}" if cancelled else "none is queued"
@@ -102,14 +130,17 @@ class Publishing:
             raise Skipped("the run left no launch arguments, and --launch-config was not given")
         return f"{CONFIG}, from {self._plan.config_from}"
 
-    def _teach(self) -> None:
-        run, keeping = self._planner.run, self._screening.keeping
+    def _set_launch_secrets(self) -> None:
+        run = self._planner.run
+        keeping = self._review.keeping
         configs = list(self._layout.launch_files(run.logs))
         if self._planner.request.launch_config:
             configs.append(Path(self._plan.config_from))
         secrets = launch_secrets.values(configs, run.logs, self._layout.launch_line)
-        self._staging.teach(secrets, keeping)
-        trace_shards.teach(self._staging.work / "shards", configs, run.logs, secrets, keeping, self._layout.launch_line)
+        self._staging.set_secrets(secrets, keeping)
+        trace_shards.write_secret_sources(
+            self._staging.work / "shards", configs, run.logs, secrets, keeping, self._layout.launch_line
+        )
 
     def _linked_card(self, remote: dict[str, FileHash]) -> Path | None:
         """The repo's card with the traces' link added. None if it has the link."""
@@ -119,23 +150,26 @@ class Publishing:
 
     def _scan_model(self) -> None:
         """With the config, the logs, and the card that will be sent."""
-        planner, staging, sources = self._planner, self._staging, dict(self._sources)
+        planner = self._planner
+        staging = self._staging
+        sources = dict(self._sources)
         if planner.launch.arguments and not planner.request.launch_config:
             hide = partial(staging.redactor.text, location=CONFIG, line=0)
             text = hydra.config_text(planner.launch.arguments, hide)
             sources[CONFIG] = staging.draft(CONFIG, text)
-            self._screening.note_hidden(CONFIG, text, staging.redactor.take())
+            self._review.note_hidden(CONFIG, text, staging.redactor.take())
         if planner.expects_traces and CARD in (remote := self._sending.listing(self._model)):
             sources[CARD] = self._linked_card(remote) or sources[CARD]
-        self._files = self._screening.scan(sources)
+        self._files = self._review.scan(sources)
         self._run = fingerprint(digests(self._files), self._layout.weight_suffixes)
 
     def _scan_traces(self) -> None:
-        staging, out = self._staging, self._staging.work / "dataset"
-        order = job_array.ExportTask(
+        staging = self._staging
+        out = self._staging.work / "dataset"
+        task = job_array.ExportTask(
             self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards")
         )
-        self._shards = shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], order)
+        self._shards = shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], task)
         self.manifest.rows = sum(shard.written for shard in shards)
         self.manifest.splits = trace_shards.rows_by_split(shards)
         if refused := [name for shard in shards for name in shard.refused]:
@@ -145,33 +179,37 @@ class Publishing:
             cause = f"{self._trial_counts()}, such as {self._unreadable()[0]}"
             raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
         for shard in shards:
-            self._screening.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
+            self._review.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
         files = {shard.file: LocalFile(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
         draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
-        self._screening.note("draft of the dataset's card", staging.redactor.take())
-        self._trace_files = files | self._screening.scan({CARD: draft}, out)
+        self._review.note("draft of the dataset's card", staging.redactor.take())
+        self._trace_files = files | self._review.scan({CARD: draft}, out)
 
     def _scan_reports(self) -> None:
-        planner, staging, out = self._planner, self._staging, self._staging.work / "reports"
+        planner = self._planner
+        staging = self._staging
+        out = self._staging.work / "reports"
         self._lease.begin("writing the reports")
         write_reports(
             out,
             job=self._plan.job,
-            logs=[LogMetrics(Path(one.path), curves.every_step(planner.store, one)) for one in planner.sources],
+            logs=[
+                LogMetrics(Path(source.path), curves.every_step(planner.store, source)) for source in planner.sources
+            ],
             rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
             chosen_step=self._plan.step or 0,
-            saves=[one.step for one in self._plan.candidates if one.path],
+            saves=[candidate.step for candidate in self._plan.candidates if candidate.path],
             trials=trace_shards.trial_stats(staging.work / "shards", len(self._shards)),
-            unreadable=[one for shard in self._shards for one in shard.unreadable],
+            unreadable=[trial for shard in self._shards for trial in shard.unreadable],
             redactor=staging.redactor,
         )
-        self._screening.note("drafts of the reports", staging.redactor.take())
-        self._files |= self._screening.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
+        self._review.note("drafts of the reports", staging.redactor.take())
+        self._files |= self._review.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
 
     def _scan_everything(self) -> None:
         """Makes every file that will be sent. Whatever is as an earlier pass left it is not read again."""
-        self._screening.forget()
-        self._teach()
+        self._review.forget()
+        self._set_launch_secrets()
         self._scan_model()
         if self._planner.trials:
             with self._context.failing_as("traces"):  # it is their step that cannot be done, as well as this one
@@ -188,7 +226,7 @@ class Publishing:
     def _accept_damage(self) -> None:
         if unreadable := self._unreadable():
             title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
-            self._insist_once("unreadable", title, unreadable[:SHOWN], unreadable)
+            self._require_yes_once("unreadable", title, unreadable[:SHOWN], unreadable)
             self._losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
         if damaged := sum(len(shard.partial) for shard in self._shards):
             self._losses.append(f"In the dataset with a part missing: {plural(damaged, 'trial')}.")
@@ -196,16 +234,16 @@ class Publishing:
     def secrets(self) -> str:
         for log in self._planner.run.every_log:
             self._include(f"{LOGS}/{log.name}", log, "2")
-        self._screening.open()
+        self._review.open()
         self._scan_everything()
         self._accept_damage()
-        while self._screening.review():
+        while self._review.review():
             self._scan_everything()
         if self._shards:
             scanned = f"{plural(len(self._files) + 1, 'file')} and {plural(self.manifest.rows, 'trial')}"
         else:
             scanned = plural(len(self._files), "file")
-        return f"{self._screening.summary()}; scanned {scanned}"
+        return f"{self._review.summary()}; scanned {scanned}"
 
     def _without_card(self) -> dict[str, LocalFile]:
         return {name: file for name, file in self._files.items() if name != CARD}
@@ -243,7 +281,8 @@ class Publishing:
         return f"{self._plan.model_repo}: {sent}"
 
     def _model_row(self) -> Model:
-        plan, planner = self._plan, self._planner
+        plan = self._plan
+        planner = self._planner
         key = " ".join(["times", self._run[:16], *planner.run.job_ids])
         if key not in self._journal.status.memory:  # Slurm forgets, and a rerun must write the same row
             jobs = planner.jobs.accounted(planner.run.job_ids)
@@ -270,7 +309,8 @@ class Publishing:
         )
 
     def register(self) -> str:
-        registry, name = self._planner.registry, self._plan.duplicate_name
+        registry = self._planner.registry
+        name = self._plan.duplicate_name
         if registry is None:
             raise Skipped("no registry is configured")
         self.manifest.model = self._model_row()
@@ -292,10 +332,10 @@ class Publishing:
         self.manifest.files["traces"] = digests(files)
         return f"{self._trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
 
-    def _insist_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
+    def _require_yes_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
         seen = hash_of((self._run, about))
         if self._journal.status.memory.get(kind) != seen:
-            self._context.insist(kind, title, lines)
+            self._context.require_yes(kind, title, lines)
             self._journal.remember(kind, seen)
 
     def _ask_to_adopt(self, remote: dict[str, FileHash]) -> None:
@@ -304,9 +344,12 @@ class Publishing:
         if not self.manifest.rows:
             cause = f"the run had trials, but they are neither here nor in {self._plan.trace_repo}"
             raise Skippable(self._plan.folder, cause, "Pass --trials DIR, or '--skip traces' if they are lost.")
-        rows, url = plural(self.manifest.rows, "row"), self._hub.url(self._dataset)
+        rows = plural(self.manifest.rows, "row")
+        url = self._hub.url(self._dataset)
         lines = [url, "The folder has no trials, so the rows cannot be compared with them, and are not scanned."]
-        self._insist_once("adopt", f"Take the {rows} in {self._plan.trace_repo} for this run's?", lines, (url, shards))
+        self._require_yes_once(
+            "adopt", f"Take the {rows} in {self._plan.trace_repo} for this run's?", lines, (url, shards)
+        )
         self.manifest.files["traces"] = shards
 
     def _adopt_traces(self, remote: dict[str, FileHash]) -> str:
@@ -323,10 +366,10 @@ class Publishing:
         self.manifest.trace_repo = self._plan.trace_repo
         remote = self._sending.listing(self._model)
         if linked := self._linked_card(remote):
-            files = self._screening.scan({CARD: linked})
-            while self._screening.review():  # asks only if the card has gained a secret on the hub since step 5
-                self._teach()
-                files = self._screening.scan({CARD: linked})
+            files = self._review.scan({CARD: linked})
+            while self._review.review():  # asks only if the card has gained a secret on the hub since step 5
+                self._set_launch_secrets()
+                files = self._review.scan({CARD: linked})
             self._sending.send(self._model, files, remote, "Link the training traces")
         return f"{self._plan.trace_repo}: {said}"
 
@@ -351,7 +394,8 @@ class Publishing:
         return rules
 
     def check_unchanged(self) -> None:
-        planner, folder = self._planner, Path(self._plan.trials_folder)
+        planner = self._planner
+        folder = Path(self._plan.trials_folder)
         planner.check_unchanged()
         is_watched = self._shards and not change_detection.may_vanish(planner.run, planner.request)
         if is_watched and not trace_shards.is_as_exported(folder, planner.trials, self._staging.work / "shards"):

@@ -17,7 +17,11 @@ from rlconsole.text import plural
 
 SHOWN = 200
 # In the journal's memory. Values are there by their ids alone.
-SALT, KEPT, KEPT_BY_FILE, REDACTED, UNLISTED = "salt", "kept", "kept by file", "redacted", "redacted unlisted"
+SALT = "salt"
+KEPT = "kept"
+KEPT_BY_FILE = "kept by file"
+REDACTED = "redacted"
+UNLISTED = "redacted unlisted"
 ADVICE = "Revoke these keys. The originals stay as they are. A value that you keep is published unredacted, everywhere."
 
 
@@ -33,7 +37,9 @@ class SecretReview:
     """What the scans of one attempt have found, and what the user has decided about it."""
 
     def __init__(self, context: StepContext, staging: Staging) -> None:
-        self._context, self._journal, self._staging = context, context.journal, staging
+        self._context = context
+        self._journal = context.journal
+        self._staging = staging
         self._found: dict[str, Found] = {}
 
     @property
@@ -43,7 +49,8 @@ class SecretReview:
 
     def open(self) -> None:
         """Takes in the choices that were made in advance."""
-        journal, request = self._journal, self._context.request
+        journal = self._journal
+        request = self._context.request
         if SALT not in journal.status.memory:
             journal.remember(SALT, os.urandom(16).hex())
         if request.ask_again:
@@ -118,7 +125,8 @@ class SecretReview:
 
     def review(self) -> bool:
         """Asks, unless all is as the user has agreed. True if a value was kept, so that the copies are stale."""
-        journal, memory = self._journal, self._journal.status.memory
+        journal = self._journal
+        memory = self._journal.status.memory
         self._record()
         values = self._values()[0]
         agreed = set(memory.get(REDACTED, ()))

@@ -35,13 +35,18 @@ def is_free(folder: Path, cleanup: str) -> bool:
 
 
 class Staging:
+    """The folder from which files are published, once they have been scanned."""
+
     def __init__(self, folder: Path, journal: Journal, lease: Lease, weight_suffixes: tuple[str, ...]) -> None:
         self._weight_suffixes = weight_suffixes
-        self.folder, self.work = folder, folder / OWN / journal.folder.name
-        self.redactor, self._taught = Redactor(), ""
+        self.folder = folder
+        self.work = folder / OWN / journal.folder.name
+        self.redactor = Redactor()
+        self._secrets_checksum = ""
         self.found: dict[str, Found] = {}
         """For each file that was added, or refused."""
-        self._journal, self._lease = journal, lease
+        self._journal = journal
+        self._lease = lease
         self._proofs: dict[str, Any] = journal.load(PROOFS).get("proofs", {})
 
     def open(self) -> None:
@@ -51,9 +56,9 @@ class Staging:
         """Whether a changed byte would break the file, which is then linked and never redacted."""
         return is_verbatim(name) or name.endswith(self._weight_suffixes)
 
-    def teach(self, secrets: Sequence[str], keeping: Keeping) -> None:
+    def set_secrets(self, secrets: Sequence[str], keeping: Keeping) -> None:
         self.redactor = Redactor(secrets, keeping)
-        self._taught = launch_secrets.checksum(secrets)
+        self._secrets_checksum = launch_secrets.checksum(secrets)
 
     def _keeps_the_same(self, result: dict[str, Any]) -> bool:
         """False also for a result from before values were noted."""
@@ -65,7 +70,7 @@ class Staging:
         """Skips work whose files, and whose scanners, are just as it left them."""
 
         def state() -> list[Any]:
-            checks = [self.redactor.scanners, self._taught, __version__, PROVES]
+            checks = [self.redactor.scanners, self._secrets_checksum, __version__, PROVES]
             return [self.redactor.hide(str(source)), stamp(source), stamp(target), *checks]
 
         if (
@@ -75,7 +80,8 @@ class Staging:
         ):
             self._lease.advance(stamp(source)[0])
             return proof["result"]
-        before, result = stamp(source), work()
+        before = stamp(source)
+        result = work()
         if stamp(source) != before:
             raise Refused(str(source), "it changed while it was being read", "Wait until nothing writes to it.")
         self._proofs[str(target)] = {"state": state(), "result": result}
@@ -120,7 +126,8 @@ class Staging:
             if name.endswith(tensors.SUFFIX) or self.is_verbatim(name) != self.is_verbatim(public[name]):
                 cause = "its name holds a secret, and another name would break the model"
                 raise Refused(str(sources[name]), cause, "Revoke the key, and export the checkpoint without it.")
-            wanted, number = PurePosixPath(public[name]), 1
+            wanted = PurePosixPath(public[name])
+            number = 1
             while public[name] in taken:
                 number += 1
                 public[name] = str(wanted.with_stem(f"{wanted.stem}.{number}"))
@@ -129,7 +136,8 @@ class Staging:
 
     def add(self, name: str, source: Path, root: Path | None = None) -> LocalFile:
         """Scans a file, and gives what may be published under this name."""
-        target, redactor = (root or self.folder) / name, self.redactor
+        target = (root or self.folder) / name
+        redactor = self.redactor
 
         def scan() -> dict[str, Any]:
             if self.is_verbatim(name):
@@ -149,7 +157,8 @@ class Staging:
 
     def draft(self, name: str, text: str) -> Path:
         """Unscanned text, which waits where nothing is published from."""
-        path, data = self.work / "drafts" / name, text.encode(errors="surrogateescape")
+        path = self.work / "drafts" / name
+        data = text.encode(errors="surrogateescape")
         make_private(path.parent)
         if not path.exists() or path.read_bytes() != data:
             path.write_bytes(data)

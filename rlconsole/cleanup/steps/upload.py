@@ -19,8 +19,12 @@ def digests(files: dict[str, LocalFile]) -> dict[str, FileHash]:
 
 
 class Sending:
+    """Sends a repo the files that it lacks, and asks before it replaces any."""
+
     def __init__(self, context: StepContext, plan: CleanupPlan) -> None:
-        self._context, self._lease, self._private = context, context.lease, plan.private
+        self._context = context
+        self._lease = context.lease
+        self._private = plan.private
         self._claims = Claims(context.journal)
         self.hub = open_hub(context.request.publish.hub, context.lease.say, context.lease.skip)
 
@@ -38,9 +42,10 @@ class Sending:
 
         It notes only what the user agreed to lose, so whatever reaches the repo afterwards is a new question.
         """
-        url, ours = self.hub.url(repo), digests(files)
+        url = self.hub.url(repo)
+        ours = digests(files)
         claim = self._claims.of(url, run)
-        shadow = next((one for one in ("model.safetensors", INDEX) if one in remote.keys() - files), None)
+        shadow = next((name for name in ("model.safetensors", INDEX) if name in remote.keys() - files), None)
         if shadow:
             raise Refused(url, f"it holds another model, whose {shadow} would hide this one", "Choose another name.")
         objections = claim.objections(ours, remote)
@@ -55,7 +60,7 @@ class Sending:
         if not lines:
             return
         fix = "Pass --overwrite if that may be lost, or choose another name."
-        self._context.insist("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
+        self._context.require_yes("overwrite", f"{repo.name} holds {held}. Publish over them?", lines, fix)
         claim.add({name: remote[name] for name in objections})
         claim.add({name: ours[name] for name in objections.keys() & ours})
         claim.trials = list(trials)

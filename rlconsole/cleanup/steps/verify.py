@@ -13,7 +13,9 @@ from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.text import byte_size, plural
 from rlconsole.trainers.layouts.hf_export import INDEX
 
-PRESENT, ABSENT, NOT_APPLICABLE = "present", "absent", "not_applicable"
+PRESENT = "present"
+ABSENT = "absent"
+NOT_APPLICABLE = "not_applicable"
 Artifact = dict[str, str]
 
 
@@ -61,7 +63,7 @@ def _difference(expected: dict[str, FileHash], remote: dict[str, FileHash]) -> s
     wrong = [name for name, digest in expected.items() if not digest.matches(remote.get(name))]
     if not wrong:
         return ""
-    more = f", and {len(wrong) - 1} more" * (len(wrong) > 1)
+    more = f", and {len(wrong) - 1} more" if len(wrong) > 1 else ""
     return f"{wrong[0]} {'has another size or hash' if wrong[0] in remote else 'is missing'}{more}"
 
 
@@ -74,8 +76,12 @@ def _not_applicable(why: str) -> Artifact:
 
 
 def _files(expected: dict[str, FileHash], remote: dict[str, FileHash], url: str, problem: str = "") -> Artifact:
-    evidence = f"{plural(len(expected), 'file')}, {byte_size(sum(one.size for one in expected.values()))}, same hashes"
-    return _artifact(_difference(expected, remote) or problem or "nothing was staged" * (not expected), evidence, url)
+    evidence = (
+        f"{plural(len(expected), 'file')}, {byte_size(sum(digest.size for digest in expected.values()))}, same hashes"
+    )
+    if not (expected or problem):
+        problem = "nothing was staged"
+    return _artifact(_difference(expected, remote) or problem, evidence, url)
 
 
 def _exposure(hub: Hub, repo: Repo, manifest: Manifest) -> str:
@@ -107,7 +113,8 @@ def _miscount(hub: Hub, repo: Repo, shards: list[tuple[str, FileHash]], manifest
 
 
 def _traces(hub: Hub, manifest: Manifest) -> Artifact:
-    repo, expected = Repo("dataset", manifest.trace_repo), manifest.files.get("traces", {})
+    repo = Repo("dataset", manifest.trace_repo)
+    expected = manifest.files.get("traces", {})
     remote = hub.listing(repo)
     problem = _difference(expected, remote) or _exposure(hub, repo, manifest)
     shards = [(name, digest) for name, digest in expected.items() if name.endswith(".parquet")]
@@ -116,8 +123,11 @@ def _traces(hub: Hub, manifest: Manifest) -> Artifact:
 
 
 def verify(manifest: Manifest, hub: Hub, registry: Registry | None) -> dict[str, Artifact]:
-    repo, files = Repo("model", manifest.model_repo), manifest.files
-    remote, url, weights = hub.listing(repo), hub.url(repo), files.get("weights", {})
+    repo = Repo("model", manifest.model_repo)
+    files = manifest.files
+    remote = hub.listing(repo)
+    url = hub.url(repo)
+    weights = files.get("weights", {})
     problem = _unknown_shard(hub, repo, weights, remote) or _exposure(hub, repo, manifest)
     found = {"weights": _files(weights, remote, url, problem)}
     for name in ("model_files", "launch_config"):
@@ -128,7 +138,7 @@ def verify(manifest: Manifest, hub: Hub, registry: Registry | None) -> dict[str,
         problem = f"{CARD} has no '{HEADING}' section with {traces_url}"
     found["card"] = _artifact(problem, "it links the traces" if traces_url else CARD, url)
     found["traces"] = _traces(hub, manifest) if traces_url else _not_applicable("the run has no trials")
-    problem = "no log of the run was found" * (manifest.logs == "lacking")
+    problem = "no log of the run was found" if manifest.logs == "lacking" else ""
     found["training_logs"] = _files(files.get("training_logs", {}), remote, url, problem)
     if manifest.logs == "skipped" and found["training_logs"]["state"] == PRESENT:
         found["training_logs"] = _not_applicable("the logs were given up; the reports are there")

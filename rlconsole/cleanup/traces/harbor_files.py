@@ -35,8 +35,12 @@ def objects(value: Any) -> list[dict[str, Any]]:
 
 
 class Files:
+    """Reads one trial's files, within a limit on their size."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.budget, self.read_failed = folder, MAX_JSON_BYTES, False
+        self.folder = folder
+        self.budget = MAX_JSON_BYTES
+        self.read_failed = False
         self.found: dict[str, os.stat_result] = {}
         self.seen: set[str] = set()
         self.used: set[str] = set()

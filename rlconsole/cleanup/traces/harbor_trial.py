@@ -21,6 +21,8 @@ _JOB_CONTROL = re.compile(r"bash: initialize_job_control: no job control in back
 
 @dataclass
 class Trial:
+    """One trial, with its row of the dataset if it has one."""
+
     name: str
     row: dict[str, Any] | None = None
     stats: dict[str, Any] = field(default_factory=dict)
@@ -61,7 +63,8 @@ def _episodes(trajectory: dict[str, Any]) -> list[int]:
 
 class _Reader:
     def __init__(self, folder: Path, redactor: Redactor, path: str) -> None:
-        self.files, self.redactor = Files(folder), redactor
+        self.files = Files(folder)
+        self.redactor = redactor
         self.trial = Trial(redactor.text(_SURROGATE.sub(" ", path), "a trial's name"))
 
     def clean(self, text: str, column: str) -> str:
@@ -103,7 +106,7 @@ class _Reader:
 
     def answer(self, step: dict[str, Any], column: str) -> str:
         reasoning, message = (self.text(step.get(key), column) for key in ("reasoning_content", "message"))
-        opener = "<think>" * ("</think>" in message and "<think>" not in message)
+        opener = "<think>" if "</think>" in message and "<think>" not in message else ""
         parts = [reasoning and f"<think>{reasoning}</think>", opener + message]
         for call in objects(step.get("tool_calls")):
             body = {"name": call.get("function_name"), "arguments": call.get("arguments", {})}
@@ -167,15 +170,21 @@ class _Reader:
         return "".join(self.clean(part, "verifier_output") for part in parts) if parts else None
 
     def row(self, result: dict[str, Any]) -> dict[str, Any]:
-        count, last, instruction, stats = 0, None, None, self.trial.stats
+        count = 0
+        last = None
+        instruction = None
+        stats = self.trial.stats
         for trajectory in self.chain():
             messages = (self.text(step.get("message"), "instruction").strip() for step in trajectory["steps"])
             instruction = instruction or next(filter(None, messages), None)
             if episodes := _episodes(trajectory):
-                count, last = count + len(episodes), (trajectory.get("agent"), trajectory["steps"][: episodes[-1] + 1])
+                count = count + len(episodes)
+                last = (trajectory.get("agent"), trajectory["steps"][: episodes[-1] + 1])
         if last is None:
             raise Damage("the agent took no step")
-        (agent, steps), info, planned = last, result.get("agent_info"), _at(result, "config", "agent")
+        (agent, steps) = last
+        info = result.get("agent_info")
+        planned = _at(result, "config", "agent")
         model = _word(_at(agent, "model_name"), _at(planned, "model_name"), _at(info, "model_info", "name"))
         values = {
             "agent": _word(_at(agent, "name"), _at(planned, "name"), _at(info, "name"), "unknown-agent"),
@@ -215,7 +224,9 @@ def _stats(result: dict[str, Any], name: str) -> dict[str, Any]:
 def read_trial(folder: Path, redactor: Redactor, path: str = "") -> Trial:
     """Never raises for a damaged trial. All but `files` is redacted. `path` names a trial that is nested."""
     reader = _Reader(folder, redactor, path or folder.name)
-    trial, files, result = reader.trial, reader.files, {}
+    trial = reader.trial
+    files = reader.files
+    result = {}
     try:
         files.found = sources(folder)
         result = files.load(RESULT, RESULT)

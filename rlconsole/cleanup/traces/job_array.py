@@ -20,6 +20,8 @@ NAME = "rlconsole-cleanup-traces"
 
 @dataclass(frozen=True)
 class ExportTask:
+    """Which trials to export, and where their shards go."""
+
     folder: str
     trials: list[str]
     out: str
@@ -43,7 +45,8 @@ def run_task(order_file: str, tasks: int, task: int) -> None:
 
 
 def _by_array(context: StepContext, cluster: str, order: ExportTask, tasks: int) -> list[trace_shards.Shard]:
-    journal, slurm = context.journal, context.fleet.watchers[cluster].scheduler
+    journal = context.journal
+    slurm = context.fleet.watchers[cluster].scheduler
     name = f"{NAME}-{journal.folder.name[-10:]}"
 
     def left() -> int:

@@ -96,7 +96,8 @@ def _receipt(work: Path, index: int) -> Path:
 
 def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
     """A digest of the names, sizes and times of all that the export reads, and those files."""
-    digest, paths = hashlib.sha256(), []
+    digest = hashlib.sha256()
+    paths = []
     for name in names:
         files = {}
         with suppress(OSError):
@@ -107,7 +108,7 @@ def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
     return digest.hexdigest(), paths
 
 
-def teach(
+def write_secret_sources(
     work: Path,
     configs: Sequence[Path],
     logs: Sequence[Path],
@@ -117,19 +118,19 @@ def teach(
 ) -> None:
     """Tells whichever process exports a shard where the launch's secrets are, and what to keep. No value is written."""
     paths = {"configs": list(map(str, configs)), "logs": list(map(str, logs)), "launch_line": launch_line}
-    lesson = {"version": 1, "checksum": launch_secrets.checksum(secrets), **paths, **asdict(keeping)}
+    secret_sources = {"version": 1, "checksum": launch_secrets.checksum(secrets), **paths, **asdict(keeping)}
     with _replacing(work / LAUNCH) as file:
-        file.write(json.dumps(lesson).encode())
+        file.write(json.dumps(secret_sources).encode())
 
 
-def _lesson(work: Path) -> dict[str, Any]:
+def _secret_sources(work: Path) -> dict[str, Any]:
     with suppress(FileNotFoundError):
         return dict(json.loads((work / LAUNCH).read_bytes()))
     return {"checksum": launch_secrets.checksum([]), "configs": [], "logs": []}
 
 
-def _keeping(lesson: dict[str, Any]) -> Keeping:
-    return Keeping(lesson.get("salt", ""), tuple(lesson.get("kept", ())))
+def _keeping(secret_sources: dict[str, Any]) -> Keeping:
+    return Keeping(secret_sources.get("salt", ""), tuple(secret_sources.get("kept", ())))
 
 
 @lru_cache(1)
@@ -159,14 +160,16 @@ def _replacing(path: Path) -> AbstractContextManager[BinaryIO]:
 
 
 def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    batch, size = [], 0
+    batch = []
+    size = 0
     for row in rows:
         batch.append(row)
         texts = [*(lease["content"] for lease in row["conversations"]), *map(row.get, TEXT_COLUMNS.split())]
         size += sum(len(text) if text.isascii() else 4 * len(text) for text in texts if text)
         if size >= BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 
@@ -195,11 +198,11 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
         kept = receipt["shard"]
         if receipt["version"] != RECEIPT_VERSION or receipt["sources"] != _survey(folder, names)[0]:
             return None
-        lesson = _lesson(work)
-        if receipt["launch"] != lesson["checksum"] or receipt["columns"] != _columns(trials):
+        secret_sources = _secret_sources(work)
+        if receipt["launch"] != secret_sources["checksum"] or receipt["columns"] != _columns(trials):
             return None
         values = stored_values(kept["values"])
-        if not _keeping(lesson).changes_nothing(receipt["keeping"], values):
+        if not _keeping(secret_sources).changes_nothing(receipt["keeping"], values):
             return None
         if kept["file"] and _sha256(out / kept["file"]) != receipt["sha256"]:
             return None
@@ -207,7 +210,7 @@ def finished_shard(folder: Path, trials: Sequence[str], index: int, out: Path, w
         if not all(read_trial(folder / names[place], Redactor()).read_failed for place in receipt["read_failed"]):
             return None
         pairs = {key: tuple(map(tuple, kept[key])) for key in ("unreadable", "partial")}
-        findings = tuple(SecretFinding(**one) for one in kept["findings"])
+        findings = tuple(SecretFinding(**finding) for finding in kept["findings"])
         return Shard(**kept | pairs | {"findings": findings, "values": values, "refused": tuple(kept["refused"])})
     except (OSError, ValueError, LookupError, TypeError):
         return None
@@ -220,11 +223,14 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     place = _slices(trials)[index]
     names = trials[place.start : place.end]
     file = f"data/{place.split}-{place.number:05}.parquet"
-    lesson = _lesson(work)
+    secret_sources = _secret_sources(work)
     secrets = _secrets(
-        lesson["checksum"], tuple(lesson["configs"]), tuple(lesson["logs"]), lesson.get("launch_line", "")
+        secret_sources["checksum"],
+        tuple(secret_sources["configs"]),
+        tuple(secret_sources["logs"]),
+        secret_sources.get("launch_line", ""),
     )
-    redactor = Redactor(secrets, _keeping(lesson))
+    redactor = Redactor(secrets, _keeping(secret_sources))
     digest, paths = _survey(folder, names)
     redactor.learn(paths)
     read: list[Trial] = []
@@ -232,7 +238,8 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     def rows() -> Iterator[dict[str, Any]]:
         for name in names:
             read.append(trial := read_trial(folder / name, redactor, name))
-            row, trial.row = trial.row, None
+            row = trial.row
+            trial.row = None
             trial.stats |= {"exported": row is not None, "export_note": "; ".join(trial.notes) or None}
             trial.stats["split"] = place.split
             if row:
@@ -241,7 +248,7 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     _write_parquet(out / file, _columns(trials), rows())
     noted = [trial.stats | {"name": trial.name} for trial in read if trial.notes]
     unreadable, partial = (
-        tuple((one["name"], one["export_note"]) for one in noted if one["exported"] is exported)
+        tuple((note["name"], note["export_note"]) for note in noted if note["exported"] is exported)
         for exported in (False, True)
     )
     if not (written := len(names) - len(unreadable)):
@@ -265,7 +272,7 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     receipt = {
         "version": RECEIPT_VERSION,
         "sources": digest,
-        "launch": lesson["checksum"],
+        "launch": secret_sources["checksum"],
         "keeping": asdict(redactor.keeping),
         "columns": _columns(trials),
         "sha256": file and _sha256(out / file),
@@ -319,9 +326,10 @@ def dataset_card(job: str, shards: Sequence[Shard], redactor: Redactor | None = 
     for split in rows:
         configs += [f"  - split: {split}", "    path:"]
         configs += [f"    - {shard.file}" for shard in shards if shard.file and shard.split == split]
-    unreadable = [one for shard in shards for one in shard.unreadable]
-    partial = [one for shard in shards for one in shard.partial]
-    found, written = sum(shard.found for shard in shards), sum(shard.written for shard in shards)
+    unreadable = [trial for shard in shards for trial in shard.unreadable]
+    partial = [trial for shard in shards for trial in shard.partial]
+    found = sum(shard.found for shard in shards)
+    written = sum(shard.written for shard in shards)
     lines = [
         *("---", *(configs if rows else []), "tags:", "- agent-traces", "- reinforcement-learning", "---", ""),
         f"# Training traces of {inert((redactor or Redactor()).text(job, 'dataset/README.md'))}",

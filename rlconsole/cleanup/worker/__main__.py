@@ -53,7 +53,8 @@ def plan(state: str, text: str) -> None:
 
 def _await_answer(journal: Journal, seconds: float, question: CleanupQuestion) -> str:
     """It leaves if nobody answers, rather than hold a node. The answer then starts another worker."""
-    deadline, name = time.monotonic() + seconds, answer_name(question)
+    deadline = time.monotonic() + seconds
+    name = answer_name(question)
     while not (found := journal.load(name)):
         if time.monotonic() > deadline or not journal.folder.is_dir():
             raise Unanswered
@@ -72,7 +73,8 @@ def _await_predecessor(context: StepContext) -> None:
 
 
 def _attempt(context: StepContext) -> None:
-    request, fleet = context.request, context.fleet
+    request = context.request
+    fleet = context.fleet
     _await_predecessor(context)
     context.lease.begin("checking")
     with contextlib.ExitStack() as stack:
@@ -87,7 +89,7 @@ def _attempt(context: StepContext) -> None:
         except Exception as raised:
             fault = Refused("rlconsole", f"a fault of its own ({raised!r})", "Please report it.")
             steps = context.journal.status.steps
-            step = next((name for name, one in steps.items() if one.status in ("running", "failed")), step)
+            step = next((name for name, step in steps.items() if step.status in ("running", "failed")), step)
             if context.journal.folder.is_dir():
                 context.fail(step, raised if isinstance(raised, UserError) else fault)
 

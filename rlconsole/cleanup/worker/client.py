@@ -37,9 +37,13 @@ SETUP_FAILED = 78
 
 
 class WorkerClient:
+    """A console's way to plan, start and follow the cleanups of one cluster."""
+
     def __init__(self, fleet: Fleet, name: str) -> None:
-        self.name, self._fleet = name, fleet
-        self._scheduler, self.connection = fleet.watchers[name].scheduler, fleet.watchers[name].connection
+        self.name = name
+        self._fleet = fleet
+        self._scheduler = fleet.watchers[name].scheduler
+        self.connection = fleet.watchers[name].connection
         self.settings = self.connection.config.worker
         self._finished: dict[str, tuple[float, Cleanup]] = {}
 
@@ -124,12 +128,14 @@ class WorkerClient:
         listed = status_reader.journal_folders(self.connection, self._state)
         kept = {path: pair for path, pair in self._finished.items() if listed.get(path) == pair[0]}
         fresh = self._read([path for path in listed if path not in kept])
-        self._finished = kept | {one.path: (listed[one.path], one) for one in fresh if one.state == "cleaned"}
-        return [one for one in (*(one for _, one in kept.values()), *fresh) if self._is_here(one)]
+        self._finished = kept | {
+            cleanup.path: (listed[cleanup.path], cleanup) for cleanup in fresh if cleanup.state == "cleaned"
+        }
+        return [cleanup for cleanup in (*(cleanup for _, cleanup in kept.values()), *fresh) if self._is_here(cleanup)]
 
     def _is_here(self, cleanup: Cleanup) -> bool:
         """Local clusters share one state folder."""
-        local = [one.name for one in self._fleet.config.clusters if one.is_local]
+        local = [configured.name for configured in self._fleet.config.clusters if configured.is_local]
         owner = cleanup.status.cluster
         return self.name not in local or self.name == (owner if owner in local else local[0])
 
@@ -149,7 +155,8 @@ class WorkerClient:
 
     def _spawn(self, path: str) -> str:
         """The id of its job, if it is one."""
-        name, argv = status_reader.worker_name(path), [self.python, *WORKER, "work", path]
+        name = status_reader.worker_name(path)
+        argv = [self.python, *WORKER, "work", path]
         # The last worker's final line would otherwise pass for this one's.
         self._scheduler.run(["mv", "-f", f"{path}/{LOG}", f"{path}/{LOG}.old"])
         if self.settings.mode != "tmux":
@@ -190,7 +197,8 @@ class WorkerClient:
             raise Refused(self.name, "this cleanup is over", "There is nothing to resume.")
         about = {"folder": run.folder, "job": run.job, "logs": list(map(mask, run.logs[-50:])), "cluster": self.name}
         launch = Dispatch(current.lease if current else 0, self._now, "", about)
-        claim, old = record_text(launch=asdict(launch)), folders.texts(self.connection, [f"{path}/{REQUEST}"], 1 << 20)
+        claim = record_text(launch=asdict(launch))
+        old = folders.texts(self.connection, [f"{path}/{REQUEST}"], 1 << 20)
         stored = old.get(f"{path}/{REQUEST}"), record_text(request=asdict(self.request(request)))
         with self._recorded(run.job, "start", run.folder):
             if not self._write(path, {LAUNCH: ((current and current.launch) or None, claim), REQUEST: stored}):
@@ -211,7 +219,8 @@ class WorkerClient:
     def answer(self, path: str, question: CleanupQuestion, text: str) -> bool:
         """True if it had to send for a worker, because the last one had tired of waiting."""
         job_control.check_writable(self._fleet)
-        name, cleanup = answer_name(question), self.read(path)
+        name = answer_name(question)
+        cleanup = self.read(path)
         unread = cleanup and cleanup.status.question and cleanup.status.question.id == question.id
         # An answer that no worker has come for may still be changed.
         old = folders.texts(self.connection, [f"{path}/{name}"], 1 << 16) if cleanup and not cleanup.has_worker else {}

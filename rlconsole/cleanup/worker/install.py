@@ -15,6 +15,8 @@ STEP_SECONDS = 1800
 
 @dataclass(frozen=True)
 class Installation:
+    """The wheel to send to a cluster, and the commands that install it there."""
+
     wheel: str
     commands: list[list[str]]
 
@@ -31,7 +33,7 @@ def prepare(site: WorkerClient) -> Installation:
     commands = [[*pip, "--force-reinstall", "--no-deps", path], [*pip, path]]
     if site.run([site.python, "-m", "pip", "--version"]).status:
         choices = [site.connection.expand(site.settings.python)] if site.settings.python else PYTHONS
-        if python := next((one for one in choices if _suits(site, one)), None):
+        if python := next((choice for choice in choices if _suits(site, choice)), None):
             commands.insert(0, [python, "-m", "venv", site.venv])
         elif not site.run(["uv", "--version"]).status:
             commands.insert(0, ["uv", "venv", "--seed", "--allow-existing", "--python", "3.12", site.venv])

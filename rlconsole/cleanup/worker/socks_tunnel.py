@@ -37,10 +37,11 @@ def _failure(target: Sequence[str], said: str) -> Unreachable:
 @contextlib.contextmanager
 def through(target: Sequence[str]) -> Iterator[None]:
     """Sends every HTTP client of this process through it. It listens on loopback only."""
-    port, deadline = _free_port(), time.monotonic() + START_SECONDS
+    port = _free_port()
+    deadline = time.monotonic() + START_SECONDS
     for name in [name for name in os.environ if name.lower().endswith("_proxy") or name == "LD_PRELOAD"]:
         del os.environ[name]
-    ssh = ["ssh", "-N", "-D", f"127.0.0.1:{port}", *(f"-o{one}" for one in OPTIONS.split()), *target]
+    ssh = ["ssh", "-N", "-D", f"127.0.0.1:{port}", *(f"-o{option}" for option in OPTIONS.split()), *target]
     channel = ProcessChannel(["sh", "-c", _UNTIL_INPUT_ENDS, "sh", *ssh])
     try:
         while not _listens(port):
