@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import threading
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rlconsole.cluster.probe_session import ProbeSession, SessionEnded
@@ -17,6 +18,8 @@ from rlconsole.probe.wire import Message
 
 if TYPE_CHECKING:
     from rlconsole.cluster.transports.asyncssh import AsyncSshTransport
+
+REQUESTS_AT_ONCE = 500
 
 
 class ProbeError(Unreachable):
@@ -150,6 +153,18 @@ class Connection:
                 raise ProbeError(name, reply)
             return reply["result"]
         raise Unreachable(name, "the connection dropped", "Check the network or VPN.")
+
+    def call_each(self, requests: Sequence[tuple[str, Message]], *, repeatable: bool = True) -> Iterator[Any]:
+        """Sends (operation, arguments) pairs in as few round trips as hold them. Gives each result, or `ProbeError`."""
+        answered = 0
+        while batch := requests[answered : answered + REQUESTS_AT_ONCE]:
+            # The probe answers as many as it has time and room for.
+            replies = self.call(
+                "several", requests=[{"op": op, "args": args} for op, args in batch], repeatable=repeatable
+            )
+            answered += len(replies)
+            for reply in replies:
+                yield ProbeError(self.config.name, reply) if "error" in reply else reply["result"]
 
     def close(self) -> None:
         self._closed = True

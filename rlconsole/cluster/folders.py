@@ -34,27 +34,43 @@ def _answers(connection: Connection, op: str, paths: Iterable[str], strict: bool
     return found
 
 
-def _listed(connection: Connection, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
+def _listed(
+    connection: Connection, folders: Iterable[str], strict: bool, **args: Any
+) -> tuple[dict[str, float], list[str]]:
     found: dict[str, float] = {}
+    cut = []
     for folder, listing in _answers(connection, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
         if listing["cut"]:
-            raise ListingCut(connection, folder)
-        found |= {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
+            cut.append(folder)
+        else:
+            found |= {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
+    return found, cut
+
+
+def _listed_whole(connection: Connection, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
+    found, cut = _listed(connection, folders, strict, **args)
+    if cut:
+        raise ListingCut(connection, cut[0])
     return found
 
 
 def matching(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> dict[str, float]:
     """The paths in these folders whose names match, with their modification times. All of them, or `ListingCut`."""
-    return _listed(connection, folders, strict, pattern=pattern)
+    return _listed_whole(connection, folders, strict, pattern=pattern)
 
 
 def subfolders(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> list[str]:
     """For a caller that goes on to look into each, and so refuses if they are many."""
-    found = list(_listed(connection, folders, strict, pattern=pattern, folders_only=True))
+    found = list(_listed_whole(connection, folders, strict, pattern=pattern, folders_only=True))
     if len(found) > MAX_SUBFOLDERS:
         cause = f"it holds over {MAX_SUBFOLDERS} folders, which are too many to search"
         raise UserError(posixpath.dirname(found[-1]), cause, "Name the run's own folder.")
     return found
+
+
+def matching_or_cut(connection: Connection, folders: Iterable[str], pattern: str) -> tuple[dict[str, float], list[str]]:
+    """As `matching`, for a caller that can do without some. Also gives the folders that were too large to list."""
+    return _listed(connection, folders, False, pattern=pattern)
 
 
 def matching_each(

@@ -150,9 +150,12 @@ class Launches:
         replace_private(self.path(launch), json.dumps(asdict(launch)))
         return launch
 
+    def _as_stored(self, launch: Launch) -> Launch:
+        return next((stored for stored in self.all() if stored.id == launch.id), launch)
+
     def update(self, launch: Launch, **changes: object) -> Launch:
         """From the file as it is now, since another console may have added to it."""
-        current = next((stored for stored in self.all() if stored.id == launch.id), launch)
+        current = self._as_stored(launch)
         return self.save(replace(current, **changes))  # type: ignore[arg-type]
 
     def all(self) -> list[Launch]:
@@ -199,6 +202,8 @@ class Launches:
     def _code(self, launch: Launch, connection: Connection, findings: Findings) -> Term:
         """Compared once: scratch is purged, and a workspace may be edited on purpose later."""
         folder = launch.snapshot or next((term.seen for term in findings.terms if term.name == "snapshot"), None)
+        if not launch.compared and folder:
+            launch = self._as_stored(launch)  # the tasks of an array share a launch, and one may just have compared it
         if not launch.compared and folder:
             launch = replace(launch, compared=compare_code(connection, folder, launch.below, launch.hashes))
             with contextlib.suppress(OSError):

@@ -70,7 +70,7 @@ class Run:
 
     @cached_property
     def worst_first(self) -> tuple[int, float, int]:
-        return self.urgency, -self.jobs[0].first_submitted, -int(self.jobs[0].raw_id)
+        return self.urgency, -self.jobs[0].first_submitted, -self.jobs[0].serial
 
     @cached_property
     def has_ended(self) -> bool:
@@ -100,7 +100,7 @@ def run_name(attempts: Sequence[Attempt], job: Job) -> str:
     folders = [attempt.run_folder for attempt in attempts if attempt.run_folder]
     if folders:
         return posixpath.basename(folders[-1])
-    return f"{job.name}[{job.task.strip('[]').partition('%')[0]}]" if job.task else job.name
+    return f"{job.name}[{job.task_label}]" if job.task else job.name
 
 
 def _with_warning(run: Run) -> Run:

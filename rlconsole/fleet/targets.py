@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm import ids
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet import path_targets
 from rlconsole.fleet.cluster_watcher import ClusterView
@@ -80,12 +81,6 @@ def _read_wandb(fleet: Fleet, word: str, path: str) -> Target:
     return Target(word, path_targets.attempts_of([source], fleet.catalog), (source,), store, fleet.here, error=error)
 
 
-def _named(job: Job, word: str) -> bool:
-    base, _, task = word.partition("_")
-    one_of_many = base == job.base_id and task.isdecimal() and int(task) in job.waiting_tasks
-    return one_of_many or word in (job.id, job.control_id, job.base_id) or (word == job.raw_id and not job.task)
-
-
 def _has_pid(job: Job, word: str) -> bool:
     """A pid names a run only while it lives."""
     return job.process is not None and job.is_live and word == str(job.process.pid)
@@ -100,10 +95,10 @@ def find_runs(fleet: Fleet, word: str, *, logs: bool = True) -> list[Target]:
             word, "no such file, and no cluster is configured", "Check the path, or run 'rlconsole cluster add'."
         )
     wanted = rest if scoped else word
-    is_id = bool(re.fullmatch(r"\d+([_+][\d\[\],%-]+)?", wanted))  # a name, unlike an id, may come from the log
+    is_id = ids.is_id(wanted)  # a name, unlike an id, may come from the log
     views = fleet.refresh([cluster] if scoped else None, logs=logs or not is_id)
     runs = [(view, run) for view in views for run in view.runs]
-    found = [(view, run) for view, run in runs if any(_named(job, wanted) for job in run.jobs)]
+    found = [(view, run) for view, run in runs if any(job.has_id(wanted) for job in run.jobs)]
     found = found or [(view, run) for view, run in runs if run.name == wanted]
     found = found or [(view, run) for view, run in runs if scoped and _has_pid(run.lead, wanted)]
     found = found or [(view, run) for view, run in runs if any(job.name == wanted for job in run.jobs)]
@@ -122,8 +117,8 @@ def find_runs(fleet: Fleet, word: str, *, logs: bool = True) -> list[Target]:
 
 def of_run(fleet: Fleet, view: ClusterView, run: Run, word: str = "") -> Target:
     watcher = fleet.watchers[view.name]
-    jobs = tuple(job for job in run.jobs if _named(job, word))
-    if jobs and re.fullmatch(r"\d+_\d+", word) and jobs[0].id != word:
+    jobs = tuple(job for job in run.jobs if job.has_id(word))
+    if jobs and ids.single_task(word) and jobs[0].id != word:
         jobs = (replace(jobs[0], id=word),)
     return Target(run.name, run.attempts, run.sources, watcher.store, watcher.connection, run, jobs, view.error)
 

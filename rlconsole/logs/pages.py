@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
 from rlconsole.logs.log_secrets import PageReader
-from rlconsole.probe.wire import to_bytes
+from rlconsole.probe.wire import Message, to_bytes
 from rlconsole.trainers.parsing.lines import split_lines
 from rlconsole.trainers.parsing.voices import Voice, Voices
-from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.attempt import Attempt, Log
 
 MAX_LINES = 500
 
@@ -80,7 +80,14 @@ class LogFile:
 
     def page(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> LogPage:
         """May hold fewer than `count` lines though more exist: go on from `reached`."""
-        query: dict[str, Any] = {
+        query = self.query(offset, count, forward=forward, only=only)
+        return self.page_of(self.connection.call("page", repeatable=only == Filter(), **query))
+
+    def query(self, offset: int | None, count: int, *, forward: bool, only: Filter) -> Message:
+        """The arguments of a request for a page."""
+        return {
+            "path": self.path,
+            "anchor": self._anchor,
             "offset": offset,
             "count": count,
             "forward": forward,
@@ -88,7 +95,10 @@ class LogFile:
             "hide": only.hide,
             "surroundings": self._reader.surroundings,
         }
-        reply = self.connection.call("page", path=self.path, anchor=self._anchor, repeatable=only == Filter(), **query)
+
+    def page_of(self, reply: Message | ProbeError | None) -> LogPage:
+        if isinstance(reply, ProbeError):
+            raise reply
         if reply is None or "error" in reply:
             raise ProbeError(self.path, reply or {"error": "The file system does not answer", "missing": False})
         self._anchor = reply.get("anchor")
@@ -121,16 +131,45 @@ def lines_like(connection: Connection, attempt: Attempt, patterns: Sequence[str]
     return (line for voice, line in anyones_lines_like(connection, attempt, patterns) if voice != "worker")
 
 
+def _any_of(patterns: Sequence[str]) -> Filter:
+    # Anchors hold for a line without its prefixes, and the probe sees it with them.
+    loose = (re.sub(r"^(\(\?i\))?\^?(.*?)(?<!\\)\$?$", r"(?i:\2)", pattern) for pattern in patterns)
+    return Filter(show=("|".join(loose),))
+
+
+def _with_voices(log: Log, page: LogPage) -> Iterator[tuple[Voice, str]]:
+    voices = Voices(log.facts.voices.driver)
+    for line in page.lines:
+        if line.end <= log.size:
+            yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))
+
+
 def anyones_lines_like(
     connection: Connection, attempt: Attempt, patterns: Sequence[str]
 ) -> Iterator[tuple[Voice, str]]:
     """From the start of each log, for as far as one request gets."""
-    # Anchors hold for a line without its prefixes, and the probe sees it with them.
-    loose = (re.sub(r"^(\(\?i\))?\^?(.*?)(?<!\\)\$?$", r"(?i:\2)", pattern) for pattern in patterns)
-    only = Filter(show=("|".join(loose),))
+    only = _any_of(patterns)
     for log in attempt.logs:
         if not log.missing:
-            voices = Voices(log.facts.voices.driver)
-            for line in LogFile(connection, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only).lines:
-                if line.end <= log.size:
-                    yield from ((voices.hear(speaker, None), text) for speaker, text in split_lines(line.text))
+            page = LogFile(connection, log.path, masked=False).page(0, MAX_LINES, forward=True, only=only)
+            yield from _with_voices(log, page)
+
+
+def search_each(
+    connection: Connection, searches: Sequence[tuple[Attempt, Sequence[str]]]
+) -> Iterator[list[tuple[Voice, str]] | ProbeError]:
+    """As `anyones_lines_like`, for many jobs in one batch of requests. Each gets its lines, or why it has none."""
+    logs_of_each = []
+    requests = []
+    for attempt, patterns in searches:
+        logs = [log for log in attempt.logs if patterns and not log.missing]
+        files = [LogFile(connection, log.path, masked=False) for log in logs]
+        logs_of_each.append(list(zip(logs, files, strict=True)))
+        requests += [("page", file.query(0, MAX_LINES, forward=True, only=_any_of(patterns))) for file in files]
+    replies = connection.call_each(requests, repeatable=False)  # a pattern may be what ended the probe
+    for own in logs_of_each:
+        answered = [(log, file, next(replies)) for log, file in own]
+        try:
+            yield [line for log, file, reply in answered for line in _with_voices(log, file.page_of(reply))]
+        except ProbeError as error:
+            yield error

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cluster import batch, folders
+from rlconsole.cluster import folders, replay
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
@@ -69,8 +69,19 @@ def test_pieces_that_read_together_get_their_own_answers_and_errors_though_one_r
     (home / "0").mkdir()
     for name in "12345":
         (home / name).write_text("~/large")
-    found = batch.together(connection, {name: piece(name) for name in "012345"})
+    found = replay.read_in_batches(connection, {name: piece(name) for name in "012345"})
     assert found == {"0": "Not a regular file", **{name: 1_500_000 + int(name) for name in "12345"}}
+
+
+def test_a_reader_that_catches_every_error_still_gets_its_answer(connection, home):
+    def careless(reading):
+        try:
+            return folders.texts(reading, ["~/note"], 99)
+        except Exception:
+            return None
+
+    (home / "note").write_text("here")
+    assert replay.read_in_batches(connection, {"plug-in": careless}) == {"plug-in": {"~/note": "here"}}
 
 
 def test_the_probe_exits_when_its_input_closes(connection):

@@ -25,7 +25,10 @@ def _or_step_log(connection: Connection, job: Job, path: str, wants_errors: bool
     """A script that gives `srun` logs of its own may leave the job's log empty."""
     if job.process or folders.texts(connection, [path], 1).get(path) != "":
         return path
-    found = [log for _, log in StepLogs().find(connection, [job])]
+    step_logs = StepLogs().find(connection, [job])
+    if step_logs.cut:
+        raise folders.ListingCut(connection, step_logs.cut[job.key])
+    found = [log for _, log in step_logs.paths]
     return next((log for log in found if log.endswith(".err") == wants_errors), found[0] if found else path)
 
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
@@ -22,14 +23,38 @@ MAX_SCRIPT = 64 << 10
 STEP_LOGS_A_JOB = 16
 
 
+@dataclass
+class FoundFiles:
+    """What a search for many jobs' files came to."""
+
+    paths: list[tuple[str, str]] = field(default_factory=list)
+    """Each with its job's key."""
+    cut: dict[str, str] = field(default_factory=dict)
+    """By job key, a folder that was too large to list. That job's paths may not be all."""
+
+
+def _record_places(roots: Iterable[str]) -> list[str]:
+    return [posixpath.normpath(posixpath.join(root, below)) for root in roots for below in _BELOW]
+
+
+def _is_wandb_run(path: str) -> bool:
+    return bool(re.fullmatch(WANDB_RUNS, posixpath.basename(path)))
+
+
+def _record_files_or_cut(connection: Connection, roots: Iterable[str]) -> tuple[dict[str, float], dict[str, str]]:
+    """Also gives each folder that was too large, by the one of `_record_places` that it is, or lies in."""
+    found, cut = folders.matching_or_cut(connection, _record_places(roots), f"{RECORD_FILES}|{WANDB_RUNS}")
+    in_runs, cut_runs = folders.matching_or_cut(connection, filter(_is_wandb_run, found), RECORD_FILES)
+    files = {path: time for path, time in found.items() if not _is_wandb_run(path)} | in_runs
+    return files, {place: place for place in cut} | {posixpath.dirname(run): run for run in cut_runs}
+
+
 def record_files(connection: Connection, roots: Iterable[str]) -> dict[str, float]:
     """TensorBoard and W&B files, in the places where trainers put them."""
-    places = [posixpath.normpath(posixpath.join(root, below)) for root in roots for below in _BELOW]
-    found = folders.matching(connection, places, f"{RECORD_FILES}|{WANDB_RUNS}")
-    runs = [path for path in found if re.fullmatch(WANDB_RUNS, posixpath.basename(path))]
-    return {path: time for path, time in found.items() if path not in runs} | folders.matching(
-        connection, runs, RECORD_FILES
-    )
+    files, cut = _record_files_or_cut(connection, roots)
+    if cut:
+        raise folders.ListingCut(connection, next(iter(cut.values())))
+    return files
 
 
 def _roots(attempt: Attempt) -> list[str]:
@@ -45,10 +70,14 @@ def _written_by(attempt: Attempt, path: str, modified: float) -> bool:
     return modified >= begun - SLACK_SECONDS and not (created and job.ended and int(created[1]) > job.ended)
 
 
-def _by_job_id(connection: Connection, attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+def _by_job_id(connection: Connection, attempts: Sequence[Attempt]) -> FoundFiles:
     """An older offline client names its folder only at exit, but its metadata holds the job's id."""
-    jobs = [one.job for one in attempts if one.job and "wandb_offline" in one.notes and "wandb_folder" not in one.notes]
-    runs = folders.matching(connection, (f"{job.workdir}/wandb" for job in jobs), WANDB_RUNS)
+    unnamed = (
+        attempt for attempt in attempts if "wandb_offline" in attempt.notes and "wandb_folder" not in attempt.notes
+    )
+    jobs = [attempt.job for attempt in unnamed if attempt.job]
+    places = {job.key: f"{job.workdir}/wandb" for job in jobs}
+    runs, cut = folders.matching_or_cut(connection, places.values(), WANDB_RUNS)
     earliest = min((job.first_submitted for job in jobs), default=0) - SLACK_SECONDS
     recent = [run for run, time in runs.items() if time >= earliest]
     metadata = folders.texts(connection, (f"{run}/files/wandb-metadata.json" for run in recent[-100:]), 1 << 16)
@@ -56,33 +85,37 @@ def _by_job_id(connection: Connection, attempts: Sequence[Attempt]) -> dict[str,
     for path, text in metadata.items():
         for job_id in set(re.findall(r'"job_id": ?"(\d+)"', text)):
             by_id.setdefault(job_id, []).append(path.rpartition("/files/")[0])
-    return {job.key: by_id.get(job.raw_id, []) for job in jobs}
+    paths = [(job.key, run) for job in jobs for run in by_id.get(job.raw_id, [])]
+    return FoundFiles(paths, {key: place for key, place in places.items() if place in cut})
 
 
-def find_records(connection: Connection, attempts: Sequence[Attempt]) -> list[tuple[str, str]]:
-    """(job key, path) pairs, in a fixed number of requests however many jobs there are."""
+def find_records(connection: Connection, attempts: Sequence[Attempt]) -> FoundFiles:
+    """In a fixed number of requests, however many jobs there are."""
+    by_key = {attempt.job.key: attempt for attempt in attempts if attempt.job}
+    roots = {key: _roots(attempt) for key, attempt in by_key.items()}
     unnamed = _by_job_id(connection, attempts)
-    roots = [(one, one.job.key, _roots(one) + unnamed.get(one.job.key, [])) for one in attempts if one.job]
-    files = record_files(connection, [root for _, _, own in roots for root in own])
+    for key, run in unnamed.paths:
+        roots[key].append(run)
+    files, cut = _record_files_or_cut(connection, [root for own in roots.values() for root in own])
     below: dict[str, list[str]] = {}
     for path in files:
         for slash in re.finditer("/", path):
             below.setdefault(path[: slash.start()], []).append(path)
-    return [
-        (key, path)
-        for attempt, key, own in roots
-        for path in dict.fromkeys(path for root in own for path in below.get(root, ()))
-        if _written_by(attempt, path, files[path])
-    ]
+    found = FoundFiles(cut=unnamed.cut)
+    for key, own in roots.items():
+        paths = dict.fromkeys(path for root in own for path in below.get(root, ()))
+        found.paths += [(key, path) for path in paths if _written_by(by_key[key], path, files[path])]
+        if cut and (too_large := [cut[place] for place in _record_places(own) if place in cut]):
+            found.cut[key] = too_large[0]
+    return found
 
 
 def driver_logs(catalog: Catalog) -> list[DriverLog]:
     return [trainer.driver_log for trainer in catalog.values() if trainer.driver_log]
 
 
-def find_driver_logs(connection: Connection, attempts: Sequence[Attempt], catalog: Catalog) -> list[tuple[str, str]]:
-    """(job key, path) pairs."""
-    found = []
+def find_driver_logs(connection: Connection, attempts: Sequence[Attempt], catalog: Catalog) -> FoundFiles:
+    found = FoundFiles()
     for driver_log in driver_logs(catalog):
         owners = {
             attempt.absolute(folder): attempt.job.key
@@ -90,8 +123,9 @@ def find_driver_logs(connection: Connection, attempts: Sequence[Attempt], catalo
             if attempt.job
             for folder in driver_log.folders_of(attempt.job, attempt.notes)
         }
-        paths = folders.matching(connection, owners, re.escape(driver_log.file_name))
-        found += [(owners[posixpath.dirname(path)], path) for path in paths]
+        paths, cut = folders.matching_or_cut(connection, owners, re.escape(driver_log.file_name))
+        found.paths += [(owners[posixpath.dirname(path)], path) for path in paths]
+        found.cut |= {owners[folder]: folder for folder in cut}
     return found
 
 
@@ -114,21 +148,22 @@ class StepLogs:
             places = (step_logs.place(pattern, job) for pattern in in_script + wrapped)
             self._places[job.key] = [place for place in places if place]
 
-    def find(self, connection: Connection, jobs: Sequence[Job]) -> list[tuple[str, str]]:
-        """(job key, path) pairs, the lowest ranks first."""
+    def find(self, connection: Connection, jobs: Sequence[Job]) -> FoundFiles:
+        """The lowest ranks first."""
         jobs = [job for job in jobs if not job.process]
         self._read_scripts(connection, [job for job in jobs if job.key not in self._places])
         listed = folders.matching_each(connection, (place for job in jobs for place in self._places[job.key]))
-        found = []
+        found = FoundFiles()
         for job in jobs:
             times: dict[str, float] = {}
             for folder, names in self._places[job.key]:
                 if (listing := listed[folder, names]) is None:
-                    raise folders.ListingCut(connection, folder)
-                times |= listing
+                    found.cut[job.key] = folder
+                else:
+                    times |= listing
             paths = [path for path in times if times[path] >= job.first_submitted and path not in job.logs]
             paths.sort(key=lambda path: ([int(number) for number in re.findall(r"\d{1,18}", path)], path))
-            found += [(job.key, path) for path in paths[:STEP_LOGS_A_JOB]]
+            found.paths += [(job.key, path) for path in paths[:STEP_LOGS_A_JOB]]
         return found
 
 

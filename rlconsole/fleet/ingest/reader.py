@@ -1,13 +1,10 @@
 """Decides which of a cluster's files to read for which job, and when a file is done with."""
 
-import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
-from rlconsole.cluster.batch import together
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
@@ -126,32 +123,21 @@ class Reader:
             store.save_sources(fresh)
         return bool(fresh)
 
-    def _files_of(self, connection: Connection, attempts: list[Attempt]) -> list[tuple[str, str]]:
-        found = discovery.find_driver_logs(connection, attempts, self._catalog)
-        found += self._step_logs.find(connection, [attempt.job for attempt in attempts if attempt.job])
-        return found + discovery.find_records(
-            connection, [attempt for attempt in attempts if self._needs_records(attempt)]
-        )
-
     def _search(self, attempts: dict[str, Attempt]) -> list[tuple[str, str]]:
-        """All jobs at once. If a folder is too large, each on its own, so that only its job goes without."""
+        """All jobs at once. If a folder is too large, only the jobs that need it go without their files."""
+        connection = self._connection
+        wanted = list(attempts.values())
+        searches = [
+            discovery.find_driver_logs(connection, wanted, self._catalog),
+            self._step_logs.find(connection, [attempt.job for attempt in wanted if attempt.job]),
+            discovery.find_records(connection, [attempt for attempt in wanted if self._needs_records(attempt)]),
+        ]
         self._cut = {key: cause for key, cause in self._cut.items() if key in self._store.jobs and key not in attempts}
-        with contextlib.suppress(ListingCut):
-            return self._files_of(self._connection, list(attempts.values()))
-
-        def of_job(key: str, connection: Connection) -> list[tuple[str, str]] | ListingCut:
-            try:
-                return self._files_of(connection, [attempts[key]])
-            except ListingCut as error:
-                return error
-
-        found = []
-        for key, result in together(self._connection, {key: partial(of_job, key) for key in attempts}).items():
-            if isinstance(result, ListingCut):
-                self._cut[key] = f"{result.cause}, so curves of job {self._store.jobs[key].id} may be missing"
-            else:
-                found += result
-        return found
+        for found in searches:
+            for key, folder in found.cut.items():
+                cause = ListingCut(connection, folder).cause
+                self._cut.setdefault(key, f"{cause}, so curves of job {self._store.jobs[key].id} may be missing")
+        return [(key, path) for found in searches for key, path in found.paths if key not in self._cut]
 
     @property
     def warning(self) -> str:

@@ -109,5 +109,5 @@ class Poller:
         if gone:
             store.save_jobs(job_history.lost(job, self._polled) for job in gone)
         # The row for an array's waiting tasks is no job of its own.
-        if ranges := {job.key for job in gone if "[" in job.task}:
+        if ranges := {job.key for job in gone if job.is_task_range}:
             store.drop(ranges)

@@ -2,13 +2,13 @@
 
 import posixpath
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster import folders, quota
-from rlconsole.cluster.batch import together
 from rlconsole.cluster.connection import Connection, ProbeError
+from rlconsole.cluster.replay import read_in_batches
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.config.contracts import Contract, matches
 from rlconsole.config.settings import Config
@@ -16,7 +16,7 @@ from rlconsole.errors import UserError
 from rlconsole.fleet.launch_records import Launched, Launches
 from rlconsole.fleet.polling import user_rules
 from rlconsole.fleet.run import run_name
-from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like
+from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like, search_each
 from rlconsole.storage.cluster_store import Store
 from rlconsole.trainers.stalls import StallChecks
 from rlconsole.verdicts.attempt import Attempt
@@ -85,28 +85,51 @@ class Inspector:
                     Concern("disk", message, "Free some of it before the next save.") if message else None
                 )
 
-    def _of_contract(self, connection: Connection, key: str, attempt: Attempt, contract: Contract) -> Findings:
-        """Read again while the log grows, until startup is over."""
-        basis = contract, attempt.job and attempt.job.key, attempt.stepped or [log.size for log in attempt.logs]
-        if key not in self._contracts or self._contracts[key][0] != basis:
-            self._contracts[key] = basis, under_contract(connection, attempt, contract)
-        return self._contracts[key][1]
+    def _of_contracts(self, by_key: Mapping[str, Chain]) -> dict[str, Findings]:
+        """Of the runs that have one. Each is read again while its log grows, until startup is over."""
+        found = {}
+        due = []
+        for key, chain in by_key.items():
+            attempt = deciding_attempt(chain)
+            assert attempt.job
+            launch = self._launched.of_attempt(chain, attempt)
+            contract = (launch and launch.contract) or self._contract_for(chain)
+            if not contract or not attempt.job.has_run:
+                continue
+            basis = contract, attempt.job.key, attempt.stepped or [log.size for log in attempt.logs]
+            if key in self._contracts and self._contracts[key][0] == basis:
+                found[key] = self._contracts[key][1]
+            else:
+                due.append((key, basis, attempt, contract))
+        searches = [(attempt, list(contract.patterns.values())) for _, _, attempt, contract in due]
+        for (key, basis, _, contract), lines in zip(
+            due, search_each(self._scheduler.connection, searches), strict=True
+        ):
+            if isinstance(lines, ProbeError):
+                found[key] = Findings(contract.name, unreadable=f"cannot check the contract: {lines.cause}")
+            else:
+                found[key] = Findings(contract.name, compare(contract, lines), contract.wandb)
+                self._contracts[key] = basis, found[key]
+        return found
 
-    def _of_chain(self, key: str, chain: Chain, store: Store, now: float, connection: Connection) -> Findings:
+    def _with_launch(self, findings: Findings, chain: Chain, now: float) -> Findings:
+        """This may write to the launch's record."""
         attempt = deciding_attempt(chain)
-        findings = Findings()
         job = attempt.job
         assert job
         launch = self._launched.of_attempt(chain, attempt)
-        if (contract := (launch and launch.contract) or self._contract_for(chain)) and job.has_run:
-            findings = replace(findings, contract=contract.name)
-            try:
-                findings = self._of_contract(connection, key, attempt, contract)
-            except ProbeError as error:
-                findings = replace(findings, unreadable=f"cannot check the contract: {error.cause}")
-        if launch:
-            keys = (name for source in self._store.sources.values() if source.owner == job.key for name in source.keys)
-            findings = self._launches.add_to(findings, launch, connection, attempt, keys, now)
+        if launch is None:
+            return findings
+        keys = (name for source in self._store.sources.values() if source.owner == job.key for name in source.keys)
+        return self._launches.add_to(findings, launch, self._scheduler.connection, attempt, keys, now)
+
+    def _with_files(
+        self, findings: Findings, chain: Chain, store: Store, now: float, connection: Connection
+    ) -> Findings:
+        """Adds what the disk, the trainer and the user's rules say. It may be run again, so it only reads."""
+        attempt = deciding_attempt(chain)
+        job = attempt.job
+        assert job
         if job.state == "RUNNING":
             disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
             findings = replace(findings, concerns=tuple(disks)[:1])
@@ -133,15 +156,13 @@ class Inspector:
         running = (attempt for chain in chains for attempt in chain if attempt.job and attempt.job.state == "RUNNING")
         self._look_at_disks({place for attempt in running for place in _places(attempt)})
         owned = store.by_owner()
-
-        def of_run(key: str, connection: Connection) -> Findings:
-            chain = by_key[key]
-            own = store.narrowed(
-                source for attempt in chain if attempt.job for source in owned.get(attempt.job.key, ())
-            )
-            return self._of_chain(key, chain, own, now, connection)
-
-        self.findings = together(self._scheduler.connection, {key: partial(of_run, key) for key in by_key})
+        of_contracts = self._of_contracts(by_key)
+        readers = {}
+        for key, chain in by_key.items():
+            findings = self._with_launch(of_contracts.get(key, Findings()), chain, now)
+            sources = (source for attempt in chain if attempt.job for source in owned.get(attempt.job.key, ()))
+            readers[key] = partial(self._with_files, findings, chain, store.narrowed(sources), now)
+        self.findings = read_in_batches(self._scheduler.connection, readers)
         self._contracts = {key: value for key, value in self._contracts.items() if key in by_key}
         self._basis = store.polled_at, store.revision if self._contracts else None
 
