@@ -13,6 +13,7 @@ from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
+from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.base import Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout
 from rlconsole.verdicts.learning.best import Candidate, candidates, warning, winner
@@ -38,9 +39,13 @@ class Choice:
         return "every checkpoint was passed over"
 
 
-def _with_warnings(store: Store, sources: Sequence[Source], found: list[Candidate]) -> list[Candidate]:
+def _with_warnings(
+    store: Store, sources: Sequence[Source], found: list[Candidate], catalog: Catalog
+) -> list[Candidate]:
+    trainers = (catalog.get(source.facts.trainer or "") for source in reversed(sources))
+    roles = next((trainer.metric_roles for trainer in trainers if trainer), {})
     metrics = curves.at_steps(store, sources, [candidate.step for candidate in found if candidate.path])
-    return [replace(candidate, warning=warning(metrics.get(candidate.step, {}))) for candidate in found]
+    return [replace(candidate, warning=warning(metrics.get(candidate.step, {}), roles)) for candidate in found]
 
 
 def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
@@ -49,10 +54,10 @@ def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
     return unusable.marked(fleet.config.state, saves) if layout.connection.config.is_local else saves
 
 
-def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap) -> Choice:
+def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog) -> Choice:
     curve = curves.series(store, sources, overlap=overlap)
     other = curves.series(store, sources, overlap="last" if overlap == "first" else "first")
-    found = _with_warnings(store, sources, candidates(curve, saves))
+    found = _with_warnings(store, sources, candidates(curve, saves), catalog)
     return Choice(saves, found, winner(found), winner(candidates(other, saves)), bool(curve))
 
 
@@ -67,7 +72,7 @@ def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[s
     paths = path_targets.expand(fleet, logs) if logs else sorted(layout.logs, key=discovery.job_order)
     store = path_targets.store_for(fleet, connection)
     sources = path_targets.read(fleet, connection, store, paths)
-    return choose(store, sources, on_disk(fleet, layout, sources), overlap)
+    return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)
 
 
 def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -> Choice:
@@ -77,4 +82,4 @@ def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -
     if target.run and not {source.path for source in sources} >= set(layout.logs):  # jobs that Slurm forgot
         store = path_targets.store_for(fleet, target.connection)
         sources = path_targets.read(fleet, target.connection, store, sorted(layout.logs, key=discovery.job_order))
-    return choose(store, sources, on_disk(fleet, layout, sources), overlap)
+    return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)

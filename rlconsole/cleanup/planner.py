@@ -125,12 +125,12 @@ class CleanupPlanner:
         for saved_step, save in sorted(on_disk.by_step.items()):
             if reason := unusable.reason(self.fleet.config.state, save.path):
                 self.unusable_steps[saved_step] = reason
-        choice = best_checkpoint.choose(self.store, self.sources, on_disk, request.overlap)
+        choice = best_checkpoint.choose(self.store, self.sources, on_disk, request.overlap, self.fleet.catalog)
         plan.rewards = {
             str(step): reward for step, reward in curves.series(self.store, self.sources, overlap=request.overlap)
         }
         plan.candidates = tuple(choice.candidates)
-        urls = (source.facts.notes.get("wandb_url") for source in reversed(self.sources))
+        urls = (source.facts.noted.wandb_url for source in reversed(self.sources))
         plan.wandb_url = next(filter(None, urls), "") or log_edges.wandb_url([*run.trainer_logs, *run.logs[::-1]])
         if request.step is None and choice.best is None:
             reasons = "".join(

@@ -26,17 +26,15 @@ _MARKS = {True: ("✔", ""), False: ("✖", "error"), None: ("·", "muted")}
 def wandb_run(attempt: Attempt) -> str | None:
     """The run's id: from its URL, or from its folder if it is offline."""
     notes = attempt.notes
-    if "wandb_url" in notes:
-        return notes["wandb_url"].rstrip("/").rpartition("/")[2]
-    return (
-        notes["wandb_folder"].rstrip("/").rpartition("run-")[2].partition("-")[2] or None
-        if "wandb_folder" in notes
-        else None
-    )
+    if notes.wandb_url:
+        return notes.wandb_url.rstrip("/").rpartition("/")[2]
+    if notes.wandb_folder:
+        return notes.wandb_folder.rstrip("/").rpartition("run-")[2].partition("-")[2] or None
+    return None
 
 
 def _wandb(attempt: Attempt, gate: Gate) -> str:
-    if url := attempt.notes.get("wandb_url"):
+    if url := attempt.notes.wandb_url:
         return url
     if name := wandb_run(attempt):
         return f"offline run {name}"
@@ -44,7 +42,7 @@ def _wandb(attempt: Attempt, gate: Gate) -> str:
         return "unknown"
     return (
         "offline"
-        if "wandb_offline" in attempt.notes
+        if attempt.notes.wandb_offline
         else "there is no W&B run" + (" yet" if gate.verdict in ("queued", "starting") else "")
     )
 

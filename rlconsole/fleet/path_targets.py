@@ -36,12 +36,9 @@ def named_by(connection: Connection, sources: Sequence[Source], catalog: Catalog
     logs = [source for source in sources if source.kind == "log"]
     if any(source.has_reward for source in sources):
         return []
-    roots = [
-        root
-        for log in logs
-        for name in ("wandb_folder", "log_folder", "run_folder")
-        if (root := log.facts.notes.get(name, "")).startswith("/")
-    ]
+    noted = [log.facts.noted for log in logs]
+    named = [folder for notes in noted for folder in (notes.wandb_folder, notes.log_folder, notes.run_folder)]
+    roots = [folder for folder in named if folder and folder.startswith("/")]
     drivers: list[str] = []
     for driver_log in driver_logs(catalog):
         places = [folder for log in logs for folder in driver_log.folders_beside(log.path)]

@@ -91,7 +91,7 @@ def current_step(attempts: Sequence[Attempt]) -> int | None:
     """A live job that is redoing steps is where it is. Otherwise the run is as far as it ever got."""
     stepped = [attempt for attempt in attempts if attempt.facts.last_step is not None]
     live = [attempt for attempt in stepped if attempt.job and attempt.job.is_live]
-    if stepped and "recounts" in stepped[-1].notes:  # its total is what was left, so earlier steps do not compare
+    if stepped and stepped[-1].notes.recounts:  # its total is what was left, so earlier steps do not compare
         return stepped[-1].facts.last_step
     return max((attempt.facts.last_step or 0 for attempt in live or stepped), default=None)
 

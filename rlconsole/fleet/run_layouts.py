@@ -48,7 +48,7 @@ def try_to_recognise(trainers: Iterable[Trainer], connection: Connection, folder
 
 
 def _named_folders(attempt: Attempt) -> list[str]:
-    named = (attempt.run_folder, attempt.notes.get("log_folder"), attempt.notes.get("checkpoint_folder"))
+    named = (attempt.run_folder, attempt.notes.log_folder, attempt.notes.checkpoint_folder)
     return [attempt.absolute(folder) for folder in named if folder]
 
 
@@ -64,7 +64,7 @@ def _job_facts(connection: Connection, attempts: Sequence[Attempt]) -> list[JobF
         JobFacts(
             job=attempt.job,
             logs=[log.path for log in attempt.logs],
-            notes=attempt.notes,
+            notes=attempt.notes.printed,
             folders=_named_folders(attempt),
             last_step=attempt.facts.last_step,
             is_deciding=attempt is deciding,

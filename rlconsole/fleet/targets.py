@@ -19,6 +19,8 @@ from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.run import Run
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
+from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.verdicts.attempt import Attempt
 
 
@@ -44,8 +46,12 @@ class Target:
         return max((one.facts.last_step for one in self.attempts if one.facts.last_step is not None), default=None)
 
     @property
-    def notes(self) -> dict[str, str]:
-        return {name: value for attempt in self.attempts for name, value in attempt.notes.items()}
+    def notes(self) -> Notes:
+        return Notes.of(*(attempt.notes.printed for attempt in self.attempts))
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.attempts[0].catalog
 
     @property
     def now(self) -> float:

@@ -12,7 +12,7 @@ from rlconsole.verdicts.attempt import Attempt
 def _words(attempt: Attempt) -> Iterator[str]:
     if attempt.job:
         yield from (attempt.job.name, attempt.job.workdir, attempt.job.command)
-    yield from filter(None, (attempt.run_folder, attempt.notes.get("task"), attempt.notes.get("wandb_url")))
+    yield from filter(None, (attempt.run_folder, attempt.notes.task, attempt.notes.wandb_url))
     yield from (log.path for log in attempt.logs)
 
 

@@ -61,7 +61,7 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     if folder and not choice.saves.by_step:
         layout = run_layouts.of_folder(target.connection, target.attempts, folder)
         saves = best_checkpoint.on_disk(fleet, layout, target.sources)
-        choice = best_checkpoint.choose(target.store, target.sources, saves, "first")
+        choice = best_checkpoint.choose(target.store, target.sources, saves, "first", fleet.catalog)
     where = f"{run.cluster}:{run.lead.id}"
     if start == "best" and (choice.saves.by_step or folder):
         if choice.best is None or choice.best.path is None:

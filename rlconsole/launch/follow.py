@@ -140,15 +140,15 @@ def run_here(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> Lau
 
 def _lacks_wandb(attempt: Attempt) -> bool:
     """W&B can be told to print nothing, and then only its folder shows that it is online."""
-    folders = [attempt.notes.get("wandb_folder", ""), *(posixpath.dirname(log.path) for log in attempt.records)]
+    folders = [attempt.notes.wandb_folder or "", *(posixpath.dirname(log.path) for log in attempt.records)]
     online = any(posixpath.basename(folder.rstrip("/")).startswith("run-") for folder in folders)
-    return "wandb_url" not in attempt.notes and not (online and "wandb_offline" not in attempt.notes)
+    return not attempt.notes.wandb_url and not (online and not attempt.notes.wandb_offline)
 
 
 def _judge_wandb(outcome: LaunchOutcome, attempt: Attempt, where: str) -> None:
     if not (outcome.plan.wandb and outcome.gate.verdict == "verified" and _lacks_wandb(attempt)):
         return
-    state = "W&B is offline in it" if "wandb_offline" in attempt.notes else "it has no W&B run"
+    state = "W&B is offline in it" if attempt.notes.wandb_offline else "it has no W&B run"
     said = f"This real run trains, but {state}. Check WANDB_MODE, the key and the node's proxy."
     if outcome.plan.wandb == "preferred":
         outcome.warnings = (Violation(WANDB_RULE, said),)

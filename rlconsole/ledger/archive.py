@@ -40,7 +40,7 @@ def _outcome(run: Run) -> dict[str, object]:
         "Headline": gate.failure and gate.failure.headline,
         "Warning": "; ".join(concern.message for concern in run.health.concerns) or None,
         "Note": run.note if gate.failure and gate.failure.cause == "time_limit" else gate.doubt or None,
-        "W&B": attempt.notes.get("wandb_url") or wandb_run(attempt) or unseen,
+        "W&B": attempt.notes.wandb_url or wandb_run(attempt) or unseen,
         "Run folder": attempt.run_folder,
         "Last step": "none seen" if run.step is None else run.step,
         "Last reward": None if run.trend.reward is None else f"{number(run.trend.reward)}, EMA {number(run.trend.ema)}",

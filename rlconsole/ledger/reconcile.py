@@ -98,18 +98,12 @@ def _links_elsewhere(run: Run, row: Row) -> bool:
 
 def _known(run: Run) -> dict[str, str | None]:
     attempt = run.attempt
-    folder = attempt.run_folder or next(
-        (
-            attempt.absolute(attempt.notes[note])
-            for note in ("checkpoint_folder", "log_folder", "config")
-            if note in attempt.notes
-        ),
-        None,
-    )
-    known = {"name": run.name, "cluster": run.cluster, "task": attempt.notes.get("task"), "artifacts": folder}
+    named = attempt.notes.checkpoint_folder or attempt.notes.log_folder or attempt.notes.experiment_root
+    folder = attempt.run_folder or (named and attempt.absolute(named))
+    known = {"name": run.name, "cluster": run.cluster, "task": attempt.notes.task, "artifacts": folder}
     return known | {
         "wandb_run": wandb_run(attempt),
-        "wandb_url": attempt.notes.get("wandb_url"),
+        "wandb_url": attempt.notes.wandb_url,
         "log": run.lead.stdout,
     }
 

@@ -68,9 +68,9 @@ def of_run(run: Run, store: Store, config: Config) -> RunReport:
         cluster=run.cluster,
         job=run.lead.id,
         run_name=run.name,
-        task=run.attempt.notes.get("task"),
+        task=run.attempt.notes.task,
         wandb_run=wandb_run(run.attempt),
-        wandb_url=run.attempt.notes.get("wandb_url"),
+        wandb_url=run.attempt.notes.wandb_url,
         figures=_figures(run, store, config),
     )
 

@@ -73,7 +73,7 @@ def _trial(fleet: Fleet, pin: Pin, task: str) -> BenchmarkRun:
         folder = plan.home_of(*own)
         for remote in own:  # a policy is rebuilt from the config beside it
             plan.add(f"{remote}/params", folder / "params", optional=True)
-    task = task or subject.target.notes.get("task", "")
+    task = task or subject.target.notes.task or ""
     if "{task}" in settings.command and not re.match(r"\w", task):
         raise UserError(subject.name, "the command needs its task, which its log does not name", "Pass --task NAME.")
     base = sync.root(fleet) / os.path.expanduser(settings.output)

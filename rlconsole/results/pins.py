@@ -40,7 +40,9 @@ def _saves(subject: RunReference) -> Saves:
 
 
 def _choice(subject: RunReference) -> best_checkpoint.Choice:
-    return best_checkpoint.choose(subject.target.store, subject.target.sources, _saves(subject), "first")
+    return best_checkpoint.choose(
+        subject.target.store, subject.target.sources, _saves(subject), "first", subject.target.catalog
+    )
 
 
 def labels(subject: RunReference) -> dict[str, str]:

@@ -152,7 +152,7 @@ def _from_banner(subject: RunReference, info: RunInfo) -> None:
 def _from_footer(subject: RunReference, info: RunInfo) -> None:
     """W&B prints the summary when a run ends, which is all that some trainers' logs have of it."""
     for log in subject.target.attempts[-1].logs:
-        if "wandb_url" in log.facts.notes and not log.error:
+        if log.facts.noted.wandb_url and not log.error:
             lines = (
                 LogFile(subject.connection, log.path)
                 .page(None, FOOTER_LINES, forward=False, only=Filter(("wandb: ",)))
@@ -181,7 +181,7 @@ def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunI
     else:
         for folder in filter(None, [subject.given, *subject.wandb_folders[-1:]]):
             _from_wandb_folder(connection, info, folder)
-    path = api_path(target.notes.get("wandb_url", ""))
+    path = api_path(target.notes.wandb_url or "")
     if api and path and fleet.config.settings.wandb.enabled and info.origins.keys() < set(PARTS):
         try:
             _from_api(fleet, info, path)

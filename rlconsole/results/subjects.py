@@ -44,7 +44,7 @@ class RunReference:
     @cached_property
     def named_folders(self) -> list[str]:
         found = (
-            attempt.run_folder or (attempt.notes.get("log_folder") and attempt.absolute(attempt.notes["log_folder"]))
+            attempt.run_folder or (attempt.notes.log_folder and attempt.absolute(attempt.notes.log_folder))
             for attempt in self.target.attempts
         )
         return [self.given] if self.given else list(dict.fromkeys(filter(None, found)))
@@ -57,9 +57,7 @@ class RunReference:
     @cached_property
     def wandb_folders(self) -> list[str]:
         attempts = self.target.attempts
-        named = [
-            attempt.absolute(attempt.notes["wandb_folder"]) for attempt in attempts if "wandb_folder" in attempt.notes
-        ]
+        named = [attempt.absolute(attempt.notes.wandb_folder) for attempt in attempts if attempt.notes.wandb_folder]
         recorded = [posixpath.dirname(source.path) for source in self.target.sources if source.kind == "wandb"]
         inside = folders.matching(self.connection, (f"{folder}/wandb" for folder in self.folders), discovery.WANDB_RUNS)
         return list(folders.space(self.connection, [*sorted(inside, key=posixpath.basename), *recorded, *named]))

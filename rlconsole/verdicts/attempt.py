@@ -8,6 +8,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.catalog import BUILT_IN, Catalog
 from rlconsole.trainers.parsing.facts import Evidence, Facts, Usage
+from rlconsole.trainers.parsing.notes import Notes
 
 STREAM_LAG_SECONDS = 60
 """Between streams, only the files' times give an order."""
@@ -67,8 +68,8 @@ class Attempt:
         )
 
     @cached_property
-    def notes(self) -> dict[str, str]:
-        return {name: value for log in self.logs for name, value in log.facts.notes.items()}
+    def notes(self) -> Notes:
+        return Notes.of(*(log.facts.notes for log in self.logs))
 
     @cached_property
     def stages(self) -> dict[str, Evidence]:
@@ -89,16 +90,16 @@ class Attempt:
     def total(self) -> int | None:
         return self.facts.total or max((log.facts.total for log in self.logs if log.facts.total), default=None)
 
-    @property
+    @cached_property
     def said_done(self) -> bool:
         """The driver printed its last words, and no stream has shown a step since."""
-        said = [log.facts.done for log in self.logs if "finished" in log.facts.notes]
+        said = [log.facts.done for log in self.logs if log.facts.noted.finished]
         return any(done is None or (self.facts.step_at or 0) - done.at < STREAM_LAG_SECONDS for done in said)
 
-    @property
+    @cached_property
     def finished(self) -> bool:
         """The trainer itself reached its end, in this life of the job or before a requeue."""
-        return self.said_done or self.facts.reached(self.total) or "finished_earlier" in self.facts.notes
+        return self.said_done or self.facts.reached(self.total) or self.facts.noted.finished_earlier
 
     @property
     def is_short(self) -> bool:
@@ -125,9 +126,9 @@ class Attempt:
 
     @property
     def run_folder(self) -> str | None:
-        folder = self.notes.get("run_folder")
+        folder = self.notes.run_folder
         if folder is None and self.trainer and self.trainer.run_folder:
-            folder = self.trainer.run_folder(self.notes)
+            folder = self.trainer.run_folder(self.notes.printed)
         return folder and self.absolute(folder)
 
     def absolute(self, path: str) -> str:

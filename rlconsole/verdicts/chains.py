@@ -78,7 +78,7 @@ def _start(chain: _Growing, attempt: Attempt) -> _Start:
         return _Start.ANEW
     if not chain.steps or start is None:
         return _Start.UNKNOWN
-    if "recounts" in attempt.notes:
+    if attempt.notes.recounts:
         return _Start.RECOUNTED
     first, last = chain.steps
     return _Start.ANEW if start <= first else _Start.REACHED if start <= last + chain.stride else _Start.BEYOND
@@ -109,7 +109,7 @@ def _is_undecided(chain: _Growing, attempt: Attempt) -> bool:
     if attempt.facts.last_step is not None:
         return False
     ended_alike = job.state == last.state and job.state != "COMPLETED"
-    return not (job.has_ended and job.has_run) or ended_alike or "idle" in attempt.notes
+    return not (job.has_ended and job.has_run) or ended_alike or attempt.notes.idle
 
 
 def _may_continue(chain: _Growing, attempt: Attempt, *, any_script: bool = False) -> bool:

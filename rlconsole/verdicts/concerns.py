@@ -73,7 +73,7 @@ def _time_limit(attempt: Attempt, job: Job, has_retry: bool, now: float) -> Iter
         return
     left = job.started + job.time_limit - now
     spent = min(usual, now - (attempt.step_at or now))
-    interval = int(attempt.notes.get("checkpoint_interval") or 0)
+    interval = attempt.notes.checkpoint_interval or 0
     to_end = (total - step) * usual - spent if total else None
     to_save = (interval - step % interval) * usual - spent if interval > 0 else 0
     if left <= 0 or (to_end is not None and to_end <= left):
@@ -113,8 +113,8 @@ def _wandb_is_absent(attempt: Attempt, expected: bool | None) -> bool:
     notes = attempt.notes
     if expected is None:
         wholly_read = all(log.size < WHOLLY_READ_BYTES for log in attempt.logs)
-        expected = wholly_read and "wandb_wanted" in notes and "wandb_offline" not in notes
-    return expected and "wandb_url" not in notes
+        expected = wholly_read and notes.wandb_wanted and not notes.wandb_offline
+    return expected and notes.wandb_url is None
 
 
 def of_training(attempts: Sequence[Attempt], trend: Trend) -> Iterator[Concern]:
@@ -151,7 +151,7 @@ def of_running(attempt: Attempt, now: float, *, has_retry: bool, wandb: bool | N
         yield from _time_limit(attempt, job, has_retry, now)
     yield from _idle_gpus(attempt, now)
     if _wandb_is_absent(attempt, wandb):
-        mode = "it is offline" if "wandb_offline" in attempt.notes else "the log has no run URL"
+        mode = "it is offline" if attempt.notes.wandb_offline else "the log has no run URL"
         yield Concern(
             "no_wandb", f"online W&B was expected, but {mode}", "Check WANDB_MODE, the key, and the node's proxy."
         )

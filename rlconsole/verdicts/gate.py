@@ -48,7 +48,7 @@ def deciding_attempt(attempts: Sequence[Attempt]) -> Attempt:
 
 def _is_spare(attempt: Attempt, previous: Attempt | None) -> bool:
     job = attempt.job
-    if attempt.stepped or "idle" in attempt.notes:
+    if attempt.stepped or attempt.notes.idle:
         return not attempt.stepped
     if job is None or not job.has_ended:
         return False
@@ -62,7 +62,7 @@ def _is_spare(attempt: Attempt, previous: Attempt | None) -> bool:
 
 def _found_it_complete(last: Attempt, attempt: Attempt, failed: Failure | None) -> bool:
     """A later job had nothing left to do, which makes up for how the deciding one was stopped."""
-    if "idle" in last.notes:
+    if last.notes.idle:
         return True
     if last is attempt or last.job is None or last.job.state != "COMPLETED":
         return False
@@ -145,7 +145,7 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
     if attempt.stepped and not (attempt.shared_with and attempt.blind_spot):
         proof = facts.proof.line if facts.proof else "it stepped before its log was emptied"
         return Gate("verified", FIRST_STEP, proof, failed, doubt)
-    if job and job.has_ended and "finished_earlier" in facts.notes and not failed:
+    if job and job.has_ended and facts.noted.finished_earlier and not failed:
         return Gate("verified", FIRST_STEP, "it finished before it was requeued")
     if only_waiting:
         return Gate("queued")
@@ -163,7 +163,7 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
         return Gate("failed", stage, failed.headline, failed)
     if job and job.has_ended:
         # A requeue empties the log, and may have found the work done.
-        if trainer and not attempt.finished and "idle" not in attempt.notes and not job.restarts:
+        if trainer and not attempt.finished and not attempt.notes.idle and not job.restarts:
             return Gate("failed", stage, "it exited before its first training step")
         how = "it ended" if job.state == ENDED_UNSEEN else "it ended well"
         return Gate(None, stage, f"{how}, and its log shows no training step", doubt=doubt)

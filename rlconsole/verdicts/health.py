@@ -34,7 +34,7 @@ def _stall_checks(attempt: Attempt, findings: Findings, now: float) -> tuple[Sta
         now=now,
         stderr_modified=next((log.modified for log in attempt.logs if log.path == attempt.job.stderr), None),
         events_modified=max(events, default=None),
-        waiting=attempt.notes.get("waiting"),
+        waiting=attempt.notes.waiting,
         input_faults=findings.input_faults,
     )
     return attempt.trainer.stall_checks.answer(stalled)
@@ -44,7 +44,7 @@ def _stalled(attempt: Attempt, message: str, checks: Sequence[StallCheck]) -> Co
     fix = "Read the end of the log, or open a shell in the allocation. If it hangs, requeue it."
     if check := next((check for check in checks if check.explains), None):
         return Concern("stalled", f"{message}: {check.answer}", check.fix or fix)
-    waiting = attempt.notes.get("waiting")
+    waiting = attempt.notes.waiting
     return Concern("stalled", f"{message}: {waiting}" if waiting else message, fix)
 
 

@@ -41,7 +41,7 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         if usual is not None
         else settings.startup_seconds
     )
-    if "busy" in attempt.notes:  # an evaluation or a save, which may be its first
+    if attempt.notes.busy:  # an evaluation or a save, which may be its first
         allowed = max(3 * allowed, BUSY_SECONDS)
     if waited <= allowed:
         return None

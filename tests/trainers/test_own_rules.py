@@ -11,6 +11,7 @@ from rlconsole.fleet.ingest.discovery import streams
 from rlconsole.trainers import DriverLog, Sign, StallCheck, StallChecks
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog, version_of
 from rlconsole.trainers.parsing.facts import Facts
+from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.trainers.roles import has_role
 from rlconsole.verdicts.attempt import Attempt, Log
@@ -28,7 +29,7 @@ NO_NUMPY = Failure("import_error", "ImportError: numpy.core.multiarray failed to
 
 
 def catalog_with(home, more=""):
-    (home / "trainers").mkdir(exist_ok=True)
+    (home / "trainers").mkdir(parents=True, exist_ok=True)
     (home / "trainers" / "mine.yaml").write_text(MINE + more)
     return load_catalog(home)
 
@@ -136,3 +137,17 @@ def test_a_plug_ins_driver_log_is_shown_first(home):
     catalog = {"mine": replace(catalog_with(home)["mine"], driver_log=Head())}
     own_logs = (Log("/work/out", Facts(), size=9), Log("/work/1/head.log", Facts()))
     assert streams(Attempt(job(1, stdout="/work/out"), own_logs, catalog=catalog))[0] == "/work/1/head.log"
+
+
+def test_best_warns_of_a_loss_by_the_name_that_its_trainer_gives_it(cli, home, folder):
+    catalog_with(folder, "roles: {loss: cost}")
+    for step in (1, 2):
+        (home / "run" / f"global_step_{step}").mkdir(parents=True)
+    (home / "run" / "train.log").write_text("update 1 gain=1 cost=1\nupdate 2 gain=2 cost=nan\n")
+    assert cli("best", home / "run", "--json").json["warning"] == "cost was not finite"
+
+
+def test_stored_notes_are_read_by_name_and_type():
+    notes = Notes.of({"checkpoint_interval": "5", "idle": "", "mine": "x"}, {"checkpoint_interval": "20"})
+    assert (notes.checkpoint_interval, notes.idle, notes.busy, notes.printed["mine"]) == (20, True, False, "x")
+    assert Notes.of({"checkpoint_interval": "often"}).checkpoint_interval is None

@@ -151,7 +151,7 @@ def everything(reading):
         attempt.facts.last_step,
         attempt.total,
         attempt.step_at,
-        attempt.notes.get("wandb_url"),
+        attempt.notes.wandb_url,
     )
     return running, ended, shown, reading[1]
 

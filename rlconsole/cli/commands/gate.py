@@ -121,7 +121,7 @@ def gate(args: Namespace) -> int:
             label=judged.label,
             headline=failure.headline if failure else judged.gate.evidence if verdict == "failed" else None,
             wandb_run=describe.wandb_run(attempt),
-            wandb_url=attempt.notes.get("wandb_url"),
+            wandb_url=attempt.notes.wandb_url,
             doubt=judged.gate.doubt or None,
             evidence=judged.gate.evidence,
             fix=failure and known_fix(failure, attempt),

@@ -58,7 +58,7 @@ def record_files(connection: Connection, roots: Iterable[str]) -> dict[str, floa
 
 
 def _roots(attempt: Attempt) -> list[str]:
-    named = (attempt.run_folder, attempt.notes.get("log_folder"), attempt.notes.get("wandb_folder"))
+    named = (attempt.run_folder, attempt.notes.log_folder, attempt.notes.wandb_folder)
     return [attempt.absolute(folder) for folder in named if folder]
 
 
@@ -72,9 +72,7 @@ def _written_by(attempt: Attempt, path: str, modified: float) -> bool:
 
 def _by_job_id(connection: Connection, attempts: Sequence[Attempt]) -> FoundFiles:
     """An older offline client names its folder only at exit, but its metadata holds the job's id."""
-    unnamed = (
-        attempt for attempt in attempts if "wandb_offline" in attempt.notes and "wandb_folder" not in attempt.notes
-    )
+    unnamed = (attempt for attempt in attempts if attempt.notes.wandb_offline and not attempt.notes.wandb_folder)
     jobs = [attempt.job for attempt in unnamed if attempt.job]
     places = {job.key: f"{job.workdir}/wandb" for job in jobs}
     runs, cut = folders.matching_or_cut(connection, places.values(), WANDB_RUNS)
@@ -121,7 +119,7 @@ def find_driver_logs(connection: Connection, attempts: Sequence[Attempt], catalo
             attempt.absolute(folder): attempt.job.key
             for attempt in attempts
             if attempt.job
-            for folder in driver_log.folders_of(attempt.job, attempt.notes)
+            for folder in driver_log.folders_of(attempt.job, attempt.notes.printed)
         }
         paths, cut = folders.matching_or_cut(connection, owners, re.escape(driver_log.file_name))
         found.paths += [(owners[posixpath.dirname(path)], path) for path in paths]

@@ -112,7 +112,7 @@ class WandbFeed:
         for run in runs:
             for attempt in run.attempts:
                 job = attempt.job
-                path = api_path(attempt.notes.get("wandb_url", ""))
+                path = api_path(attempt.notes.wandb_url or "")
                 trainer = self._catalog.get(attempt.facts.trainer or "")
                 if not (job and path) or (trainer and trainer.prints_reward):
                     continue

@@ -67,7 +67,7 @@ class Poller:
         return [
             job
             for job, attempt in attempts
-            if not attempt.finished and (attempt.facts.trainer or "task_died" in attempt.notes)
+            if not attempt.finished and (attempt.facts.trainer or attempt.notes.task_died)
         ]
 
     def _merge(self, records: list[Job], **times: float) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from rlconsole.trainers.base import Record, Sign, Trainer, stamp
+from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.trainers.parsing.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
 from rlconsole.trainers.parsing.voices import Voice, Voices
 
@@ -108,6 +109,7 @@ class Facts:
     trainer: str | None = None
     stages: dict[str, Evidence] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    """The stored form. Other packages read `noted`."""
     problems: list[Problem] = field(default_factory=list)
     first_step: int | None = None
     last_step: int | None = None
@@ -138,6 +140,11 @@ class Facts:
     def stride(self) -> int:
         """Every how many steps the trainer logs one. One wide gap among narrow ones is only a lost line."""
         return min(self.step_gaps, default=1)
+
+    @property
+    def noted(self) -> Notes:
+        """Its `notes`, by name and type."""
+        return Notes.of(self.notes)
 
     def see_line(
         self,

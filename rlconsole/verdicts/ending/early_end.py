@@ -12,8 +12,7 @@ def _was_its_last_line(facts: Facts, total: int | None) -> bool:
 
 
 def _reached_its_cap(attempt: Attempt) -> bool:
-    cap = attempt.notes.get("max_steps", "")
-    return cap.isdecimal() and attempt.facts.reached(int(cap))
+    return attempt.facts.reached(attempt.notes.max_steps)
 
 
 def _records_reached_the_end(attempt: Attempt) -> bool:
@@ -29,7 +28,7 @@ def _records_reached_the_end(attempt: Attempt) -> bool:
 def _is_explained(attempt: Attempt) -> bool:
     """It only lifts the doubt. An error after the last step still fails the run."""
     return (
-        "stopped_early" in attempt.facts.notes
+        attempt.facts.noted.stopped_early
         or _was_its_last_line(attempt.facts, attempt.total)
         or _reached_its_cap(attempt)
         or _records_reached_the_end(attempt)

@@ -41,9 +41,9 @@ def _was_swept_up(step: JobStep, job: Job, attempt: Attempt) -> bool:
 
 def _is_helper(step: JobStep, job: Job, attempt: Attempt) -> bool:
     # The script's own srun reports a failed task in the job's log. A visitor's reports it to a terminal.
-    if step.program in _SERVICES or (step.may_be_visit and "task_died" not in attempt.notes):
+    if step.program in _SERVICES or (step.may_be_visit and not attempt.notes.task_died):
         return True
-    if _was_swept_up(step, job, attempt) or (step.cancelled_by_user and "srun_stopped" in attempt.notes):
+    if _was_swept_up(step, job, attempt) or (step.cancelled_by_user and attempt.notes.srun_stopped):
         return True
     ended = job.ended or 0
     linger = FINISHED_LINGER_SECONDS if attempt.finished and step.seconds < FINISHED_LINGER_SECONDS else LINGER_SECONDS
@@ -68,7 +68,7 @@ def _counts(step: JobStep, steps: tuple[JobStep, ...], attempt: Attempt) -> bool
 
 def srun_complaint(attempt: Attempt, *, aborted: bool = False) -> str | None:
     """srun's line about a task that died. Once Slurm has aborted a step, that line is only an echo."""
-    return attempt.notes.get("task_died") if aborted or "step_aborted" not in attempt.notes else None
+    return attempt.notes.task_died if aborted or not attempt.notes.step_aborted else None
 
 
 def failed_step(job: Job, attempt: Attempt) -> JobStep | None:

@@ -1,17 +1,18 @@
 """Trajectory age: how many weight versions old the rollouts were that a step trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from rlconsole.trainers.ages import AgeSettings, printed_limit
 from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.parsing.notes import Notes
 
 Curve = Sequence[tuple[int, float]]
 
 
-def age_settings(trainer: Trainer | None, notes: Mapping[str, str]) -> AgeSettings:
+def age_settings(trainer: Trainer | None, notes: Notes) -> AgeSettings:
     if trainer and trainer.age_settings:
-        return trainer.age_settings(notes)
-    return printed_limit(notes.get("age_limit", ""))
+        return trainer.age_settings(notes.printed)
+    return printed_limit(notes.age_limit or "")
 
 
 def latest(curve: Curve, last_step: int | None) -> float | None:

@@ -1,16 +1,16 @@
 """The EMA rule: of the saved checkpoints, the one where the reward's EMA is highest."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rlconsole.trainers.layouts.base import Saves
+from rlconsole.trainers.roles import Role, Roles, must_be_finite
 from rlconsole.verdicts.learning.ema import ema
 
 MAX_UNSAVED = 500
 # A figure over episodes is NaN while none has ended, and that is no fault.
-_LOSS_OR_GRADIENT = re.compile(r"(?i)^(?!.*episode_).*(?:loss|(?<![a-z])grad)")
+_OF_THE_UPDATE: tuple[Role, ...] = ("loss", "grad_norm")
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Candidate:
     """A reason to doubt its weights, which does not rule it out."""
 
 
-def warning(metrics: Mapping[str, float]) -> str | None:
+def warning(metrics: Mapping[str, float], roles: Roles) -> str | None:
     """From the metrics of a checkpoint's step. A trainer may have skipped that update, so the weights may be sound."""
-    broken = [key for key, value in metrics.items() if not math.isfinite(value) and _LOSS_OR_GRADIENT.match(key)]
+    not_finite = [key for key, value in metrics.items() if not math.isfinite(value)]
+    broken = [key for key in not_finite if must_be_finite(key, _OF_THE_UPDATE, roles)]
     if not broken:
         return None
     return f"{' and '.join(broken[:2])} {'was' if len(broken) == 1 else 'were'} not finite"
