@@ -74,7 +74,7 @@ class RunReference:
 
     @cached_property
     def seconds(self) -> float | None:
-        """How long it trained, over all its links. A live job counts only up to its last step."""
+        """How long it trained, over all its jobs. A live job counts only up to its last step."""
         target = self.target
         spans = [
             max(0, min(attempt.step_at, job.ended or attempt.step_at) - job.started)

@@ -112,7 +112,7 @@ def of_checkpoints(fleet: Fleet, subject: RunReference, pins: Sequence[Pin]) -> 
 
 
 def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
-    """Each link's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
+    """Each job's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
     plan = plan_for(fleet, subject)
     run = subject.target.run
     for folder in subject.folders:

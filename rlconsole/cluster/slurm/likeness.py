@@ -104,7 +104,7 @@ def likeness(earlier: Job, later: Job) -> Likeness:
 
 
 def script_kind(job: Job) -> str:
-    """Its script's file name without numbers, which the links of a chain share. Empty if it is not known."""
+    """Its script's file name without numbers, which the jobs of a run share. Empty if it is not known."""
     work = _work_of(job)
     return re.sub(r"\d+", "", posixpath.basename(work.script)) if work else ""
 

@@ -63,7 +63,7 @@ def _roots(attempt: Attempt) -> list[str]:
 
 
 def _written_by(attempt: Attempt, path: str, modified: float) -> bool:
-    """Links of a chain may share a folder, and one must not get credit for another's steps."""
+    """Jobs of a run may share a folder, and one must not get credit for another's steps."""
     job, created = attempt.job, re.search(r"tfevents\.(\d+)", path)
     assert job
     begun = job.first_submitted if job.restarts else job.started or 0
