@@ -13,9 +13,9 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
-from rlconsole.launch import arrays
-from rlconsole.launch.plan import LaunchRequest
-from rlconsole.launch.values import REMOTE
+from rlconsole.launch.planning import arrays
+from rlconsole.launch.planning.plan import LaunchRequest
+from rlconsole.launch.planning.values import REMOTE
 from rlconsole.trainers.layouts import plain
 
 Start = Literal["same", "best", "latest"]

@@ -14,9 +14,10 @@ from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import arrays, first_ledger, lints, local
+from rlconsole.launch import first_ledger, local
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import Call, LaunchPlan, LocalGate, Violation
+from rlconsole.launch.planning import arrays, lints
+from rlconsole.launch.planning.plan import Call, LaunchPlan, LocalGate, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.secrets import mask
 from rlconsole.trainers.parsing.problems import TRACEBACK

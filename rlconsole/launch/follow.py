@@ -14,9 +14,10 @@ from rlconsole.fleet.describe import Line
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
-from rlconsole.launch import checks, lints, match, submit
+from rlconsole.launch import checks, submit
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import WANDB_RULE, LaunchPlan, Violation
+from rlconsole.launch.planning import lints, match
+from rlconsole.launch.planning.plan import WANDB_RULE, LaunchPlan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.oncall import report
 from rlconsole.results import sources, subjects

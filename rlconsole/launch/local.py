@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rlconsole.errors import UserError
-from rlconsole.launch.plan import Call
+from rlconsole.launch.planning.plan import Call
 from rlconsole.secrets import LineMasker
 from rlconsole.text import strip_escapes
 

@@ -13,7 +13,7 @@ from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
 from rlconsole.launch import again, checks, submit
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.planner import LaunchPlanner
+from rlconsole.launch.planning.planner import LaunchPlanner
 from rlconsole.verdicts.ending.failure import WORDS
 
 STALE_SECONDS = 86400

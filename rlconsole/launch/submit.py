@@ -17,8 +17,8 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.launch import first_ledger, local, workspace
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import LaunchPlan
-from rlconsole.launch.planner import UNDECIDED
+from rlconsole.launch.planning.plan import LaunchPlan
+from rlconsole.launch.planning.planner import UNDECIDED
 from rlconsole.ledger import launches as ledger
 
 SBATCH_SECONDS = 120

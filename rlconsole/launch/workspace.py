@@ -9,8 +9,8 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.writes import write_new
 from rlconsole.errors import Refused
 from rlconsole.fleet.launch_records import SAME, compare_code, hashes_there
-from rlconsole.launch import trees
-from rlconsole.launch.plan import CodeUpload
+from rlconsole.launch.planning import trees
+from rlconsole.launch.planning.plan import CodeUpload
 from rlconsole.text import byte_size
 
 CHUNK = 3 << 20

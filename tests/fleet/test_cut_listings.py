@@ -9,8 +9,8 @@ import pytest
 
 from rlconsole.cluster import folders
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import lints
-from rlconsole.launch.plan import PlannedLint
+from rlconsole.launch.planning import lints
+from rlconsole.launch.planning.plan import PlannedLint
 from tests.support import checkouts, logs
 from tests.support import trainer_logs as made
 from tests.support.finished_run import FLAGS, FinishedRun, configure, tree

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from rlconsole.config.settings import load_config
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import arrays
-from rlconsole.launch.plan import LaunchRequest, question
-from rlconsole.launch.planner import LaunchPlanner
+from rlconsole.launch.planning import arrays
+from rlconsole.launch.planning.plan import LaunchRequest, question
+from rlconsole.launch.planning.planner import LaunchPlanner
 from tests.support import checkouts
 
 SPELLINGS = [["--array=0-9"], ["--array", "0-9"], ["-a", "0-9"], ["-a0-9"], ["--arr=0-9%2"], []]

@@ -7,8 +7,8 @@ import pytest
 
 from rlconsole.launch import checks
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import LaunchRequest
-from rlconsole.launch.planner import LaunchPlanner
+from rlconsole.launch.planning.plan import LaunchRequest
+from rlconsole.launch.planning.planner import LaunchPlanner
 from tests.support import checkouts
 
 CAUGHT = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\n"

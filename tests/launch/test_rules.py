@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rlconsole.config import phrases
 from rlconsole.config.recipes import load_recipe, recipe_names
-from rlconsole.launch import match
+from rlconsole.launch.planning import match
 from rlconsole.results.sources import RunInfo
 from tests.support import checkouts
 from tests.support.wandb_server import WandbServer

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.launch import local
-from rlconsole.launch.plan import Call
+from rlconsole.launch.planning.plan import Call
 from rlconsole.logs.pager import page_through
 from rlconsole.logs.pages import Filter, LogFile
 from rlconsole.probe import pages

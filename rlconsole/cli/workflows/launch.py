@@ -14,12 +14,13 @@ from rlconsole.config.recipes import Recipe, describe_recipes
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet import describe, targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch import again, arrays, checks, follow
+from rlconsole.launch import again, checks, follow
 from rlconsole.launch.follow import Follower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import LaunchPlan, LaunchRequest, findings, question
-from rlconsole.launch.planner import LaunchPlanner
-from rlconsole.launch.values import axes, pairs
+from rlconsole.launch.planning import arrays
+from rlconsole.launch.planning.plan import LaunchPlan, LaunchRequest, findings, question
+from rlconsole.launch.planning.planner import LaunchPlanner
+from rlconsole.launch.planning.values import axes, pairs
 
 UNKNOWN_TRAINER_SECONDS = 30
 

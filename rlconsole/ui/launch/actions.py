@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 from rlconsole.config.recipes import describe_recipes
 from rlconsole.errors import Refused, UserError
 from rlconsole.launch import retry
-from rlconsole.launch.plan import LaunchRequest
+from rlconsole.launch.planning.plan import LaunchRequest
 from rlconsole.ui.dialogs import Confirm, Pick, paragraphs
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.learning.trend import after_timeout

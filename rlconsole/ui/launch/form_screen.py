@@ -8,9 +8,9 @@ from textual import events
 
 from rlconsole.config.recipes import Key, Recipe
 from rlconsole.errors import UserError
-from rlconsole.launch.plan import LaunchPlan, LaunchRequest, findings
-from rlconsole.launch.planner import UNDECIDED, LaunchPlanner
-from rlconsole.launch.values import axes, pairs
+from rlconsole.launch.planning.plan import LaunchPlan, LaunchRequest, findings
+from rlconsole.launch.planning.planner import UNDECIDED, LaunchPlanner
+from rlconsole.launch.planning.values import axes, pairs
 from rlconsole.text import plural, visible
 from rlconsole.ui.cleanup.wizard_rows import text_rows
 from rlconsole.ui.dialogs import Page, PickMany

@@ -8,7 +8,7 @@ from rlconsole.errors import UserError
 from rlconsole.launch import checks, follow
 from rlconsole.launch.follow import Follower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.plan import LaunchPlan, findings, question
+from rlconsole.launch.planning.plan import LaunchPlan, findings, question
 from rlconsole.secrets import mask
 from rlconsole.text import visible
 from rlconsole.ui.cleanup.wizard_rows import text_rows

@@ -19,8 +19,8 @@ from rlconsole.config.recipes import Recipe, RecipeRule, load_recipe
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
-from rlconsole.launch import arrays, lints, match, trees
-from rlconsole.launch.plan import (
+from rlconsole.launch.planning import arrays, lints, match, trees
+from rlconsole.launch.planning.plan import (
     WANDB_RULE,
     Call,
     CodeUpload,
@@ -30,7 +30,7 @@ from rlconsole.launch.plan import (
     PlannedLint,
     Violation,
 )
-from rlconsole.launch.values import REMOTE, Values, checked, configured
+from rlconsole.launch.planning.values import REMOTE, Values, checked, configured
 from rlconsole.results import sources
 from rlconsole.results.sources import RunInfo
 from rlconsole.text import hash_of

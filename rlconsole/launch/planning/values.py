@@ -11,7 +11,7 @@ from rlconsole.config import phrases
 from rlconsole.config.recipes import COMMON_KEYS, VARIABLE, Key, Recipe
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError, suggest
-from rlconsole.launch import arrays
+from rlconsole.launch.planning import arrays
 from rlconsole.secrets import mask
 from rlconsole.text import parse_span, visible
 

@@ -9,7 +9,7 @@ import yaml
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.files import BoundedLoader
-from rlconsole.launch.plan import PlannedLint, Violation
+from rlconsole.launch.planning.plan import PlannedLint, Violation
 from rlconsole.lint import demo_buffer, overrides, script
 from rlconsole.lint.finding import Finding
 

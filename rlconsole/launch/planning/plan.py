@@ -8,8 +8,8 @@ from typing import Literal
 from rlconsole.config.contracts import Contract
 from rlconsole.config.phrases import quoted
 from rlconsole.config.recipes import Recipe
-from rlconsole.launch import arrays
-from rlconsole.launch.trees import Tree
+from rlconsole.launch.planning import arrays
+from rlconsole.launch.planning.trees import Tree
 from rlconsole.text import plural
 
 END = "END_OF_SCRIPT"
