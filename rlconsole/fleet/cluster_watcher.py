@@ -57,6 +57,8 @@ class ClusterView:
     """When the reading of the logs began, by the cluster's clock."""
     written_at: float = field(default=0, compare=False)
     """When what it shows was put in the shared cache, by this machine's clock."""
+    lacks_accounting: bool = False
+    """Then it may have had jobs that nobody saw. `warning` says why."""
 
     @property
     def ok(self) -> bool:
@@ -260,6 +262,7 @@ class Watcher:
             polled_at=store.polled_at,
             error=self._error,
             warning=self._warning(),
+            lacks_accounting=bool(self._poller.accounting_error),
             clock_offset=store.clock_offset,
             overdue=overdue,
             loaded=self._error is not None or self._read_at is not None,

@@ -29,7 +29,8 @@ def launch_for(fleet: Fleet, run: Run) -> Launch | None:
 
 def _by_hand(fleet: Fleet, run: Run) -> LaunchRequest:
     """Slurm keeps the submit line without its quotes, which is one more reason to review the command."""
-    job, where = run.jobs[-1], f"{run.cluster}:{run.lead.id}"
+    job = run.jobs[-1]
+    where = f"{run.cluster}:{run.lead.id}"
     if job.process:
         raise Refused(where, "it was not launched from a recipe", "Launch it with the recipe 'script'.")
     line, _ = fleet.watchers[run.cluster].scheduler.submission(job)
@@ -38,15 +39,17 @@ def _by_hand(fleet: Fleet, run: Run) -> LaunchRequest:
         raise Refused(where, "Slurm does not know its submit line", fix)
     words = line.split()[1:]
     path = job.command.split(" ")[0]
-    named = (i for i, word in enumerate(words) if posixpath.basename(word) == posixpath.basename(path))
-    guessed = (i for i, word in enumerate(words) if re.fullmatch(r"[^-].*\.(sh|sbatch|slurm|sub|job)", word))
+    named = (index for index, word in enumerate(words) if posixpath.basename(word) == posixpath.basename(path))
+    guessed = (index for index, word in enumerate(words) if re.fullmatch(r"[^-].*\.(sh|sbatch|slurm|sub|job)", word))
     at = next(named if path else guessed, None)
     if at is None or "--wrap" in line:
         raise Refused(where, "Slurm does not say which script it ran", "Launch it with the recipe 'script'.")
-    options, skip = [], False
+    options = []
+    skip = False
     for word in words[:at]:
         once = word.partition("=")[0] in _ONCE or word[:2] in ("-d", "-b")
-        options += [word] * (not once and not skip)
+        if not once and not skip:
+            options.append(word)
         skip = word in ("--dependency", "--begin", "-d", "-b")
     given = {"cluster": run.cluster, "script": REMOTE + (path or words[at]), "folder": job.workdir}
     more = {"options": shlex.join(options), "args": shlex.join(words[at + 1 :])}

@@ -221,7 +221,7 @@ class Follower:
         waiting = any(term.name in launch.scalars and term.seen is None for term in findings.terms)
         if gate.verdict == "failed" and outcome.failed_at is None:
             outcome.failed_at = time.monotonic()
-        breach = bool(gate.failure and gate.failure.headline.startswith("contract: "))
+        breach = bool(gate.failure and gate.failure.breach_of == "contract")
         dead = outcome.failed_at is not None and (breach or time.monotonic() - outcome.failed_at > DYING_SECONDS)
         outcome.decided = run.has_ended or dead or (gate.verdict == "verified" and not waiting)
         _judge_wandb(outcome, attempt, f"{view.name}:{job.id}")

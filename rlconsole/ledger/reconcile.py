@@ -61,10 +61,6 @@ class Drift:
     """By the key of the run that each is about."""
 
 
-def lacks_accounting(view: ClusterView) -> bool:
-    return "no accounting" in view.warning
-
-
 def with_state(cell: str, word: str) -> str:
     """Only the state in a cell changes. Whatever else its writer said stays."""
     said, semicolon, notes = cell.partition("; ")
@@ -162,7 +158,7 @@ class _Matcher:
         self._names = {name.lower(): LOCAL.name for name in local_names}
         self._names |= {view.name.lower(): view.name for view in views}
         self._reused = reused
-        self._forgetful = [view.name for view in views if lacks_accounting(view)]
+        self._forgetful = [view.name for view in views if view.lacks_accounting]
         self._down = [view.name for view in views if not view.ok]
         self._by_id: dict[str, list[Run]] = defaultdict(list)
         for run in (run for view in views for run in view.runs):

@@ -20,7 +20,7 @@ from rlconsole.fleet.threads import in_thread
 from rlconsole.ledger import edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.reconcile import Change, Drift, JobId, lacks_accounting, reconcile
+from rlconsole.ledger.reconcile import Change, Drift, JobId, reconcile
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.sections import Section
@@ -78,7 +78,7 @@ def _older_jobs(watcher: Watcher, found: list[Job], current: Sequence[Job]) -> l
 
 def _with_older(fleet: Fleet, lookup: Future[list[Job]], view: ClusterView) -> ClusterView:
     """Jobs from before the table's history are read by a watcher of their own, so that they stay out of the table."""
-    if not view.ok or lacks_accounting(view):
+    if not view.ok or view.lacks_accounting:
         return view
     current = [job for run in view.runs for job in run.jobs]
     known = _ids_of(view)

@@ -70,6 +70,6 @@ def test_a_row_that_links_to_another_wandb_run_is_another_jobs(drift):
 
 
 def test_a_bare_id_may_be_of_a_cluster_that_cannot_remember_it(drift):
-    views = [local(), replace(view(name="b"), warning="no accounting (it is off), so older jobs are missing")]
+    views = [local(), replace(view(name="b"), lacks_accounting=True)]
     assert "b has no accounting" in drift("| | 51 | | |", views)[1][0]
     assert drift("| local | 51 | | |", views) == drift("| | 51 | run | |", views) == (["move"], [])
