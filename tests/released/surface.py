@@ -59,6 +59,9 @@ def keys(hint, at):
 def python_names():
     for name in trainers.__all__:
         cls = getattr(trainers, name)
+        if inspect.ismodule(cls):
+            yield name
+            continue
         for place, parameter in enumerate(inspect.signature(cls).parameters.values()):
             yield f"{name} argument {place} {parameter.name}"
             if parameter.default is not parameter.empty:

@@ -33,6 +33,8 @@ class StepStatus:
     detail: str = ""
     fix: str = ""
     optional: bool = False
+    declined: bool = False
+    """It failed because the user did not say yes."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,14 @@ class Status:
                 self.artifacts = {}
                 self.complete = False
         elif kind == "step":
-            step = StepStatus(event["status"], event["detail"], event.get("fix", ""), event.get("optional", False))
+            step = StepStatus(
+                event["status"],
+                event["detail"],
+                event.get("fix", ""),
+                event.get("optional", False),
+                # The first release's journals have no such field, and say it only in words.
+                event.get("declined", event["detail"].startswith("not confirmed")),
+            )
             self.steps[event["name"]] = step
             self.question = None if step.status == "failed" else self.question
         elif kind == "question" and re.fullmatch("[0-9a-f]+", event["id"]):

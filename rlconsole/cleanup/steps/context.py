@@ -12,6 +12,7 @@ from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.secrets import mask
 
+ANSWER_YES = "Answer y, or pass --yes."
 Ask = Callable[[CleanupQuestion], str]
 """Gives YES, `yes_with` some choices, or what was typed. Anything else declines."""
 
@@ -22,6 +23,14 @@ class Skipped(Exception):
 
 class Skippable(Refused):
     """A failure that the user may choose to go on from."""
+
+
+class Declined(Refused):
+    """The user did not say yes to a question that the cleanup cannot go on without."""
+
+    @classmethod
+    def at(cls, question: str, fix: str = ANSWER_YES) -> "Declined":
+        return cls("not confirmed", question.removesuffix("?"), fix)
 
 
 class Unanswered(Exception):
@@ -65,9 +74,9 @@ class StepContext:
         """The ids of the choices that came with a yes. None for a no."""
         return self._put(CleanupQuestion(kind, title, lines, choices=choices))
 
-    def require_yes(self, kind: str, title: str, lines: list[str], fix: str = "Answer y, or pass --yes.") -> None:
+    def require_yes(self, kind: str, title: str, lines: list[str], fix: str = ANSWER_YES) -> None:
         if not self.agrees(kind, title, lines):
-            raise Refused("not confirmed", title.removesuffix("?"), fix)
+            raise Declined.at(title, fix)
 
     def step(self, name: str, work: Callable[[], str]) -> None:
         self.lease.check()
@@ -96,6 +105,6 @@ class StepContext:
         """Records a step's failure, and gives it as the user is to see it."""
         error = raised if isinstance(raised, UserError) else from_os(raised, self.request.folder)
         detail = f"{error.where}: {error.cause}"
-        optional = isinstance(error, Skippable)
-        self.journal.add("step", name=name, status="failed", detail=detail, fix=error.fix, optional=optional)
+        kinds = {"optional": isinstance(error, Skippable), "declined": isinstance(error, Declined)}
+        self.journal.add("step", name=name, status="failed", detail=detail, fix=error.fix, **kinds)
         return error

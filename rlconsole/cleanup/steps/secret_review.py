@@ -6,11 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from rlconsole.cleanup.hubs.base import LocalFile
-from rlconsole.cleanup.steps.context import StepContext
+from rlconsole.cleanup.steps.context import Declined, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import PAYLOAD
 from rlconsole.cleanup.steps.staging import Staging
 from rlconsole.config.paths import expanded
-from rlconsole.errors import Refused
 from rlconsole.redaction.redactor import Found, SecretFinding
 from rlconsole.redaction.secret_values import Keeping, Value, add_value
 from rlconsole.text import plural
@@ -142,7 +141,7 @@ class SecretReview:
         title = f"Publish with {_secrets(new, unlisted)} redacted?"
         kept = self._context.choose("secrets", title, lines, {value.id: value.lines() for value in new[:SHOWN]})
         if kept is None:
-            raise Refused("not confirmed", title.removesuffix("?"), "Answer y, or pass --yes.")
+            raise Declined.at(title)
         journal.remember(KEPT, sorted({*memory.get(KEPT, ()), *kept}))
         journal.remember(REDACTED, sorted({*agreed, *(value.id for value in values)} - kept))
         journal.remember(UNLISTED, unlisted)

@@ -193,7 +193,7 @@ class CleanupScreen(Page[CleanupRequest]):
         if lacks_worker and self._cursor is None:
             detail = text_rows(_cause(cleanup), "", width)
         elif step.status == "failed" and not cleanup.has_worker:
-            fix = "Press r to be asked again." if "not confirmed" in step.detail else step.fix
+            fix = "Press r to be asked again." if step.declined else step.fix
             fix += " Press e and then m for such options." * ("--" in fix)
             detail = [*text_rows(f"{step.detail}.", "error", width), *text_rows(fix, "", width)]
         elif name in ("verify", "delete") and status.artifacts:
