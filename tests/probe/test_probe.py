@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from rlconsole.cluster import folders, replay
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.config.clusters import ClusterConfig
+from rlconsole.logs.log_secrets import PageReader
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
 from rlconsole.probe import files, pages
 from rlconsole.probe.wire import Unpacker, pack
@@ -147,7 +148,9 @@ def test_frames_survive_banners_and_any_chunking(parts, size):
 def test_paging_either_way_visits_each_matching_line_once(home, monkeypatch, lines, count, forward):
     monkeypatch.setattr(pages, "BLOCK", 24)
     (home / "log").write_text("".join(f"{line}\n" for line in lines))
+    reader = PageReader(masked=False)
     query = {
+        "surroundings": reader.surroundings,
         "path": str(home / "log"),
         "count": count,
         "forward": forward,
@@ -158,7 +161,7 @@ def test_paging_either_way_visits_each_matching_line_once(home, monkeypatch, lin
     offset, found = 0 if forward else None, []
     while True:
         reply = pages.page(9, offset=offset, **query)
-        offset, found = reply["reached"], sorted(found + reply["lines"])
+        offset, found = reply["reached"], sorted([*found, *reader.lines(reply["excerpts"])])
         if offset == (reply["size"] if forward else 0):
             break
     assert [text for _, _, text in found] == [line for line in lines if ("a" in line or not line) and "cc" not in line]
