@@ -1,19 +1,24 @@
 import json
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import yaml
 from hypothesis import HealthCheck, settings
 
 from rlconsole import faults
 from rlconsole.cli.main import main
 from rlconsole.config.paths import config_folder
+from rlconsole.config.results import ResultsSettings
 from rlconsole.config.settings import load_config
+from rlconsole.demo.cast import STORIES
 from rlconsole.demo.world import World
 from rlconsole.fleet.fleet import Fleet
 from tests.support.hub_server import HubServer
+from tests.support.launch_site import Site
 from tests.support.webhook import Webhook
 
 settings.register_profile(
@@ -89,3 +94,31 @@ def webhook():
     with Webhook() as server:
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def launch_site(home, cli, monkeypatch):
+    monkeypatch.setattr("rlconsole.demo.world.STORIES", STORIES[:1])
+    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder: ResultsSettings())
+    made = Site(World(home / "demo"), cli)
+    monkeypatch.setattr(
+        "rlconsole.cli.context.load_config", lambda _, read_only: replace(made.config, read_only=read_only)
+    )
+    monkeypatch.setattr("rlconsole.launch.submit.LOOK_AGAIN_SECONDS", 0.01)
+    return made
+
+
+@pytest.fixture
+def configure_alerts(world, folder, webhook):
+    (folder / "cluster_configs").mkdir()
+    for cluster in world.config.clusters:
+        values = {"transport": "local", "setup": cluster.setup, "poll_seconds": 1, "log_seconds": 0.5}
+        (folder / "cluster_configs" / f"{cluster.name}.yaml").write_text(yaml.safe_dump(values))
+
+    def write(more=None, **alerts):
+        alerts = {"webhooks": [{"url": webhook.url}], "retry_seconds": 0.01, **alerts}
+        (folder / "config.yaml").write_text(yaml.safe_dump({"alerts": alerts, **(more or {})}))
+        return load_config(folder)
+
+    write()
+    return write

@@ -9,9 +9,8 @@ from rlconsole.errors import UserError
 from rlconsole.ledger import markdown
 from rlconsole.lint import script
 from rlconsole.probe.records import MAX_RECORD, read_events, read_wandb
-from tests.fuzz.seeds import EVENTS
-from tests.fuzz.targets import as_event, saved
 from tests.support import logs
+from tests.support.saved_files import EVENTS, as_event, saved
 
 
 def bomb(shape):

@@ -6,8 +6,7 @@ from rlconsole import faults
 from rlconsole.config.paths import state_folder
 from rlconsole.results import gpu
 from rlconsole.ui.preferences import Choices, save_choices
-from tests.cleanup.conftest import Site as FinishedSite
-from tests.launch.test_launching import site  # noqa: F401
+from tests.support.cleanup_site import Site as FinishedSite
 
 
 def test_all_that_is_kept_in_the_state_folder_is_private(home, folder, cli, request):
@@ -15,7 +14,7 @@ def test_all_that_is_kept_in_the_state_folder_is_private(home, folder, cli, requ
     request.addfinalizer(lambda: os.umask(before))
     assert FinishedSite(home, folder, cli).publish().status == 0
 
-    launching = request.getfixturevalue("site")
+    launching = request.getfixturevalue("launch_site")
     launching.config = replace(launching.config, state=state)
     assert launching.launch("moleworks").json["job"]
     launching.play()

@@ -10,9 +10,9 @@ from rlconsole.errors import UserError
 from rlconsole.ledger import files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.rows import rows, sheets
-from tests.fuzz.targets import saved
-from tests.lint.test_script import BROKEN
 from tests.support import logs
+from tests.support.job_scripts import BROKEN
+from tests.support.saved_files import saved
 
 WAYS = {
     "plain": str.encode,

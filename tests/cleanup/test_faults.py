@@ -14,8 +14,8 @@ from rlconsole.cleanup.hubs import huggingface
 from rlconsole.cleanup.hubs.base import LocalFile, Repo, digest_of
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.steps import publishing
-from tests.cleanup.conftest import Site, statuses
 from tests.support import RLCONSOLE, until
+from tests.support.cleanup_site import Site, statuses
 from tests.support.experiment import SHARDS
 from tests.support.finished_run import leaked, rows, tree
 from tests.support.hub_server import TOKEN

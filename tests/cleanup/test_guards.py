@@ -14,7 +14,7 @@ from rlconsole.cleanup.state.lease import Lease
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.trainers.layouts import hydra
-from tests.cleanup.conftest import statuses
+from tests.support.cleanup_site import statuses
 from tests.support.experiment import SHARDS, experiment, export
 from tests.support.finished_run import BASE, DATASET, FLAGS, REWARDS, tree
 

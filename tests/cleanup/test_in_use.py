@@ -14,8 +14,8 @@ from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.submissions import Submission
-from tests.cleanup.conftest import statuses
 from tests.support import until
+from tests.support.cleanup_site import statuses
 
 
 @pytest.fixture

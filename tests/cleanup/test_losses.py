@@ -10,7 +10,7 @@ import pytest
 from rlconsole.cleanup.hubs.base import FileHash
 from rlconsole.cleanup.steps.overwrite_policy import SentFiles
 from rlconsole.demo.trials import write_trial
-from tests.cleanup.conftest import statuses
+from tests.support.cleanup_site import statuses
 from tests.support.experiment import SHARDS
 from tests.support.finished_run import FinishedRun, leaked, rows
 

@@ -1,4 +1,3 @@
-import io
 import json
 import shutil
 from pathlib import Path
@@ -8,8 +7,9 @@ import yaml
 
 from rlconsole.cleanup.request import STEPS
 from rlconsole.demo.trials import write_trial
-from tests.cleanup.conftest import statuses
 from tests.support import logs
+from tests.support.cleanup_answers import Typed
+from tests.support.cleanup_site import statuses
 from tests.support.experiment import SHARDS
 from tests.support.finished_run import BASE, DATASET, FLAGS, KEYS, REWARDS, WANDB, leaked, rows, tree
 
@@ -192,11 +192,6 @@ def test_status_reads_the_journal_after_the_folder_has_gone(site, cli):
     assert list(moved.parent.iterdir()) == [moved]
     assert "job-a: cleaned" in cli("cleanup", "status", site.root).out
     assert [one["state"] for one in cli("cleanup", "status", "--json").json["cleanups"]] == ["cleaned"]
-
-
-class Typed(io.StringIO):
-    def isatty(self):
-        return True
 
 
 @pytest.mark.parametrize(

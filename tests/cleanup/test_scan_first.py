@@ -15,11 +15,12 @@ from rlconsole.errors import Refused
 from rlconsole.redaction import secret_values
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.redaction.secret_values import Keeping
-from tests.cleanup.conftest import statuses
-from tests.cleanup.test_publishing import Typed
-from tests.cleanup.test_wizard import SMALL, agree, no_worker_outlives_its_test, review  # noqa: F401
+from tests.support.cleanup_answers import SMALL, Typed, agree, review
+from tests.support.cleanup_site import statuses
 from tests.support.finished_run import FLAGS, KEYS, FinishedRun, leaked, rows, tree
 from tests.support.screen import console
+
+pytestmark = pytest.mark.usefixtures("no_worker_outlives_its_test")
 
 URL = "postgresql://postgres:postgres@localhost:5432/app"
 HARMLESS = "Fixture4Tests9"

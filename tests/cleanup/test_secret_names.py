@@ -5,7 +5,7 @@ import json
 import zipfile
 
 from rlconsole.demo.trials import write_trial
-from tests.cleanup.conftest import Site
+from tests.support.cleanup_site import Site
 from tests.support.finished_run import rows, tree
 
 BODY = "Zq7" * 12

@@ -22,42 +22,18 @@ from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.dialogs import Confirm
 from tests.support import program, until
+from tests.support.cleanup_answers import SMALL, agree, review
 from tests.support.experiment import SHARDS
 from tests.support.finished_run import BASE, DATASET, KEYS, FinishedRun, leaked, tree
 from tests.support.screen import console
 from tests.support.weights import NAN, write_floats
 
-SMALL = (80, 24)
-
-
-@pytest.fixture(autouse=True)
-def no_worker_outlives_its_test(home):
-    yield
-    for state in (home / ".local" / "state" / "rlconsole", home / "demo" / "state"):
-        shutil.rmtree(state / "cleanups", ignore_errors=True)
-
-
-async def review(screen, folder):
-    await screen.see("You have no jobs")
-    await screen.answer("c", str(folder)[-1])
-    await screen.see("not a folder")
-    await screen.press("f", "ctrl+u")
-    screen.app.screen.field.value = str(folder)
-    await screen.press("enter")
-    await screen.see("enter review")
-    await screen.press("enter")
-    await screen.see("Base model")
+pytestmark = pytest.mark.usefixtures("no_worker_outlives_its_test")
 
 
 async def change(screen, downs, text):
     await screen.press(*["down"] * downs)
     await screen.answer("enter", text)
-
-
-async def agree(screen, *texts):
-    await screen.see(*texts, "n  No")
-    await screen.press("y")
-    await screen.lose("n  No")
 
 
 async def test_a_demo_run_goes_from_not_published_to_cleaned_and_a_held_enter_gets_nowhere(world):

@@ -1,7 +1,5 @@
 """Sound inputs, where the other tests have no generator for them."""
 
-import struct
-
 from rlconsole.demo.files import _field as field
 from rlconsole.demo.files import _items as items
 from tests.support import logs, trainer_logs
@@ -45,11 +43,6 @@ LOGS = {
     "rlinf": [_log(trainer_logs.rlinf), _log(trainer_logs.rlinf_bar)],
     "nemo_rl": [_log(trainer_logs.nemo, "'max_num_steps': 50\n"), _log(trainer_logs.controller)],
 }
-_TENSOR = b"\x08\x01" + field(4, struct.pack("<f", 0.5))
-EVENTS = [
-    b"\x09" + struct.pack("<d", 1e9) + b"\x10\x07" + field(5, field(1, field(1, b"env/return") + value))
-    for value in (b"\x15" + struct.pack("<f", 0.5), field(8, _TENSOR))
-]
 WANDB = [
     field(2, items(1, {"train/update": 1, "_timestamp": 1e9, "reward": {"a": 0.5}}) + field(2, b"\x08\x07")),
     field(2, items(1, {"env/return": 1, "_step": 3})),

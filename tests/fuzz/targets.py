@@ -44,10 +44,9 @@ from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from tests.fuzz import seeds
-from tests.ledger import test_ledger
-from tests.lint import test_demo_buffer, test_overrides, test_script
-from tests.support import ROOT
+from tests.support import ROOT, demo_buffers, hydra_configs, job_scripts, ledgers
 from tests.support.attempts import job
+from tests.support.saved_files import EVENTS, as_event, saved
 
 REPLY = {"offset": 1, "fingerprint": 0, "size": 1, "mtime": 1e9, "more": False}
 
@@ -62,11 +61,6 @@ class Target(NamedTuple):
 def of_text(parse, texts, refusal=()):
     encoded = [one.encode() if isinstance(one, str) else one for one in texts]
     return Target(lambda data, _: parse(to_text(data)), encoded, refusal)
-
-
-def saved(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
 
 
 def of_yaml(name, load, sources):
@@ -117,11 +111,6 @@ def record_file(read, frame, bodies):
     return Target(parse, bodies)
 
 
-def as_event(body):
-    length = struct.pack("<Q", len(body))
-    return b"".join(part + struct.pack("<I", binary._masked_crc(part)) for part in (length, body))
-
-
 def as_chunk(body):
     return b":W&B\xe1\xbe\0" + struct.pack("<IHB", zlib.crc32(b"\1" + body), len(body), 1) + body
 
@@ -136,14 +125,14 @@ def ledger(content):
     documents = [Document(name, content) for name in (files.RUNNING, files.DONE, files.LATEST)]
     documents[0].check(files.RUNNING)
     read = files.Ledger(files.Place(None, "/ledger", LedgerSettings()), *documents, frozenset())
-    edited = edits.apply(read, reconcile(read, test_ledger.VIEWS).changes, lambda _: {})
+    edited = edits.apply(read, reconcile(read, ledgers.VIEWS).changes, lambda _: {})
     for document in edited + edits.promote(read, "flat", {"checkpoint": "c", "benchmark": "b"}):
         document.patch()
 
 
 def buffer(metadata, index):
-    demo_buffer.check(metadata, index, test_demo_buffer.FILES)
-    repair(metadata, index, test_demo_buffer.FILES)
+    demo_buffer.check(metadata, index, demo_buffers.FILES)
+    repair(metadata, index, demo_buffers.FILES)
 
 
 def trial_file(home, name):
@@ -168,7 +157,7 @@ def launch(line):
 
 def targets(home):
     saved(home / "own" / "trainers" / "mine.yaml", seeds.TRAINER.encode())
-    meta, top, base = test_demo_buffer.META, test_demo_buffer.TOP, yaml.safe_load(test_overrides.BASE)
+    meta, top, base = demo_buffers.META, demo_buffers.TOP, yaml.safe_load(hydra_configs.BASE)
     request = journal.record_text(request=asdict(CleanupRequest("/runs/a")))
     shipped = [recipes.PRESETS / f"{name}.yaml" for name in ("script", "moleworks-smoke", "moleworks-brev")]
     sacct = [*records.SACCT_FIELDS, *records.NEWER_SACCT_FIELDS]
@@ -185,7 +174,7 @@ def targets(home):
         "time-spans": of_text(lambda out: (text.parse_span(out), records.parse_duration(out)), ["1h30m", "1-02:03:04"]),
         **{name: log(name, texts) for name, texts in seeds.LOGS.items()},
         "own-trainer": log("mine", ["update 3/9 return=1,000.5 took 2.5s\nloss: 1e-3\n"], load_catalog(home / "own")),
-        "tensorboard": record_file(binary.read_events, as_event, [*seeds.EVENTS, *map(as_event, seeds.EVENTS)]),
+        "tensorboard": record_file(binary.read_events, as_event, [*EVENTS, *map(as_event, EVENTS)]),
         "wandb": record_file(binary.read_wandb, as_chunk, [*seeds.WANDB, *map(as_chunk, seeds.WANDB)]),
         "wandb-about": Target(
             lambda data, _: binary.read_wandb(as_chunk(data[:30_000]), 0, 1 << 20, binary.about_run), seeds.WANDB
@@ -200,11 +189,11 @@ def targets(home):
         "trainer": of_yaml("trainers/a.yaml", load_catalog, [seeds.TRAINER]),
         "recipe": of_yaml("recipes/a.yaml", lambda folder: recipes.load_recipe(folder, "a"), shipped),
         "run-config": of_text(lambda out: values.flat(values.parsed("a.yaml", out)), [seeds.CONFIG]),
-        "ledger": of_text(ledger, [test_ledger.RUNNING, test_ledger.DONE], UserError),
-        "script": of_text(script.check, [test_script.CORRECT, test_script.BROKEN, seeds.SCRIPT]),
+        "ledger": of_text(ledger, [ledgers.RUNNING, ledgers.DONE], UserError),
+        "script": of_text(script.check, [job_scripts.CORRECT, job_scripts.BROKEN, seeds.SCRIPT]),
         "overrides": of_text(lambda out: overrides.check(base, out.split(" ")), [seeds.OVERRIDES]),
         "buffer-metadata": of_text(lambda out: buffer(out, json.dumps(top)), [meta]),
-        "buffer-index": of_text(lambda out: buffer(json.dumps(meta), out), [top, test_demo_buffer.BARE]),
+        "buffer-index": of_text(lambda out: buffer(json.dumps(meta), out), [top, demo_buffers.BARE]),
         "journal": of_text(journal_lines, [seeds.JOURNAL], UserError)._replace(
             dump=lambda events: "\n".join(map(json.dumps, events if isinstance(events, list) else [events])).encode()
         ),

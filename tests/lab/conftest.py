@@ -36,11 +36,3 @@ def alpha(transport, folder):
 @pytest.fixture
 def beta(transport, folder):
     yield from _cluster("beta", transport, folder)
-
-
-every_transport = pytest.mark.parametrize("transport", ["local", "asyncssh", "openssh"])
-
-
-def find_run(cli, job, condition=lambda run: True, cluster="alpha"):
-    runs = cli("runs", "--json").json["runs"]
-    return next((run for run in runs if run["cluster"] == cluster and job in run["jobs"] and condition(run)), None)

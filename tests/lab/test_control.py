@@ -2,8 +2,8 @@ import json
 
 from rlconsole.config.paths import state_folder
 from rlconsole.config.settings import load_config
-from tests.lab.conftest import every_transport
 from tests.support import until
+from tests.support.lab_runs import every_transport
 from tests.support.screen import console
 
 

@@ -8,8 +8,8 @@ from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import conditions
 from rlconsole.verdicts.attention import Urgency
-from tests.lab.conftest import find_run
 from tests.support import logs, until
+from tests.support.lab_runs import find_run
 
 OVERLAP = "export SLURM_OVERLAP=1"
 

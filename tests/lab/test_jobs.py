@@ -6,8 +6,8 @@ import pytest
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.paths import state_folder
-from tests.lab.conftest import every_transport, find_run
 from tests.support import logs, until
+from tests.support.lab_runs import every_transport, find_run
 
 
 def jobs_by_id(cli):

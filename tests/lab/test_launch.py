@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.lab.conftest import find_run
 from tests.support import checkouts, logs, until
 from tests.support.checkouts import row_of
 from tests.support.host import Box, is_running
+from tests.support.lab_runs import find_run
 
 
 @pytest.fixture

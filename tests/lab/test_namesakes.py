@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from tests.lab.conftest import find_run
 from tests.support import logs, until
 from tests.support.finished_run import FLAGS, FinishedRun, configure
 from tests.support.lab import Cluster
+from tests.support.lab_runs import find_run
 
 OUT_OF_MEMORY = logs.traceback("torch.OutOfMemoryError: CUDA out of memory")
 

@@ -7,8 +7,8 @@ import yaml
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall.service import OnCall
-from tests.lab.conftest import find_run
 from tests.support import RLCONSOLE, logs, program, until
+from tests.support.lab_runs import find_run
 from tests.support.tmux import Pane
 
 RISING = logs.skyrl([step / 20 for step in range(12)], shape=lambda *point: logs.mirror(*point, **{"timing/step": 0.1}))

@@ -5,8 +5,8 @@ import pytest
 
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
-from tests.lab.conftest import every_transport, find_run
 from tests.support import logs, until
+from tests.support.lab_runs import every_transport, find_run
 
 
 def run_of(fleet, cluster, job):

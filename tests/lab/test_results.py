@@ -8,9 +8,9 @@ from rlconsole.config.settings import load_config
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import subjects, sync
-from tests.lab.conftest import find_run
-from tests.results.conftest import contents
 from tests.support import logs, until
+from tests.support.lab_runs import find_run
+from tests.support.synced_files import contents
 
 
 @pytest.mark.parametrize("transport", ["auto", "asyncssh", "openssh"])

@@ -7,8 +7,8 @@ import pytest
 
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.paths import state_folder
-from tests.lab.conftest import find_run
 from tests.support import logs, until
+from tests.support.lab_runs import find_run
 
 
 def from_accounting_alone(cluster, job, monkeypatch):

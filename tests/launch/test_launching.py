@@ -8,11 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from rlconsole.config.results import ResultsSettings
 from rlconsole.control import audit_log
-from rlconsole.demo import launching, slurm
-from rlconsole.demo.cast import STORIES
-from rlconsole.demo.world import World
+from rlconsole.demo import slurm
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
 from rlconsole.launch import follow, retry
@@ -20,59 +17,12 @@ from tests.support import checkouts
 from tests.support.checkouts import row_of
 from tests.support.screen import console
 
-
-class Site:
-    """One of the demo's clusters, behind the command line. Its time runs only when it is told to."""
-
-    def __init__(self, world, cli):
-        self.world, self.cli, self.now = world, cli, time.time()
-        self.folder = world.config.folder
-        self.ledger, self.tree = self.folder / "experiments", self.folder / "code" / "moleworks"
-        launching.commit(self.folder)
-        self.configure()
-
-    def configure(self, **changes):
-        config = self.world.config
-        settings = replace(config.settings, launch=replace(config.settings.launch, **changes))
-        cluster = replace(config.clusters[0], poll_seconds=0.3, log_seconds=0.2)
-        self.config = replace(config, clusters=(cluster,), settings=settings)
-
-    def play(self, seconds=12):
-        self.now = max(self.now, time.time())
-        for _ in range(seconds):
-            self.now += 1
-            self.world.advance(self.now)
-
-    def jobs(self):
-        with slurm.jobs_of(self.folder / "aster") as jobs:
-            return list(jobs.values())[1:]
-
-    def end(self, state):
-        with slurm.jobs_of(self.folder / "aster") as jobs:
-            slurm.end(job := list(jobs.values())[-1], state)
-            job["EndTime"] -= 1
-
-    def launch(self, *words):
-        return self.cli("launch", *words, "--yes", "--no-wait", "--json")
-
-    def break_launcher(self, text):
-        path = self.tree / "cluster" / "submit_job.sh"
-        path.write_text(path.read_text().replace("&& exec ", "&& ").rstrip() + f" >/dev/null\n{text}\n")
+QUICK = ("moleworks", "--waive", "smoke")
 
 
 @pytest.fixture
-def site(home, cli, monkeypatch):
-    monkeypatch.setattr("rlconsole.demo.world.STORIES", STORIES[:1])
-    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder: ResultsSettings())
-    made = Site(World(home / "demo"), cli)
-    monkeypatch.setattr(
-        "rlconsole.cli.context.load_config", lambda _, read_only: replace(made.config, read_only=read_only)
-    )
-    monkeypatch.setattr("rlconsole.launch.submit.LOOK_AGAIN_SECONDS", 0.01)
-    return made
-
-
-QUICK = ("moleworks", "--waive", "smoke")
+def site(launch_site):
+    return launch_site
 
 
 def test_nothing_is_submitted_unasked_in_read_only_mode_against_a_rule_or_without_a_ledger(site, cli):

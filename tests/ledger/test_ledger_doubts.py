@@ -9,8 +9,8 @@ from rlconsole.config.ledger import LedgerSettings
 from rlconsole.demo import slurm as made_up
 from rlconsole.ledger import files
 from rlconsole.ledger.reconcile import reconcile
-from tests.ledger.test_ledger import WANDB, run, view
 from tests.support.attempts import attempt, job
+from tests.support.ledgers import WANDB, run, view
 
 HEADER = "| Cluster | Job | Run | W&B URL |\n|---|---|---|---|\n"
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.lint.overrides import check
+from tests.support.hydra_configs import BASE
 
-BASE = "cluster:\n  component_placement:\n    actor,env, rollout: 0-3\n    reward: 4\nactor:\n  seed: 1\n"
 PLACE = "cluster.component_placement"
 
 

@@ -14,13 +14,25 @@ from rlconsole.logs.pages import Filter, LogFile
 from rlconsole.probe import pages
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.text import plain, strip_escapes
-from tests.redaction.test_escaped_secrets import INSERTIONS, KEY_LINE, RAY, coloured
-from tests.redaction.test_scan import BEGIN, END, HEX, HF, IN_CONTEXT, KEYS, ORDINARY, SHORT
 from tests.support import RLCONSOLE, logs
+from tests.support.secret_samples import (
+    BEGIN,
+    END,
+    HEX,
+    HF,
+    HIDDEN,
+    IN_CONTEXT,
+    INSERTIONS,
+    KEY,
+    KEY_LINE,
+    KEYS,
+    LOG,
+    ORDINARY,
+    RAY,
+    SHORT,
+    coloured,
+)
 
-KEY = [BEGIN, *[KEY_LINE] * 50, "Zq7Zq7==", END]
-HIDDEN = "<redacted:pem_private_key>"
-LOG = "\n".join(["before", *KEY, "api_key:", f"  {SHORT}", "after", ""])
 SHOWN = ["before", *[HIDDEN] * len(KEY), "api_key:", "  <redacted:named_secret>", "after"]
 TEXTS = st.sampled_from(
     ["\n".join(KEY), "\n".join(KEY[:40]), "filler\n" * 400, *ORDINARY]

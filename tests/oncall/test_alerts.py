@@ -6,49 +6,19 @@ import time
 from dataclasses import replace
 
 import pytest
-import yaml
 
 from rlconsole.config.paths import state_folder
-from rlconsole.config.settings import load_config
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import incidents
 from rlconsole.oncall.service import OnCall
 from tests.support import RLCONSOLE, logs, program, until
+from tests.support.alerts import STALLED, append, changing
 from tests.support.screen import console
 from tests.support.tmux import Pane
 
-STALLED = "rl__swe_32b"
 
-
-@pytest.fixture
-def configure(world, folder, webhook):
-    (folder / "cluster_configs").mkdir()
-    for cluster in world.config.clusters:
-        values = {"transport": "local", "setup": cluster.setup, "poll_seconds": 1, "log_seconds": 0.5}
-        (folder / "cluster_configs" / f"{cluster.name}.yaml").write_text(yaml.safe_dump(values))
-
-    def write(more=None, **alerts):
-        alerts = {"webhooks": [{"url": webhook.url}], "retry_seconds": 0.01, **alerts}
-        (folder / "config.yaml").write_text(yaml.safe_dump({"alerts": alerts, **(more or {})}))
-        return load_config(folder)
-
-    write()
-    return write
-
-
-@contextlib.contextmanager
-def changing(world, name, cluster="birch"):
-    with made_up.jobs_of(world.config.folder / cluster) as jobs:
-        yield next(job for job in jobs.values() if job["Name"] == name and job["State"] == "RUNNING")
-
-
-def append(job, text):
-    with open(job["StdOut"], "a") as log:
-        log.write(text)
-
-
-def test_the_demo_shows_each_kind_of_trouble(cli, configure):
+def test_the_demo_shows_each_kind_of_trouble(cli, configure_alerts):
     found = [(alert["name"], alert["rule"]) for alert in cli("alerts", "--json").json["alerts"]]
     kinds = {
         "failed",
@@ -68,11 +38,11 @@ def test_the_demo_shows_each_kind_of_trouble(cli, configure):
     assert "not saturated: continue" in cli("health", "terra-long").out
 
 
-def test_an_alert_fires_once_across_consoles_is_retried_and_says_when_it_has_cleared(world, configure, webhook):
+def test_an_alert_fires_once_across_consoles_is_retried_and_says_when_it_has_cleared(world, configure_alerts, webhook):
     webhook.refusals += [500, 302, 429]
     with contextlib.ExitStack() as stack:
         for _ in range(3):
-            fleet = stack.enter_context(Fleet(configure()))
+            fleet = stack.enter_context(Fleet(configure_alerts()))
             oncall = stack.enter_context(contextlib.closing(OnCall(fleet)))
             oncall.start()
             fleet.start()
@@ -91,8 +61,8 @@ def judged(fleet, oncall, views):
     oncall.send_due()
 
 
-def test_a_console_that_read_just_before_the_log_moved_does_not_raise_the_stall_again(world, configure, webhook):
-    with Fleet(configure()) as quick, Fleet(configure()) as slow:
+def test_a_console_that_read_just_before_the_log_moved_does_not_raise_the_stall_again(world, configure_alerts, webhook):
+    with Fleet(configure_alerts()) as quick, Fleet(configure_alerts()) as slow:
         first, second = OnCall(quick, deliver=False), OnCall(slow, deliver=False)
         judged(quick, first, quick.refresh())
         # Its turn begins after the other's, and yet it is the first to read.
@@ -108,9 +78,9 @@ def test_a_console_that_read_just_before_the_log_moved_does_not_raise_the_stall_
     assert webhook.about(STALLED) == [("fired", "stalled"), ("cleared", "stalled")]
 
 
-def test_consoles_that_measured_a_disk_at_different_times_do_not_take_turns_to_alert(configure, webhook):
+def test_consoles_that_measured_a_disk_at_different_times_do_not_take_turns_to_alert(configure_alerts, webhook):
     def using(kilobytes):
-        config, quota = configure({"health": {"disk_percent": 100}}), ("echo", f"/ {kilobytes} 100 0 - 1 0 0 -")
+        config, quota = configure_alerts({"health": {"disk_percent": 100}}), ("echo", f"/ {kilobytes} 100 0 - 1 0 0 -")
         return Fleet(replace(config, clusters=tuple(replace(one, quota_command=quota) for one in config.clusters)))
 
     with using(100) as full, using(1) as free:
@@ -120,13 +90,13 @@ def test_consoles_that_measured_a_disk_at_different_times_do_not_take_turns_to_a
     assert [event for event, rule in webhook.about(STALLED) if rule == "disk"] == ["fired"]
 
 
-def test_an_old_failure_is_listed_but_wakes_nobody(cli, configure, webhook):
+def test_an_old_failure_is_listed_but_wakes_nobody(cli, configure_alerts, webhook):
     assert "failed" in [alert["rule"] for alert in cli("watch", "--json").json["alerts"]]
     assert "failed" not in [body["rule"] for body in webhook.received]
 
 
-def test_a_cluster_that_stays_unreachable_is_an_alert_and_clears_no_other(cli, world, configure, webhook):
-    configure(unreachable_seconds=1e-6)
+def test_a_cluster_that_stays_unreachable_is_an_alert_and_clears_no_other(cli, world, configure_alerts, webhook):
+    configure_alerts(unreachable_seconds=1e-6)
     cli("watch", "--once")
     needing = cli("status", "--json").json["need_you"]
     for moment in (30, 31, 70):
@@ -137,7 +107,7 @@ def test_a_cluster_that_stays_unreachable_is_an_alert_and_clears_no_other(cli, w
     assert webhook.about("rlpd_peg") == [("fired", "stalled")]
 
 
-def test_an_unreadable_log_clears_nothing(cli, world, configure, webhook):
+def test_an_unreadable_log_clears_nothing(cli, world, configure_alerts, webhook):
     cli("watch", "--once")
     with changing(world, STALLED) as job:
         os.unlink(job["StdOut"])
@@ -146,7 +116,9 @@ def test_an_unreadable_log_clears_nothing(cli, world, configure, webhook):
     assert webhook.about(STALLED) == [("fired", "stalled")]
 
 
-def test_acknowledged_and_snoozed_alerts_leave_the_count_and_a_snooze_ends_in_a_reminder(cli, configure, webhook):
+def test_acknowledged_and_snoozed_alerts_leave_the_count_and_a_snooze_ends_in_a_reminder(
+    cli, configure_alerts, webhook
+):
     assert cli("status", "--json").json["need_you"] is None
     ids = {alert["name"]: alert["id"] for alert in cli("watch", "--json").json["alerts"]}
     before = cli("status", "--json").json["need_you"]
@@ -158,16 +130,16 @@ def test_acknowledged_and_snoozed_alerts_leave_the_count_and_a_snooze_ends_in_a_
     assert webhook.about(STALLED) == [("fired", "stalled"), ("reminder", "stalled")]
 
 
-def test_status_says_when_its_counts_are_old(cli, configure, monkeypatch):
+def test_status_says_when_its_counts_are_old(cli, configure_alerts, monkeypatch):
     cli("runs")
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now + 7200)
     assert cli("status").out.endswith("aster, birch, cedar stale (2h00 ago)\n")
 
 
-def test_rules_on_a_metric_a_step_and_a_checkpoint(cli, world, configure, webhook, monkeypatch):
+def test_rules_on_a_metric_a_step_and_a_checkpoint(cli, world, configure_alerts, webhook, monkeypatch):
     rules = [{"metric": "policy/kl", "above": 0.5, "steps": 2}, {"step": 214}, {"checkpoint": True}]
-    configure(rules=[{"name": f"r{index}", "runs": "rl__math_*", **rule} for index, rule in enumerate(rules)])
+    configure_alerts(rules=[{"name": f"r{index}", "runs": "rl__math_*", **rule} for index, rule in enumerate(rules)])
 
     def after(step, kl):
         with changing(world, "rl__math_8b") as job:
@@ -183,8 +155,10 @@ def test_rules_on_a_metric_a_step_and_a_checkpoint(cli, world, configure, webhoo
     assert after(218, 0.1) == [("cleared", "rule:r0")]
 
 
-def test_a_terra_runs_shared_checkpoints_give_its_best_and_alert_once_a_save(cli, world, configure, webhook, home):
-    configure(rules=[{"name": "saved", "runs": "terra-solo", "checkpoint": True}])
+def test_a_terra_runs_shared_checkpoints_give_its_best_and_alert_once_a_save(
+    cli, world, configure_alerts, webhook, home
+):
+    configure_alerts(rules=[{"name": "saved", "runs": "terra-solo", "checkpoint": True}])
 
     def after(step, *names):
         with changing(world, "terra-solo", "aster") as job:
@@ -204,25 +178,25 @@ def test_a_terra_runs_shared_checkpoints_give_its_best_and_alert_once_a_save(cli
     assert len(after(423, "mine.pkl")) == 1
 
 
-def test_discord_gets_its_own_shape_with_no_markup_and_no_mention(cli, world, configure, webhook):
+def test_discord_gets_its_own_shape_with_no_markup_and_no_mention(cli, world, configure_alerts, webhook):
     with changing(world, "grpo_async") as job:
         append(job, logs.traceback("ValueError: [click](https://a.example) **now** @everyone"))
         made_up.end(job, "FAILED", 1)
-    configure(webhooks=[{"url": webhook.url, "format": "discord"}])
+    configure_alerts(webhooks=[{"url": webhook.url, "format": "discord"}])
     cli("watch", "--once")
     (body,) = (body for body in webhook.received if r"grpo\_async" in body["content"])
     assert r"\[click\](https://a.example) \*\*now\*\* @" in body["content"]
     assert body["allowed_mentions"] == {"parse": []}
 
 
-def test_alert_text_holds_no_secret_no_mention_and_no_command(cli, world, configure, webhook, home, monkeypatch):
+def test_alert_text_holds_no_secret_no_mention_and_no_command(cli, world, configure_alerts, webhook, home, monkeypatch):
     token = "hf_" + "a1" * 17
     with changing(world, "grpo_async") as job:
         append(job, logs.traceback(f"ValueError: <!channel> @here $(touch {home}/owned) {token}"))
         made_up.end(job, "FAILED", 1)
     monkeypatch.setenv("HOOK", webhook.url)
     command = ["sh", "-c", f'echo "$RLCONSOLE_TEXT" >> {home}/said']
-    configure(webhooks=[{"url_variable": "HOOK", "format": "slack"}], commands=[{"run": command}])
+    configure_alerts(webhooks=[{"url_variable": "HOOK", "format": "slack"}], commands=[{"run": command}])
     cli("watch", "--once")
     (slack,) = (body for body in webhook.received if "grpo_async" in body["text"])
     for text in (slack["text"], (home / "said").read_text()):
@@ -232,8 +206,8 @@ def test_alert_text_holds_no_secret_no_mention_and_no_command(cli, world, config
     assert token.encode() not in (state_folder() / "alerts.sqlite").read_bytes()
 
 
-def test_a_failing_webhook_is_reported_by_its_host_alone(cli, configure, webhook):
-    configure(retry_seconds=600)
+def test_a_failing_webhook_is_reported_by_its_host_alone(cli, configure_alerts, webhook):
+    configure_alerts(retry_seconds=600)
     webhook.refusals.append(503)
     answer = cli("watch", "--once")
     assert "the webhook at 127.0.0.1 answered 503" in answer.err
@@ -258,7 +232,7 @@ def test_a_wrong_rule_or_contract_names_its_file_and_key(cli, folder, name, text
     assert (answer.status, str(folder / name) in answer.err, words in answer.err) == (2, True, True)
 
 
-def test_the_timeline_and_the_reports(cli, world, configure):
+def test_the_timeline_and_the_reports(cli, world, configure_alerts):
     happened = [(one["name"], one["text"]) for one in cli("timeline", "--since", "3h", "--json").json["events"]]
     assert any(name == "rl__tb_8b" and "ended at step 80" in text for name, text in happened)
     assert any(name == STALLED and "no step for" in text for name, text in happened)
@@ -273,7 +247,7 @@ def test_the_timeline_and_the_reports(cli, world, configure):
     assert "| a\\|b \\<img\\> \\[x\\](y) |" in cli("report", "--markdown").out
 
 
-def test_watch_prints_alerts_until_it_is_stopped(configure):
+def test_watch_prints_alerts_until_it_is_stopped(configure_alerts):
     with subprocess.Popen([*RLCONSOLE, "watch"], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert any("no step for" in line for line in process.stdout)
@@ -282,10 +256,10 @@ def test_watch_prints_alerts_until_it_is_stopped(configure):
     assert process.returncode == 0
 
 
-async def test_the_console_rings_explains_and_acknowledges(world, folder, configure):
+async def test_the_console_rings_explains_and_acknowledges(world, folder, configure_alerts):
     (folder / "contracts").mkdir()
     (folder / "contracts" / "solo.yaml").write_text("based_on: terra\nruns: terra-solo\nexpect: {gpus: 8}")
-    async with console(configure(), size=(140, 70)) as screen:
+    async with console(configure_alerts(), size=(140, 70)) as screen:
         await screen.wait(lambda: all(view.complete for view in screen.fleet.views.values()))
         await screen.select("terra-solo")
         await screen.press("]", "]")
@@ -313,12 +287,12 @@ async def test_the_console_rings_explains_and_acknowledges(world, folder, config
         assert rings == [1]
 
 
-def test_a_users_command_gets_the_run_as_data_and_is_confirmed(world, configure, home):
+def test_a_users_command_gets_the_run_as_data_and_is_confirmed(world, configure_alerts, home):
     program("tmux")
     with changing(world, STALLED) as job:
         job["Name"] = f"$(touch {home}/owned) odd"
     script = 'echo "got $1 $RLCONSOLE_NAME"'
-    configure({"commands": {"show": {"key": "F", "run": ["sh", "-c", script, "sh", "{job}"]}}})
+    configure_alerts({"commands": {"show": {"key": "F", "run": ["sh", "-c", script, "sh", "{job}"]}}})
     with Pane(RLCONSOLE) as pane:
         pane.see("need you")
         pane.press("/")
@@ -331,7 +305,7 @@ def test_a_users_command_gets_the_run_as_data_and_is_confirmed(world, configure,
     assert not (home / "owned").exists()
 
 
-def test_a_link_that_crashes_is_told_once_and_a_second_crash_is_no_all_clear(cli, world, configure, webhook):
+def test_a_link_that_crashes_is_told_once_and_a_second_crash_is_no_all_clear(cli, world, configure_alerts, webhook):
     cli("watch", "--once")
     for _ in range(2):
         with changing(world, "rl__math_8b") as job:

@@ -25,8 +25,8 @@ from rlconsole.oncall.service import OnCall
 from rlconsole.storage import database
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import DatabaseReplaced, SharedDatabase
-from tests.oncall.test_alerts import STALLED, append, changing, configure  # noqa: F401
 from tests.support import RLCONSOLE, logs, until
+from tests.support.alerts import STALLED, append, changing
 from tests.support.screen import console
 
 DAY = 86400
@@ -53,8 +53,8 @@ class Watch:
 
 
 @pytest.fixture
-def watch(configure, monkeypatch):  # noqa: F811
-    with Fleet(configure(retry_seconds=100)) as fleet:
+def watch(configure_alerts, monkeypatch):
+    with Fleet(configure_alerts(retry_seconds=100)) as fleet:
         yield Watch(fleet, monkeypatch)
 
 
@@ -151,7 +151,7 @@ def test_a_replaced_cache_gets_its_history_at_the_next_poll(watch):
     assert {run.name for run in watcher.view().runs} == before
 
 
-def test_alerts_are_neither_lost_nor_doubled_while_nothing_can_be_written(world, configure, webhook):  # noqa: F811
+def test_alerts_are_neither_lost_nor_doubled_while_nothing_can_be_written(world, configure_alerts, webhook):
     with subprocess.Popen([*RLCONSOLE, "watch"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as watch:
         try:
             until(lambda: webhook.about(STALLED))

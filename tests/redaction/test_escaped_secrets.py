@@ -9,33 +9,25 @@ from hypothesis import strategies as st
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.secrets import found_in, mask
 from rlconsole.text import plain, strip_escapes, visible
-from tests.redaction.test_scan import BEGIN, BODY, HEX, HF, IN_CONTEXT, KEYS, ORDINARY, SHORT, copied
+from tests.support.secret_samples import (
+    BEGIN,
+    BODY,
+    ESCAPES,
+    HEX,
+    HF,
+    IN_CONTEXT,
+    INSERTIONS,
+    KEY_LINE,
+    KEYS,
+    ORDINARY,
+    RAY,
+    SHORT,
+    coloured,
+    copied,
+)
 
 HIDDEN = "<redacted:huggingface_token>"
-ESCAPES = [
-    "\x1b[01;31m\x1b[K",
-    "\x1b[m\x1b[K",
-    "\x1b[38:2::255:0:0m",
-    "\x1b(B\x1b[m",
-    "\x1b[m\x0f",
-    "\x1b[?25l",
-    "\x1b[2 q",
-    "\x1b7",
-    "\x1b]0;a title\x07",
-    "\x1b]8;;file:///a\x1b\\",
-]
 CASES = [(shape, "a {} b", key) for shape, key in KEYS] + [case for case in IN_CONTEXT if "\x1b" not in case[1]]
-RAY = "\x1b[36m(skyrl_entrypoint pid=41, ip=10.0.0.2)\x1b[0m "
-KEY_LINE = (BODY * 2)[:64]
-
-
-def coloured(text, insertions):
-    for place, escape in sorted(((place % len(text), escape) for place, escape in insertions), reverse=True):
-        text = text[:place] + escape + text[place:]
-    return text
-
-
-INSERTIONS = st.lists(st.tuples(st.integers(0, 999), st.sampled_from(ESCAPES)), min_size=1, max_size=4)
 
 
 @pytest.mark.parametrize("sought", ["hf_", "f", "Zq7", "TOKEN", "="])

@@ -13,8 +13,8 @@ from rlconsole.cleanup.registry.sqlite import SqliteTables
 from rlconsole.cleanup.registry.supabase import SupabaseTables
 from rlconsole.config.publish import RegistrySettings
 from rlconsole.errors import Refused
-from tests.registry import ME, OTHER, mine
 from tests.support.registry import SqliteRegistry, unique
+from tests.support.registry_rows import ME, OTHER, mine
 
 REFER = {
     "sandbox_jobs": lambda store, row, owner: store.add_job(row, owner),

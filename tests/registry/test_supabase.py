@@ -11,8 +11,8 @@ from rlconsole.cleanup.registry import open_registry, supabase
 from rlconsole.cleanup.registry.supabase import SupabaseTables
 from rlconsole.config.publish import RegistrySettings
 from rlconsole.errors import Refused, Unreachable
-from tests.registry import ME, OTHER, mine
 from tests.support.registry import VARIABLES
+from tests.support.registry_rows import ME, OTHER, mine
 
 KEY = "not-a-real-key-0123"
 

@@ -4,8 +4,7 @@ import pytest
 import yaml
 
 from tests.support import logs
-
-NAME = "2026-03-30_22-10-27_dig_s201"
+from tests.support.synced_files import NAME
 
 
 class Site:
@@ -39,7 +38,3 @@ class Site:
 @pytest.fixture
 def site(home, folder):
     return Site(home, folder)
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

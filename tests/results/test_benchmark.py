@@ -15,8 +15,8 @@ from rlconsole.config.results import BenchmarkSettings
 from rlconsole.results import gpu, scores
 from rlconsole.results.benchmark import printed_numbers
 from rlconsole.results.transfer import Stopped
-from tests.results.conftest import NAME, contents
 from tests.support import RLCONSOLE, logs, until
+from tests.support.synced_files import NAME, contents
 
 PRINTS = 'read skill < "$1"; echo "$1" >> calls; echo "success rate: $skill"; echo raw >&2; test "$skill" != crash'
 

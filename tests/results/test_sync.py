@@ -10,7 +10,7 @@ from rlconsole.config.settings import load_config
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import subjects, sync, transfer
-from tests.results.conftest import contents
+from tests.support.synced_files import contents
 
 BIG = random.Random(1).randbytes(1 << 20)
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.oncall.test_alerts import configure  # noqa: F401
 from tests.support import RLCONSOLE, program, until
 from tests.support.sshd import Sshd
 from tests.support.tmux import Pane
@@ -79,7 +78,7 @@ def is_stopped(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "T"
 
 
-def test_it_outlasts_a_reattach_at_another_size_and_a_suspend(configure, home):  # noqa: F811
+def test_it_outlasts_a_reattach_at_another_size_and_a_suspend(configure_alerts, home):
     with Pane([program("bash"), "--norc", "-i"], (120, 30), PS1="prompt> ") as pane:
         pane._run("set-option", "status", "off")
         # Under a parent, as with `make demo`: the shell gets its turn only if that stops too.
@@ -110,7 +109,7 @@ def test_it_outlasts_a_reattach_at_another_size_and_a_suspend(configure, home): 
         pane.see("status 0")
 
 
-def test_a_suspend_with_no_shell_to_go_to_does_not_hang(configure):  # noqa: F811
+def test_a_suspend_with_no_shell_to_go_to_does_not_hang(configure_alerts):
     with Pane(RLCONSOLE) as pane:
         pane.see("need you")
         pane.press("C-z")

@@ -11,8 +11,8 @@ from rlconsole.verdicts.attempt import Attempt, Log
 from tests.support import checkouts, logs
 from tests.support import trainer_logs as made
 from tests.support.attempts import job, log
+from tests.support.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
 from tests.support.small_site import Site
-from tests.verdicts.test_endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
 
 CRASHED = ("exception", "FAILED_INVALID")
 WORKER = "(RolloutWorker pid=9) "

@@ -9,35 +9,20 @@ from rlconsole.cluster.slurm.steps import MAX_STEPS, JobStep, telling_steps
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.trainers.catalog import BUILT_IN
-from rlconsole.verdicts.gate import judge, label
+from rlconsole.verdicts.gate import judge
 from tests.support import logs
 from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job
+from tests.support.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
 
-CRASH = logs.traceback("ValueError: bad shape")
 DISK_FULL = logs.traceback("OSError: [Errno 28] No space left on device")
-TOTAL = logs.loguru("Total steps: 80")
 DONE = logs.loguru("Training done!")
 KILLED = "srun: error: n1: task 0: Killed\n"
 SWEPT = "srun: Job step aborted: Waiting\nsrun: error: n1: task 0: Terminated\n"
-SUCCESS, UNKNOWN = (None, "COMPLETED"), (None, "ENDED_UNKNOWN")
-
-
-def until_step(last):
-    return TOTAL + logs.skyrl([0.5, 0.5], first=last - 1)
 
 
 def step(number, state="COMPLETED", started=1000, ended=1900, program="train.py", **fields):
     return JobStep(f"1.{number}", program, state, started, ended, **fields)
-
-
-def ending(*attempts):
-    gate = judge(attempts, BUILT_IN, 9000)
-    return gate.failure and gate.failure.cause, label(attempts, gate, {})
-
-
-def exits_zero(*texts, steps=()):
-    return attempt(job(1, "COMPLETED", steps=steps and tuple(steps)), *texts)
 
 
 @pytest.mark.parametrize(

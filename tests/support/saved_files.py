@@ -1,0 +1,22 @@
+"""TensorBoard events and saved files, for the tests of their readers."""
+
+import struct
+
+from rlconsole.demo.files import _field as field
+from rlconsole.probe import records as binary
+
+_TENSOR = b"\x08\x01" + field(4, struct.pack("<f", 0.5))
+EVENTS = [
+    b"\x09" + struct.pack("<d", 1e9) + b"\x10\x07" + field(5, field(1, field(1, b"env/return") + value))
+    for value in (b"\x15" + struct.pack("<f", 0.5), field(8, _TENSOR))
+]
+
+
+def saved(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+
+
+def as_event(body):
+    length = struct.pack("<Q", len(body))
+    return b"".join(part + struct.pack("<I", binary._masked_crc(part)) for part in (length, body))
