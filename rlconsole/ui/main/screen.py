@@ -41,9 +41,9 @@ CLOCK_SECONDS = 11  # longer than the usual gap between updates, each of which r
 
 class MainScreen(Screen[None]):
     DEFAULT_CSS = """
-    Console { layout: vertical; overflow: hidden; }
-    Console Pane { height: 1fr; }
-    Console Footer { dock: bottom; }
+    MainScreen { layout: vertical; overflow: hidden; }
+    MainScreen Pane { height: 1fr; }
+    MainScreen Footer { dock: bottom; }
     """
     app: ThemedApp[None]
 
