@@ -17,10 +17,10 @@ from tests.support.tmux import Pane
 # It does what a poll does, for each line typed.
 WATCH = """
 import sys
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.errors import Unreachable
-link = Link(ClusterConfig("site", "site", *sys.argv[1:]), needs="")
+link = Connection(ClusterConfig("site", "site", *sys.argv[1:]), needs="")
 for line in sys.stdin:
     link.retry()
     try:

@@ -235,9 +235,9 @@ def test_the_shell_key_uses_the_login_that_polling_made(laptop):
 
 HOLD = """
 import sys
-from rlconsole.cluster.link import Link
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
-link = Link(ClusterConfig("site", "site", ssh_config=sys.argv[1]), needs="")
+link = Connection(ClusterConfig("site", "site", ssh_config=sys.argv[1]), needs="")
 print(link.place("host"), flush=True)
 sys.stdin.readline()
 link.close()
