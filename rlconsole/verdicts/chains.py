@@ -12,7 +12,13 @@ from enum import Enum, auto
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm import ids
-from rlconsole.cluster.slurm.likeness import Likeness, distance, has_other_seed, is_same_but_for_resuming, likeness
+from rlconsole.cluster.slurm.scripts.likeness import (
+    Likeness,
+    distance,
+    has_other_seed,
+    is_same_but_for_resuming,
+    likeness,
+)
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.concerns import KILL_WAIT_SECONDS
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cluster.slurm import log_paths
 from rlconsole.cluster.slurm import parse as records
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
+from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.fleet.polling import job_history
 from tests.support.attempts import job
 

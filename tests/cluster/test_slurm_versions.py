@@ -3,8 +3,9 @@
 import pytest
 
 from rlconsole.cluster.scheduler import Output
-from rlconsole.cluster.slurm import log_paths, parse
+from rlconsole.cluster.slurm import parse
 from rlconsole.cluster.slurm.dialect import Dialect
+from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config.settings import Settings
 from rlconsole.fleet.polling import job_history
 from rlconsole.fleet.run import RunMaker

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cluster.slurm import step_logs
+from rlconsole.cluster.slurm.scripts import step_logs
 from tests.support.attempts import job
 
 

@@ -15,8 +15,9 @@ from rlconsole.cleanup.state import journal
 from rlconsole.cleanup.traces.harbor_trial import read_trial
 from rlconsole.cluster import quota
 from rlconsole.cluster.host import nvidia_smi
-from rlconsole.cluster.slurm import log_paths, resources
 from rlconsole.cluster.slurm import parse as records
+from rlconsole.cluster.slurm import resources
+from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config import contracts, recipes
 from rlconsole.config.clusters import load_clusters
 from rlconsole.config.ledger import LedgerSettings

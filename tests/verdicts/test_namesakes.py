@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.cluster.slurm.likeness import Likeness, likeness
-from rlconsole.cluster.slurm.log_paths import submitted_dependency
+from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness
+from rlconsole.cluster.slurm.scripts.log_paths import submitted_dependency
 from rlconsole.fleet.run import current_step
 from rlconsole.verdicts.chains import fold
 from tests.support import logs

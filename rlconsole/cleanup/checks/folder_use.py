@@ -8,7 +8,7 @@ from pathlib import Path
 from rlconsole.cleanup.checks.shell_paths import MOST_VALUES, ShellReading
 from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.submissions import Submission
+from rlconsole.cluster.slurm.scripts.submissions import Submission
 from rlconsole.secrets import mask
 from rlconsole.text import listed
 

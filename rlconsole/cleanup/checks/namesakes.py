@@ -8,9 +8,9 @@ from pathlib import Path
 from rlconsole.cleanup.checks.folder_use import how_it_names
 from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.likeness import Likeness, likeness, script_kind
 from rlconsole.cluster.slurm.scheduler import Slurm
-from rlconsole.cluster.slurm.submissions import Submissions
+from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness, script_kind
+from rlconsole.cluster.slurm.scripts.submissions import Submissions
 from rlconsole.errors import Unreachable
 
 

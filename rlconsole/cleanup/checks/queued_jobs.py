@@ -14,7 +14,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.local_files import real
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
-from rlconsole.cluster.slurm.submissions import Submissions, accounted
+from rlconsole.cluster.slurm.scripts.submissions import Submissions, accounted
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet import run_layouts

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.cluster.job import ENDED, REVOKED, WAITING, Job
-from rlconsole.cluster.slurm import log_paths
 from rlconsole.cluster.slurm.dialect import LATEST, Dialect
+from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.cluster.slurm.steps import telling_steps
 
 # Slurm escapes nothing, and a name can hold any byte, so the delimiter is one that no name can guess.

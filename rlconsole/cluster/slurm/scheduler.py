@@ -12,8 +12,9 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Output, Scheduler, Verb
-from rlconsole.cluster.slurm import commands, doctor, log_paths, parse, resources
+from rlconsole.cluster.slurm import commands, doctor, parse, resources
 from rlconsole.cluster.slurm.dialect import Dialect
+from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.errors import Unreachable
 
 MAX_SCRIPT = 256 << 10

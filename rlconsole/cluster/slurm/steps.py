@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from rlconsole.cluster.slurm.resuming import without_resuming
+from rlconsole.cluster.slurm.scripts.resuming import without_resuming
 from rlconsole.text import hash_of
 
 OWN_STEP = "rlconsole"

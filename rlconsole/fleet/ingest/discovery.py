@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm import log_paths, step_logs
+from rlconsole.cluster.slurm.scripts import log_paths, step_logs
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.trainers.base import DriverLog
 from rlconsole.trainers.catalog import Catalog

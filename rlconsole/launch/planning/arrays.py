@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from rlconsole.cluster.slurm import ids
-from rlconsole.cluster.slurm.log_paths import directives
+from rlconsole.cluster.slurm.scripts.log_paths import directives
 from rlconsole.errors import UserError
 
 KEY = "array"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.resuming import without_resuming
+from rlconsole.cluster.slurm.scripts.resuming import without_resuming
 
 WRAP = "--wrap"
 SPOOLED = "slurm_script"
