@@ -68,7 +68,7 @@ class Fleet:
         asked = {name: in_thread(partial(ask, watcher)) for name, watcher in self.watchers.items()}
         return {name: future.result() for name, future in asked.items()}
 
-    def look_closely(self, runs: Sequence[Run]) -> None:
+    def read_in_depth(self, runs: Sequence[Run]) -> None:
         """Has these runs' TensorBoard and W&B files read too."""
         for name, watcher in self.watchers.items():
             watcher.reader.in_depth = frozenset(job.key for run in runs if run.cluster == name for job in run.jobs)

@@ -80,23 +80,26 @@ def _searches(sources: Iterable[Source]) -> list[Update]:
 
 
 def read(fleet: Fleet, connection: Connection, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
-    scanner, fresh = Scanner(connection, fleet.catalog), [Source("", path) for path in paths]
+    scanner = Scanner(connection, fleet.catalog)
+    fresh = [Source("", path) for path in paths]
 
     def work() -> tuple[Source, ...]:
         store.sync()
         more = True
         while more:
-            updates, more = scanner.scan([store.sources.get(one.key, one) for one in fresh])
+            updates, more = scanner.scan([store.sources.get(source.key, source) for source in fresh])
             if updates:
                 store.save_sources(updates)
-            more |= bool(scanner.adopt([store.sources.get(one.key, one) for one in fresh]))
+            more |= bool(scanner.adopt([store.sources.get(source.key, source) for source in fresh]))
             if not more and (searches := _searches([store.sources[source.key] for source in fresh])):
                 store.save_sources(searches)
                 more = True
-        others = sorted(store.sources.keys() - {one.key for one in fresh}, key=lambda key: store.sources[key].revision)
+        others = sorted(
+            store.sources.keys() - {source.key for source in fresh}, key=lambda key: store.sources[key].revision
+        )
         if others[:-KEEP_FILES]:
             store.drop(set(), others[:-KEEP_FILES])
-        return tuple(store.sources[one.key] for one in fresh)
+        return tuple(store.sources[source.key] for source in fresh)
 
     sources = store.retrying(work)
     for source in sources:

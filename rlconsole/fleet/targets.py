@@ -26,6 +26,8 @@ from rlconsole.verdicts.attempt import Attempt
 
 @dataclass(frozen=True)
 class Target:
+    """The run or the files that a word on the command line names."""
+
     name: str
     attempts: tuple[Attempt, ...]
     sources: tuple[Source, ...]
@@ -43,7 +45,9 @@ class Target:
 
     @property
     def last_step(self) -> int | None:
-        return max((one.facts.last_step for one in self.attempts if one.facts.last_step is not None), default=None)
+        return max(
+            (attempt.facts.last_step for attempt in self.attempts if attempt.facts.last_step is not None), default=None
+        )
 
     @property
     def notes(self) -> Notes:
@@ -78,7 +82,8 @@ def read_files(fleet: Fleet, words: Sequence[str]) -> Target:
 def _read_wandb(fleet: Fleet, word: str, path: str) -> Target:
     if not fleet.config.settings.wandb.enabled:
         raise UserError(word, "W&B is turned off", "Remove 'wandb.enabled' from config.yaml.")
-    store, source = path_targets.store_for(fleet, fleet.here), Source("", path)
+    store = path_targets.store_for(fleet, fleet.here)
+    source = Source("", path)
     store.retrying(store.sync)
     with contextlib.closing(WandbFeed(store, fleet.catalog, fleet.config.settings.wandb)) as feed:
         feed.fetch_now([source])
@@ -144,10 +149,10 @@ def _in_depth(fleet: Fleet, run: Run) -> Target:
     watcher = fleet.watchers[run.cluster]
 
     def current() -> Run:
-        return next((one for one in watcher.view().runs if one.key == run.key), run)
+        return next((candidate for candidate in watcher.view().runs if candidate.key == run.key), run)
 
     def work() -> Target:
-        fleet.look_closely([run])
+        fleet.read_in_depth([run])
         while watcher.scan():
             pass
         watcher.wandb.fetch_for(current())

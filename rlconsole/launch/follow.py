@@ -185,7 +185,7 @@ class Follower:
             if due:
                 self._fleet.poll_now(cluster)
             return self._fleet.views[cluster]
-        self._fleet.look_closely([outcome.run for outcome in self._outcomes if outcome.run and outcome.plan.scalars])
+        self._fleet.read_in_depth([outcome.run for outcome in self._outcomes if outcome.run and outcome.plan.scalars])
         return self._fleet.watchers[cluster].refresh(force=due)
 
     def _say(self, topic: str, text: str) -> None:

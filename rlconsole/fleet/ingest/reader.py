@@ -36,8 +36,10 @@ def writers_of(jobs: Iterable[Job]) -> dict[str, list[Job]]:
 
 def sharer(job: Job, writers: dict[str, list[Job]]) -> Job | None:
     """A job that writes to the same log now, or that has taken it over since this one ended."""
-    others = [one for one in writers.get(job.stdout or "", ())[-2:] if one is not job and job.has_run]
-    rivals = [one for one in others if (_begun(one) >= _begun(job) if job.has_ended else one.state == "RUNNING")]
+    others = [other for other in writers.get(job.stdout or "", ())[-2:] if other is not job and job.has_run]
+    rivals = [
+        other for other in others if (_begun(other) >= _begun(job) if job.has_ended else other.state == "RUNNING")
+    ]
     return rivals[-1] if rivals else None
 
 
@@ -50,8 +52,12 @@ def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None, 
 
 
 class Reader:
+    """Chooses the files of one cluster's jobs that are due to be read, and stores what they hold."""
+
     def __init__(self, connection: Connection, store: Store, catalog: Catalog) -> None:
-        self._connection, self._store, self._catalog = connection, store, catalog
+        self._connection = connection
+        self._store = store
+        self._catalog = catalog
         self._scanner = Scanner(connection, catalog)
         self.read_for_poll: float | None = None
         self.idle = False
@@ -65,9 +71,11 @@ class Reader:
         """Outdated sources of ended jobs whose files are gone or replaced. The next console looks once more."""
 
     def _wanted(self) -> list[tuple[Job, Source]]:
-        store, owned = self._store, self._store.by_owner()
+        store = self._store
+        owned = self._store.by_owner()
         jobs = sorted((job for job in store.jobs.values() if job.has_run and job.runs_script), key=_begun)
-        writers, wanted = writers_of(jobs), []
+        writers = writers_of(jobs)
+        wanted = []
         for job in sorted(jobs, key=lambda job: (job.has_ended, -_begun(job))):
             known = {source.path: source for source in owned.get(job.key, ()) if source.kind in ON_DISK}
             for path in dict.fromkeys([*job.logs, *known]):
@@ -104,11 +112,13 @@ class Reader:
 
     def _discover(self) -> bool:
         """Looks once a poll for a live job, and once for an ended one, unless its log has said something new."""
-        store, attempts = self._store, []
+        store = self._store
+        attempts = []
         searched: dict[str, object] = {}
         now = time.time() + store.clock_offset
         for key, sources in store.by_owner().items():
-            logs, job = [source for source in sources if source.kind == "log"], store.jobs.get(key)
+            logs = [source for source in sources if source.kind == "log"]
+            job = store.jobs.get(key)
             quiet = job and job.is_live and all(now - (log.facts.step_at or 0) > QUIET_SECONDS for log in logs)
             short = job and job.state == "COMPLETED" and any(map(_stops_before_its_total, logs))
             if job and (key in self.in_depth or quiet or short or not any(source.has_reward for source in logs)):
@@ -169,7 +179,8 @@ class Reader:
         return not self.idle
 
     def _scan(self) -> bool:
-        store, wanted = self._store, self._wanted()
+        store = self._store
+        wanted = self._wanted()
         now = time.time() + store.clock_offset
         old = [pair for pair in wanted if _is_long_over(pair[0], now)]
         # Those that could not be read never settle, and must not keep the rest from their turn.
@@ -183,11 +194,12 @@ class Reader:
             read = (by_key.get(source.key, Update(source)).source for _, source in wanted)
             self._beyond_reading |= {source.key for source in read if self._scanner.is_outdated(source)}
         more |= bool(self._scanner.adopt([by_key.get(source.key, Update(source)).source for _, source in wanted]))
-        for job, source in wanted if just_polled and not more else ():
-            update = by_key.get(source.key, Update(source))
-            readable = update.source.missing or not update.source.error
-            if _is_long_over(job, now) and readable:
-                by_key[source.key] = replace(update, source=replace(update.source, settled_for=job.ended))
+        if just_polled and not more:
+            for job, source in wanted:
+                update = by_key.get(source.key, Update(source))
+                readable = update.source.missing or not update.source.error
+                if _is_long_over(job, now) and readable:
+                    by_key[source.key] = replace(update, source=replace(update.source, settled_for=job.ended))
         if by_key:
             store.save_sources(list(by_key.values()))
         if not more and (searches := self._searches(wanted)):

@@ -44,9 +44,11 @@ def apply(
     jobs = [attempt.job for attempt in chain if attempt.job]
     if not rules or not any(job.is_live or now - (job.ended or 0) < RECENT_SECONDS for job in jobs):
         return (), ()
-    keys, step = {job.key for job in jobs}, current_step(chain)
+    keys = {job.key for job in jobs}
+    step = current_step(chain)
     sources = [source for source in store.sources.values() if source.owner in keys]
-    concerns, milestones = [], []
+    concerns = []
+    milestones = []
     for rule in rules:
         if step is None or not matches(rule.runs, jobs[0].name, run_name(chain, jobs[0])):
             continue

@@ -80,7 +80,7 @@ class ChartPane(Pane):
         rows = self.console.table.rows
         entries = {one.run.key: one for one in [*([entry] if entry else []), *(rows.chosen if rows.marked else [])]}
         self._entries = list(entries.values())
-        self.console.fleet.look_closely(self._runs)
+        self.console.fleet.read_in_depth(self._runs)
         self._update()
 
     @property

@@ -26,7 +26,7 @@ class HealthPane(Scroller):
 
     def show(self, entry: TableRow | None) -> None:
         super().show(entry)
-        self.console.fleet.look_closely([entry.run] if entry else [])
+        self.console.fleet.read_in_depth([entry.run] if entry else [])
 
     def look_up(self, entry: TableRow) -> list[str]:
         scheduler = self.console.fleet.watchers[entry.run.cluster].scheduler
