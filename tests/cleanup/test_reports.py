@@ -134,6 +134,4 @@ def test_values_that_are_not_finite_draw_and_a_rerun_gives_the_same_bytes(report
     first = reports.files()
     reports.write(rewards=rewards, saves=[2, 4, 7])
     assert reports.files() == first and first["reward_plot.png"].startswith(b"\x89PNG")
-    # What other tests left behind warns whenever it is collected, which may be here.
-    said = [str(one.message) for one in recwarn if one.category is not ResourceWarning]
-    assert [text for text in said if "never awaited" not in text] == []
+    assert [str(warning.message) for warning in recwarn] == []

@@ -28,7 +28,6 @@ TYPES = {
     "I32": numpy.int32,
     "U8": numpy.uint8,
 }
-pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")
 
 
 def flaw_in(path, block=CHUNK):

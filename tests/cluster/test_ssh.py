@@ -123,7 +123,7 @@ def test_auto_takes_the_users_master_if_it_lives(sshd, connection, home, stack, 
     entries = server.host_entry("site", f"ControlPath {path}")
     direct = connection(entries, "auto")
     assert echo(direct)
-    master = subprocess.Popen(["ssh", "-F", home / "ssh_config", "-M", "-N", "site"])
+    master = stack.enter_context(subprocess.Popen(["ssh", "-F", home / "ssh_config", "-M", "-N", "site"]))
     stack.callback(master.terminate)
     until(path.exists)
     shared = connection(entries, "auto")

@@ -1,3 +1,4 @@
+import contextlib
 import sqlite3
 import time
 from dataclasses import replace
@@ -28,7 +29,7 @@ def test_a_damaged_cache_is_rebuilt(world, damage):
     if damage in ("garbage", "cut"):
         path.write_bytes(b"not a database" * 999 if damage == "garbage" else path.read_bytes()[:20000])
     else:
-        with sqlite3.connect(path) as db:
+        with contextlib.closing(sqlite3.connect(path)) as db, db:
             db.execute("UPDATE sources SET data='{\"path\": 1.5}'" if damage == "row" else "DROP TABLE points")
     assert figures(world.config) == before
     assert path.stat().st_mode & 0o077 == 0
@@ -36,7 +37,7 @@ def test_a_damaged_cache_is_rebuilt(world, damage):
 
 def test_a_newer_cache_is_left_alone_and_an_unusable_folder_is_done_without(world, home):
     before, path = figures(world.config), world.config.state / "cache.sqlite"
-    with sqlite3.connect(path) as db:
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
         db.execute("PRAGMA user_version=99")
     newer = path.read_bytes()
     assert figures(world.config) == figures(replace(world.config, state=path / "below a file")) == before

@@ -1,5 +1,6 @@
 """One made-up cluster with no runs of its own."""
 
+import contextlib
 import sqlite3
 import time
 from dataclasses import replace
@@ -49,7 +50,7 @@ class Site:
             return rewards_in(fleet)
 
     def sql(self, query, *values):
-        with sqlite3.connect(self.config.state / "cache.sqlite") as db:
+        with contextlib.closing(sqlite3.connect(self.config.state / "cache.sqlite")) as db, db:
             return db.execute(query, values).fetchall()
 
 
