@@ -38,7 +38,7 @@ def unpack_one(packed: bytes, wanted: int) -> float | None:
     return struct.unpack_from("<d", packed, 2 * count + 8 * indexes.index(wanted))[0] if wanted in indexes else None
 
 
-def advanced(
+def update_after_read(
     source: Source,
     reply: Message,
     digest: ParseState,

@@ -39,7 +39,7 @@ from rlconsole.redaction.redactor import Redactor
 from rlconsole.results import values
 from rlconsole.results.benchmark import printed_numbers
 from rlconsole.storage.metric_source import Source
-from rlconsole.storage.point_codec import advanced
+from rlconsole.storage.point_codec import update_after_read
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog
 from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.parsing.facts import Facts
@@ -93,7 +93,7 @@ def log(name, texts, catalog=BUILT_IN):
         find_trainer([(0, whole)], catalog)
         found = digest.read([(0, whole)], 1e9, catalog)
         facts, provisional = digest.preview((len(whole), tail), 1e9, catalog)
-        advanced(Source("", "a.log"), REPLY, digest, facts, found, provisional, catalog)
+        update_after_read(Source("", "a.log"), REPLY, digest, facts, found, provisional, catalog)
 
     return Target(parse, [one.encode() for one in texts])
 

@@ -9,7 +9,7 @@ from rlconsole.probe.records import PURGE
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
 from rlconsole.storage.metric_source import Purge, Source, Start
-from rlconsole.storage.point_codec import MAX_RESTARTS, advanced
+from rlconsole.storage.point_codec import MAX_RESTARTS, update_after_read
 from rlconsole.trainers.base import Marker, Record
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
 from rlconsole.trainers.parsing.facts import Facts
@@ -105,7 +105,7 @@ class Scanner:
             return read_again_as(self._trainer_of(source) if source.start.points else None, source)
         try:
             if source.search:
-                return second_look.advanced(source, reply, self._catalog)
+                return second_look.update_after_search(source, reply, self._catalog)
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
         except Exception as fault:  # a user's parser must not take the other runs down with it
             if source.digest.facts.trainer in (None, *BUILT_IN):
@@ -129,7 +129,7 @@ class Scanner:
         facts, provisional = digest.preview(tail, reply["mtime"], catalog)
         if facts.last_step == source.facts.last_step and source.facts.step_at is not None and not records:
             facts.step_at = source.facts.step_at  # chatter after a provisional step does not make it newer
-        return advanced(source, reply, digest, facts, records, provisional, catalog)
+        return update_after_read(source, reply, digest, facts, records, provisional, catalog)
 
 
 def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
@@ -147,7 +147,7 @@ def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
             source = replace(source, purges=(*source.purges, purge)[-MAX_RESTARTS:])
         records += read_rows(digest, [row], trainer, reply["mtime"])
     digest.facts.skipped += reply["damaged"]
-    return advanced(source, reply, digest, digest.facts, records, [], catalog)
+    return update_after_read(source, reply, digest, digest.facts, records, [], catalog)
 
 
 def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:

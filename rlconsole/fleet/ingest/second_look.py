@@ -40,7 +40,7 @@ def _begun(source: Source) -> Source:
     return replace(source, digest=digest, search=Cursor(start), caught_up=False, settled_for=None)
 
 
-def advanced(source: Source, reply: Message, catalog: Catalog) -> Update:
+def update_after_search(source: Source, reply: Message, catalog: Catalog) -> Update:
     """Its finds reach the verdicts with the ordinary read that follows it."""
     digest = source.digest.copy()
     digest.read_without_steps(reply["pieces"], source.modified or 0, catalog)
