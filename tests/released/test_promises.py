@@ -31,7 +31,7 @@ def differences(old, new, at="", free=False):
             if key not in new:
                 yield f"{at}.{key} is gone"
             else:
-                yield from differences(value, new[key], f"{at}.{key}", key in FREE)
+                yield from differences(value, new[key], f"{at}.{key}", key in FREE or at.endswith(".checks"))
     elif isinstance(old, list) and isinstance(new, list):
         for item in old:
             nearest = (list(differences(item, candidate, f"{at}[]", free)) for candidate in new)
