@@ -66,4 +66,4 @@ def hello(seconds: float, needs: str) -> Message:
             if conf:
                 os.environ.setdefault("SLURM_CONF", conf)
     about = {"python": sys.version.split()[0], "host": os.uname().nodename, "pid": os.getpid()}
-    return dict(about, home=os.path.expanduser("~"), state=state_folder())
+    return dict(about, home=os.path.expanduser("~"), state=state_folder(), uid=os.getuid())

@@ -152,8 +152,8 @@ def test_the_result_is_the_exception_then_the_reward_then_null(trial):
 
 
 def test_every_damaged_trial_is_counted_with_its_reason(trial, export, monkeypatch):
-    monkeypatch.setattr(harbor_files, "MAX_JSON_BYTES", 50_000)
-    texts = ['{"steps": [', "[" * 20_000, " " * 60_000, '{"steps": [{"source": "user"}]}']
+    monkeypatch.setattr(harbor_files, "MAX_JSON_BYTES", 2_000_000)
+    texts = ['{"steps": [', "[" * 1_000_000, " " * 2_100_000, '{"steps": [{"source": "user"}]}']
     paths = [write_trial(export.folder, 5 * number) / "agent/trajectory.json" for number in range(1, 6)]
     for path, text in zip(paths, texts, strict=False):
         path.write_text(text)

@@ -103,13 +103,14 @@ def test_a_retry_that_can_never_start_says_so(alpha, cli):
 @pytest.mark.parametrize("cached", [True, False])
 def test_an_ended_job_keeps_its_log_after_slurm_forgets_it(alpha, cli, monkeypatch, cached):
     script = alpha.file(f"#!/bin/sh\n#SBATCH --output=kept-%x.log\ncat {alpha.file(logs.skyrl([0.5]))}\n")
-    job = alpha.run("sbatch", "--parsable", "-J", "old", script.name)
+    name = "old" if cached or alpha.keeps_submit_lines else script.name  # else only its name leads to the script
+    job = alpha.run("sbatch", "--parsable", "-J", name, script.name)
     until(lambda: find_run(cli, job, lambda run: run["state"] == "COMPLETED"))
     until(lambda: f"{job}|COMPLETED" in alpha.run("sacct", "-XP", "-S", "now-1hour", "-o", "JobID,State"))
     script.unlink() if cached else shutil.rmtree(state_folder())
     monkeypatch.setattr(Slurm, "queue", lambda self: [])  # Slurm would take five minutes to forget
 
-    assert jobs_by_id(cli)[job]["stdout"] == str(alpha.folder / "kept-old.log")
+    assert jobs_by_id(cli)[job]["stdout"] == str(alpha.folder / f"kept-{name}.log")
     assert find_run(cli, job)["reward"] == 0.5
 
 
@@ -134,7 +135,8 @@ def test_the_script_and_submit_line_are_fetched(alpha, fleet):
     job = alpha.submit("scripted", "--time=10")
     slurm = Slurm(Connection(fleet.config.cluster("alpha")))
     found = next(one for one in slurm.queue() if one.id == job)
-    until(lambda: "--time=10" in slurm.submission(found)[0])
+    if alpha.keeps_submit_lines:
+        until(lambda: "--time=10" in slurm.submission(found)[0])
     assert slurm.submission(found)[1][0].endswith("sleep 600\n")
     slurm.connection.close()
 

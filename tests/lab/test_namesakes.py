@@ -102,7 +102,7 @@ def test_other_arguments_fold_once_the_log_resumes(launcher, cli):
 
 
 def test_waiting_jobs_are_told_apart_by_what_only_accounting_knows(alpha, launcher, cli):
-    if "SubmitLine" not in alpha.run("sacct", "--helpformat"):
+    if not alpha.keeps_submit_lines:
         pytest.skip("this Slurm keeps no submit lines")
     launcher.plan("1")
     first = launcher.submit("--export=ALL,SEED=1")

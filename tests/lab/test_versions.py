@@ -37,7 +37,9 @@ def test_a_log_folder_that_does_not_exist_is_named_as_the_cause(alpha, cli):
     job = alpha.submit(alpha.unique("nowhere"), "-o", "/nonexistent/%j.out")
     until(lambda: find_run(cli, job, lambda run: run["state"] in ("FAILED", "CANCELLED")))
     answer = cli("gate", f"alpha:{job}", "--json").json
-    assert (answer["verdict"], answer["cause"]) == ("failed", "missing_file")
+    is_old = " 20." in alpha.run("squeue", "--version")  # it reports a plain exit code 1
+    assert (answer["verdict"], answer["cause"]) == ("failed", "exception" if is_old else "missing_file")
+    assert "its folder" in answer["headline"]
 
 
 @pytest.mark.parametrize("code", ["%N", "%b", "%r", "%S"])

@@ -36,7 +36,7 @@ def test_a_script_is_started_on_a_plain_host_that_is_named(box, home, cli):
     assert cli("launch", *keys).status == 2
     answer = cli("launch", *keys, "cluster=gpubox", "env.take=a", "gpu=a100", "time=5h")
     assert (answer.status, answer.json["verdict"]) == (0, "verified"), answer.err
-    assert [one["rule"] for one in answer.json["warnings"]] == ["slurm-options"]
+    assert [one["rule"] for one in answer.json["warnings"]] == ["slurm-options", "real-run-wandb"]
     assert "RUNNING" in row_of(home / "ledger", answer.json["job"])
     cli("cancel", f"gpubox:{answer.json['job']}", "--yes")
     until(lambda: not is_running(box.pid("one")))

@@ -41,6 +41,10 @@ class Cluster:
         self._setup = f"export SLURM_CONF={self.lab / name / 'slurm.conf'}"
         self._submitted, self._files = [], itertools.count()
 
+    @property
+    def keeps_submit_lines(self):
+        return "SubmitLine" in self.run("sacct", "--helpformat")
+
     def unique(self, name):
         return f"{name}-{self.folder.name[-6:]}"
 

@@ -36,7 +36,6 @@ class Slurm(Scheduler):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._sacct_fields: list[str] = []
-        self._user_id = ""
         self._asking_fields = threading.Lock()
         self.dialect = Dialect(self.ask)
         self._usual_errors: set[str] = set()
@@ -80,12 +79,12 @@ class Slurm(Scheduler):
     def _account(self, selection: list[str]) -> list[Job]:
         """Only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
         with self._asking_fields:
-            self._user_id = self._user_id or self.ask(["id", "-u"]).strip()
             if not self._sacct_fields:  # one unknown field would fail the whole query
                 known = self.ask(["sacct", "--helpformat"]).split()
                 self._sacct_fields = parse.SACCT_FIELDS + [name for name in parse.NEWER_SACCT_FIELDS if name in known]
         layout = ["-p", f"--delimiter={parse.DELIMITER}", "-o", ",".join(self._sacct_fields)]
-        rows = self._rows(["sacct", "-D", "-n", f"--uid={self._user_id}", *layout, *selection], self._sacct_fields)
+        own = f"--uid={self.connection.place('uid')}"
+        rows = self._rows(["sacct", "-D", "-n", own, *layout, *selection], self._sacct_fields)
         return parse.join_requeues(parse.with_steps(rows, self.dialect))
 
     def history(self, seconds: float) -> list[Job]:

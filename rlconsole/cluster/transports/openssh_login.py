@@ -46,6 +46,7 @@ class OpensshLogin:
         self._seconds = seconds
         self._transcript = Transcript()
         self._heard_at = time.monotonic()
+        self._echoes = True
         self._deadline = self._heard_at + seconds
         self._shown: LoginQuestion | None = None
         self._shown_for = ""
@@ -86,10 +87,13 @@ class OpensshLogin:
         return bool(output)
 
     def _converse(self) -> None:
+        echoes = self._terminal.echoes
+        if echoes != self._echoes:  # ssh turns the echo off first, and then prints its prompt
+            self._echoes = echoes
+            self._heard_at = time.monotonic()
         silence = time.monotonic() - self._heard_at
         if silence < PROMPT_SECONDS:
             return
-        echoes = self._terminal.echoes
         prompt = self._transcript.prompt(echoes=echoes)
         text = prompt or self._transcript.notice()
         if text != self._shown_for:

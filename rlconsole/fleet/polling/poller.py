@@ -58,10 +58,14 @@ class Poller:
         jobs = (self._store.jobs.get(key) for key in self._queued - self._described)
         return [job for job in jobs if job and not job.submit_line and len(submissions[job.name]) > 1]
 
+    def _without_steps(self) -> list[Job]:
+        """Jobs that have just exited 0, and that the history does not have yet."""
+        jobs = (job for job in self._store.jobs.values() if job.state == "COMPLETED" and job.steps is None)
+        return [job for job in jobs if not job.process and self._polled - (job.ended or 0) < LOST_ASK_SECONDS]
+
     def _in_doubt(self) -> list[Job]:
         """Jobs that have just exited 0, with a log that does not bear that out. Their steps will tell."""
-        jobs = (job for job in self._store.jobs.values() if job.state == "COMPLETED" and job.steps is None)
-        recent = [job for job in jobs if not job.process and self._polled - (job.ended or 0) < LOST_ASK_SECONDS]
+        recent = self._without_steps()
         owned = self._store.by_owner() if recent and not self.accounting_error else {}
         attempts = ((job, attempt_of(job, owned[job.key])) for job in recent if job.key in owned)
         return [
@@ -91,7 +95,7 @@ class Poller:
             asked = [
                 job for job in self._absent() if due or self._polled - (job.lost_at or self._polled) < LOST_ASK_SECONDS
             ]
-            asked += [] if due else self._in_doubt()
+            asked += self._without_steps() if due else self._in_doubt()
             namesakes = [] if self.accounting_error else self._undescribed_namesakes()
             if asked or namesakes:
                 records = self._scheduler.lookup([job.raw_id for job in asked + namesakes])

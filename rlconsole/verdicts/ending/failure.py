@@ -213,7 +213,7 @@ def _of_exit_zero(job: Job, attempt: Attempt, problems: list[Problem]) -> Failur
     return None
 
 
-def _of_bad_end(job: Job, problems: list[Problem]) -> Failure:
+def _of_bad_end(job: Job, problems: list[Problem], *, lacks_log: bool = False) -> Failure:
     own = [problem for problem in problems if problem.kind != "slurm"]
     if cause := _BY_STATE.get(job.state):
         died = any(problem.fatal and not problem.steps_after and problem.at < (job.ended or 0) - 60 for problem in own)
@@ -234,6 +234,8 @@ def _of_bad_end(job: Job, problems: list[Problem]) -> Failure:
         return Failure("signal", "exit 143: SIGTERM, from neither a cancel nor the time limit")
     if signal == 53 and not job.process:
         return Failure("missing_file", "Slurm could not open the log: its folder is missing, or the quota is full")
+    if job.exit_code == 1 and lacks_log and not job.process:  # all that an older Slurm says of the same fault
+        return Failure("exception", "exit code 1, and no log: its folder may be missing, or the quota full")
     if signal and signal == job.exit_code:
         return Failure("signal", f"ended by signal {signal}, or with exit code {signal}: accounting shows both alike")
     if signal:
@@ -274,7 +276,7 @@ def _failure(attempt: Attempt, now: float) -> Failure | None:
     if job.state in EXIT_HIDES_FAILURE:
         return _of_exit_zero(job, attempt, problems)
     if job.has_ended:
-        return _of_bad_end(job, problems)
+        return _of_bad_end(job, problems, lacks_log=bool(attempt.logs) and all(log.missing for log in attempt.logs))
     # A job can stay RUNNING after its trainer has died. Without a fatal line, only silence proves it.
     current = [
         problem
