@@ -207,7 +207,7 @@ async def test_a_jump_hosts_code_is_asked_once_each_time_the_login_expires(sshd,
     async with gate, console(only(cluster(entry, transport), home)) as screen:
         await screen.see("One-time [/code]:")
         await screen.press(*"123456", "enter")
-        await screen.wait(lambda: site.logins() and screen.fleet.views["site"].ok)
+        await screen.wait(lambda: site.logins() and screen.fleet.watchers["site"].connection.about)
 
         CodeGate.connections[0].abort()
         await screen.see("One-time [/code]:")
