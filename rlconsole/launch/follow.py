@@ -1,4 +1,4 @@
-"""Follows a launch until a training step proves it or something fails, and makes the runbook's report."""
+"""Follows a launch until a training step proves it or something fails, and reports how far it got."""
 
 import contextlib
 import posixpath

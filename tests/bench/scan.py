@@ -1,4 +1,4 @@
-"""`scan` against the runbook's grep, on SkyRL logs and trace files."""
+"""`scan` against a grep for keys, on SkyRL logs and trace files."""
 
 import json
 import os

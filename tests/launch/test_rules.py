@@ -110,7 +110,7 @@ def test_the_rules_see_what_the_launcher_inherits_from_the_shell(dry, monkeypatc
     assert (rules(answer), "WANDB_MODE=online" in answer.json["command"]) == ([], True)
 
 
-def test_the_defaults_are_the_runbooks_commands(dry, home):
+def test_the_defaults_are_the_teams_commands(dry, home):
     assert dry("moleworks-smoke").json["command"] == (
         f"cd {home} && WANDB_MODE=disabled uv run python scripts/rsl_rl/train.py --task {checkouts.TASK}"
         " --num-worlds 8 --max-iterations 3 --disable-empirical-normalization"

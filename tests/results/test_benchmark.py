@@ -114,7 +114,7 @@ def test_a_failure_has_no_figures_and_does_not_stop_the_rest(cli, site):
     assert "differs" in results[3]["error"] and "model_4.pt" not in calls(site)
 
 
-def test_the_runbooks_figures_come_from_the_report_that_this_command_wrote(cli, site):
+def test_the_teams_figures_come_from_the_report_that_this_command_wrote(cli, site):
     ends = {"desired_full": 0.6, "desired_close": 0.2, "desired_partial": 0.1, "time_out": 0.07, "=tip": 0.03, "x": 0}
     report = {"success_rate": 0.8, "success": 800, "rocky": {"success_rate": 0.1}, "terminations": ends}
     (site.project / "report").write_text(
@@ -179,7 +179,7 @@ def test_a_printed_figure_is_found_after_any_chatter(rate, chatter):
     assert (found["success"], found["full"]) == (rate, 0.5)
 
 
-def test_a_sweep_has_the_runbooks_columns_and_sorts_the_unknown_last(cli, site):
+def test_a_sweep_has_the_teams_columns_and_sorts_the_unknown_last(cli, site):
     extras = "Curriculum/terrain_levels: {0}\nEpisode_Reward/success: 9\nMetrics/success_rate: 0.{0}\n"
     extras += "Episode_Termination/desired_full: 0.4\nMetrics/tau_applied_over_limit: 0.01\n---"
     for name, level in (("=a|b", 3), ("c", 7)):

@@ -38,7 +38,7 @@ def fetch(site, folder):
         yield run
 
 
-def test_a_run_goes_to_the_runbooks_path_and_a_second_sync_moves_nothing(cli, site):
+def test_a_run_goes_to_the_teams_path_and_a_second_sync_moves_nothing(cli, site):
     remote = site.run()
     (remote / os.fsdecode(b"odd \xff $(x)\n")).write_bytes(b"")
     (remote / "dangling").symlink_to("nowhere")
