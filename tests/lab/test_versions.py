@@ -48,7 +48,7 @@ def test_a_log_code_is_read_as_this_slurm_writes_it(alpha, cli, monkeypatch, cod
     script = alpha.file(f"#!/bin/sh\n#SBATCH {pattern}\ncat {alpha.file(logs.skyrl([0.5]))}\nexit 1\n")
     job = alpha.run("sbatch", "--parsable", "--array=13", script.name)
     alpha.wait_for(job, "FAILED")
-    assert find_run(cli, f"{job}_13")["reward"] == 0.5
+    assert until(lambda: find_run(cli, f"{job}_13")["reward"]) == 0.5
     from_accounting_alone(alpha, job, monkeypatch)
     assert find_run(cli, f"{job}_13")["reward"] == 0.5
 

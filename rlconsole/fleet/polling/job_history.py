@@ -55,7 +55,10 @@ def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Jo
             if old.submitted == record.submitted:
                 after = old.after or record.after
                 steps = record.steps if old.state == record.state else old.steps
-                jobs.append(replace(old, submit_line=record.submit_line or old.submit_line, after=after, steps=steps))
+                job = replace(old, submit_line=record.submit_line or old.submit_line, after=after, steps=steps)
+                if job.has_run and not job.logs:  # only accounting knows the SLUID that %S stands for
+                    job = replace(job, stdout=record.stdout, stderr=record.stderr)
+                jobs.append(job)
         elif old is None or record.submitted >= old.submitted:
             job = _carry(old, record) if old and _is_same(old, record) else record
             if job.has_ended or job.submitted >= polled - 1:

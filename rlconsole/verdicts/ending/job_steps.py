@@ -34,7 +34,9 @@ def _was_swept_up(step: JobStep, job: Job, attempt: Attempt) -> bool:
         return False
     number = re.escape(step.id.partition(".")[2])
     headlines = (problem.headline for log in attempt.logs for problem in log.facts.problems)
-    if any(re.match(rf"\*\*\* STEP \S+\.{number} ON \S+ CANCELLED AT \S+ \*\*\*", line) for line in headlines):
+    # A newer Slurm names the signal.
+    swept = rf"\*\*\* STEP \S+\.{number} ON \S+ CANCELLED AT \S+ (DUE to SIGNAL Terminated )?\*\*\*"
+    if any(re.match(swept, line) for line in headlines):
         return True
     return step.state == "CANCELLED" and step.signal == SIGTERM and not srun_complaint(attempt)
 
