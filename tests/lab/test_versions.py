@@ -1,7 +1,7 @@
 """What differs between versions of Slurm, on whichever one the lab runs."""
 
+import re
 import shutil
-import time
 
 import pytest
 
@@ -12,9 +12,9 @@ from tests.support.lab_runs import find_run
 
 
 def from_accounting_alone(cluster, job, monkeypatch):
-    until(lambda: "FAILED" in cluster.run("sacct", "-XnP", "-S", "now-1hour", "-E", "now", "-j", job, "-o", "State"))
-    ended = time.time()
-    until(lambda: time.time() > ended + 1)  # accounting's window ends before the current second
+    # A job that ended at once is found by its id some seconds before the history has it.
+    history = ("sacct", "-XnP", "-S", "now-1hour", "-E", "now", "-o", "JobID,State")
+    until(lambda: re.search(rf"(?m)^{job}(_\d+)?\|FAILED", cluster.run(*history)))
     shutil.rmtree(state_folder())
     monkeypatch.setattr(Slurm, "queue", lambda self: [])  # Slurm would take five minutes to forget
 
