@@ -16,7 +16,7 @@ MEGABYTES, TENSOR_BYTES = int(os.environ.get("RLCONSOLE_BENCH_WEIGHTS_MB", 2000)
 # VmHWM, because ru_maxrss starts at the size of the parent.
 CHECK = """
 import pathlib, re, sys
-from rlconsole.cleanup.weights import checked_digest
+from rlconsole.cleanup.checks.weights import checked_digest
 digest = checked_digest("model.safetensors", pathlib.Path(sys.argv[1]))
 print(digest.sha256, re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """

@@ -1,4 +1,5 @@
 import csv
+import gc
 import math
 import tracemalloc
 
@@ -126,6 +127,8 @@ def test_outside_text_is_no_secret_formula_or_markup(reports):
 
 
 def test_values_that_are_not_finite_draw_and_a_rerun_gives_the_same_bytes(reports, recwarn):
+    gc.collect()  # what earlier tests left open would be reported here
+    recwarn.clear()
     rewards = list(enumerate([math.nan, 0.2, math.inf, 0.4, 1e308, -1e308], 1))
     reports.log(
         engine(), [(step, {"reward/avg_raw_reward": reward, "timing/step": reward}) for step, reward in rewards]
