@@ -58,9 +58,11 @@ class Simulator:
     def _set_scene(self, jobs: dict[str, Job], story: Story, now: float) -> None:
         """Plays the run's past at once."""
         stops = list(dict.fromkeys([*story.timed_out_at, story.done])) + [0] * max(0, story.crashes - 1)
-        lead_in = (
-            4 * STAGE_SECONDS * len(stops) + REDONE_STEPS * story.seconds * (len(stops) - 1) - story.seconds
-        ) * bool(story.done) + 60 * len(stops) * bool(story.crash)
+        lead_in = 0.0
+        if story.done:
+            lead_in += 4 * STAGE_SECONDS * len(stops) + REDONE_STEPS * story.seconds * (len(stops) - 1) - story.seconds
+        if story.crash:
+            lead_in += 60 * len(stops)
         at = now - story.done * story.seconds - lead_in - story.hung_for - story.ended_ago
         chain: list[Job] = []
         for _ in range(len(stops) + story.retries):

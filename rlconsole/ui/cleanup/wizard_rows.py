@@ -57,9 +57,11 @@ def cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
         f"{getattr(plan, key)} exists, and stays {'private' if private else 'public'}. Overwriting is asked first."
         for key, private in plan.existing.items()
     ]
-    said += ["No log was found, so it will not verify. Press m for --logs or --skip."] * plan.lacks_logs
-    said += [f"Jobs overlap: by the values seen last, step {plan.other_step} is best."] * bool(plan.other_step)
-    return [("", one, "warning") for one in (*said, *plan.warnings)]
+    if plan.lacks_logs:
+        said.append("No log was found, so it will not verify. Press m for --logs or --skip.")
+    if plan.other_step:
+        said.append(f"Jobs overlap: by the values seen last, step {plan.other_step} is best.")
+    return [("", warning, "warning") for warning in (*said, *plan.warnings)]
 
 
 def planned_steps(plan: CleanupPlan | None) -> dict[str, StepStatus]:
