@@ -20,6 +20,8 @@ LABELS = {
 CONCERNS = (
     *("stalled", "no_log", "not_finite", "collapse", "crash_loop", "stuck", "came_back", "time_limit", "disk"),
     *("idle_gpus", "negative_age", "old_trajectories", "no_wandb"),
+    *("no_signal", "entropy_collapse", "kl_blowup", "truncation", "slowdown"),
+    *("waiting_for_resources", "simulator_errors"),
 )
 PLACEHOLDERS = ("{job}", "{log}", "{folder}", "{cluster}")
 
