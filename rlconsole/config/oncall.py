@@ -4,18 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from rlconsole.config.causes import CAUSES
 from rlconsole.config.schema import Invalid, check_choice, check_pattern, check_positive
 
 LABELS = {
     "completed": "COMPLETED",
-    "time_limit": "TIMEOUT_COMPLETE",
-    "cancelled": "CANCELLED_PRUNED",
-    **dict.fromkeys(("import_error", "config_error", "missing_file", "exception"), "FAILED_INVALID"),
-    **dict.fromkeys(("gpu_oom", "host_oom", "no_gpu", "disk_quota", "node_failure"), "FAILED_RESOURCE"),
-    **dict.fromkeys(("nccl_timeout", "time_limit_before_step"), "FAILED_RESOURCE"),
     "unknown_end": "ENDED_UNKNOWN",
-    "reset_cache": "FAILED_RESET_PREFILTER",
-    **dict.fromkeys(("preempted", "signal"), "FAILED_SIGNAL"),
+    "time_limit_before_step": "FAILED_RESOURCE",
+    **{name: cause.label for name, cause in CAUSES.items()},
 }
 CONCERNS = (
     *("stalled", "no_log", "not_finite", "collapse", "crash_loop", "stuck", "came_back", "time_limit", "disk"),

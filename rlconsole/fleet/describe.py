@@ -103,6 +103,8 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
         lines += [
             ("Cause", f"{WORDS[failure.cause]} ({failure.cause}), {phase}", "error"),
             ("Headline", failure.headline, ""),
+            ("Blame", failure.blame or "", ""),
+            ("Node", (failure.node or "") if failure.blame != "user" else "", ""),
         ]
         lines.append(("Fix", known_fix(failure, attempt) or "", "primary"))
     elif gate.verdict in (None, "failed"):

@@ -118,6 +118,8 @@ def gate(args: Namespace) -> int:
             verdict=verdict,
             stage=judged.gate.stage,
             cause=failure and failure.cause,
+            blame=failure and failure.blame,
+            node=failure and failure.node,
             label=judged.label,
             headline=failure.headline if failure else judged.gate.evidence if verdict == "failed" else None,
             wandb_run=describe.wandb_run(attempt),

@@ -37,6 +37,9 @@ class Problem:
 CAUSES = {
     "time_limit": r"UncompletedJobError: Job not requeued because",
     "cancelled": r"^KeyboardInterrupt|^Training interrupted\.",
+    "gpu_fault": r"uncorrectable (?:ECC|NVLink) error|fallen off the bus",
+    "filesystem": r"Stale (?:NFS )?file handle|Input/output error",
+    "network": r"EADDRINUSE|Address already in use",
     "host_oom": (
         r"oom[-_]kill|Out Of Memory|^MemoryError|ray\.exceptions\.OutOfMemoryError|running low on memory"
         r"|Cannot allocate memory|can't allocate memory|std::bad_alloc"

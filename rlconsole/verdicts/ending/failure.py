@@ -7,11 +7,13 @@ from typing import Literal
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.steps import JobStep
+from rlconsole.config.causes import CAUSES, Blame
 from rlconsole.text import duration
 from rlconsole.trainers.parsing.problems import Problem
 from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt, Log
 from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.job_steps import failed_step, had_a_good_retry, srun_complaint
+from rlconsole.verdicts.ending.nodes import node_of, slurms_name
 
 QUIET_SECONDS = 300
 WARNING_SECONDS = 600
@@ -21,23 +23,7 @@ FLUSHED_STEPS = 8
 EXIT_HIDES_FAILURE = ("COMPLETED", ENDED_UNSEEN)
 _ECHOES = re.compile(r"BrokenPipe|Connection ?(?:Reset|reset|closed)|Dist\w+Error|NCCL error|SignalException")
 INCIDENT_BYTES = 1 << 20
-WORDS = {
-    "gpu_oom": "GPU out of memory",
-    "host_oom": "host out of memory",
-    "no_gpu": "no usable GPU",
-    "disk_quota": "disk or quota full",
-    "node_failure": "node failure",
-    "nccl_timeout": "NCCL timeout",
-    "import_error": "import error",
-    "config_error": "configuration error",
-    "missing_file": "missing file",
-    "reset_cache": "reset cache failed",
-    "exception": "crashed",
-    "time_limit": "time limit",
-    "preempted": "preempted",
-    "signal": "killed by a signal",
-    "cancelled": "cancelled",
-}
+WORDS = {name: cause.words for name, cause in CAUSES.items()}
 _BY_STATE = {
     "CANCELLED": "cancelled",
     "TIMEOUT": "time_limit",
@@ -48,7 +34,8 @@ _BY_STATE = {
     "PREEMPTED": "preempted",
 }
 # These explain whatever follows them. A timeout is last: one rank's crash makes the others time out.
-_RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure")
+_RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure", "gpu_fault", "filesystem", "network")
+_OF_ONE_NODE = ("gpu_fault", "node_failure", "network", "filesystem", "no_gpu")
 _STARTUP_ONLY = ("reset_cache",)
 
 
@@ -60,6 +47,18 @@ class Failure:
     headline: str
     breach_of: Literal["contract", "gpu_check"] | None = None
     """The check that found it, if no line of the log did."""
+    node: str | None = None
+    """Where it happened, if the log or Slurm says. It may be a host name or an address that Slurm does not know."""
+
+    @property
+    def blame(self) -> Blame | None:
+        return CAUSES[self.cause].blame
+
+    def node_to_exclude(self, job: Job | None) -> str | None:
+        """Slurm's name for the node of `job` that is at fault. None if the failure is no node's fault."""
+        if self.node and self.blame == "infrastructure" and self.cause in _OF_ONE_NODE:
+            return slurms_name(self.node, job)
+        return None
 
 
 def _last_step_is_undated(attempt: Attempt) -> bool:
@@ -261,6 +260,7 @@ def failure(attempt: Attempt, now: float) -> Failure | None:
     found = _failure(attempt, now)
     if found is None:
         return None
+    found = replace(found, node=node_of(found.headline, attempt))
     if attempt.stepped:
         return replace(found, cause="exception") if found.cause in _STARTUP_ONLY else found
     if found.cause == "exception" and (cause := _cause_of_its_stage(attempt)):
