@@ -19,11 +19,11 @@ from rlconsole.ui import upkeep
 from rlconsole.ui.base_app import ThemedApp
 from rlconsole.ui.keymap import configured
 from rlconsole.ui.main.screen import MainScreen
-from rlconsole.ui.main.table.columns import COLUMNS, DEFAULT_COLUMNS
 from rlconsole.ui.preferences import load_choices
+from rlconsole.ui.table.columns import COLUMNS, DEFAULT_COLUMNS
 
 if TYPE_CHECKING:
-    from rlconsole.ui.dialogs import Dialog
+    from rlconsole.ui.dialogs.base import Dialog
 
 
 class ConsoleApp(ThemedApp[None]):
@@ -89,7 +89,7 @@ class ConsoleApp(ThemedApp[None]):
             self._asking = None
         if question is None or self._asking:
             return
-        from rlconsole.ui.dialogs import Confirm, Notice, Prompt, paragraphs
+        from rlconsole.ui.dialogs.base import Confirm, Notice, Prompt, paragraphs
 
         title = f"{question.host}: {question.title}"
         dialog: Dialog[Any]

@@ -22,7 +22,7 @@ from rlconsole.config.themes import load_themes
 from rlconsole.errors import UserError
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.database import holding_off_transactions, refusing_if_replaced
-from rlconsole.ui.widgets.paint import Canvas, Palette
+from rlconsole.ui.widgets.lines import Canvas, Palette
 
 T = TypeVar("T")
 Result = TypeVar("Result")

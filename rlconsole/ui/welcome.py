@@ -6,7 +6,7 @@ from rlconsole.config.clusters import add_cluster, presets
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.ui.base_app import ThemedApp
-from rlconsole.ui.dialogs import Dialog, Notice, Pick, Prompt, paragraphs
+from rlconsole.ui.dialogs.base import Dialog, Notice, Pick, Prompt, paragraphs
 
 OTHER = "+other"
 ABOUT = "One screen for your RL runs on Slurm. No cluster is configured yet. Watching one installs nothing on it."

@@ -19,7 +19,7 @@ from rlconsole.config.settings import load_config
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.ui.main.table.columns import PUBLISHED
+from rlconsole.ui.table.columns import PUBLISHED
 from tests.support import RLCONSOLE, program, unavailable, until
 from tests.support.finished_run import FinishedRun, configure, leaked, rows, tree
 from tests.support.hub_server import TOKEN

@@ -17,7 +17,7 @@ from rlconsole.config.settings import Settings
 from rlconsole.config.themes import ThemeConfig
 from rlconsole.trainers.from_yaml import TrainerConfig
 from rlconsole.ui.keymap import ACTIONS
-from rlconsole.ui.main.table.columns import COLUMNS
+from rlconsole.ui.table.columns import COLUMNS
 
 FILES = {
     "config": Settings,

@@ -8,7 +8,7 @@ import weakref
 from textual import events
 
 from rlconsole.ui.cleanup.progress_screen import CleanupScreen
-from rlconsole.ui.dialogs import Confirm, Page, Typing
+from rlconsole.ui.dialogs.base import Confirm, Page, Typing
 from rlconsole.ui.launch.form_screen import LaunchForm
 
 SIZES = [(20, 5), (20, 60), (200, 5), (33, 9), (60, 16), (80, 24), (80, 24), (120, 36), (200, 60)]

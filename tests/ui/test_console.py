@@ -12,8 +12,8 @@ from rlconsole.config.settings import Settings
 from rlconsole.demo import slurm as made_up
 from rlconsole.errors import UserError
 from rlconsole.ui.keymap import ACTIONS
-from rlconsole.ui.main.table.columns import DEFAULT_COLUMNS
-from rlconsole.ui.main.table.widget import GIVE_UP, share_out
+from rlconsole.ui.table.columns import DEFAULT_COLUMNS
+from rlconsole.ui.table.widget import GIVE_UP, share_out
 from tests.support import RLCONSOLE, ROOT, program, until
 from tests.support.screen import console
 from tests.support.sshd import free_port

@@ -19,7 +19,7 @@ from rlconsole.demo import launching
 from rlconsole.demo.cast import CLUSTERS
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.launch import local
-from rlconsole.ui.dialogs import Dialog
+from rlconsole.ui.dialogs.base import Dialog
 from rlconsole.ui.keymap import ACTIONS
 from rlconsole.ui.welcome import WelcomeApp
 from tests.support.monkey import SIZES, Monkey

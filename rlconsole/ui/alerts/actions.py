@@ -11,9 +11,9 @@ from rlconsole.control import audit_log, shell
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.oncall.timeline import Event, events
 from rlconsole.text import parse_span, plural, visible
-from rlconsole.ui.dialogs import Confirm, Notice, paragraphs
-from rlconsole.ui.main.table.columns import TableRow
-from rlconsole.ui.widgets.paint import Row, fit, labelled
+from rlconsole.ui.dialogs.base import Confirm, Notice, paragraphs
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Row, fit, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

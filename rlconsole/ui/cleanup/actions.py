@@ -13,7 +13,7 @@ from rlconsole.ui.cleanup.list_screen import CleanupList
 from rlconsole.ui.cleanup.plan_screen import Wizard
 from rlconsole.ui.cleanup.progress_screen import CleanupScreen
 from rlconsole.ui.cleanup.tracker import can_publish
-from rlconsole.ui.dialogs import Pick
+from rlconsole.ui.dialogs.base import Pick
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

@@ -1,8 +1,8 @@
 """The question about secrets, in which harmless values can be marked to be kept."""
 
 from rlconsole.cleanup.state.journal import CleanupQuestion
-from rlconsole.ui.dialogs import Confirm, Dialog, paragraphs
-from rlconsole.ui.widgets.paint import Row, folded
+from rlconsole.ui.dialogs.base import Confirm, Dialog, paragraphs
+from rlconsole.ui.widgets.lines import Row, folded
 
 MOVES = {"down": 1, "j": 1, "up": -1, "k": -1, "pagedown": 5, "pageup": -5, "end": 10**9, "home": -(10**9)}
 INDENT = " " * 11

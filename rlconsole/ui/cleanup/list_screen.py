@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.text import duration, visible
-from rlconsole.ui.cleanup.wizard_rows import STATE_ROLES, text_rows
-from rlconsole.ui.dialogs import Page
-from rlconsole.ui.widgets.paint import Row, fit
+from rlconsole.ui.cleanup.wizard_lines import STATE_ROLES, text_rows
+from rlconsole.ui.dialogs.base import Page
+from rlconsole.ui.widgets.lines import Row, fit
 
 if TYPE_CHECKING:
     from rlconsole.ui.cleanup.actions import CleanupActions

@@ -10,10 +10,10 @@ from rlconsole.cleanup.request import CleanupRequest, check_repo
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
-from rlconsole.ui.cleanup import wizard_rows
-from rlconsole.ui.cleanup.wizard_rows import FIELDS, text_rows
-from rlconsole.ui.dialogs import Confirm, Page, Pick
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.cleanup import wizard_lines
+from rlconsole.ui.cleanup.wizard_lines import FIELDS, text_rows
+from rlconsole.ui.dialogs.base import Confirm, Page, Pick
+from rlconsole.ui.widgets.lines import Row, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen
@@ -87,7 +87,7 @@ class Wizard(Page[str]):
 
     def _chart_rows(self, plan: CleanupPlan, width: int, height: int) -> list[Row]:
         if self._chart[0] != (key := (plan.step, len(plan.rewards), width, height)) and self._draw:
-            self._chart = key, self._draw(wizard_rows.figure(plan), width - 1, height)
+            self._chart = key, self._draw(wizard_lines.figure(plan), width - 1, height)
         legend = [
             (" ━ reward", "muted"),
             ("  ━ EMA", "primary"),
@@ -99,12 +99,12 @@ class Wizard(Page[str]):
     def rows(self, width: int, height: int) -> list[Row]:
         plan, error = self._plan, text_rows(self._error, "error", width)
         if self._reviewing and plan:
-            form = [*wizard_rows.form(plan, self._cursor, width), *error]
+            form = [*wizard_lines.form(plan, self._cursor, width), *error]
             others = [one for name, one in plan.problems.items() if name not in (*FIELDS, "export")]
-            form += [row for one in others for row in text_rows(wizard_rows.explained(one), "error", width)]
+            form += [row for one in others for row in text_rows(wizard_lines.explained(one), "error", width)]
             return [*self._chart_rows(plan, width, min(18, height - len(form) - 2)), [], *form]
-        steps = wizard_rows.checklist(wizard_rows.planned_steps(plan), None, width)
-        return [*steps, [], *(error or wizard_rows.checks(plan, width))]
+        steps = wizard_lines.checklist(wizard_lines.planned_steps(plan), None, width)
+        return [*steps, [], *(error or wizard_lines.checks(plan, width))]
 
     def keys(self) -> str:
         busy = f"◌ {self._busy}, " * bool(self._busy)
@@ -118,10 +118,10 @@ class Wizard(Page[str]):
         if name == "private":
             self._replan(private=not (self._request and self._request.private))
         elif name == "step":
-            pick = Pick("Checkpoint", wizard_rows.candidate_labels(plan), str(plan.step))
+            pick = Pick("Checkpoint", wizard_lines.candidate_labels(plan), str(plan.step))
             console.open(pick, lambda step: self._replan(step=int(step)) if int(step) != plan.step else None)
         else:
-            old = wizard_rows.field_value(plan, name)
+            old = wizard_lines.field_value(plan, name)
             parse: Callable[[str], object] = _names if name == "datasets" else lambda text: check_repo(text.strip())
             console.ask(
                 FIELDS[name],
@@ -152,7 +152,7 @@ class Wizard(Page[str]):
             ("Hub", plan.checks["hub"], ""),
             ("Registry", intentions["register"], ""),
             ("Retries", intentions["retries"], ""),
-            *wizard_rows.cautions(plan),
+            *wizard_lines.cautions(plan),
             ("", "The folder stays until you type the job's name, which is asked for last.", "muted"),
         ]
 

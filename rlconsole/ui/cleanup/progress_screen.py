@@ -11,11 +11,11 @@ from rlconsole.cleanup.state.status_reader import LOG, Cleanup, Dispatch
 from rlconsole.cleanup.worker.client import SETUP_FAILED, WorkerClient
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.errors import UserError
-from rlconsole.ui.cleanup import wizard_rows
+from rlconsole.ui.cleanup import wizard_lines
 from rlconsole.ui.cleanup.keep_dialog import KeepDialog
-from rlconsole.ui.cleanup.wizard_rows import STATE_ROLES, text_rows
-from rlconsole.ui.dialogs import Confirm, Dialog, Page, Prompt, paragraphs
-from rlconsole.ui.widgets.paint import Row
+from rlconsole.ui.cleanup.wizard_lines import STATE_ROLES, text_rows
+from rlconsole.ui.dialogs.base import Confirm, Dialog, Page, Prompt, paragraphs
+from rlconsole.ui.widgets.lines import Row
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen
@@ -185,7 +185,7 @@ class CleanupScreen(Page[CleanupRequest]):
         broken = {
             name: StepStatus("failed", "broken off") for name, one in status.steps.items() if one.status == "running"
         }
-        rows = wizard_rows.checklist(status.steps | broken if lacks_worker else status.steps, cursor, width)
+        rows = wizard_lines.checklist(status.steps | broken if lacks_worker else status.steps, cursor, width)
         if cleanup is None or self._lost:
             return [*rows, [], *text_rows(self._lost, "warning", width)]
         name, step = list(status.steps.items())[cursor]
@@ -197,10 +197,10 @@ class CleanupScreen(Page[CleanupRequest]):
             fix += " Press e and then m for such options." * ("--" in fix)
             detail = [*text_rows(f"{step.detail}.", "error", width), *text_rows(fix, "", width)]
         elif name in ("verify", "delete") and status.artifacts:
-            detail = wizard_rows.artifacts(cleanup, width)
+            detail = wizard_lines.artifacts(cleanup, width)
         else:
             detail = text_rows(step.detail, "muted", width)
-        progress = [wizard_rows.progress_row(cleanup.progress)] if cleanup.progress.doing else state
+        progress = [wizard_lines.progress_row(cleanup.progress)] if cleanup.progress.doing else state
         note = "" if lacks_worker and self._note == _cause(cleanup) else self._note
         return [*rows, *(text_rows(note, "warning", width) or [[]]), *progress, *detail]
 
@@ -208,7 +208,7 @@ class CleanupScreen(Page[CleanupRequest]):
         cleanup = self._cleanup
         if cleanup is None:
             return {}
-        offers = {"1": "copy link"} if (found := wizard_rows.links(cleanup)) else {}
+        offers = {"1": "copy link"} if (found := wizard_lines.links(cleanup)) else {}
         offers |= {"2": "copy link"} if len(found) > 1 else {}
         if self._lost or self._changing:
             return offers
@@ -239,7 +239,7 @@ class CleanupScreen(Page[CleanupRequest]):
         elif cleanup is None or key not in self._offers():
             return super().press(key)
         elif key in "12":
-            self.app.copy_to_clipboard(link := wizard_rows.links(cleanup)[int(key) - 1])
+            self.app.copy_to_clipboard(link := wizard_lines.links(cleanup)[int(key) - 1])
             self._note = f"Copied {link}"
         elif question:
             self._ask(question) if key == "enter" else self._answer(question, "")

@@ -7,13 +7,13 @@ from rlconsole.config.recipes import describe_recipes
 from rlconsole.errors import Refused, UserError
 from rlconsole.launch import retry
 from rlconsole.launch.planning.plan import LaunchRequest
-from rlconsole.ui.dialogs import Confirm, Pick, paragraphs
+from rlconsole.ui.dialogs.base import Confirm, Pick, paragraphs
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.learning.trend import after_timeout
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen
-    from rlconsole.ui.main.table.columns import TableRow
+    from rlconsole.ui.table.columns import TableRow
 
 RETRIES = 3
 

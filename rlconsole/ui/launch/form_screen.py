@@ -12,10 +12,10 @@ from rlconsole.launch.planning.plan import LaunchPlan, LaunchRequest, findings
 from rlconsole.launch.planning.planner import UNDECIDED, LaunchPlanner
 from rlconsole.launch.planning.values import axes, pairs
 from rlconsole.text import plural, visible
-from rlconsole.ui.cleanup.wizard_rows import text_rows
-from rlconsole.ui.dialogs import Page, PickMany
+from rlconsole.ui.cleanup.wizard_lines import text_rows
+from rlconsole.ui.dialogs.base import Page, PickMany
 from rlconsole.ui.launch.progress_screen import LaunchScreen, finding_rows
-from rlconsole.ui.widgets.paint import Row, fit
+from rlconsole.ui.widgets.lines import Row, fit
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

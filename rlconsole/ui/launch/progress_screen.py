@@ -11,9 +11,9 @@ from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning.plan import LaunchPlan, findings, question
 from rlconsole.secrets import mask
 from rlconsole.text import visible
-from rlconsole.ui.cleanup.wizard_rows import text_rows
-from rlconsole.ui.dialogs import Confirm, Page
-from rlconsole.ui.widgets.paint import Row, fit, folded, labelled
+from rlconsole.ui.cleanup.wizard_lines import text_rows
+from rlconsole.ui.dialogs.base import Confirm, Page
+from rlconsole.ui.widgets.lines import Row, fit, folded, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

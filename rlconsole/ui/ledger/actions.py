@@ -12,7 +12,7 @@ from rlconsole.ledger.files import Changed, Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand, reconcile
 from rlconsole.text import plural
-from rlconsole.ui.dialogs import Confirm, Notice, Pick, paragraphs
+from rlconsole.ui.dialogs.base import Confirm, Notice, Pick, paragraphs
 from rlconsole.ui.ledger.diff_screen import LedgerScreen, diff_rows
 
 if TYPE_CHECKING:

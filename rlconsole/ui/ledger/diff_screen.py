@@ -8,8 +8,8 @@ from rlconsole.ledger import edits
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, Unverified
 from rlconsole.text import plural, visible
-from rlconsole.ui.dialogs import Page
-from rlconsole.ui.widgets.paint import Row, fit, folded, labelled, width_of
+from rlconsole.ui.dialogs.base import Page
+from rlconsole.ui.widgets.lines import Row, fit, folded, labelled, width_of
 
 MAX_DIFF_LINES = 2000
 _ROLES = {"+": "success", "-": "error", "@": "muted", "\\": "muted"}

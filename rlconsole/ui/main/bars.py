@@ -7,8 +7,8 @@ from textual.strip import Strip
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.text import duration, number, visible
-from rlconsole.ui.main.table.columns import LOOKS, TableRow, note, staleness
-from rlconsole.ui.widgets.paint import Canvas, Row, Span, fit, folded, spread, width_of
+from rlconsole.ui.table.columns import LOOKS, TableRow, note, staleness
+from rlconsole.ui.widgets.lines import Canvas, Row, Span, fit, folded, spread, width_of
 
 
 class Bar(Canvas):

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from rlconsole.ui.cleanup.tracker import can_publish
 from rlconsole.ui.keymap import OWN, Action
-from rlconsole.ui.main.table.columns import TableRow
-from rlconsole.ui.widgets.paint import Row, spread, width_of
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Row, spread, width_of
 from rlconsole.verdicts.attention import Urgency
 
 if TYPE_CHECKING:

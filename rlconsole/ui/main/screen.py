@@ -22,17 +22,17 @@ from rlconsole.ui.cleanup.tracker import Cleanups
 from rlconsole.ui.keymap import OWN, Action, for_key
 from rlconsole.ui.main import bars
 from rlconsole.ui.main.footer import hints
-from rlconsole.ui.main.table.widget import RunTable
 from rlconsole.ui.panes.base import Pane
 from rlconsole.ui.panes.chart import ChartPane
 from rlconsole.ui.panes.job import JobPane
 from rlconsole.ui.panes.log.pane import FAR, LogPane
 from rlconsole.ui.panes.verdicts import GatePane, HealthPane
 from rlconsole.ui.preferences import Choices, save_choices
-from rlconsole.ui.widgets.paint import Canvas, Row
+from rlconsole.ui.table.widget import RunTable
+from rlconsole.ui.widgets.lines import Canvas, Row
 
 if TYPE_CHECKING:
-    from rlconsole.ui.dialogs import Dialog
+    from rlconsole.ui.dialogs.base import Dialog
 
 T = TypeVar("T")
 FLASH_SECONDS = 5
@@ -182,7 +182,7 @@ class MainScreen(Screen[None]):
         then: Callable[[str], object],
         check: Callable[[str], object] | None = None,
     ) -> None:
-        from rlconsole.ui.dialogs import Prompt
+        from rlconsole.ui.dialogs.base import Prompt
 
         self.open(Prompt(title, about, value, check=check), then)
 
@@ -212,10 +212,10 @@ class MainScreen(Screen[None]):
         """Imported at the first key: dialogs are a good part of the start-up time."""
         from rlconsole.ui.alerts.actions import OnCallActions
         from rlconsole.ui.cleanup.actions import CleanupActions
+        from rlconsole.ui.clusters.actions import ConsoleActions
+        from rlconsole.ui.jobs.actions import TableActions
         from rlconsole.ui.launch.actions import LaunchActions
         from rlconsole.ui.ledger.actions import LedgerActions
-        from rlconsole.ui.main.console_actions import ConsoleActions
-        from rlconsole.ui.main.table_actions import TableActions
         from rlconsole.ui.results.actions import ResultsActions
 
         kinds = (

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.strip import Strip
 
-from rlconsole.ui.main.table.columns import TableRow
-from rlconsole.ui.widgets.paint import Canvas, Row
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Canvas, Row
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

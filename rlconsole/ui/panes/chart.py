@@ -12,9 +12,9 @@ from rlconsole.fleet.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
 from rlconsole.text import duration
-from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Pane
-from rlconsole.ui.widgets.paint import Row, flowed, folded
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Row, flowed, folded
 
 if TYPE_CHECKING:
     from rlconsole.charts.figure import Figure
@@ -183,7 +183,7 @@ class ChartPane(Pane):
         self.console.ask("Zoom to", about, "", apply, parse_range)
 
     def do_metric(self) -> None:
-        from rlconsole.ui.dialogs import Pick
+        from rlconsole.ui.dialogs.base import Pick
 
         keys = curves.keys([source for run in self._runs for source in run.sources])
         choices = {key: key for key in keys} | {AGE: "trajectory age"}

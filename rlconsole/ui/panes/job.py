@@ -6,9 +6,9 @@ from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
 from rlconsole.secrets import mask
 from rlconsole.text import duration, visible
-from rlconsole.ui.main.table.columns import TableRow, seconds_left
 from rlconsole.ui.panes.base import Scroller
-from rlconsole.ui.widgets.paint import Row, folded, labelled
+from rlconsole.ui.table.columns import TableRow, seconds_left
+from rlconsole.ui.widgets.lines import Row, folded, labelled
 
 MAX_SCRIPT_LINES = 1000
 

@@ -3,9 +3,9 @@
 import time
 
 from rlconsole.fleet import describe
-from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Scroller
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Row, labelled
 
 INDENT = 18
 

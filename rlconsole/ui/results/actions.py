@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from rlconsole.errors import Refused
-from rlconsole.ui.dialogs import Pick, PickMany
-from rlconsole.ui.main.table.columns import TableRow
+from rlconsole.ui.dialogs.base import Pick, PickMany
+from rlconsole.ui.table.columns import TableRow
 
 if TYPE_CHECKING:
     from rlconsole.results.subjects import RunReference

@@ -12,10 +12,10 @@ from rlconsole.results import benchmark, pins, scores, sync
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import byte_size, plural
-from rlconsole.ui.dialogs import Confirm, paragraphs
+from rlconsole.ui.dialogs.base import Confirm, paragraphs
 from rlconsole.ui.ledger.diff_screen import diff_rows
 from rlconsole.ui.results.task_screen import Task, TaskPage
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.widgets.lines import Row, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

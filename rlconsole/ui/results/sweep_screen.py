@@ -9,7 +9,7 @@ from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import plural
 from rlconsole.ui.results.table_screen import ResultsPage
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.widgets.lines import Row, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from rlconsole.results import pins, sync
 from rlconsole.results.subjects import RunReference
 from rlconsole.text import byte_size, plural, visible
-from rlconsole.ui.dialogs import Confirm, paragraphs
+from rlconsole.ui.dialogs.base import Confirm, paragraphs
 from rlconsole.ui.results.task_screen import Task, TaskPage
-from rlconsole.ui.widgets.paint import Row, fit, labelled
+from rlconsole.ui.widgets.lines import Row, fit, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

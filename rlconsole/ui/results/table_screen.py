@@ -11,8 +11,8 @@ from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.results import sync
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import visible
-from rlconsole.ui.dialogs import Page, Pick, paragraphs
-from rlconsole.ui.widgets.paint import Row, fit
+from rlconsole.ui.dialogs.base import Page, Pick, paragraphs
+from rlconsole.ui.widgets.lines import Row, fit
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

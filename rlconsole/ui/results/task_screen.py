@@ -8,9 +8,9 @@ from rlconsole.errors import UserError
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.results.transfer import Stopped
-from rlconsole.ui.dialogs import paragraphs
+from rlconsole.ui.dialogs.base import paragraphs
 from rlconsole.ui.results.table_screen import ResultsPage
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.widgets.lines import Row, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

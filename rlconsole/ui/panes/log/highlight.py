@@ -13,7 +13,7 @@ from textual.strip import Strip
 from rlconsole.secrets import mask
 from rlconsole.text import plain, strip_escapes
 from rlconsole.trainers.parsing.problems import ERROR_LINE
-from rlconsole.ui.widgets.paint import Palette
+from rlconsole.ui.widgets.lines import Palette
 
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,40}m)")
 _ERROR = re.compile(ERROR_LINE)

@@ -12,11 +12,11 @@ from rlconsole.fleet.ingest.discovery import streams
 from rlconsole.logs.pages import Filter, LogLine, literal
 from rlconsole.text import byte_size, visible
 from rlconsole.trainers.parsing.problems import ERROR_LINE
-from rlconsole.ui.main.table.columns import TableRow
 from rlconsole.ui.panes.base import Pane
 from rlconsole.ui.panes.log import highlight
 from rlconsole.ui.panes.log.loader import Hit, LogFeed
-from rlconsole.ui.widgets.paint import folded
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import folded
 
 QUIET_SECONDS = 3
 SIDESTEP = 20

@@ -8,9 +8,9 @@ from textual.message import Message
 from textual.strip import Strip
 
 from rlconsole.text import visible
-from rlconsole.ui.main.table.columns import COLUMNS, CURVE_WIDTH, DEFAULT_COLUMNS, LOOKS, TableRow
-from rlconsole.ui.main.table.model import Rows
-from rlconsole.ui.widgets.paint import Canvas, Row, fit
+from rlconsole.ui.table.columns import COLUMNS, CURVE_WIDTH, DEFAULT_COLUMNS, LOOKS, TableRow
+from rlconsole.ui.table.model import Rows
+from rlconsole.ui.widgets.lines import Canvas, Row, fit
 
 GUTTER = 3
 NARROWEST = {"run": 17, "note": 24}

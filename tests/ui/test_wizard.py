@@ -20,7 +20,7 @@ from rlconsole.demo.publishing import furnish
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.ui.dialogs import Confirm
+from rlconsole.ui.dialogs.base import Confirm
 from tests.support import program, until
 from tests.support.cleanup_answers import SMALL, agree, review
 from tests.support.experiment import SHARDS

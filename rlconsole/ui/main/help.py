@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from rlconsole.text import visible
-from rlconsole.ui.dialogs import Page
+from rlconsole.ui.dialogs.base import Page
 from rlconsole.ui.keymap import Action
-from rlconsole.ui.main.table.columns import LOOKS, PUBLISHED
-from rlconsole.ui.widgets.paint import Row, Span, fit, folded, spread, width_of
+from rlconsole.ui.table.columns import LOOKS, PUBLISHED
+from rlconsole.ui.widgets.lines import Row, Span, fit, folded, spread, width_of
 
 TOPIC, BRIEF, KEYS, COLUMN = 9, 17, 17, 64
 MARKS: list[Row] = [

@@ -10,7 +10,7 @@ from rlconsole.cleanup.state.journal import StepStatus
 from rlconsole.cleanup.state.lease import StepProgress
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.text import number, visible
-from rlconsole.ui.widgets.paint import Row, fit, folded, labelled
+from rlconsole.ui.widgets.lines import Row, fit, folded, labelled
 from rlconsole.verdicts.learning.ema import ema
 
 LOOKS = {

@@ -17,7 +17,7 @@ from rlconsole.errors import UserError
 from rlconsole.text import visible
 from rlconsole.ui.main.bars import Footer
 from rlconsole.ui.panes.base import Scroller
-from rlconsole.ui.widgets.paint import Row, folded, width_of
+from rlconsole.ui.widgets.lines import Row, folded, width_of
 
 T = TypeVar("T")
 Text = Callable[[int], list[Row]]

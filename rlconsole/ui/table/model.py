@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.run import Run
-from rlconsole.ui.main.table.columns import COLUMNS, TableRow
+from rlconsole.ui.table.columns import COLUMNS, TableRow
 
 WORST_FIRST = "urgency"
 

@@ -9,10 +9,10 @@ from rlconsole.control import job_control
 from rlconsole.control.job_control import Command, Result
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import plural, visible
-from rlconsole.ui.dialogs import Confirm, Notice, Pick, PickMany, paragraphs
-from rlconsole.ui.main.table.columns import COLUMNS
-from rlconsole.ui.main.table.model import WORST_FIRST
-from rlconsole.ui.widgets.paint import Row, folded
+from rlconsole.ui.dialogs.base import Confirm, Notice, Pick, PickMany, paragraphs
+from rlconsole.ui.table.columns import COLUMNS
+from rlconsole.ui.table.model import WORST_FIRST
+from rlconsole.ui.widgets.lines import Row, folded
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

@@ -12,7 +12,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import VERDICT_ROLES
 from rlconsole.fleet.run import Run
 from rlconsole.text import duration, number, sparkline, visible
-from rlconsole.ui.widgets.paint import Span
+from rlconsole.ui.widgets.lines import Span
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency
 

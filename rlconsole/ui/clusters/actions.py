@@ -9,9 +9,9 @@ from rlconsole.control.audit_log import command_log
 from rlconsole.errors import Refused
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.text import duration, plural, visible
-from rlconsole.ui.dialogs import Notice, Pick, paragraphs
-from rlconsole.ui.help import Help
-from rlconsole.ui.widgets.paint import Row, labelled
+from rlconsole.ui.dialogs.base import Notice, Pick, paragraphs
+from rlconsole.ui.main.help import Help
+from rlconsole.ui.widgets.lines import Row, labelled
 
 if TYPE_CHECKING:
     from rlconsole.ui.main.screen import MainScreen

@@ -1,0 +1,1 @@
+"""Logging in to the clusters, polling them, and showing their state."""

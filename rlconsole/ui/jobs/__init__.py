@@ -1,0 +1,1 @@
+"""Changing jobs, and running a program beside one."""
