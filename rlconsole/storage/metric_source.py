@@ -9,14 +9,17 @@ from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Log
 
-Kind = Literal["log", "tensorboard", "wandb", "api", "samples"]
-ON_DISK = ("log", "tensorboard", "wandb")
+Kind = Literal["log", "tensorboard", "wandb", "csv", "json", "api", "samples"]
+TABLES = ("csv", "json")
+ON_DISK = ("log", "tensorboard", "wandb", *TABLES)
 SAMPLES = "samples:"
 API = "wandb:"
 ORIGINS: dict[Kind, str] = {
     "log": "the log",
     "tensorboard": "TensorBoard",
     "wandb": "the .wandb file",
+    "csv": "the CSV file",
+    "json": "the JSON file",
     "api": "the W&B API",
 }
 """In order of preference."""
@@ -27,7 +30,14 @@ def kind_of(path: str) -> Kind:
         return "api"
     if path == SAMPLES:
         return "samples"
-    return "wandb" if path.endswith(".wandb") else "tensorboard" if "tfevents" in path.rpartition("/")[2] else "log"
+    name = path.rpartition("/")[2]
+    if name.endswith(".wandb"):
+        return "wandb"
+    if name.lower().endswith((".csv", ".tsv")) or name == "progress.txt":
+        return "csv"
+    if name.lower().endswith((".json", ".jsonl", ".ndjson")):
+        return "json"
+    return "tensorboard" if "tfevents" in name else "log"
 
 
 @dataclass(frozen=True)

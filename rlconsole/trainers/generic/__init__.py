@@ -1,0 +1,1 @@
+"""Reading a trainer that rlconsole does not know."""
