@@ -1,10 +1,12 @@
 """One file that a run writes, or its W&B run, and how far it has been read."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from rlconsole.trainers.layouts.base import LOG_FILES
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Log
@@ -31,6 +33,8 @@ def kind_of(path: str) -> Kind:
     if path == SAMPLES:
         return "samples"
     name = path.rpartition("/")[2]
+    if re.fullmatch(LOG_FILES, name):
+        return "log"
     if name.endswith(".wandb"):
         return "wandb"
     if name.lower().endswith((".csv", ".tsv")) or name == "progress.txt":
