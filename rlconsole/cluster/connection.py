@@ -33,7 +33,8 @@ class ProbeError(Unreachable):
 class Connection:
     """Sends requests to one cluster's probe, which it starts when it is first needed."""
 
-    def __init__(self, config: ClusterConfig, ask: Ask = ask_nobody, *, needs: str | None = None) -> None:
+    def __init__(self, config: ClusterConfig, ask: Ask = ask_nobody, *, needs: str = "") -> None:
+        """If the program `needs` is not on the probe's PATH, that of a login shell is added."""
         self.config = config
         self.route = ""
         self.routed = threading.Event()
@@ -42,7 +43,7 @@ class Connection:
         self.answered_at: float | None = None
         """By the cluster's clock, so it is no later than now there, whatever this machine's clock does."""
         self._ask = ask
-        self._needs = {"slurm": "squeue", "none": "nvidia-smi"}[config.scheduler] if needs is None else needs
+        self._needs = needs
         self._openssh = AutoTransport(config, ask) if config.transport == "auto" else OpenSshTransport(config)
         self._asyncssh: AsyncSshTransport | None = None
         self._session: ProbeSession | None = None

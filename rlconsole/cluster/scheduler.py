@@ -83,6 +83,8 @@ class DoctorCheck:
 class Scheduler(ABC):
     """Reads and changes one cluster's jobs. It alone knows the commands for that."""
 
+    MAIN_PROGRAM: ClassVar[str]
+    """The one that shows whether PATH is set up."""
     NOT_ON_PATH: ClassVar[str]
     """What to do about a program that is missing."""
     DOCTOR_CHECKS: ClassVar[Mapping[str, Callable[["Scheduler"], DoctorCheck]]]

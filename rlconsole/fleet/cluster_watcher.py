@@ -35,7 +35,7 @@ T = TypeVar("T")
 MAX_BACKOFF = 10
 CLOCK_SECONDS = 15
 FRESH_SECONDS = 3
-SCHEDULERS: dict[str, Callable[[Connection], Scheduler]] = {"slurm": Slurm, "none": Host}
+SCHEDULERS: dict[str, type[Scheduler]] = {"slurm": Slurm, "none": Host}
 
 
 @dataclass(frozen=True)

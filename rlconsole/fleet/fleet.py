@@ -15,7 +15,7 @@ from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
 from rlconsole.errors import Unreachable
-from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
+from rlconsole.fleet.cluster_watcher import SCHEDULERS, ClusterView, Watcher
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.cache import Cache
@@ -32,11 +32,11 @@ class Fleet:
         self.config = config
         self.catalog = load_catalog(config.folder)
         self.cache = Cache(config.state)
-        self.watchers = {
-            cluster.name: Watcher(Connection(cluster, ask), self.cache, self.catalog, config)
-            for cluster in config.clusters
-        }
-        self.here = Connection(LOCAL, needs="")
+        self.watchers: dict[str, Watcher] = {}
+        for cluster in config.clusters:
+            connection = Connection(cluster, ask, needs=SCHEDULERS[cluster.scheduler].MAIN_PROGRAM)
+            self.watchers[cluster.name] = Watcher(connection, self.cache, self.catalog, config)
+        self.here = Connection(LOCAL)
         self.views = {name: ClusterView(name) for name in self.watchers}
         self.listeners: list[Callable[[], object]] = []
         self._wake = {name: threading.Event() for name in self.watchers}

@@ -70,6 +70,7 @@ class Host(Scheduler):
     """A machine whose jobs are plain processes."""
 
     DOCTOR_CHECKS = doctor.CHECKS
+    MAIN_PROGRAM = "nvidia-smi"
     NOT_ON_PATH = "This host has no Slurm. For any other program, add a 'setup' line to the cluster's file."
 
     def _ask(self, known: Collection[Job], history_seconds: float = 1e12) -> Message:

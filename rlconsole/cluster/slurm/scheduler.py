@@ -31,6 +31,7 @@ class Slurm(Scheduler):
     """A cluster whose jobs Slurm runs."""
 
     DOCTOR_CHECKS = doctor.CHECKS
+    MAIN_PROGRAM = "squeue"
     NOT_ON_PATH = "Add a 'setup' line, such as 'module load slurm', to the cluster's file, or 'scheduler: none'."
 
     def __init__(self, connection: Connection) -> None:
