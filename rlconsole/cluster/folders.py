@@ -12,6 +12,9 @@ MAX_ENTRIES = 50_000
 MAX_SUBFOLDERS = 200
 _NO_TURN = {"error": "The file system is too slow", "missing": False}
 
+Listings = dict[str, dict[str, float] | None]
+"""By folder, the paths that matched, with their modification times. None for a folder that was too large to list."""
+
 
 class ListingCut(Refused):
     """A folder is too large to list, so nothing can be concluded from what is in it, or from what is not."""
@@ -34,34 +37,39 @@ def _answers(connection: Connection, op: str, paths: Iterable[str], strict: bool
     return found
 
 
-def _listed(
-    connection: Connection, folders: Iterable[str], strict: bool, **args: Any
-) -> tuple[dict[str, float], list[str]]:
-    found: dict[str, float] = {}
-    cut = []
-    for folder, listing in _answers(connection, "listing", folders, strict, limit=MAX_ENTRIES, **args).items():
-        if listing["cut"]:
-            cut.append(folder)
-        else:
-            found |= {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
-    return found, cut
-
-
-def _listed_whole(connection: Connection, folders: Iterable[str], strict: bool, **args: Any) -> dict[str, float]:
-    found, cut = _listed(connection, folders, strict, **args)
-    if cut:
-        raise ListingCut(connection, cut[0])
+def listings(
+    connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False, **args: Any
+) -> Listings:
+    """Of those folders that exist, in one request."""
+    found: Listings = {}
+    answers = _answers(connection, "listing", folders, strict, limit=MAX_ENTRIES, pattern=pattern, **args)
+    for folder, listing in answers.items():
+        paths = {posixpath.join(folder, name): time for name, time in sorted(listing["entries"].items())}
+        found[folder] = None if listing["cut"] else paths
     return found
+
+
+def whole(connection: Connection, found: Listings, folders: Iterable[str]) -> dict[str, float]:
+    """All that was found in these folders, or `ListingCut`."""
+    paths: dict[str, float] = {}
+    for folder in folders:
+        listing = found.get(folder, {})
+        if listing is None:
+            raise ListingCut(connection, folder)
+        paths |= listing
+    return paths
 
 
 def matching(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> dict[str, float]:
     """The paths in these folders whose names match, with their modification times. All of them, or `ListingCut`."""
-    return _listed_whole(connection, folders, strict, pattern=pattern)
+    found = listings(connection, folders, pattern, strict=strict)
+    return whole(connection, found, found)
 
 
 def subfolders(connection: Connection, folders: Iterable[str], pattern: str, *, strict: bool = False) -> list[str]:
     """For a caller that goes on to look into each, and so refuses if they are many."""
-    found = list(_listed_whole(connection, folders, strict, pattern=pattern, folders_only=True))
+    listed = listings(connection, folders, pattern, strict=strict, folders_only=True)
+    found = list(whole(connection, listed, listed))
     if len(found) > MAX_SUBFOLDERS:
         cause = f"it holds over {MAX_SUBFOLDERS} folders, which are too many to search"
         raise UserError(posixpath.dirname(found[-1]), cause, "Name the run's own folder.")
@@ -70,7 +78,9 @@ def subfolders(connection: Connection, folders: Iterable[str], pattern: str, *, 
 
 def matching_or_cut(connection: Connection, folders: Iterable[str], pattern: str) -> tuple[dict[str, float], list[str]]:
     """As `matching`, for a caller that can do without some. Also gives the folders that were too large to list."""
-    return _listed(connection, folders, False, pattern=pattern)
+    found = listings(connection, folders, pattern)
+    cut = [folder for folder, listing in found.items() if listing is None]
+    return whole(connection, found, (folder for folder in found if folder not in cut)), cut
 
 
 def matching_each(
@@ -79,16 +89,13 @@ def matching_each(
     """As `matching`, for folders that each have a pattern of their own, in one request. None where one is cut."""
     wanted = list(dict.fromkeys(places))
     anywhere = "|".join(f"(?:{pattern})" for pattern in dict.fromkeys(pattern for _, pattern in wanted))
-    listings = _answers(
-        connection, "listing", (folder for folder, _ in wanted), False, pattern=anywhere, limit=MAX_ENTRIES
-    )
+    found = listings(connection, (folder for folder, _ in wanted), anywhere)
 
     def paths_in(folder: str, pattern: str) -> dict[str, float] | None:
-        listing = listings.get(folder, {"entries": {}, "cut": False})
-        if listing["cut"]:
+        listing = found.get(folder, {})
+        if listing is None:
             return None
-        entries = sorted(listing["entries"].items())
-        return {posixpath.join(folder, name): time for name, time in entries if re.fullmatch(pattern, name)}
+        return {path: time for path, time in listing.items() if re.fullmatch(pattern, posixpath.basename(path))}
 
     return {place: paths_in(*place) for place in wanted}
 

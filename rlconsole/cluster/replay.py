@@ -1,8 +1,8 @@
 """Batches the requests of code that was written for one run, and is called for hundreds.
 
 Prefer `Connection.call_each`. This is only for a trainer's layout and stall checks, which may be a plug-in's, and which
-choose each request by the answer to the last. Asked one run at a time, a checkpoint rule costs two round trips for each
-run in each poll: 800 for 400 runs, where this takes two in all (tests/fleet/test_scale.py).
+choose each request by the answer to the last. Asked one run at a time, a checkpoint rule costs a round trip or more
+for each run in each poll: 20 for 20 runs, where this takes one in all (counted in tests/fleet/test_scale.py).
 
 A reader is stopped at its first unanswered request, the requests of all readers travel together, and each is then run
 again from its start with the answers so far. So a reader must change nothing.

@@ -13,7 +13,7 @@ from rlconsole.storage.metric_source import Source
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.base import JobFacts, Layout, Saves
-from rlconsole.trainers.layouts.plain import PlainLayout
+from rlconsole.trainers.layouts.plain import PlainLayout, first_existing, places_of
 from rlconsole.trainers.layouts.publishable import PublishableLayout
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.gate import deciding_attempt
@@ -74,21 +74,21 @@ def _job_facts(connection: Connection, attempts: Sequence[Attempt]) -> list[JobF
     ]
 
 
+def _log_folders(attempts: Sequence[Attempt]) -> list[str]:
+    return [posixpath.dirname(log.path) for attempt in attempts for log in attempt.logs[:1]]
+
+
 def existing(connection: Connection, attempts: Sequence[Attempt], named: Iterable[str]) -> list[str]:
-    """A trainer in a container prints the path that it sees, and the real folder may lie beside Slurm's log."""
-    beside = [posixpath.dirname(log.path) for attempt in attempts for log in attempt.logs[:1]]
-    options = [[folder, *(posixpath.join(place, *folder.split("/")[-3:]) for place in beside)] for folder in named]
-    there = folders.space(connection, (path for paths in options for path in paths))
-    found = (next((path for path in paths if path in there), "") for paths in options)
-    return list(dict.fromkeys(filter(None, found)))
+    """Where the folders that a run's logs name really are."""
+    choices = [places_of(folder, _log_folders(attempts)) for folder in named]
+    return first_existing(choices, folders.space(connection, (place for choice in choices for place in choice)))
 
 
 def _plain(connection: Connection, attempts: Sequence[Attempt]) -> PlainLayout:
     named = [folder for attempt in attempts for folder in _named_folders(attempt)]
     records = (log.path for attempt in attempts for log in attempt.records)
     with_events = [posixpath.dirname(path) for path in records if "tfevents" in path]
-    roots = list(dict.fromkeys([*existing(connection, attempts, named), *with_events]))
-    return PlainLayout(connection, roots=roots, missing=named[-1] if named else "")
+    return PlainLayout(connection, roots=[*named, *with_events], beside=list(dict.fromkeys(_log_folders(attempts))))
 
 
 def own_layout(connection: Connection, attempts: Sequence[Attempt]) -> Layout | None:
@@ -97,10 +97,13 @@ def own_layout(connection: Connection, attempts: Sequence[Attempt]) -> Layout | 
     return next(filter(None, (trainer.layout.of_jobs(connection, jobs) for trainer in trainers_of(attempts))), None)
 
 
-def of_folder(connection: Connection, attempts: Sequence[Attempt], folder: str) -> Layout:
+def of_folder(
+    connection: Connection, attempts: Sequence[Attempt], folder: str, *, takes_any_name: bool = False
+) -> Layout:
     """If the run's logs name no trainer, every trainer is asked."""
     trainers = trainers_of(attempts) or list(attempts[0].catalog.values())
-    return try_to_recognise(trainers, connection, folder) or PlainLayout(connection, roots=[folder])
+    plain = PlainLayout(connection, roots=[folder], takes_any_name=takes_any_name)
+    return try_to_recognise(trainers, connection, folder) or plain
 
 
 def find_layout(connection: Connection, attempts: Sequence[Attempt], folder: str = "") -> Layout:

@@ -16,7 +16,6 @@ from rlconsole.fleet.run import Run
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.plan import LaunchRequest
 from rlconsole.launch.planning.values import REMOTE
-from rlconsole.trainers.layouts import plain
 
 Start = Literal["same", "best", "latest"]
 _ONCE = ("--dependency", "--begin", "--hold", "--parsable", "--wait", "-d", "-b", "-H", "-W")
@@ -61,20 +60,20 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     launch = launch_for(fleet, run)
     folder = target.connection.expand(launch.checkpoints) if launch else ""
     choice = best_checkpoint.of_target(fleet, target)
-    if folder and not choice.saves.by_step:
-        layout = run_layouts.of_folder(target.connection, target.attempts, folder)
+    unnumbered = ""
+    if folder:
+        layout = run_layouts.of_folder(target.connection, target.attempts, folder, takes_any_name=True)
         saves = best_checkpoint.on_disk(fleet, layout, target.sources)
-        choice = best_checkpoint.choose(target.store, target.sources, saves, "first", fleet.catalog)
+        unnumbered = saves.unnumbered
+        if not choice.saves.by_step:
+            choice = best_checkpoint.choose(target.store, target.sources, saves, "first", fleet.catalog)
     where = f"{run.cluster}:{run.lead.id}"
     if start == "best" and (choice.saves.by_step or folder):
         if choice.best is None or choice.best.path is None:
             raise Refused(where, f"it has no best checkpoint: {choice.why_none}", "Continue from the latest.")
         return choice.best.path
-    whole = {step: save.path for step, save in choice.saves.by_step.items() if not save.problem}
-    if folder and (newest := plain.newest_file(target.connection, folder)):
-        return newest
-    if whole:
-        return whole[max(whole)]
+    if latest := unnumbered or choice.saves.newest_whole:
+        return latest
     raise Refused(where, f"no checkpoint was found in {folder or choice.saves.folder}", "Resubmit it with checkpoint=.")
 
 

@@ -7,16 +7,19 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import yaml
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.probe_session import ProbeSession
+from rlconsole.cluster.replay import read_in_batches
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
 from rlconsole.errors import Unreachable
+from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import reader
 from rlconsole.verdicts.chains import fold
@@ -89,6 +92,28 @@ def test_five_clusters_cost_a_few_round_trips_each_with_400_growing_logs_as_with
             assert Counter((run.step, run.gate.verdict) for run in runs) == {(step, "verified"): 420}
             assert all(run.findings.terms[0].holds and run.findings.milestones for run in runs)
             assert site.asked.total() <= 5 * 8, site.asked
+        site.grow(2)
+        site.asked.clear()
+        fleet.refresh(["b"])
+        assert site.asked["several"] == 1, site.asked
+
+
+def test_replay_takes_one_round_trip_for_the_checkpoints_of_twenty_runs_where_plain_calls_take_twenty(site):
+    site.add("a", 20)
+    with site.fleet() as fleet:
+        (view,) = fleet.refresh()
+        connection = fleet.watchers["a"].connection
+        readers = {run.key: partial(saved_steps, run) for run in view.runs}
+        site.asked.clear()
+        plain = {key: read(connection) for key, read in readers.items()}
+        one_by_one = site.asked.total()
+        site.asked.clear()
+        assert read_in_batches(connection, readers) == plain == {key: [1] for key in readers}
+        assert (site.asked.total(), one_by_one) == (1, 20)
+
+
+def saved_steps(run, connection):
+    return list(run_layouts.find_checkpoints(run_layouts.find_layout(connection, run.attempts), run.sources).by_step)
 
 
 def calls(work):
@@ -111,11 +136,11 @@ def test_ten_times_the_jobs_or_steps_cost_at_most_ten_times_the_calls(site, larg
 
 def test_a_long_chain_is_folded_and_cancelled_in_linear_time(site, monkeypatch):
 
-    def cost(links):
-        texts = (logs.skyrl([0.5], first=number) for number in range(1, links + 1))
+    def cost(length):
+        texts = (logs.skyrl([0.5], first=number) for number in range(1, length + 1))
         chain = [attempts.attempt(attempts.job(number, "TIMEOUT"), text) for number, text in enumerate(texts, 1)]
         assert len(fold(chain)) == 1
-        site.add(name := f"of{links}", links, steps=0)
+        site.add(name := f"of{length}", length, steps=0)
         site.queues[name][1:] = [
             replace(job, state="PENDING", started=None, dependency=f"afterany:{number}")
             for number, job in enumerate(site.queues[name][1:], 1)
@@ -123,7 +148,7 @@ def test_a_long_chain_is_folded_and_cancelled_in_linear_time(site, monkeypatch):
         with site.fleet() as fleet:
             fleet.refresh([name], logs=False)
             head = [(name, site.queues[name][0])]
-            assert len(job_control.dependents(fleet, head)[0]) == links
+            assert len(job_control.dependents(fleet, head)[0]) == length
             return calls(lambda: fold(chain)), calls(lambda: job_control.dependents(fleet, head))
 
     assert all(long < 12 * short for short, long in zip(cost(20), cost(200), strict=True))

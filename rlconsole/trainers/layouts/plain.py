@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rlconsole.cluster import folders
-from rlconsole.cluster.connection import Connection
 from rlconsole.trainers.layouts.base import Layout, Save, Saves
 
 SAVE = r"(?:model_|(?:global_)?step_|.*_update_)(\d{1,15})(?:\.pt|\.pkl)?"
+ANY_FILE = r".*\.(?:pt|pkl)"
 
 
 @dataclass(frozen=True)
@@ -17,22 +17,42 @@ class PlainLayout(Layout):
     """The folders of a run that no trainer's own layout recognises."""
 
     roots: Sequence[str] = ()
-    """Those that exist, oldest first."""
-    missing: str = ""
-    """One that a log names, and that is not there."""
+    """Oldest first. Some may not exist."""
+    beside: Sequence[str] = ()
+    """The folders of the run's logs. See `places_of`."""
+    takes_any_name: bool = False
+    """Whether the roots are meant for checkpoints, so that a file there is one even with no step in its name."""
 
     def checkpoints(self, notes: Mapping[str, str]) -> Saves:
-        if not self.roots:
-            return Saves(self.missing or "any folder that the log names", is_known=False)
-        found = folders.matching(self.connection, [*self.roots, *(f"{root}/checkpoints" for root in self.roots)], SAVE)
-        if not found:  # they may be below an experiment's name
-            children = folders.subfolders(self.connection, self.roots, r"[^.]+")
-            found = folders.matching(self.connection, [f"{child}/checkpoints" for child in children], SAVE)
-        matches = ((re.fullmatch(SAVE, posixpath.basename(path)), path) for path in found)
-        return Saves(self.roots[-1], {int(match[1]): Save(path) for match, path in matches if match})
+        choices = [places_of(root, self.beside) for root in self.roots]
+        places = [place for choice in choices for place in choice]
+        pattern = f"{SAVE}|{ANY_FILE}" if self.takes_any_name else SAVE
+        listings = folders.listings(self.connection, _with_checkpoints(places), pattern)
+        roots = first_existing(choices, listings)
+        if not roots:
+            return Saves(self.roots[-1] if self.roots else "any folder that the log names", is_known=False)
+        times = folders.whole(self.connection, listings, _with_checkpoints(roots))
+        by_step = _by_step(times)
+        if not by_step:  # they may be below an experiment's name
+            children = folders.subfolders(self.connection, roots, r"[^.]+")
+            by_step = _by_step(folders.matching(self.connection, [f"{child}/checkpoints" for child in children], SAVE))
+        newest = max(times, key=times.__getitem__, default="")
+        return Saves(roots[-1], by_step, unnumbered="" if _by_step([newest]) else newest)
 
 
-def newest_file(connection: Connection, folder: str) -> str | None:
-    """The checkpoint that was written last. A trainer may overwrite one file, whose name then has no step."""
-    times = folders.matching(connection, [folder], r".*\.(pt|pkl)")
-    return max(times, key=times.__getitem__, default=None)
+def _with_checkpoints(roots: Sequence[str]) -> list[str]:
+    return [*roots, *(f"{root}/checkpoints" for root in roots)]
+
+
+def _by_step(paths: Iterable[str]) -> dict[int, Save]:
+    return {int(match[1]): Save(path) for path in paths if (match := re.fullmatch(SAVE, posixpath.basename(path)))}
+
+
+def places_of(folder: str, beside: Sequence[str]) -> list[str]:
+    """A trainer in a container prints the path that it sees, and the real folder may lie beside Slurm's log."""
+    return [folder, *(posixpath.join(place, *folder.split("/")[-3:]) for place in beside)]
+
+
+def first_existing(choices: Iterable[Sequence[str]], existing: Container[str]) -> list[str]:
+    found = (next((place for place in choice if place in existing), "") for choice in choices)
+    return list(dict.fromkeys(filter(None, found)))
