@@ -1,7 +1,8 @@
 """What a chart shows: its lines, its marks, and the words above it."""
 
 import math
-from bisect import bisect_left
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import suggest
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
-from rlconsole.storage.curves import AGE, REWARD, Curve
+from rlconsole.storage.curves import AGE, REWARD, Columns
 from rlconsole.text import number, visible
 from rlconsole.trainers.catalog import ADD_YOUR_OWN, BUILT_IN, Catalog
 from rlconsole.verdicts.learning import age
@@ -38,10 +39,10 @@ class Figure:
         return (min(xs[0] for xs in drawn), max(xs[-1] for xs in drawn)) if drawn else None
 
 
-def ages(target: Target, catalog: Catalog) -> tuple[Curve, Curve]:
+def ages(target: Target, catalog: Catalog) -> tuple[Columns, Columns]:
     trainer = catalog.get(target.framework or "")
     average, maximum = (
-        curves.series(target.store, target.sources, key) for key in (trainer.age_keys if trainer else ("", ""))
+        curves.columns(target.store, target.sources, key) for key in (trainer.age_keys if trainer else ("", ""))
     )
     return average, maximum
 
@@ -71,18 +72,22 @@ def _axis(target: Target, by_time: bool) -> Callable[[int], float] | None:
     if not by_time:
         return float
     elapsed = curves.elapsed(target.store, target.sources)
-    steps = list(elapsed)
-    return (lambda step: elapsed[steps[index - 1]] if (index := bisect_left(steps, step + 1)) else 0) if steps else None
+
+    def seconds_until(step: int) -> float:
+        count = bisect_right(elapsed.steps, step)
+        return elapsed.values[count - 1] if count else 0
+
+    return seconds_until if elapsed else None
 
 
 def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog: Catalog) -> None:
     trainer = catalog.get(target.framework or "")
-    average, maximum = ages(target, catalog)
+    average, maximum = map(list, ages(target, catalog))
     settings = age.age_settings(trainer, target.notes)
     steps = sorted({step for step, _ in (*average, *maximum)})
     limit = [(step, float(settings.limit)) for step in steps[:1] + steps[-1:]] if settings.limit is not None else []
     figure.legend.append(("trajectory age", "bold"))
-    every_step = [step for step, _ in curves.series(target.store, target.sources)]
+    every_step = curves.columns(target.store, target.sources).steps
     for label, curve, role in (
         ("limit", limit, "muted"),
         ("maximum", maximum, "accent"),
@@ -100,18 +105,17 @@ def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog
 
 
 def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], float], role: str, alone: bool) -> bool:
-    curve = curves.series(target.store, target.sources, key)
+    curve = curves.columns(target.store, target.sources, key)
     if not curve:
         return False
-    xs = [x(step) for step, _ in curve]
-    values = [value for _, value in curve]
+    xs = array("d", map(x, curve.steps))
+    values = curve.values
     name = visible(key if alone else target.name)
     if key != REWARD or alone:
         figure.lines.append((Series(xs, values), "muted" if key == REWARD else role))
     if key == REWARD:
-        averages = [
-            average if math.isfinite(value) else value for average, value in zip(ema(values), values, strict=True)
-        ]
+        pairs = zip(ema(values), values, strict=True)
+        averages = array("d", (average if math.isfinite(value) else value for average, value in pairs))
         figure.lines.append((Series(xs, averages), role))
         if alone:
             figure.legend.append((f"━ reward {number(values[-1])}", "muted"))
@@ -150,12 +154,17 @@ def compose(
     for index, target in enumerate(targets[: 1 if alone else len(ROLES)]):
         x = _axis(target, by_time)
         whose = "" if alone else f"{target.name}: "
-        if x is None:
+        is_apart = curves.is_apart(target.sources, key)
+        if is_apart and by_time:
+            figure.remarks.append((f"{whose}{visible(key)} has steps of its own, so there is no time axis.", "muted"))
+        elif x is None:
             figure.remarks.append((f"{whose}No step reports how long it took, so there is no time axis.", "muted"))
         elif key == AGE:
             _add_ages(figure, target, x, catalog)
         elif not _add_curve(figure, target, key, x, ROLES[index], alone):
             figure.remarks.append((whose + why_empty(target, key, catalog), "muted"))
+        elif is_apart:
+            figure.remarks.append((f"{whose}Its steps are its own, and not the reward's.", "muted"))
         elif alone:
             _add_marks(figure, target, key, x, choice)
     if len(targets) > len(ROLES):

@@ -55,8 +55,8 @@ def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
 
 
 def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog) -> Choice:
-    curve = curves.series(store, sources, overlap=overlap)
-    other = curves.series(store, sources, overlap="last" if overlap == "first" else "first")
+    curve = curves.columns(store, sources, overlap=overlap)
+    other = curves.columns(store, sources, overlap="last" if overlap == "first" else "first")
     found = _with_warnings(store, sources, candidates(curve, saves), catalog)
     return Choice(saves, found, winner(found), winner(candidates(other, saves)), bool(curve))
 

@@ -46,6 +46,19 @@ def print_json_list(name: str, items: Iterable[Any], **fields: Any) -> None:
     print("]}")
 
 
+def print_json_numbers(
+    name: str, columns: Sequence[str], batches: Iterable[Iterable[tuple[float | None, ...]]], **fields: Any
+) -> None:
+    """For a list of objects that is too long to hold. Their values are finite numbers or None, so none is masked."""
+    template = "{" + ", ".join(f'"{column}": %s' for column in columns) + "}"
+    print(json.dumps(_jsonable({**fields, name: []}))[:-2], end="")
+    separator = ""
+    for rows in batches:
+        print(separator, ", ".join(map(template.__mod__, rows)).replace(": None", ": null"), sep="", end="")
+        separator = ", "
+    print("]}")
+
+
 def say(text: str) -> None:
     print(visible(text))
 

@@ -18,6 +18,7 @@ MODULES = (
     "wire",
     "files",
     "commands",
+    "shapes",
     "records",
     "scan",
     "pages",

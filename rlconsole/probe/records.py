@@ -5,16 +5,24 @@ bytes it is done with, and how many records were damaged. A row of system metric
 is cut short waits for its rest.
 """
 
+import base64
 import json
 import re
 import struct
 import zlib
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
+from rlconsole.probe.shapes import HEADER, Scalar, Shapes, masked_crc
+from rlconsole.probe.wire import Message
+
 Unpacked = Tuple[List[List[Any]], int, int]
 WANDB_BLOCK = 32768
 MAX_RECORD = 512 << 10
 MAX_CHECKED = 4096
+ALWAYS_CHECKED = 256
+"""A longer record with no scalar is a histogram or an image, whose checksum would cost more than all the scalars."""
+MAX_TURNS = 10_000
+"""How many records or whole steps one reading of events takes, which bounds its time and its memory."""
 MAX_KEY = 500
 PURGE = "_purge"
 """A key in the row at which a TensorBoard writer restarted. Earlier rows of this step or a later one are void."""
@@ -22,23 +30,6 @@ PURGE = "_purge"
 _EVENT_HEADER = re.compile(rb"\0\0\0(?!\0\0\0\0)")
 _CHUNK_HEADER = re.compile(rb"[\1-\4](?<=[\0-\x7f].)")
 _DAMAGE = (IndexError, ValueError, TypeError, OverflowError, RecursionError, struct.error)
-
-
-def _crc_entry(value: int) -> int:
-    for _ in range(8):
-        value = (value >> 1) ^ (0x82F63B78 if value & 1 else 0)
-    return value
-
-
-_CRC32C = [_crc_entry(byte) for byte in range(256)]
-
-
-def _masked_crc(data: bytes) -> int:
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc = _CRC32C[(crc ^ byte) & 0xFF] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
-    return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def _varint(data: bytes, at: int) -> Tuple[int, int]:
@@ -52,87 +43,144 @@ def _varint(data: bytes, at: int) -> Tuple[int, int]:
     raise ValueError("a varint without an end")
 
 
-def _fields(data: bytes) -> Iterator[Tuple[int, Any]]:
-    """A protocol buffer's (number, value) pairs. Fixed-width values are floats in both formats."""
+def _placed_fields(data: bytes, offset: int) -> Iterator[Tuple[int, Any, int]]:
+    """Each field of a protocol buffer that lies at `offset`: its number, its value, and where that value lies.
+
+    Fixed-width values are floats in both formats.
+    """
     at = 0
     while at < len(data):
-        tag, at = _varint(data, at)
+        tag, start = _varint(data, at)
         value: Any
         if tag & 7 == 0:
-            value, at = _varint(data, at)
+            value, at = _varint(data, start)
         elif tag & 7 == 2:
-            size, at = _varint(data, at)
-            value = data[at : at + size]
-            at += size
+            size, start = _varint(data, start)
+            at = start + size
+            value = data[start:at]
         elif tag & 7 in (1, 5):
             code, size = ("<d", 8) if tag & 7 == 1 else ("<f", 4)
-            (value,) = struct.unpack_from(code, data, at)
-            at += size
+            (value,) = struct.unpack_from(code, data, start)
+            at = start + size
         else:
             raise ValueError("an unknown wire type")
-        yield tag >> 3, value
+        yield tag >> 3, value, offset + start
+
+
+def _fields(data: bytes) -> List[Tuple[int, Any]]:
+    return [(number, value) for number, value, _ in _placed_fields(data, 0)]
 
 
 def _each(data: bytes, number: int) -> List[Any]:
-    return [value for field, value in _fields(data) if field == number]
+    return [value for field, value, _ in _placed_fields(data, 0) if field == number]
 
 
-def _tensor_scalar(tensor: bytes) -> Optional[float]:
-    fields = dict(_fields(tensor))
-    code = {1: "<f", 2: "<d"}.get(fields.get(1, 0))
-    value = fields.get(4) or fields.get(5 if code == "<f" else 6)
-    if code and isinstance(value, bytes) and len(value) == struct.calcsize(code):
-        return float(struct.unpack(code, value)[0])
-    return value if isinstance(value, float) else None
+def _by_number(data: bytes, offset: int) -> Dict[int, Tuple[Any, int]]:
+    return {number: (value, at) for number, value, at in _placed_fields(data, offset)}
 
 
-def _event(data: bytes) -> List[Any]:
-    event = dict(_fields(data))
-    scalars = {}
-    for value in (dict(_fields(summary)) for summary in _each(event.get(5, b""), 1)):
-        number = value[2] if 2 in value else _tensor_scalar(value.get(8, b""))
-        if isinstance(number, float):
-            scalars[value.get(1, b"").decode("utf-8", "replace")] = number
-    if _each(event.get(7, b""), 1) == [1]:  # a SessionLog with the status START
-        scalars[PURGE] = 1.0
-    return [int(event.get(2, 0)), float(event.get(1, 0)), scalars]
+def _scalar(summary_value: bytes, offset: int) -> Optional[Scalar]:
+    """It is a plain float, or a tensor that holds one float or one double."""
+    fields = _by_number(summary_value, offset)
+    code = "f"
+    value, at = fields.get(2, (None, 0))
+    if value is None and 8 in fields:
+        tensor = _by_number(*fields[8])
+        code = {1: "f", 2: "d"}.get(tensor.get(1, (0, 0))[0], "")
+        value, at = tensor.get(4) or tensor.get(5 if code == "f" else 6, (None, 0))
+    if code and (isinstance(value, float) or (isinstance(value, bytes) and len(value) == struct.calcsize(code))):
+        return Scalar(fields.get(1, (b"", 0))[0].decode("utf-8", "replace"), at, code)
+    return None
 
 
-def read_events(data: bytes, offset: int, size: int) -> Unpacked:
+def _event(data: bytes, start: int, end: int, shapes: Optional[Shapes]) -> List[Any]:
+    """The row of the record from `start` to `end`."""
+    body = data[start + HEADER : end - 4]
+    event = _by_number(body, start + HEADER)
+    step = int(event.get(2, (0, 0))[0])
+    summary = _placed_fields(*event.get(5, (b"", 0)))
+    scalars = list(filter(None, (_scalar(value, at) for number, value, at in summary if number == 1)))
+    values = {scalar.tag: struct.unpack_from("<" + scalar.code, data, scalar.at)[0] for scalar in scalars}
+    if len(body) <= (MAX_CHECKED if values else ALWAYS_CHECKED):
+        if struct.pack("<I", masked_crc(body)) != data[end - 4 : end]:
+            raise ValueError("a wrong checksum")
+        if shapes and values and event.keys() <= {1, 2, 5}:
+            shapes.learn(start, end, step, scalars)
+    if 7 in event and _each(event[7][0], 1) == [1]:  # a SessionLog with the status START
+        values[PURGE] = 1.0
+    return [step, float(event.get(1, (0, 0))[0]), values]
+
+
+def _add_row(rows: List[List[Any]], step: int, time: float, values: Dict[str, float]) -> None:
+    if rows and rows[-1][0] == step and PURGE not in values and rows[-1][2].keys().isdisjoint(values):
+        rows[-1][2].update(values)
+    elif values:
+        rows.append([step, time, values])
+
+
+def _read_events(data: bytes, offset: int, size: int, shapes: Optional[Shapes]) -> Unpacked:
     rows: List[List[Any]] = []
     at = 0
     damaged = 0
     lost = False
-    while at + 12 <= len(data):
+    turns = 0
+    while at + HEADER <= len(data) and turns < MAX_TURNS:
+        known = shapes.read(at) if shapes else None
+        if known:
+            at += known[0]
+            _add_row(rows, *known[1:])
+            lost = False
+            turns += 1
+            continue
         length, check = struct.unpack_from("<QI", data, at)
-        if length >> 40 or check != _masked_crc(data[at : at + 8]):
+        if length >> 40 or check != masked_crc(data[at : at + 8]):
             found = _EVENT_HEADER.search(data, at + 6)
             at = found.start() - 5 if found else len(data) - 11
             if not lost:
                 damaged += 1
             lost = True
             continue
-        end = at + 16 + length
+        end = at + HEADER + length + 4
         lost = False
         if offset + end > size or (end > len(data) and length <= MAX_RECORD):
             break
-        body = data[at + 12 : end - 4]
-        trailer = data[end - 4 : end]
-        at = end
         try:
-            if length <= MAX_CHECKED and struct.pack("<I", _masked_crc(body)) != trailer:
-                raise ValueError("a wrong checksum")
-            if length > MAX_RECORD:
-                continue
-            step, time, scalars = _event(body)
+            if length <= MAX_RECORD:
+                _add_row(rows, *_event(data, at, end, shapes))
         except (*_DAMAGE, AttributeError):
             damaged += 1
-            continue
-        if rows and rows[-1][0] == step and PURGE not in scalars and rows[-1][2].keys().isdisjoint(scalars):
-            rows[-1][2].update(scalars)
-        elif scalars:
-            rows.append([step, time, scalars])
+        at = end
+        turns += 1
     return rows, at, damaged
+
+
+def read_events(data: bytes, offset: int, size: int) -> Unpacked:
+    """Whole steps at a time. If that met a wrong checksum, each record by itself, which shows the one that has it."""
+    shapes = Shapes(data)
+    unpacked = _read_events(data, offset, size, shapes)
+    return unpacked if shapes.were_sound() else _read_events(data, offset, size, None)
+
+
+def pack_rows(rows: List[List[Any]]) -> Message:
+    """For the wire: each list of tags once, and the numbers as bytes. As JSON they would cost more than the reading."""
+    tag_lists: Dict[Tuple[str, ...], int] = {}
+    used = [tag_lists.setdefault(tuple(values), len(tag_lists)) for _, _, values in rows]
+    packed = b"".join(struct.pack("<%dd" % (1 + len(values)), time, *values.values()) for _, time, values in rows)
+    steps = [row[0] for row in rows]
+    return {"tag_lists": list(tag_lists), "used": used, "steps": steps, "numbers": base64.b64encode(packed).decode()}
+
+
+def unpack_rows(message: Message) -> List[List[Any]]:
+    packed = base64.b64decode(message["numbers"])
+    layouts = [(tags, struct.Struct("<%dd" % (1 + len(tags)))) for tags in message["tag_lists"]]
+    rows = []
+    at = 0
+    for step, used in zip(message["steps"], message["used"]):
+        tags, layout = layouts[used]
+        time, *values = layout.unpack_from(packed, at)
+        rows.append([step, time, dict(zip(tags, values))])
+        at += layout.size
+    return rows
 
 
 def numbers(value: Any, key: str = "", depth: int = 5) -> Dict[str, float]:
@@ -150,7 +198,7 @@ def numbers(value: Any, key: str = "", depth: int = 5) -> Dict[str, float]:
 def _items(items: List[bytes]) -> Dict[str, float]:
     values: Dict[str, float] = {}
     for item in items:
-        fields = list(_fields(item))
+        fields = _fields(item)
         key = b"/".join(value for number, value in fields if number in (1, 2)).decode("utf-8", "replace")
         values.update(numbers(json.loads(dict(fields).get(16, b"null").decode("utf-8", "replace")), key))
     return values
@@ -188,7 +236,7 @@ def _text(value: Any) -> Any:
 def _updates(part: str, holders: List[bytes]) -> List[List[Any]]:
     rows = []
     for item in (item for holder in holders for item in _each(holder, 1)):
-        fields = list(_fields(item))
+        fields = _fields(item)
         key = [_text(value) for number, value in fields if number in (1, 2)]
         rows.append([part, key, json.loads(_text(dict(fields).get(16, b"null")))])
     return rows

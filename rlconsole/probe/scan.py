@@ -17,13 +17,16 @@ import zlib
 from typing import Any, Dict, List, Optional, Tuple
 
 from rlconsole.probe.files import each, opened
-from rlconsole.probe.records import READERS
+from rlconsole.probe.records import READERS, pack_rows, read_events
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
 BLOCK = 512 << 10
 RECORD_BLOCK = 1 << 20
+EVENT_BLOCK = 8 << 20
 EDGE = 2 << 20
 MAX_REPLY = 4 << 20
+ROW_COST = 200
+"""What a row counts for in a reply besides its numbers, so that many short ones do not fill the memory."""
 MAX_LINE = 256 << 10
 SLICE_SECONDS = 0.5
 LAST_BYTES = 4096
@@ -198,6 +201,14 @@ def _read_records(descriptor: int, size: int, item: Message) -> Message:
     return {"rows": rows, "damaged": damaged, "more": more, "offset": item["offset"] + used, "sent": used}
 
 
+def _read_events(descriptor: int, size: int, offset: int) -> Message:
+    rows, used, damaged = read_events(os.pread(descriptor, min(EVENT_BLOCK, size - offset), offset), offset, size)
+    packed = pack_rows(rows)
+    more = bool(used) and offset + used < size
+    sent = len(packed["numbers"]) + ROW_COST * len(rows)
+    return {"packed_rows": packed, "damaged": damaged, "more": more, "offset": offset + used, "sent": sent}
+
+
 def _scan_file(item: Message, markers: List[Message], room: int, deadline: float) -> Message:
     with opened(item["path"]) as (descriptor, info):
         size = info.st_size
@@ -210,7 +221,9 @@ def _scan_file(item: Message, markers: List[Message], room: int, deadline: float
             return _read_lines(
                 descriptor, offset, dict(item, **item["search"]), markers[item["markers"]], room, deadline
             )
-        if item.get("format") in READERS:
+        if item.get("format") == "tensorboard":
+            result = _read_events(descriptor, size, offset)
+        elif item.get("format") in READERS:
             result = _read_records(descriptor, size, item)
         else:
             result = _read_lines(descriptor, size, item, markers[item["markers"]], room, deadline)

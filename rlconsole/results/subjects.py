@@ -81,7 +81,7 @@ class RunReference:
             for attempt in target.attempts
             if (job := attempt.job) and job.started and attempt.step_at
         ]
-        known = [*curves.elapsed(target.store, curves.having(target.sources) or target.sources).values()][-1:]
+        known = curves.elapsed(target.store, curves.having(target.sources) or target.sources).values[-1:]
         return max([sum(spans), *known] if spans else known, default=None)
 
 

@@ -1,9 +1,15 @@
 """One curve over every job of a run, ordered by step."""
 
+import heapq
 import math
+import sqlite3
 import statistics
-from collections.abc import Sequence
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Literal
 
 from rlconsole.storage import purges
@@ -19,11 +25,37 @@ Curve = list[tuple[int, float]]
 REWARD = "reward"
 AGE = "age"
 """Keys that stand for whatever the trainer calls these."""
+HIGHEST_STEP = 1 << 62
 SPARKS = 8
 # An EMA forgets: after this many steps, what came before weighs less than a float can hold.
 EXACT_WINDOW = 200
 SPARK_WINDOW = 16
 SETTLED_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A curve as two arrays, in which a million points take 16 MB. As a list of pairs they take 120."""
+
+    steps: "array[int]" = field(default_factory=lambda: array("q"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __iter__(self) -> Iterator[tuple[int, float]]:
+        return zip(self.steps, self.values, strict=True)
+
+    def between(self, first: float, last: float) -> "Columns":
+        part = slice(bisect_left(self.steps, first), bisect_right(self.steps, last))
+        return Columns(self.steps[part], self.values[part])
+
+    def at(self, steps: Sequence[int]) -> Sequence[float | None]:
+        """Its value at each of these steps, which are in order."""
+        part = self.between(steps[0], steps[-1]) if steps else Columns()
+        if part.steps == steps:
+            return part.values
+        return list(map(dict(part).get, steps))
 
 
 def having(sources: Sequence[Source], key: str = REWARD) -> list[Source]:
@@ -45,38 +77,63 @@ def keys(sources: Sequence[Source]) -> list[str]:
     return [REWARD, *sorted({key for source in sources for key in source.keys} - {REWARD})]
 
 
-def series(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: Overlap = "first") -> Curve:
+def is_apart(sources: Sequence[Source], key: str) -> bool:
+    """Whether the metric's steps count something else than the run's do, such as frames or seconds."""
+    return any(source.axes.is_apart(key) for source in having(sources, key))
+
+
+def _merged(curves: list[Iterable[tuple[int, float]]], overlap: Overlap) -> Columns:
+    """Each is in the order of its steps, and they are in the order written."""
+    merged = Columns()
+    previous = None
+    for step, value in heapq.merge(*curves, key=itemgetter(0)):
+        if step != previous:
+            merged.steps.append(step)
+            merged.values.append(float(value))  # a reward that is NaN is stored as text
+        elif overlap == "last":
+            merged.values[-1] = float(value)
+        previous = step
+    return merged
+
+
+def _values(rows: Iterable[tuple[int, bytes]], index: int) -> Iterator[tuple[int, float]]:
+    return ((step, value) for step, packed in rows if (value := unpack_one(packed, index)) is not None)
+
+
+def _points(db: sqlite3.Connection, source: Source, key: str) -> Iterable[tuple[int, float]]:
+    if key == REWARD:
+        return db.execute(
+            f"SELECT step, reward FROM {standing_points(source)} AND reward IS NOT NULL ORDER BY step, seq"
+        )
+    rows = db.execute(f"SELECT step, metrics FROM {standing_points(source, key)} ORDER BY step, seq")
+    return _values(rows, source.keys.index(key))
+
+
+def columns(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: Overlap = "first") -> Columns:
     """Where jobs redo steps, the `first` or the `last` value seen wins."""
-    merged: dict[int, float | str] = {}
-    ordered, order = (having(sources, key)[::-1], "DESC") if overlap == "first" else (having(sources, key), "ASC")
     with store.reading() as db:
-        for source in ordered:
-            query = f"FROM {standing_points(source)} {{}} ORDER BY step {order}, seq {order}"
-            if key == REWARD:
-                merged.update(db.execute("SELECT step, reward " + query.format("AND reward IS NOT NULL")))
-                continue
-            index = source.keys.index(key)
-            for step, packed in db.execute("SELECT step, metrics " + query.format("")):
-                if (value := unpack_one(packed, index)) is not None:
-                    merged[step] = value
-    return [(step, float(merged[step])) for step in sorted(merged)]
+        return _merged([_points(db, source, key) for source in having(sources, key)], overlap)
 
 
-def elapsed(store: Store, sources: Sequence[Source]) -> dict[int, float]:
+def series(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: Overlap = "first") -> Curve:
+    """The same as a list, for a caller that needs an object for each point anyway."""
+    return list(columns(store, sources, key, overlap))
+
+
+def elapsed(store: Store, sources: Sequence[Source]) -> Columns:
     """Training time up to each step, queueing and redone steps left out. Empty if no step has a duration."""
-    seconds: dict[int, float] = {}
+    query = "SELECT step, seconds FROM {} AND seconds BETWEEN 0 AND 1e9 ORDER BY step, seq"
     with store.reading() as db:
-        for source in reversed(purges.applied(sources)):
-            query = f"SELECT step, seconds FROM {standing_points(source)} AND seconds BETWEEN 0 AND 1e9"
-            seconds.update(db.execute(f"{query} ORDER BY step DESC, seq DESC"))
-    steps = sorted(seconds)
-    return dict(zip(steps, accumulate(map(seconds.__getitem__, steps)), strict=True))
+        each = _merged(
+            [db.execute(query.format(standing_points(source))) for source in purges.applied(sources)], "first"
+        )
+    return Columns(each.steps, array("d", accumulate(each.values)))
 
 
 def _window(store: Store, sources: Sequence[Source], upto: int | None, count: int) -> Curve:
     """The last `count` rewards up to a step, first seen."""
     query = "SELECT step, reward FROM {} AND step<=? AND reward IS NOT NULL ORDER BY step DESC, seq DESC LIMIT ?"
-    highest = 1 << 62 if upto is None else upto
+    highest = HIGHEST_STEP if upto is None else upto
     merged: dict[int, float | str] = {}
     with store.reading() as db:
         for source in reversed(sources):
@@ -112,6 +169,12 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
     return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise)
 
 
+def _ceiling(source: Source, key: str) -> int:
+    """Where a metric's points end, if those of a longer axis may lie above them."""
+    has_axes = any(map(source.axes.is_apart, source.keys))
+    return source.axes.last_steps.get(key, HIGHEST_STEP) if has_axes else HIGHEST_STEP
+
+
 def latest(store: Store, sources: Sequence[Source], key: str, count: int = 1) -> Curve:
     """A metric's last values, if it was reported within the last few hundred steps."""
     if key == REWARD:
@@ -119,8 +182,9 @@ def latest(store: Store, sources: Sequence[Source], key: str, count: int = 1) ->
     found: dict[int, float] = {}
     with store.reading() as db:
         for source in having(sources, key)[-1:]:
-            query = f"SELECT step, metrics FROM {standing_points(source)} ORDER BY step DESC, seq DESC LIMIT ?"
-            for step, packed in db.execute(query, (count + 500,)):
+            points = standing_points(source, key)
+            query = f"SELECT step, metrics FROM {points} AND step<=? ORDER BY step DESC, seq DESC LIMIT ?"
+            for step, packed in db.execute(query, (_ceiling(source, key), count + 500)):
                 if (value := unpack_one(packed, source.keys.index(key))) is not None and len(found) < count:
                     found.setdefault(step, value)
                 if len(found) == count:
@@ -128,16 +192,22 @@ def latest(store: Store, sources: Sequence[Source], key: str, count: int = 1) ->
     return sorted(found.items())
 
 
+def _on_the_runs_axis(source: Source, packed: bytes) -> dict[str, float]:
+    metrics = {source.keys[index]: value for index, value in unpack(packed)}
+    return {key: value for key, value in metrics.items() if not source.axes.is_apart(key)}
+
+
 def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
-    """Every metric of the last step that has a reward, or of the last step if none has."""
+    """Every metric of the last step that has a reward, or of the last step if none has, and those of other axes."""
     values: dict[str, float] = {}
-    with store.reading() as db:
-        for source in (having(sources) or [source for source in sources if source.keys])[-1:]:
-            points = standing_points(source)
-            last = f"SELECT max(step) FROM {points}{' AND reward IS NOT NULL' if source.has_reward else ''}"
+    for source in (having(sources) or [source for source in sources if source.keys])[-1:]:
+        points = standing_points(source)
+        last = f"SELECT max(step) FROM {points}{' AND reward IS NOT NULL' if source.has_reward else ''}"
+        with store.reading() as db:
             for (packed,) in db.execute(f"SELECT metrics FROM {points} AND step=({last}) ORDER BY seq"):
-                found = ((key, unpack_one(packed, index)) for index, key in enumerate(source.keys))
-                values |= {key: value for key, value in found if value is not None}
+                values |= _on_the_runs_axis(source, packed)
+        for key in filter(source.axes.is_apart, source.keys):
+            values.update((key, value) for _, value in latest(store, [source], key))
     return values
 
 
@@ -149,7 +219,7 @@ def at_steps(store: Store, sources: Sequence[Source], steps: Sequence[int]) -> d
             query = f"SELECT metrics FROM {standing_points(source)} AND step=? ORDER BY seq"
             for step in steps:
                 for (packed,) in db.execute(query, (step,)):
-                    found[step] |= {source.keys[index]: value for index, value in unpack(packed)}
+                    found[step] |= _on_the_runs_axis(source, packed)
     return found
 
 

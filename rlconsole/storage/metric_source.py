@@ -9,6 +9,7 @@ from typing import Literal
 from rlconsole.trainers.layouts.base import LOG_FILES
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
+from rlconsole.trainers.parsing.step_axes import StepAxes
 from rlconsole.verdicts.attempt import Log
 
 Kind = Literal["log", "tensorboard", "wandb", "csv", "json", "api", "samples"]
@@ -108,6 +109,8 @@ class Source:
     """Where the last stretch ends that was read for steps alone."""
     search: Cursor | None = None
     """How far a second look at what follows the last step has got."""
+    axes: StepAxes = field(default_factory=StepAxes)
+    """Of an event file."""
 
     @cached_property
     def kind(self) -> Kind:

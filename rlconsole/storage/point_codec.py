@@ -18,12 +18,24 @@ MAX_KEYS = 5000
 MAX_RESTARTS = 200
 
 
-def _pack(metrics: dict[str, float], index: dict[str, int]) -> bytes:
-    for key in metrics:
-        if key not in index and len(index) < MAX_KEYS and len(key) <= MAX_KEY:
-            index[key] = len(index)
-    kept = [key for key in metrics if key in index]
-    return struct.pack(f"<{len(kept)}H{len(kept)}d", *map(index.get, kept), *map(metrics.get, kept))
+class _Packer:
+    """Gives each key its index. Most steps have the keys of an earlier one, so that is done once for each list."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        self.index = {key: number for number, key in enumerate(keys)}
+        self._beginnings: dict[tuple[str, ...], bytes] = {}
+
+    def pack(self, metrics: dict[str, float]) -> bytes:
+        keys = tuple(metrics)
+        if keys not in self._beginnings:
+            index = self.index
+            for key in keys:
+                if key not in index and len(index) < MAX_KEYS and len(key) <= MAX_KEY:
+                    index[key] = len(index)
+            if not index.keys() >= metrics.keys():
+                return self.pack({key: value for key, value in metrics.items() if key in index})
+            self._beginnings[keys] = struct.pack(f"<{len(keys)}H", *map(index.get, keys))
+        return self._beginnings[keys] + struct.pack(f"<{len(keys)}d", *metrics.values())
 
 
 def unpack(packed: bytes) -> list[tuple[int, float]]:
@@ -46,17 +58,23 @@ def update_after_read(
     records: Sequence[Record],
     provisional: Sequence[Record],
     catalog: Catalog,
+    restarts: Sequence[int] | None = None,
 ) -> Update:
-    """The source after a read, and the points that the read adds."""
-    index = {key: number for number, key in enumerate(source.keys[: source.lasting_keys])}
+    """The source after a read, and the points that the read adds. `restarts` are given if the records hide them."""
+    packer = _Packer(source.keys[: source.lasting_keys])
+    index = packer.index
     trainer = catalog.get(facts.trainer or "")
     reward_keys = trainer.reward_keys if trainer else ()
+    if source.axes.reward in reward_keys:  # another of them may count its steps otherwise
+        reward_keys = (source.axes.reward,)
+    if restarts is None:
+        restarts = _restart_steps(source, records)
     rows: list[PointRow] = []
     lasting_keys = len(index)
     for seq, record in enumerate([*records, *provisional], source.count):
         reward = next((record.metrics[key] for key in reward_keys if key in record.metrics), None)
         stored = "nan" if reward is not None and math.isnan(reward) else reward  # SQLite would make it NULL
-        rows.append((record.step, seq, stored, record.seconds, _pack(record.metrics, index)))
+        rows.append((record.step, seq, stored, record.seconds, packer.pack(record.metrics)))
         lasting_keys = len(index) if len(rows) <= len(records) else lasting_keys
     source = replace(
         source,
@@ -73,15 +91,15 @@ def update_after_read(
         count=source.count + len(records),
         provisional=tuple(record.step for record in provisional),
         has_reward=source.has_reward or any(row[2] is not None for row in rows),
-        restarts=_restart_steps(source, records),
+        restarts=(*source.restarts, *restarts)[-MAX_RESTARTS:],
         read_as=version_of(catalog),
     )
     return Update(source, rows)
 
 
-def _restart_steps(source: Source, records: Sequence[Record]) -> tuple[int, ...]:
+def _restart_steps(source: Source, records: Sequence[Record]) -> list[int]:
     """Where the count went back, or began anew in a file that was emptied."""
-    steps = list(source.restarts)
+    steps = []
     last_step = source.digest.facts.last_step
     emptied = source.digest.facts.proof is None
     for record in records:
@@ -90,4 +108,4 @@ def _restart_steps(source: Source, records: Sequence[Record]) -> tuple[int, ...]
                 steps.append(record.step)
             last_step = record.step
             emptied = False
-    return tuple(steps[-MAX_RESTARTS:])
+    return steps

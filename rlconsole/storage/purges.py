@@ -31,8 +31,13 @@ def is_wholly_void(source: Source) -> bool:
     return source.void_from is not None and (source.facts.first_step or 0) >= source.void_from
 
 
-def standing_points(source: Source) -> str:
-    """SQL for the source's points that are not void. It holds only integers."""
+def standing_points(source: Source, key: str = "") -> str:
+    """SQL for the source's points that are not void. It holds only integers.
+
+    A purge names a step of the run, which says nothing of a `key` that is on another axis.
+    """
+    if source.axes.is_apart(key):
+        return f"points WHERE source={source.id:d}"
     purges = list(source.purges)
     if source.void_from is not None:
         purges.append(Purge(source.void_from, source.count))

@@ -17,7 +17,7 @@ from rlconsole.trainers.from_yaml import TrainerConfig, from_config
 from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
-READING_VERSION = 3
+READING_VERSION = 4
 """Raise it when the built-in parsers would make something else of the same log: cached logs are then read again."""
 ENTRY_POINTS = "rlconsole.trainers"
 BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}

@@ -3,7 +3,7 @@
 import struct
 
 from rlconsole.demo.files import _field as field
-from rlconsole.probe import records as binary
+from rlconsole.probe.shapes import masked_crc
 
 _TENSOR = b"\x08\x01" + field(4, struct.pack("<f", 0.5))
 EVENTS = [
@@ -19,4 +19,4 @@ def saved(path, data):
 
 def as_event(body):
     length = struct.pack("<Q", len(body))
-    return b"".join(part + struct.pack("<I", binary._masked_crc(part)) for part in (length, body))
+    return b"".join(part + struct.pack("<I", masked_crc(part)) for part in (length, body))

@@ -1,52 +1,81 @@
 """`metrics` and `best`."""
 
 import csv
+import heapq
 import math
 import os
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any
 
 from rlconsole.charts import figure
 from rlconsole.charts.figure import Span
 from rlconsole.checkpoints import best_checkpoint
 from rlconsole.cli.context import open_fleet
-from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.cli.output import print_json, print_json_numbers, print_table, say, warn
 from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import Target, resolve
 from rlconsole.storage import curves
-from rlconsole.storage.curves import AGE, REWARD
+from rlconsole.storage.curves import AGE, REWARD, Columns
 from rlconsole.storage.point_codec import MAX_KEYS
 from rlconsole.text import number, plural, spreadsheet_text, visible
 from rlconsole.verdicts.learning.age import age_settings
 from rlconsole.verdicts.learning.best import Candidate
 from rlconsole.verdicts.learning.ema import ema
 
+_BATCH = 5000
 _COLOURS = {"muted": 2, "bold": 1, "error": 31, "success": 32, "warning": 33, "primary": 34, "accent": 35}
 
 
-def _points(fleet: Fleet, target: Target, key: str) -> list[dict[str, Any]]:
-    rewards = curves.series(target.store, target.sources)
-    average_age, max_age = map(dict, figure.ages(target, fleet.catalog))
-    columns = {"reward": dict(rewards), "ema": dict(zip(dict(rewards), ema(dict(rewards).values()), strict=True))}
-    columns |= {"avg_age": average_age, "max_age": max_age}
-    if key not in (REWARD, AGE):
-        columns = {"value": dict(curves.series(target.store, target.sources, key)), **columns}
-    steps = {*columns["reward"], *average_age} if key == AGE else next(iter(columns.values()))
-    return [{"step": step, **{name: column.get(step) for name, column in columns.items()}} for step in sorted(steps)]
+@dataclass(frozen=True)
+class _Points:
+    """The rows that `--json` and `--csv` print. They are made a batch at a time, since there may be millions."""
+
+    steps: Sequence[int]
+    columns: dict[str, Columns]
+
+    def batches(self) -> Iterator[Iterable[tuple[float | None, ...]]]:
+        for start in range(0, len(self.steps), _BATCH):
+            steps = self.steps[start : start + _BATCH]
+            yield zip(steps, *(_finite(column.at(steps)) for column in self.columns.values()), strict=True)
 
 
-def _print_csv(points: list[dict[str, Any]], key: str) -> None:
-    value = [] if key in (REWARD, AGE) else ["value"]
-    names = ["step", *value, "reward", "ema", "avg_age", "max_age"]
+def _finite(values: Sequence[float | None]) -> Sequence[float | None]:
+    if math.isfinite(sum(filter(None, values))):
+        return values
+    return [value if math.isfinite(value or 0) else None for value in values]
+
+
+def _points(fleet: Fleet, target: Target, args: Namespace) -> _Points:
+    rewards = curves.columns(target.store, target.sources)
+    average_age, max_age = figure.ages(target, fleet.catalog)
+    averages = Columns(rewards.steps, array("d", ema(rewards.values)))
+    columns = {"reward": rewards, "ema": averages, "avg_age": average_age, "max_age": max_age}
+    steps = rewards.steps
+    if args.key == AGE:
+        steps = array("q", (step for step, _ in groupby(heapq.merge(steps, average_age.steps))))
+    elif args.key != REWARD:
+        if curves.is_apart(target.sources, args.key):  # the same number is not the same step
+            columns = dict.fromkeys(columns, Columns())
+        columns = {"value": curves.columns(target.store, target.sources, args.key), **columns}
+        steps = columns["value"].steps
+    last = math.inf if args.until is None else args.until
+    return _Points(steps[bisect_left(steps, args.since or 0) : bisect_right(steps, last)], columns)
+
+
+def _print_csv(points: _Points, key: str) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(spreadsheet_text(key) if name == "value" else name for name in names)
-    writer.writerows([point[name] if math.isfinite(point[name] or 0) else None for name in names] for point in points)
+    writer.writerow(spreadsheet_text(key) if name == "value" else name for name in ("step", *points.columns))
+    for batch in points.batches():
+        writer.writerows(batch)
 
 
 def _print_spans(spans: Iterable[Span], gap: str = "") -> None:
@@ -92,13 +121,8 @@ def _show(fleet: Fleet, args: Namespace) -> int:
         for key in keys:
             say(key)
     elif args.json or args.csv:
-        points = _points(fleet, target, args.key)
-        points = [
-            point
-            for point in points
-            if (args.since or 0) <= point["step"] <= (math.inf if args.until is None else args.until)
-        ]
-        note = None if points else figure.why_empty(target, args.key, fleet.catalog)
+        points = _points(fleet, target, args)
+        note = None if points.steps else figure.why_empty(target, args.key, fleet.catalog)
         for remark in filter(None, (note, skipped and f"{plural(skipped, 'damaged record')} skipped.")):
             warn(f"rlconsole: {target.name}: {remark}")
         settings = age_settings(fleet.catalog.get(target.framework or ""), target.notes)
@@ -109,7 +133,8 @@ def _show(fleet: Fleet, args: Namespace) -> int:
         }
         about |= {"skipped": skipped, "note": note, "sampler": settings.sampler, "age_limit": settings.limit}
         if args.json:
-            print_json(framework=target.framework, last_step=target.last_step, points=points, **about)
+            about = {"framework": target.framework, "last_step": target.last_step, **about}
+            print_json_numbers("points", ("step", *points.columns), points.batches(), **about)
         else:
             _print_csv(points, args.key)
     else:

@@ -5,16 +5,19 @@ from dataclasses import asdict, replace
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.fleet.ingest import second_look
-from rlconsole.probe.records import PURGE
+from rlconsole.probe.records import PURGE, unpack_rows
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
 from rlconsole.storage.metric_source import Purge, Source, Start
 from rlconsole.storage.point_codec import MAX_RESTARTS, update_after_read
-from rlconsole.trainers.base import Marker, Record
+from rlconsole.trainers.base import Marker, Trainer
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
+from rlconsole.trainers.generic.names import pick_reward
+from rlconsole.trainers.parsing.events import EventReader
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.scalars import read_rows
 from rlconsole.trainers.parsing.state import ParseState, identify
+from rlconsole.trainers.parsing.step_axes import StepAxes
 from rlconsole.trainers.parsing.voices import Voices
 
 
@@ -106,6 +109,8 @@ class Scanner:
         try:
             if source.search:
                 return second_look.update_after_search(source, reply, self._catalog)
+            if "packed_rows" in reply:
+                reply["rows"] = unpack_rows(reply.pop("packed_rows"))
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
         except Exception as fault:  # a user's parser must not take the other runs down with it
             if source.digest.facts.trainer in (None, *BUILT_IN):
@@ -135,19 +140,38 @@ class Scanner:
 def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
     trainer = catalog.get(source.digest.facts.trainer or "")
     digest = source.digest.copy()
-    if trainer is None and (trainer := recognise_keys({key for row in reply["rows"] for key in row[2]}, catalog)):
+    keys: set[str] = set().union(*(values for _, _, values in reply["rows"]))
+    if trainer is None and (trainer := recognise_keys(keys, catalog)):
         if source.cursor.offset:
             return read_again_as(trainer.name, source)
         digest.facts.trainer = trainer.name
-    records: list[Record] = []
-    for row in reply["rows"]:
-        step, _, values = row
-        if source.kind == "tensorboard" and PURGE in values:
-            purge = Purge(step + (trainer.tag_step_offset if trainer else 0), source.count + len(records))
-            source = replace(source, purges=(*source.purges, purge)[-MAX_RESTARTS:])
-        records += read_rows(digest, [row], trainer, reply["mtime"])
     digest.facts.skipped += reply["damaged"]
+    if source.kind == "tensorboard":
+        return _take_events(source, reply, digest, keys, catalog)
+    records = read_rows(digest, reply["rows"], trainer, reply["mtime"])
     return update_after_read(source, reply, digest, digest.facts, records, [], catalog)
+
+
+def _reward_tag(trainer: Trainer | None, tags: set[str]) -> str | None:
+    return next((key for key in trainer.reward_keys if key in tags), None) if trainer else pick_reward(tags)
+
+
+def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[str], catalog: Catalog) -> Update:
+    trainer = catalog.get(digest.facts.trainer or "")
+    axes = source.axes.copy()
+    axes.reward = _reward_tag(trainer, tags.union(source.keys, filter(None, [axes.reward])))
+    if source.axes.reward_step is not None and axes.reward != source.axes.reward:  # a better one has turned up
+        again = read_again_as(digest.facts.trainer, source)
+        return replace(again, source=replace(again.source, axes=StepAxes(axes.reward)))
+    reader = EventReader(digest.facts, axes, reply["mtime"])
+    offset = trainer.tag_step_offset if trainer else 0
+    purges = list(source.purges)
+    for step, time, values in reply["rows"]:
+        if values.pop(PURGE, None):
+            purges.append(Purge(step + offset, source.count + len(reader.records)))
+        reader.read(step + offset, time, values)
+    source = replace(source, axes=axes, purges=tuple(purges[-MAX_RESTARTS:]))
+    return update_after_read(source, reply, digest, digest.facts, reader.records, [], catalog, reader.restarts)
 
 
 def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:

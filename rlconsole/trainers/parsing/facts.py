@@ -220,27 +220,30 @@ class Facts:
         )
         self.usage = [*kept, sample]
 
-    def _time(self, record: Record, at: float) -> Record:
+    def _time(self, record: Record, at: float, written: float | None) -> Record:
         previous = self.step_stamp
-        self.step_stamp = stamp(record.line)
+        self.step_stamp = written or stamp(record.line)
         steps = record.step - self.last_step if self.last_step is not None and self.proof else 0
         stamped = max(0, self.step_stamp - previous) if previous and self.step_stamp and steps > 0 else None
         if record.seconds is None:
-            record = record._replace(seconds=stamped)
+            record = Record(record.step, record.metrics, record.line, stamped, *record[4:])
         # With no times in the log, how far apart the steps arrived will do.
         arrived = (at - self.step_at) / steps if self.step_at and at > self.step_at and steps > 0 else None
         if (seconds := arrived if record.seconds is None else record.seconds) is not None and 0 <= seconds < math.inf:
             self.step_seconds = [*self.step_seconds[1 - RECENT_STEPS :], seconds]
-            extras = sum(record.metrics.get(key, 0) for key in SIDE_TIMES)
-            waits = [seconds + extras, stamped or 0] if steps > 0 else [extras]
-            self.slowest = max(self.slowest, *(wait for wait in waits if wait < LONGEST_SECONDS), 0)
+            extras = 0.0
+            for key in SIDE_TIMES:
+                extras += record.metrics.get(key, 0)
+            for wait in (seconds + extras, stamped or 0) if steps > 0 else (extras,):
+                if self.slowest < wait < LONGEST_SECONDS:
+                    self.slowest = wait
         return record
 
-    def see_step(self, record: Record, offset: int, at: float) -> Record:
-        """Returns the record, with its duration taken from the log's own times if it reports none."""
+    def see_step(self, record: Record, offset: int, at: float, written: float | None = None) -> Record:
+        """Returns the record. If it reports no duration, that is taken from when it was `written`, or from its line."""
         if not record.trained:
             return record
-        record = self._time(record, at)
+        record = self._time(record, at, written)
         for name in PASSING_NOTES:
             self.notes.pop(name, None)
         if self.first_step is None:
@@ -258,7 +261,9 @@ class Facts:
         self.step_at = at
         self.traceback = False
         self.threads = 0
-        self.not_finite = [key for key, value in record.metrics.items() if not math.isfinite(value)][:8]
+        self.not_finite = []
+        if not math.isfinite(sum(record.metrics.values())):
+            self.not_finite = [key for key, value in record.metrics.items() if not math.isfinite(value)][:8]
         if self.problems:
             self._outlive_problems(record.step, offset, restarted=restarted)
         return record

@@ -1,4 +1,4 @@
-"""Rows of numbers from TensorBoard or W&B, as the steps that the trainer would have printed."""
+"""Rows of numbers from W&B, as the steps that the trainer would have printed."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from rlconsole.trainers.parsing.facts import Usage
 from rlconsole.trainers.parsing.state import ParseState
 
 Row = Sequence[Any]
-_NOT_TRAINING = ("eval/", "val", "test", "timing/setup", "timing/validation", "system")
+NOT_TRAINING = ("eval/", "val", "test", "timing/setup", "timing/validation", "system")
 
 
 def _usage(time: float, values: dict[str, float]) -> Usage:
@@ -28,6 +28,11 @@ def _usage(time: float, values: dict[str, float]) -> Usage:
         for name in ("gpu", "memoryAllocated")
     )
     return Usage(time, gpu, memory, mean("memory(_percent)?"))
+
+
+def logged_line(step: int, time: float) -> str:
+    when = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC: ") if 0 < time < 1e11 else ""
+    return f"{when}step {step} was logged"
 
 
 def read_rows(digest: ParseState, rows: Iterable[Row], trainer: Trainer | None, at: float) -> list[Record]:
@@ -52,8 +57,7 @@ def read_rows(digest: ParseState, rows: Iterable[Row], trainer: Trainer | None, 
         if step is None or not metrics:
             continue
         rewarded = trainer is not None and any(key in metrics for key in trainer.reward_keys)
-        trained = rewarded or any(not key.startswith(_NOT_TRAINING) for key in metrics)
-        when = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC: ") if 0 < time < 1e11 else ""
-        record = Record(step, metrics, f"{when}step {step} was logged", trained=trained and step != facts.last_step)
+        trained = rewarded or any(not key.startswith(NOT_TRAINING) for key in metrics)
+        record = Record(step, metrics, logged_line(step, time), trained=trained and step != facts.last_step)
         records.append(facts.see_step(record, 0, min(at, time or at)))
     return records

@@ -1,7 +1,8 @@
 """The EMA rule: of the saved checkpoints, the one where the reward's EMA is highest."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rlconsole.trainers.layouts.base import Saves
@@ -53,9 +54,10 @@ def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
     return None if math.isfinite(reward) else "its reward is not finite"
 
 
-def candidates(curve: Sequence[tuple[int, float]], saves: Saves) -> list[Candidate]:
-    due = [step for step, _ in curve if saves.interval and step and step % saves.interval == 0]
-    steps = {*saves.by_step, *due[-MAX_UNSAVED:]}
+def candidates(curve: Iterable[tuple[int, float]], saves: Saves) -> list[Candidate]:
+    """The curve is gone through several times."""
+    due = (step for step, _ in curve if saves.interval and step and step % saves.interval == 0)
+    steps = {*saves.by_step, *deque(due, MAX_UNSAVED)}
     averages = ema(reward for _, reward in curve)
     at = {step: (reward, average) for (step, reward), average in zip(curve, averages, strict=True) if step in steps}
     found = []
