@@ -42,6 +42,31 @@ class Process:
 
 
 @dataclass(frozen=True, slots=True)
+class FileSearch:
+    """What the last search for a job's metric files came to, besides the files that it found."""
+
+    at: float = 0
+    tries: int = 0
+    occasion: int = 0
+    hints: int = 0
+    """Two checksums of what was known of the job then."""
+    chosen: str = ""
+    """The folder that the user had attached to it, or to an earlier job of its script."""
+    written: tuple[str, ...] = ()
+    """The files that its processes were seen to write."""
+    of_others: tuple[str, ...] = ()
+    """Those that a stranger's were."""
+    candidates: tuple[str, ...] = ()
+    """Folders and files that may be its own, or may be another run's."""
+    cut: str = ""
+    """A folder that was too large to list."""
+    unfinished: str = ""
+    """A folder below which more had changed than may be listed."""
+    is_buffered: bool = False
+    """Its script starts Python with its output buffered."""
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     """What is known of one job. `id` is as the scheduler shows it, and `raw_id` is its own plain number."""
 
@@ -85,6 +110,7 @@ class Job:
     process: Process | None = None
     steps: tuple[JobStep, ...] | None = None
     """Of a COMPLETED job, once accounting has answered for it."""
+    file_search: FileSearch | None = None
 
     @property
     def key(self) -> str:

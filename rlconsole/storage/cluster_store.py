@@ -111,6 +111,19 @@ class Store:
             owned.setdefault(source.owner, []).append(source)
         return owned
 
+    def jobs_elsewhere(self, workdirs: Iterable[str]) -> list[Job]:
+        """The jobs with these working folders that the cache's other sections know of."""
+        query = (
+            "SELECT data FROM jobs WHERE cluster!=?"
+            " AND json_extract(data, '$.workdir') IN (SELECT value FROM json_each(?)) GROUP BY key"
+        )
+        jobs = []
+        with self.reading() as db:
+            for (data,) in db.execute(query, (self._id, json.dumps(list(workdirs)))):
+                with contextlib.suppress(Damaged):  # a later release may have written it
+                    jobs.append(_decode(Job, data))
+        return jobs
+
     def narrowed(self, sources: Iterable[Source]) -> "Store":
         """For reading only: what is asked about one run need not go through every run's sources."""
         part = copy.copy(self)

@@ -116,13 +116,18 @@ class Attempt:
         if self.shared_with and (not self.logs or (self.job and self.job.is_live)):
             return f"its log is shared with job {self.shared_with.id}"
         if not self.logs:
-            return "no log is known"
+            return "" if self.facts.proof else "no log is known"
         for log in self.logs:
             if log.error and not log.missing:
                 return f"cannot read the log: {log.error}"
             if not log.caught_up:
                 return "reading the log"
         return "the log does not exist" if all(log.missing for log in self.logs) else ""
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """Folders and files that may hold its metrics, or may as well be another run's."""
+        return self.job.file_search.candidates if self.job and self.job.file_search else ()
 
     @property
     def run_folder(self) -> str | None:

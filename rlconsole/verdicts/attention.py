@@ -14,6 +14,7 @@ from rlconsole.verdicts.ending.process import gpu_doubt, unseen_end
 from rlconsole.verdicts.gate import FIRST_STEP, Gate
 from rlconsole.verdicts.health import Health
 from rlconsole.verdicts.learning.trend import Trend, after_timeout
+from rlconsole.verdicts.missing_curve import why_no_curve
 
 _TOLD_BY_HEADLINE = ("exception", "import_error", "config_error", "missing_file", "signal")
 """Causes whose name alone says too little."""
@@ -53,8 +54,9 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
         return Urgency.STOPPED if attempt.finished else unfinished, unseen_end(lead, attempt)
     if lead.has_ended and gate.doubt:
         return Urgency.UNKNOWN, gate.doubt
+    no_curve = why_no_curve(attempt, now) if trend.reward is None else ""
     if lead.has_ended:
-        return Urgency.DONE, ""
+        return Urgency.DONE, no_curve
     if health.concerns:
         return Urgency.TROUBLED, in_short(health.concerns)
     if lead.is_waiting:
@@ -64,9 +66,12 @@ def attention(lead: Job, attempt: Attempt, gate: Gate, health: Health, trend: Tr
         return Urgency.UNKNOWN, attempt.blind_spot
     if gate.verdict == "verified":
         ages = [f"{name} {age:g}" for name, age in zip(("age", "max"), trend.ages, strict=True) if age is not None]
-        return (Urgency.TRAINING if health.status == "ok" else Urgency.STARTING), ", ".join(ages) or gpu_doubt(lead)
+        note = ", ".join(ages) or gpu_doubt(lead) or no_curve
+        return (Urgency.TRAINING if health.status == "ok" else Urgency.STARTING), note
     if gate.stage == FIRST_STEP:
         return Urgency.STARTING, "it has stepped; its GPU is checked at the next poll"
+    if no_curve:
+        return Urgency.STARTING, no_curve
     if gate.stage:
         return Urgency.STARTING, f"at {gate.stage} for {duration(now - attempt.stages[gate.stage].at)}"
     return Urgency.STARTING, attempt.blind_spot or ("" if attempt.facts.trainer else "no known trainer in the log")

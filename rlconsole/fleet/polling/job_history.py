@@ -6,7 +6,7 @@ from typing import Any
 
 from rlconsole.cluster.job import REVOKED, UNKNOWN, Job
 
-_REMEMBERED = ("submit_line", "command", "time_limit")
+_REMEMBERED = ("submit_line", "command", "time_limit", "file_search")
 
 
 def _is_same(old: Job, new: Job) -> bool:
