@@ -167,7 +167,7 @@ def pack_rows(rows: List[List[Any]]) -> Message:
     used = [tag_lists.setdefault(tuple(values), len(tag_lists)) for _, _, values in rows]
     packed = b"".join(struct.pack("<%dd" % (1 + len(values)), time, *values.values()) for _, time, values in rows)
     steps = [row[0] for row in rows]
-    return {"tag_lists": list(tag_lists), "used": used, "steps": steps, "numbers": base64.b64encode(packed).decode()}
+    return {"tag_lists": list(tag_lists), "used": used, "steps": steps, "numbers": base64.b64encode(packed)}
 
 
 def unpack_rows(message: Message) -> List[List[Any]]:

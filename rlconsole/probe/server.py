@@ -13,7 +13,7 @@ from rlconsole.probe.hostruns import adopt, kill, runs, start
 from rlconsole.probe.pages import page
 from rlconsole.probe.results import checksum, chunk, tree, wandb_about
 from rlconsole.probe.scan import MAX_REPLY, scan
-from rlconsole.probe.wire import Message, Unpacker, pack
+from rlconsole.probe.wire import Message, Unpacker, pack, to_text
 from rlconsole.probe.writes import rewrite
 
 OPERATIONS: Dict[str, Callable[..., Any]] = {
@@ -57,7 +57,7 @@ def several(seconds: float, requests: List[Message]) -> List[Message]:
     replies = []
     for request in requests:
         replies.append(_attempt(request, seconds * 3 / 4))
-        room -= len(json.dumps(replies[-1]))
+        room -= len(json.dumps(replies[-1], default=to_text))
         if room <= 0 or time.monotonic() > deadline:
             break
     return replies
@@ -77,8 +77,8 @@ def serve(marker: bytes) -> None:
     writing = threading.Lock()
     slots = threading.Semaphore(MAX_REQUESTS)
 
-    def reply(message: Message) -> None:
-        frame = memoryview(pack(marker, message))
+    def reply(message: Message, compress: bool = True) -> None:
+        frame = memoryview(pack(marker, message, compress))
         with writing:
             while frame:
                 frame = frame[os.write(1, frame) :]
@@ -86,7 +86,7 @@ def serve(marker: bytes) -> None:
     def answer(request: Message) -> None:
         message = _attempt(request, request["seconds"])
         slots.release()
-        reply(dict(message, id=request["id"], at=time.time()))
+        reply(dict(message, id=request["id"], at=time.time()), compress=not request.get("local"))
 
     threading.Thread(target=_keep_alarm_away, daemon=True).start()
     unpacker = Unpacker(marker)

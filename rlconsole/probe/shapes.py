@@ -137,12 +137,12 @@ class Shapes:
         self._scalars = {}
 
     def learn(self, start: int, end: int, step: int, scalars: List[Scalar]) -> None:
-        """From a record that has been checked and parsed."""
+        """From a record that `read` did not know, and that has since been checked and parsed."""
         usual = _USUAL.match(self._data, start)
         tags = {scalar.tag: scalar for scalar in scalars}
         if not usual or len(tags) < len(scalars) or _step_of(usual.group(2) or b"") != step:
             return
-        if start != self._end or (usual.group(2) or b"") != self._step or not self._scalars.keys().isdisjoint(tags):
+        if start != self._end or not self._scalars.keys().isdisjoint(tags):
             self._close()
         self._starts.append(start)
         self._end = end
@@ -154,6 +154,8 @@ class Shapes:
         usual = _USUAL.match(self._data, at)
         if usual:
             length, step, tag = usual.groups(b"")
+            if self._starts and step != self._step:
+                self._close()
             for shape in self._by_beginning.get((length, len(step), tag), ()):
                 found = shape.read(self._data, at, step)
                 if found:

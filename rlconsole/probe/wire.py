@@ -1,5 +1,9 @@
-"""Frames: a random marker, a length, then compressed JSON. Bytes travel as surrogate-escaped text."""
+"""Frames: a random marker, a length, then compressed JSON. Bytes arrive as surrogate-escaped text.
 
+They follow the JSON as they are, after a newline, because escaping a log would cost as much as parsing it.
+"""
+
+import io
 import json
 import struct
 import zlib
@@ -8,6 +12,8 @@ from typing import Any, Dict, List
 Message = Dict[str, Any]
 MAX_FRAME = 64 << 20
 SAMPLE = 4096
+_ATTACHED = "\0"
+"""The only key of an object that stands for attached bytes. Its value is their number."""
 
 
 def to_text(data: bytes) -> str:
@@ -18,12 +24,31 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def pack(marker: bytes, message: Message) -> bytes:
-    text = json.dumps(message, separators=(",", ":")).encode("ascii")
+def pack(marker: bytes, message: Message, compress: bool = True) -> bytes:
+    attached: List[bytes] = []
+
+    def attach(value: Any) -> Message:
+        if not isinstance(value, bytes):
+            raise TypeError("%r cannot be sent" % type(value))
+        attached.append(value)
+        return {_ATTACHED: len(value)}
+
+    head = json.dumps(message, separators=(",", ":"), default=attach).encode("ascii")
+    text = b"".join([head, b"\n", *attached])
     # A piece of a checkpoint hardly shrinks, and trying would take most of its transfer's time.
     dense = len(text) > 16 * SAMPLE and len(zlib.compress(text[-SAMPLE:], 1)) > 0.6 * SAMPLE
-    body = zlib.compress(text, 0 if dense else 1)
+    body = zlib.compress(text, 1 if compress and not dense else 0)
     return marker + struct.pack(">I", len(body)) + body
+
+
+def _decode(text: bytes) -> Any:
+    stream = io.BytesIO(text)
+    head = stream.readline()
+
+    def detach(value: Message) -> Any:
+        return to_text(stream.read(value[_ATTACHED])) if _ATTACHED in value else value
+
+    return json.loads(head.decode("ascii"), object_hook=detach if len(head) < len(text) else None)
 
 
 class Unpacker:
@@ -47,8 +72,8 @@ class Unpacker:
             if length <= MAX_FRAME and len(buffer) < header + length:
                 return messages
             try:
-                message = json.loads(zlib.decompress(buffer[header : header + length]).decode("ascii"))
+                message = _decode(zlib.decompress(buffer[header : header + length]))
                 messages += [message] if isinstance(message, dict) else []
                 del buffer[: header + length]
-            except (zlib.error, ValueError, RecursionError):
+            except (zlib.error, ValueError, TypeError, OverflowError, RecursionError):
                 del buffer[:1]  # a damaged frame is lost, and its request meets its deadline

@@ -29,6 +29,8 @@ class Record(NamedTuple):
     line: str
     seconds: float | None = None
     trained: bool = True
+    is_bare: bool = False
+    """The line that gave it holds metrics and nothing else, so no sign or problem is sought there."""
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,8 @@ class ParseState:
                 if parser and voice != "worker" and (record := parser.feed(speaker.pid, line)):
                     facts.voices.see_step(speaker)
                     records.append(facts.see_step(record, offset, at))
+                    if record.is_bare:
+                        continue
                 facts.see_line(signs, voice, line, offset, at, open_step)
             if len(records) > count:
                 facts.step_offset = start + len(to_bytes(text))

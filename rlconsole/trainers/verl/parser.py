@@ -9,12 +9,41 @@ REWARD_KEYS = ("critic/score/mean", "critic/rewards/mean")
 _LINE = re.compile(rf"(?:^|[\s\]])step:({STEP}) - (\S+:.*)")
 _ROW = re.compile(r'\{"step": ?\d+, ?"data"')
 _VALUE = re.compile(rf"(?:np\.\w+\(|tensor\()?({NUMBER})(?:\)|, .*\)|\s.*)?")
+_NUMPY = re.compile(r":np\.\w+\(")
 _EVALUATION = ("val-", "val/", "test_score/")
 
 
 def _ending(line: str) -> str:
     key, _, value = line.rpartition(" - ")[2].rpartition(":")
     return f"{key}:{len(value.partition('.')[2])}"
+
+
+def _plain_pairs(text: str) -> dict[str, float] | None:
+    """The metrics, if the text is nothing but pairs of a word and a number. That takes no pattern for each pair."""
+    if "(" in text:
+        text = _NUMPY.sub(":", text).replace(") - ", " - ").removesuffix(")")
+    words = text.replace(":", " ").split(" ")
+    keys = words[::3]
+    if words[2::3] != ["-"] * (len(keys) - 1) or text.count(":") != len(keys):
+        return None
+    try:
+        metrics = dict(zip(keys, map(float, words[1::3]), strict=True))
+    except ValueError:
+        return None
+    return None if "" in metrics else metrics
+
+
+def _any_pairs(text: str) -> tuple[dict[str, float], list[str]]:
+    """The metrics, and the keys of all pairs, whether or not their values are numbers."""
+    pairs = {key: _VALUE.fullmatch(value) for key, _, value in (part.rpartition(":") for part in text.split(" - "))}
+    return {key: float(value[1]) for key, value in pairs.items() if value and key}, list(pairs)
+
+
+def _seconds(metrics: dict[str, float], line: str) -> float | None:
+    seconds = metrics.get("timing_s/step", metrics.get("timing/step"))
+    if seconds is None and "timing/" in line:  # old logs have no total
+        return sum(value for key, value in metrics.items() if key.startswith("timing/")) or None
+    return seconds
 
 
 @dataclass
@@ -31,14 +60,13 @@ class VerlParser(Parser):
         return (Marker("step", r'step:\d+ - |\{"step":'),)
 
     def feed(self, actor: str, line: str) -> Record | None:
+        is_bare = False
         if match := _LINE.search(line):
-            pairs = {
-                key: _VALUE.fullmatch(value)
-                for key, _, value in (part.rpartition(":") for part in match[2].split(" - "))
-            }
-            metrics = {key: float(value[1]) for key, value in pairs.items() if value and key}
-            cut = list(pairs)[-1] in REWARD_KEYS and self.ending.partition(":")[0] not in ("", *REWARD_KEYS)
-            step = None if cut or any(key in pairs and key not in metrics for key in REWARD_KEYS) else int(match[1])
+            plain = _plain_pairs(match[2])
+            is_bare = bool(plain) and match.start() == 0
+            metrics, keys = (plain, list(plain)) if plain else _any_pairs(match[2])
+            cut = keys[-1] in REWARD_KEYS and self.ending.partition(":")[0] not in ("", *REWARD_KEYS)
+            step = None if cut or any(key not in metrics and key in keys for key in REWARD_KEYS) else int(match[1])
         elif _ROW.match(line):
             metrics = {key.removeprefix("data/"): value for key, value in (json_numbers(line) or {}).items()}
             step = whole(metrics.pop("step", None))
@@ -49,7 +77,4 @@ class VerlParser(Parser):
             return None
         trained = any(not key.startswith(_EVALUATION) for key in metrics)
         self.ending = _ending(line) if trained else self.ending
-        phases = sum(value for key, value in metrics.items() if key.startswith("timing/"))  # old logs have no total
-        return Record(
-            step, metrics, line, metrics.get("timing_s/step", metrics.get("timing/step", phases or None)), trained
-        )
+        return Record(step, metrics, line, _seconds(metrics, line), trained, is_bare)
