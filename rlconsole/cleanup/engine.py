@@ -24,6 +24,7 @@ from rlconsole.cleanup.state.journal import CLEANUPS, Journal
 from rlconsole.cleanup.steps import staging
 from rlconsole.cleanup.steps.context import Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import Claims
+from rlconsole.cleanup.steps.preparing import Preparing
 from rlconsole.cleanup.steps.publishing import Publishing
 from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
 from rlconsole.cluster.local_files import real
@@ -214,17 +215,18 @@ def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> Non
     plan = planner.plan
     journal = context.journal
     _begin(context, plan)
-    publishing = Publishing(context, planner)
+    preparing = Preparing(context, planner)
     journal.remember("job_ids", planner.run.job_ids)
-    for name, work in publishing.steps_before_sending().items():
+    for name, work in preparing.steps().items():
         context.step(name, work)
+    publishing = Publishing(context, planner, preparing)
     publishing.ask_about_repos()
-    for name, work in publishing.steps_that_send().items():
+    for name, work in publishing.steps().items():
         context.step(name, work)
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
-    journal.remember("delete_notes", [*lasting, *publishing.losses()])
-    run = StandingRun(planner.jobs, publishing.file_rules(), publishing.check_unchanged, began)
-    FinalSteps(context, publishing.manifest, run).finish()
+    journal.remember("delete_notes", [*lasting, *preparing.losses])
+    run = StandingRun(planner.jobs, preparing.file_rules(), preparing.check_unchanged, began)
+    FinalSteps(context, preparing.manifest, run).finish()
 
 
 def _plan_without(context: StepContext, export: str, found: unusable.BadFile) -> CleanupPlanner:

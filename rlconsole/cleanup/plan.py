@@ -112,7 +112,7 @@ class CleanupPlan:
         chosen = next((candidate for candidate in self.candidates if candidate.step == self.step), None)
         if chosen is None:
             return "none is eligible"
-        other = f"; where links overlap, the other reading picks {self.other_step}" if self.other_step else ""
+        other = f"; where jobs overlap, the other reading picks {self.other_step}" if self.other_step else ""
         return f"step {chosen.step}, EMA {number(chosen.ema)}, {self.origins['step']}{other}"
 
     def _register(self) -> str:

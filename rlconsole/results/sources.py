@@ -22,17 +22,13 @@ from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Cursor, Source
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import NUMBER
+from rlconsole.trainers.catalog import Catalog
 
 MAX_FILE = 4 << 20
 FOOTER_LINES = 300
 PARTS = ("config", "summary", "metadata")
 WANDB_FILES = {"config": "config.yaml", "summary": "wandb-summary.json", "metadata": "wandb-metadata.json"}
-OWN_CONFIGS = {
-    "params/env.yaml": "env",
-    "params/agent.yaml": "agent",
-    "tensorboard/config.yaml": "",
-    ".hydra/config.yaml": "",
-}
+HYDRA_CONFIG = ".hydra/config.yaml"
 _LEFT_OUT = re.compile(r"_wandb\b|wandb_version$|email$|username$")
 
 
@@ -124,14 +120,17 @@ def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> No
         info.call(parts["run"].get("name"), *parts["run"].get("tags", ()))
 
 
-def _own_config(subject: RunReference, info: RunInfo) -> None:
+def _own_config(catalog: Catalog, subject: RunReference, info: RunInfo) -> None:
+    """Every trainer's files are tried, because a folder may have no log that names its trainer."""
+    files = {name: key for trainer in catalog.values() for name, key in trainer.layout.config_files.items()}
+    files[HYDRA_CONFIG] = ""
     for folder in subject.folders[-1:]:
         config: dict[Any, Any] = {}
-        found = _read(subject.connection, info, [f"{folder}/{name}" for name in OWN_CONFIGS])
-        names = [name for name in OWN_CONFIGS if f"{folder}/{name}" in found]
+        found = _read(subject.connection, info, [f"{folder}/{name}" for name in files])
+        names = [name for name in files if f"{folder}/{name}" in found]
         for name in names:
             data = found[f"{folder}/{name}"]
-            config |= {OWN_CONFIGS[name]: data} if OWN_CONFIGS[name] else data
+            config |= {files[name]: data} if files[name] else data
         info.fill("config", config, " and ".join(names))
     if not info.config:
         layout = run_layouts.own_layout(subject.connection, subject.target.attempts)
@@ -188,7 +187,7 @@ def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunI
         except UserError as error:
             info.gaps.append(f"{path} was not read ({error.cause})")
     if not target.error:
-        _own_config(subject, info)
+        _own_config(fleet.catalog, subject, info)
         with contextlib.suppress(ProbeError):  # the table already says why a log cannot be read
             _from_banner(subject, info)
             _from_footer(subject, info)

@@ -8,6 +8,7 @@ import pytest
 from rlconsole.cleanup.reports import vllm_stats
 from rlconsole.cleanup.reports.csv_tables import LogMetrics, write_reports
 from rlconsole.redaction.redactor import Redactor
+from rlconsole.trainers import skyrl, verl
 from tests.support import logs
 
 KEY = "hf_" + "aB3d" * 9
@@ -30,6 +31,7 @@ def engine(actor="pid=77, ip=10.0.0.7", time="10:14:50", running=14, end=", Pref
 class Reports:
     def __init__(self, root):
         self.root, self.out, self.logs = root, root / "out", []
+        self.trainer = skyrl.TRAINER
 
     def log(self, text="", steps=(), name=""):
         path = self.root / (name or f"job_{len(self.logs)}.out")
@@ -38,7 +40,7 @@ class Reports:
 
     def write(self, **given):
         usual = {"job": "job", "rewards": [], "chosen_step": 2, "saves": [], "trials": [], "unreadable": []}
-        write_reports(self.out, logs=self.logs, redactor=Redactor(), **usual | given)
+        write_reports(self.out, trainer=self.trainer, logs=self.logs, redactor=Redactor(), **usual | given)
         return (self.out / "report.md").read_text()
 
     def table(self, name):
@@ -68,6 +70,16 @@ def test_redone_steps_keep_their_rows_and_the_first_value_counts(reports):
     assert found == [("1", "-0.5", ""), ("2", "0.25", "90"), ("2", "0.75", "")]
     assert "| reward/avg_raw_reward | 2 | -0.125 | -0.500 | 0.250 | 0.250 |" in report
     assert "| 1 | -0.500 | -0.500 | - | saved |\n| 2 | 0.250 | -0.250 | 90.00 | chosen |" in report
+
+
+def test_the_columns_of_another_trainers_report_follow_its_roles(reports):
+    reports.trainer = verl.TRAINER
+    (seconds, *_), (entropy, *_) = verl.TRAINER.roles["seconds"], verl.TRAINER.roles["entropy"]
+    reports.log(steps=[(1, {verl.TRAINER.reward_keys[0]: 0.5, seconds: 90.0, entropy: 0.25})])
+    report = reports.write(rewards=[(1, 0.5)])
+    assert "| Step | Reward | EMA | Entropy | Seconds | Checkpoint |" in report
+    assert "| job_0.out | 0.500 | 0.500 | 0.500 | 90.00 |" in report
+    assert f"| {seconds} | 1 | 90.00 |" in report.partition("## Time breakdown")[2]
 
 
 @pytest.mark.parametrize("record", [logs.mirror, logs.block])

@@ -21,7 +21,7 @@ def of_export(layout: PublishableLayout, files: Mapping[str, Path]) -> Iterator[
 
 
 def timed_out(sources: Sequence[Source], jobs: Sequence[Job], now: float) -> bool:
-    """Whether the last link that trained was stopped by its time limit, by its log or by accounting."""
+    """Whether the last job that trained was stopped by its time limit, by its log or by accounting."""
     attempts = attempts_of(sources)
     last = next((attempt for attempt in reversed(attempts) if attempt.stepped), None)
     if last is None or any(attempt.finished for attempt in attempts[attempts.index(last) :]):

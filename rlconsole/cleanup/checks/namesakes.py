@@ -23,22 +23,22 @@ def _names_folder(slurm: Slurm, job: Job, folder: Path) -> bool:
     return bool(how_it_names(submission, WaysIn(folder)))
 
 
-def other_work(slurm: Slurm, link_ids: Sequence[str], waiting: Sequence[Job], folder: Path) -> list[Job]:
-    """Those with other arguments than every link, or with another kind of script that names the run's folder.
+def other_work(slurm: Slurm, chain_ids: Sequence[str], waiting: Sequence[Job], folder: Path) -> list[Job]:
+    """Those with other arguments than every job of the run, or with another kind of script that names the run's folder.
 
     A job that Slurm says too little about is not among them.
     """
-    links = {job.raw_id: job for job in slurm.queue() if job.raw_id in link_ids}
+    chain = {job.raw_id: job for job in slurm.queue() if job.raw_id in chain_ids}
     lines: dict[str, str] = {}
     with contextlib.suppress(Unreachable):
-        # In this order: once accounting has heard of the waiting jobs, it has heard of the links.
+        # In this order: once accounting has heard of the waiting jobs, it has heard of the run's own.
         lines = Submissions(slurm).submit_lines(slurm, waiting, patient=True)
-        links |= {job.raw_id: job for job in slurm.lookup(link_ids) if job.submit_line}
+        chain |= {job.raw_id: job for job in slurm.lookup(chain_ids) if job.submit_line}
 
     def differs(job: Job) -> bool:
         job = replace(job, submit_line=lines.get(job.base_id, ""))
-        named_alike = [link for link in links.values() if link.name == job.name]
-        found = {likeness(link, job) for link in named_alike}
+        named_alike = [earlier for earlier in chain.values() if earlier.name == job.name]
+        found = {likeness(earlier, job) for earlier in named_alike}
         if not found or not found <= {Likeness.OTHER_ARGUMENTS, Likeness.OTHER_SCRIPT}:
             return False
         if found == {Likeness.OTHER_ARGUMENTS}:

@@ -76,10 +76,10 @@ class RunJobs:
 
     def _tell_apart(self, cluster: str, waiting: list[Job]) -> None:
         scheduler = self._scheduler(cluster)
-        link_ids = job_ids_in(sorted(self._logs))
+        chain_ids = job_ids_in(sorted(self._logs))
         new = [job for job in waiting if (cluster, job.key) not in self._is_namesake]
-        if new and link_ids and isinstance(scheduler, Slurm):
-            others = other_work(scheduler, link_ids, new, self._folder)
+        if new and chain_ids and isinstance(scheduler, Slurm):
+            others = other_work(scheduler, chain_ids, new, self._folder)
             self._is_namesake |= {(cluster, job.key): job in others for job in new}
 
     def _is_spared(self, cluster: str, job: Job) -> bool:
@@ -101,14 +101,16 @@ class RunJobs:
     def retries(self) -> list[Queued]:
         """Raises if the run is still running."""
         own, others = self._look()
-        links = [pair for pair in others if pair[1].name == self._job or self._logs & set(map(real, pair[1].logs))]
-        if running := [pair for pair in own if not pair[1].is_waiting] + links:
+        of_this_run = [
+            pair for pair in others if pair[1].name == self._job or self._logs & set(map(real, pair[1].logs))
+        ]
+        if running := [pair for pair in own if not pair[1].is_waiting] + of_this_run:
             cause = f"it has not ended: {', '.join(ids(running))} is {running[0][1].state}"
             raise Refused(self._job, cause, "Wait for it, or cancel it with 'rlconsole cancel'.")
         return own
 
     def cancel_retries(self, shown: Iterable[str], confirm: Callable[[tuple[str, ...]], object]) -> tuple[str, ...]:
-        """Newest first, and then it looks again: a cancel can release a link, or make a script resubmit itself."""
+        """Newest first, then it looks again: a cancel can release the next job, or make a script resubmit itself."""
         allowed = set(shown)
         sent = list[Queued]()
         jobs = self.retries()

@@ -95,7 +95,7 @@ def _origin(location: str, creator: str) -> Row:
 
 
 def new_model(model: Model, creator: str) -> Row:
-    """What a new row holds besides the facts and the links."""
+    """What a new row holds besides the facts and the references to other rows."""
     return _origin(model.url, creator) | {
         "is_external": True,
         "training_start": stamp(model.ended),

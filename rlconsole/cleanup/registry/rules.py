@@ -143,7 +143,7 @@ class Registry:
                 return row_id
         raise self._in_the_way(table, name)
 
-    def _links(self, model: Model, creator: str) -> Row:
+    def _references(self, model: Model, creator: str) -> Row:
         agent = self._find_or_add("agents", model.agent_name, {"updated_at": rows.stamp()})
         base = self._find_or_add("models", model.base_model, rows.new_base_model(model.base_model, creator, agent))
         data = [self._find_or_add("datasets", name, rows.new_dataset(name, creator)) for name in model.dataset_names]
@@ -165,7 +165,7 @@ class Registry:
             for row in own or named:
                 if not self.problem(row["id"], model):
                     return str(row["id"])
-            values = rows.facts(model) | self._links(model, creator)
+            values = rows.facts(model) | self._references(model, creator)
             if own:
                 merged = rows.parameters(own[0]) | rows.training_parameters(model)
                 changes = values | {"training_parameters": merged, "updated_at": rows.stamp()}

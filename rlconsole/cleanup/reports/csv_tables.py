@@ -15,6 +15,7 @@ from rlconsole.cleanup.reports.vllm_stats import SAMPLE_COLUMNS, SUMMARY_COLUMNS
 from rlconsole.cleanup.traces.trial_list import TRAIN
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.text import spreadsheet_text, visible
+from rlconsole.trainers.base import Trainer
 
 TRIAL_COLUMNS = """task_name trial_name n_episodes n_input_tokens n_output_tokens exception_type reward
 agent_duration_sec exported export_note split folder""".split()
@@ -100,6 +101,7 @@ def write_reports(
     out: Path,
     *,
     job: str,
+    trainer: Trainer,
     logs: Sequence[LogMetrics],
     rewards: Sequence[tuple[int, float]],
     chosen_step: int,
@@ -113,8 +115,8 @@ def write_reports(
     use = _write_engines(out / "vllm_metrics.csv", scans, _cleaner(redactor, "vllm_metrics.csv"))
     _write_metrics(out / "metrics.csv", logs, scans, _cleaner(redactor, "metrics.csv"))
     totals = _write_trials(out / "trial_stats.csv", trials, _cleaner(redactor, "trial_stats.csv"))
-    links = [JobLog(log.path.name, log.steps, scan.total()) for log, scan in zip(logs, scans, strict=True)]
-    report = markdown.TrainingReport(_cleaner(redactor, "report.md"), links)
+    job_logs = [JobLog(log.path.name, log.steps, scan.total()) for log, scan in zip(logs, scans, strict=True)]
+    report = markdown.TrainingReport(_cleaner(redactor, "report.md"), job_logs, trainer)
     report.overview(job, rewards, chosen_step)
     report.statistics()
     report.step_table(rewards, saves, chosen_step)

@@ -11,20 +11,13 @@ from rlconsole.cleanup.reports.vllm_stats import Batches
 from rlconsole.cleanup.traces.trace_shards import by_reason
 from rlconsole.cleanup.traces.trial_list import TRAIN
 from rlconsole.text import duration, inert, number, plural
+from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.roles import Role
 from rlconsole.verdicts.learning.ema import ema
 
-REWARD = "reward/avg_raw_reward"
-STEP_TIME = "timing/step"
 MAX_STEP_ROWS = 200
 BATCH_COUNTS = ("batches", "instances", "successful", "failed", "masked")
-STEP_COLUMNS = {
-    "policy/policy_loss": "Policy loss",
-    "policy/policy_entropy": "Entropy",
-    "policy/raw_grad_norm": "Raw gradient norm",
-    "policy/grad_norm": "Gradient norm",
-    "async/staleness_mean": "Staleness",
-    STEP_TIME: "Seconds",
-}
+ROLE_TITLES: Mapping[Role, str] = {"loss": "Policy loss", "entropy": "Entropy", "grad_norm": "Gradient norm"}
 ENGINE_USE = {
     "avg_prompt_throughput_per_engine": "Prompt tokens a second, per sampled engine",
     "avg_generation_throughput_per_engine": "Generated tokens a second, per sampled engine",
@@ -108,14 +101,27 @@ class JobLog:
 class TrainingReport:
     """The Markdown report of a run, built a section at a time."""
 
-    def __init__(self, clean: Callable[[str], str], links: Sequence[JobLog]) -> None:
+    def __init__(self, clean: Callable[[str], str], logs: Sequence[JobLog], trainer: Trainer) -> None:
         self.clean = clean
-        self.links = links
+        self.logs = logs
         self.blocks: list[str] = []
         self.steps: dict[int, dict[str, float]] = {}
-        for step, values in (record for link in links for record in link.steps):
+        for step, values in (record for log in logs for record in log.steps):
             self.steps[step] = {**values, **self.steps.get(step, {})}
         self.tallies = _tallies(sorted(self.steps.items()))
+        self._trainer = trainer
+        self._reward = self._first_logged(trainer.reward_keys)
+        self._step_time = self._first_logged(trainer.roles.get("seconds", ()))
+
+    def _first_logged(self, names: Iterable[str]) -> str:
+        return next((name for name in names if name in self.tallies), "")
+
+    def _step_columns(self) -> dict[str, str]:
+        """Each metric with its title."""
+        roles = self._trainer.roles
+        columns = {self._first_logged(roles.get(role, ())): title for role, title in ROLE_TITLES.items()}
+        columns |= {self._trainer.age_keys[0]: "Staleness", self._step_time: "Seconds"}
+        return {key: title for key, title in columns.items() if key in self.tallies}
 
     def _cell(self, value: str | float | None) -> str:
         if isinstance(value, str):
@@ -139,11 +145,11 @@ class TrainingReport:
             "## Overview",
         ]
         rows = []
-        for link in self.links:
-            steps = {step for step, _ in link.steps}
-            counts = link.batches.counts
+        for log in self.logs:
+            steps = {step for step, _ in log.steps}
+            counts = log.batches.counts
             span = (len(steps), min(steps, default=None), max(steps, default=None))
-            rows.append([link.name, *span, *map(counts.get, BATCH_COUNTS)])
+            rows.append([log.name, *span, *map(counts.get, BATCH_COUNTS)])
         self._table(["Log", "Steps", "First", "Last", *map(str.title, BATCH_COUNTS)], rows, "There are no logs.")
 
     def statistics(self) -> None:
@@ -160,22 +166,23 @@ class TrainingReport:
     def step_table(self, rewards: Sequence[tuple[int, float]], saves: Sequence[int], chosen_step: int) -> None:
         known = {step: (reward, mean) for (step, reward), mean in zip(rewards, ema(r for _, r in rewards), strict=True)}
         steps = sorted({*known, *self.steps})
-        keys = [key for key in STEP_COLUMNS if key in self.tallies]
+        columns = self._step_columns()
         marks = dict.fromkeys(saves, "saved") | {chosen_step: "chosen"}
         stride = max(1, -(-len(steps) // MAX_STEP_ROWS))
         self.blocks.append("## Steps")
         if stride > 1:
             self.blocks.append(f"One step in {stride}, and the saves. metrics.csv has all.")
         rows = [
-            (step, *known.get(step, (None, None)), *map(self.steps.get(step, {}).get, keys), marks.get(step, ""))
+            (step, *known.get(step, (None, None)), *map(self.steps.get(step, {}).get, columns), marks.get(step, ""))
             for step in sorted({*steps[::stride], *steps[-1:], *(marks if steps else ())})
         ]
-        titles = ["Step", "Reward", "EMA", *map(STEP_COLUMNS.__getitem__, keys), "Checkpoint"]
+        titles = ["Step", "Reward", "EMA", *columns.values(), "Checkpoint"]
         self._table(titles, rows, "No step was logged.")
 
     def time_breakdown(self) -> None:
-        whole = self.tallies.get(STEP_TIME, Tally()).total
-        phases = [(key, tally) for key, tally in self.tallies.items() if key.startswith("timing/") and tally.count]
+        whole = self.tallies.get(self._step_time, Tally()).total
+        groups = tuple(f"{name.rpartition('/')[0]}/" for name in self._trainer.roles.get("seconds", ()))
+        phases = [(key, tally) for key, tally in self.tallies.items() if key.startswith(groups) and tally.count]
         rows = [
             (
                 key,
@@ -193,11 +200,11 @@ class TrainingReport:
 
     def comparison(self) -> None:
         rows = []
-        for link in self.links:
-            tallies = _tallies(link.steps)
-            reward = tallies[REWARD]
-            time = tallies[STEP_TIME]
-            rows.append((link.name, reward.mean, reward.high, reward.last, time.mean, duration(time.total)))
+        for log in self.logs:
+            tallies = _tallies(log.steps)
+            reward = tallies[self._reward]
+            time = tallies[self._step_time]
+            rows.append((log.name, reward.mean, reward.high, reward.last, time.mean, duration(time.total)))
         self.blocks.append("## Log comparison")
         titles = ["Log", "Mean reward", "Best reward", "Last reward", "Seconds a step", "Training time"]
         self._table(titles, rows, "There are no logs.")
@@ -211,7 +218,7 @@ class TrainingReport:
         rows = [(title, tally.count, tally.mean, tally.low, tally.high) for title, tally in found]
         empty = "The logs hold no engine statistics, so vllm_metrics.csv has only its header."
         self._table(["Measure", "Samples", "Mean", "Min", "Max"], rows, empty)
-        if raised := sum((link.batches.exceptions for link in self.links), Counter[str]()):
+        if raised := sum((log.batches.exceptions for log in self.logs), Counter[str]()):
             self.blocks.append("## Exceptions in the logged batches")
             self._table(["Exception", "Count"], raised.most_common())
 

@@ -14,7 +14,11 @@ from matplotlib.ticker import MaxNLocator
 from rlconsole.text import number
 from rlconsole.verdicts.learning.ema import ema
 
-BLUE, PALE, ORANGE, GREY, RED = "#1f5fbf", "#9db8dd", "#e07b00", "#555b66", "#c62828"
+BLUE = "#1f5fbf"
+PALE = "#9db8dd"
+ORANGE = "#e07b00"
+GREY = "#555b66"
+RED = "#c62828"
 LARGEST = 1e100  # matplotlib overflows while it looks for an axis's ticks
 DOTS_UP_TO = 150
 

@@ -86,7 +86,8 @@ class Status:
                 vars(self).update(vars(Status()))
             over = [name for name, step in self.steps.items() if step.status in ("running", "failed")]
             self.steps |= dict.fromkeys(over, StepStatus())
-            self.question, self.unanswered = None, self.question or self.unanswered
+            self.unanswered = self.question or self.unanswered
+            self.question = None
         elif kind == "begin":
             if self.cleaned and not event.get("resumed"):  # another run has taken the folder's path
                 self.memory = {}
@@ -95,7 +96,8 @@ class Status:
             self.job = event["job"]
             self.cluster = event["cluster"]
             self.logs = event["logs"]
-            self.question, self.unanswered = None, self.question or self.unanswered
+            self.unanswered = self.question or self.unanswered
+            self.question = None
             if not event.get("resumed"):
                 self.steps = {name: StepStatus(detail=event["intentions"].get(name, "")) for name in STEPS}
                 self.artifacts = {}

@@ -1,81 +1,40 @@
-"""Steps 0 to 9. Each compares what is with what should be, so running it again only fills the gaps."""
+"""Steps 6 to 9, which send. Each compares what is with what should be, so running it again only fills the gaps."""
 
 import re
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path, PurePosixPath
 
 from rlconsole.cleanup import log_edges
-from rlconsole.cleanup.checks import base_model, change_detection
-from rlconsole.cleanup.deletion.file_rules import FileRules
-from rlconsole.cleanup.hubs.base import FileHash, LocalFile, Repo, digest_of
+from rlconsole.cleanup.checks import base_model
+from rlconsole.cleanup.hubs.base import FileHash, LocalFile
 from rlconsole.cleanup.plan import describe
 from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.registry import Model
-from rlconsole.cleanup.reports import model_card
-from rlconsole.cleanup.reports.csv_tables import REPORTS, LogMetrics, write_reports
 from rlconsole.cleanup.reports.model_card import CARD
-from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.cleanup.steps.context import Skippable, Skipped, StepContext
-from rlconsole.cleanup.steps.overwrite_policy import fingerprint
-from rlconsole.cleanup.steps.secret_review import SHOWN, SecretReview
-from rlconsole.cleanup.steps.staging import Staging
-from rlconsole.cleanup.steps.upload import Sending, digests
-from rlconsole.cleanup.steps.verify import Manifest, read_text
-from rlconsole.cleanup.traces import job_array, trace_shards
-from rlconsole.cleanup.traces.trial_list import describe_splits
-from rlconsole.errors import Refused
-from rlconsole.redaction.redactor import Found
+from rlconsole.cleanup.steps.preparing import CONFIG, LOGS, Preparing
+from rlconsole.cleanup.steps.upload import digests
 from rlconsole.secrets import mask
-from rlconsole.storage import curves
-from rlconsole.text import hash_of, plural
-from rlconsole.trainers.layouts import hydra
+from rlconsole.text import plural
 from rlconsole.trainers.layouts.hf_export import INDEX
-
-CONFIG = "rl_config.yaml"
-LOGS = "training_logs"
-MADE = (CARD, CONFIG, *(f"{LOGS}/{name}" for name in REPORTS))
 
 
 class Publishing:
-    """The steps that come before the verification, and the files that they pass on."""
+    """The steps that send the prepared files to the hub, and the model's row to the registry."""
 
-    def __init__(self, context: StepContext, planner: CleanupPlanner) -> None:
+    def __init__(self, context: StepContext, planner: CleanupPlanner, prepared: Preparing) -> None:
         self._context = context
         self._planner = planner
         self._plan = planner.plan
         self._journal = context.journal
-        self._lease = context.lease
-        plan = planner.plan
-        self._sending = Sending(context, plan)
-        self._hub = self._sending.hub
         self._layout = planner.run.layout
-        self._staging = Staging(Path(plan.staging), context.journal, context.lease, self._layout.weight_suffixes)
-        self._review = SecretReview(context, self._staging)
-        self._model = Repo("model", plan.model_repo)
-        self._dataset = Repo("dataset", plan.trace_repo)
-        self._sources: dict[str, Path] = {}
-        self._files: dict[str, LocalFile] = {}
-        self._trace_files: dict[str, LocalFile] = {}
-        self._shards: list[trace_shards.Shard] = []
-        self._run = ""
-        self._losses: list[str] = []
-        self.manifest = Manifest(plan.model_repo, plan.private)
-        if not planner.has_logs:
-            self.manifest.logs = "lacking" if plan.lacks_logs else "skipped"
+        self._prepared = prepared
+        self._sending = prepared.sending
+        self._hub = prepared.sending.hub
+        self._model = prepared.model
+        self._dataset = prepared.dataset
+        self._manifest = prepared.manifest
 
-    def steps_before_sending(self) -> dict[str, Callable[[], str]]:
-        """In order, by their names in the journal. Each gives a line that says what it did."""
-        return {
-            "retries": self.retries,
-            "checkpoint": self.checkpoint,
-            "wandb": self.wandb,
-            "stage": self.stage,
-            "config": self.config,
-            "secrets": self.secrets,
-        }
-
-    def steps_that_send(self) -> dict[str, Callable[[], str]]:
+    def steps(self) -> dict[str, Callable[[], str]]:
         return {
             "upload": self.upload,
             "register": self.register,
@@ -83,198 +42,38 @@ class Publishing:
             "logs": self.logs,
         }
 
-    def retries(self) -> str:
-        def confirm(new: tuple[str, ...]) -> None:
-            self._context.require_yes("retries", "Cancel these retries too?", list(new))
-
-        cancelled = self._planner.jobs.cancel_retries(self._plan.retries, confirm)
-        return f"cancelled {', '.join(cancelled)}" if cancelled else "none is queued"
-
-    def checkpoint(self) -> str:
-        self._planner.check_unchanged()  # a retry may have run while the plan was waiting for its answer
-        return self._plan.intentions()["checkpoint"]
-
-    def wandb(self) -> str:
-        if not self._plan.wandb_url:
-            raise Skipped("the logs name none")
-        return self._plan.wandb_url
-
-    def _include(self, name: str, source: Path, mark: str) -> None:
-        """Under another name if its own is taken, so that no file displaces another."""
-        while name in self._sources or name in MADE:
-            path = PurePosixPath(name)
-            name = str(path.with_name(f"{path.stem}.{mark}{path.suffix}"))
-        self._sources[name] = source
-
-    def _new_card(self) -> str:
-        trainer = self._planner.run.trainer
-        return model_card.new_card(self._plan, trainer, self._layout.title or trainer)
-
-    def stage(self) -> str:
-        made = self._journal.status.memory.get("staging", [])
-        self._journal.remember("staging", list(dict.fromkeys([*made, self._plan.staging])))
-        self._staging.open()
-        exported = self._layout.files_to_publish(Path(self._plan.export))
-        for name, source in exported.items():
-            self._include(name, source, "export")
-        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, self._new_card())
-        for name in filter(self._staging.is_verbatim, self._sources):
-            self._staging.link(name, self._sources[name])
-        return f"{plural(len(exported), 'file')} in {self._plan.staging}, the weights as links"
-
-    def config(self) -> str:
-        planner = self._planner
-        if planner.request.launch_config:
-            self._sources[CONFIG] = Path(self._plan.config_from)
-        elif not planner.launch.arguments:
-            raise Skipped("the run left no launch arguments, and --launch-config was not given")
-        return f"{CONFIG}, from {self._plan.config_from}"
-
-    def _set_launch_secrets(self) -> None:
-        run = self._planner.run
-        keeping = self._review.keeping
-        configs = list(self._layout.launch_files(run.logs))
-        if self._planner.request.launch_config:
-            configs.append(Path(self._plan.config_from))
-        secrets = launch_secrets.values(configs, run.logs, self._layout.launch_line)
-        self._staging.set_secrets(secrets, keeping)
-        trace_shards.write_secret_sources(
-            self._staging.work / "shards", configs, run.logs, secrets, keeping, self._layout.launch_line
-        )
-
-    def _linked_card(self, remote: dict[str, FileHash]) -> Path | None:
-        """The repo's card with the traces' link added. None if it has the link."""
-        old = read_text(self._hub, self._model, CARD, remote) if CARD in remote else self._new_card()
-        new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self._dataset))
-        return None if new == old else self._staging.draft(f"linked/{CARD}", new)
-
-    def _scan_model(self) -> None:
-        """With the config, the logs, and the card that will be sent."""
-        planner = self._planner
-        staging = self._staging
-        sources = dict(self._sources)
-        if planner.launch.arguments and not planner.request.launch_config:
-            hide = partial(staging.redactor.text, location=CONFIG, line=0)
-            text = hydra.config_text(planner.launch.arguments, hide)
-            sources[CONFIG] = staging.draft(CONFIG, text)
-            self._review.note_hidden(CONFIG, text, staging.redactor.take())
-        if planner.expects_traces and CARD in (remote := self._sending.listing(self._model)):
-            sources[CARD] = self._linked_card(remote) or sources[CARD]
-        self._files = self._review.scan(sources)
-        self._run = fingerprint(digests(self._files), self._layout.weight_suffixes)
-
-    def _scan_traces(self) -> None:
-        staging = self._staging
-        out = self._staging.work / "dataset"
-        task = job_array.ExportTask(
-            self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards")
-        )
-        self._shards = shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], task)
-        self.manifest.rows = sum(shard.written for shard in shards)
-        self.manifest.splits = trace_shards.rows_by_split(shards)
-        if refused := [name for shard in shards for name in shard.refused]:
-            cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
-            raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")
-        if not self.manifest.rows:
-            cause = f"{self._trial_counts()}, such as {self._unreadable()[0]}"
-            raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
-        for shard in shards:
-            self._review.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
-        files = {shard.file: LocalFile(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
-        draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
-        self._review.note("draft of the dataset's card", staging.redactor.take())
-        self._trace_files = files | self._review.scan({CARD: draft}, out)
-
-    def _scan_reports(self) -> None:
-        planner = self._planner
-        staging = self._staging
-        out = self._staging.work / "reports"
-        self._lease.begin("writing the reports")
-        write_reports(
-            out,
-            job=self._plan.job,
-            logs=[
-                LogMetrics(Path(source.path), curves.every_step(planner.store, source)) for source in planner.sources
-            ],
-            rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
-            chosen_step=self._plan.step or 0,
-            saves=[candidate.step for candidate in self._plan.candidates if candidate.path],
-            trials=trace_shards.trial_stats(staging.work / "shards", len(self._shards)),
-            unreadable=[trial for shard in self._shards for trial in shard.unreadable],
-            redactor=staging.redactor,
-        )
-        self._review.note("drafts of the reports", staging.redactor.take())
-        self._files |= self._review.scan({f"{LOGS}/{name}": out / name for name in REPORTS})
-
-    def _scan_everything(self) -> None:
-        """Makes every file that will be sent. Whatever is as an earlier pass left it is not read again."""
-        self._review.forget()
-        self._set_launch_secrets()
-        self._scan_model()
-        if self._planner.trials:
-            with self._context.failing_as("traces"):  # it is their step that cannot be done, as well as this one
-                self._scan_traces()
-        self._scan_reports()
-
-    def _unreadable(self) -> list[str]:
-        return [f"{name}: {why}" for shard in self._shards for name, why in shard.unreadable]
-
-    def _trial_counts(self) -> str:
-        rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
-        return f"{plural(self._plan.trials, 'trial')}, {rows}, {len(self._unreadable())} unreadable"
-
-    def _accept_damage(self) -> None:
-        if unreadable := self._unreadable():
-            title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
-            self._require_yes_once("unreadable", title, unreadable[:SHOWN], unreadable)
-            self._losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
-        if damaged := sum(len(shard.partial) for shard in self._shards):
-            self._losses.append(f"In the dataset with a part missing: {plural(damaged, 'trial')}.")
-
-    def secrets(self) -> str:
-        for log in self._planner.run.every_log:
-            self._include(f"{LOGS}/{log.name}", log, "2")
-        self._review.open()
-        self._scan_everything()
-        self._accept_damage()
-        while self._review.review():
-            self._scan_everything()
-        if self._shards:
-            scanned = f"{plural(len(self._files) + 1, 'file')} and {plural(self.manifest.rows, 'trial')}"
-        else:
-            scanned = plural(len(self._files), "file")
-        return f"{self._review.summary()}; scanned {scanned}"
-
     def _without_card(self) -> dict[str, LocalFile]:
-        return {name: file for name, file in self._files.items() if name != CARD}
-
-    def _trials_with_rows(self) -> list[str]:
-        rowless = {name for shard in self._shards for name, _ in shard.unreadable}
-        return [name for name in map(self._staging.redactor.hide, self._planner.trials) if name not in rowless]
+        return {name: file for name, file in self._prepared.files.items() if name != CARD}
 
     def ask_about_repos(self) -> None:
         """About both, before a byte goes to either. Their steps ask again only if a repo has changed since."""
         sending = self._sending
         with self._context.failing_as("upload"):
-            sending.ask(self._model, self._run, self._without_card(), sending.listing(self._model))
+            sending.ask(self._model, self._prepared.run_fingerprint, self._without_card(), sending.listing(self._model))
         if not self._planner.expects_traces:
             return
         with self._context.failing_as("traces"):
             remote = sending.listing(self._dataset)
             if self._planner.trials:
-                sending.ask(self._dataset, self._run, self._trace_files, remote, self._trials_with_rows())
+                sending.ask(
+                    self._dataset,
+                    self._prepared.run_fingerprint,
+                    self._prepared.trace_files,
+                    remote,
+                    self._prepared.trials_with_rows(),
+                )
             else:
                 self._ask_to_adopt(remote)
 
     def upload(self) -> str:
         remote = self._sending.listing(self._model)
-        self._sending.claim(self._model, self._run, self._without_card(), remote)
-        files = {name: file for name, file in self._files.items() if not name.startswith(f"{LOGS}/")}
+        self._sending.claim(self._model, self._prepared.run_fingerprint, self._without_card(), remote)
+        files = {name: file for name, file in self._prepared.files.items() if not name.startswith(f"{LOGS}/")}
         for name, file in files.items():
             weights = name.endswith(self._layout.weight_suffixes) or name == INDEX
             if name != CARD:
                 artifact = "weights" if weights else "launch_config" if name == CONFIG else "model_files"
-                self.manifest.files.setdefault(artifact, {})[name] = file.digest
+                self._manifest.files.setdefault(artifact, {})[name] = file.digest
         if CARD in remote:
             del files[CARD]
         sent = self._sending.send(self._model, files, remote, f"Add step {self._plan.step}")
@@ -283,7 +82,7 @@ class Publishing:
     def _model_row(self) -> Model:
         plan = self._plan
         planner = self._planner
-        key = " ".join(["times", self._run[:16], *planner.run.job_ids])
+        key = " ".join(["times", self._prepared.run_fingerprint[:16], *planner.run.job_ids])
         if key not in self._journal.status.memory:  # Slurm forgets, and a rerun must write the same row
             jobs = planner.jobs.accounted(planner.run.job_ids)
             known = len({job.raw_id for job in jobs if job.started and job.ended}) == len(planner.run.job_ids) > 0
@@ -313,9 +112,9 @@ class Publishing:
         name = self._plan.duplicate_name
         if registry is None:
             raise Skipped("no registry is configured")
-        self.manifest.model = self._model_row()
-        self.manifest.row_id = registry.register(self.manifest.model)
-        said = [f"row {self.manifest.row_id}"]
+        self._manifest.model = self._model_row()
+        self._manifest.row_id = registry.register(self._manifest.model)
+        said = [f"row {self._manifest.row_id}"]
         for row in registry.duplicates(name) if name else ():
             lines = [describe(row), "No row refers to it."]
             if row.blocked or not self._context.agrees("duplicate", "Remove the trainer's duplicate row?", lines):
@@ -327,35 +126,31 @@ class Publishing:
         return "; ".join(said)
 
     def _send_traces(self, remote: dict[str, FileHash]) -> str:
-        files = self._trace_files
-        self._sending.claim(self._dataset, self._run, files, remote, self._trials_with_rows())
-        self.manifest.files["traces"] = digests(files)
-        return f"{self._trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
-
-    def _require_yes_once(self, kind: str, title: str, lines: list[str], about: object) -> None:
-        seen = hash_of((self._run, about))
-        if self._journal.status.memory.get(kind) != seen:
-            self._context.require_yes(kind, title, lines)
-            self._journal.remember(kind, seen)
+        files = self._prepared.trace_files
+        self._sending.claim(
+            self._dataset, self._prepared.run_fingerprint, files, remote, self._prepared.trials_with_rows()
+        )
+        self._manifest.files["traces"] = digests(files)
+        return f"{self._prepared.trial_counts()}; {self._sending.send(self._dataset, files, remote, 'Add the traces')}"
 
     def _ask_to_adopt(self, remote: dict[str, FileHash]) -> None:
         shards = {name: digest for name, digest in remote.items() if name.endswith(".parquet")}
-        self.manifest.rows = self._sending.rows(self._dataset, remote) or 0
-        if not self.manifest.rows:
+        self._manifest.rows = self._sending.rows(self._dataset, remote) or 0
+        if not self._manifest.rows:
             cause = f"the run had trials, but they are neither here nor in {self._plan.trace_repo}"
             raise Skippable(self._plan.folder, cause, "Pass --trials DIR, or '--skip traces' if they are lost.")
-        rows = plural(self.manifest.rows, "row")
+        rows = plural(self._manifest.rows, "row")
         url = self._hub.url(self._dataset)
         lines = [url, "The folder has no trials, so the rows cannot be compared with them, and are not scanned."]
-        self._require_yes_once(
+        self._prepared.require_yes_once(
             "adopt", f"Take the {rows} in {self._plan.trace_repo} for this run's?", lines, (url, shards)
         )
-        self.manifest.files["traces"] = shards
+        self._manifest.files["traces"] = shards
 
     def _adopt_traces(self, remote: dict[str, FileHash]) -> str:
         self._ask_to_adopt(remote)
-        rows = plural(self.manifest.rows, "row")
-        self._losses.append(f"Its traces are the {rows} that {self._plan.trace_repo} already had.")
+        rows = plural(self._manifest.rows, "row")
+        self._prepared.losses.append(f"Its traces are the {rows} that {self._plan.trace_repo} already had.")
         return f"took the {rows} that it already had"
 
     def traces(self) -> str:
@@ -363,40 +158,19 @@ class Publishing:
             raise Skipped("the folder has no trials")
         remote = self._sending.listing(self._dataset)
         said = self._send_traces(remote) if self._planner.trials else self._adopt_traces(remote)
-        self.manifest.trace_repo = self._plan.trace_repo
+        self._manifest.trace_repo = self._plan.trace_repo
         remote = self._sending.listing(self._model)
-        if linked := self._linked_card(remote):
-            files = self._review.scan({CARD: linked})
-            while self._review.review():  # asks only if the card has gained a secret on the hub since step 5
-                self._set_launch_secrets()
-                files = self._review.scan({CARD: linked})
+        if linked := self._prepared.linked_card(remote):
+            files = self._prepared.scan_card(linked)
             self._sending.send(self._model, files, remote, "Link the training traces")
         return f"{self._plan.trace_repo}: {said}"
 
     def logs(self) -> str:
-        files = {name: file for name, file in self._files.items() if name.startswith(f"{LOGS}/")}
-        self.manifest.files["training_logs"] = digests(files)
+        files = {name: file for name, file in self._prepared.files.items() if name.startswith(f"{LOGS}/")}
+        self._manifest.files["training_logs"] = digests(files)
         remote = self._sending.listing(self._model)
-        self._sending.claim(self._model, self._run, files, {name: remote[name] for name in files.keys() & remote})
+        self._sending.claim(
+            self._model, self._prepared.run_fingerprint, files, {name: remote[name] for name in files.keys() & remote}
+        )
         sent = self._sending.send(self._model, files, remote, "Add the training logs")
         return f"{plural(len(files), 'file')} in {LOGS}/: {sent}"
-
-    def losses(self) -> list[str]:
-        """What the dataset lacks."""
-        return self._losses
-
-    def file_rules(self) -> FileRules:
-        planner = self._planner
-        rules = FileRules(planner.run.path, self._layout.usual_leftovers(), self._sources.values())
-        if self._shards:
-            exported = trace_shards.exported_files(planner.trials, self._staging.work / "shards")
-            rules.add_trials(Path(self._plan.trials_folder), exported)
-        return rules
-
-    def check_unchanged(self) -> None:
-        planner = self._planner
-        folder = Path(self._plan.trials_folder)
-        planner.check_unchanged()
-        is_watched = self._shards and not change_detection.may_vanish(planner.run, planner.request)
-        if is_watched and not trace_shards.is_as_exported(folder, planner.trials, self._staging.work / "shards"):
-            raise change_detection.written(planner.run.path, f"a trial in {folder}")

@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-TRAIN, EVAL, NESTED = SPLITS = ("train", "eval", "nested")
+TRAIN = "train"
+EVAL = "eval"
+NESTED = "nested"
+SPLITS = (TRAIN, EVAL, NESTED)
 """Fixed names, because a folder's own may hold a secret, and the Hub's viewer takes only so many splits."""
 MAX_DEPTH = 16
 

@@ -21,36 +21,38 @@ class Installation:
     commands: list[list[str]]
 
 
-def _suits(site: WorkerClient, python: str) -> bool:
-    return not site.run([python, "-c", "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))"]).status
+def _suits(client: WorkerClient, python: str) -> bool:
+    return not client.run([python, "-c", "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))"]).status
 
 
-def prepare(site: WorkerClient) -> Installation:
+def prepare(client: WorkerClient) -> Installation:
     """Changes nothing."""
-    path = posixpath.join(posixpath.dirname(site.venv), WHEEL)
-    pip = [site.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    path = posixpath.join(posixpath.dirname(client.venv), WHEEL)
+    pip = [client.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     # pip takes a wheel of the installed version for installed, whatever it holds.
     commands = [[*pip, "--force-reinstall", "--no-deps", path], [*pip, path]]
-    if site.run([site.python, "-m", "pip", "--version"]).status:
-        choices = [site.connection.expand(site.settings.python)] if site.settings.python else PYTHONS
-        if python := next((choice for choice in choices if _suits(site, choice)), None):
-            commands.insert(0, [python, "-m", "venv", site.venv])
-        elif not site.run(["uv", "--version"]).status:
-            commands.insert(0, ["uv", "venv", "--seed", "--allow-existing", "--python", "3.12", site.venv])
+    if client.run([client.python, "-m", "pip", "--version"]).status:
+        choices = [client.connection.expand(client.settings.python)] if client.settings.python else PYTHONS
+        if python := next((choice for choice in choices if _suits(client, choice)), None):
+            commands.insert(0, [python, "-m", "venv", client.venv])
+        elif not client.run(["uv", "--version"]).status:
+            commands.insert(0, ["uv", "venv", "--seed", "--allow-existing", "--python", "3.12", client.venv])
         else:
             fix = (
                 "Set 'worker.python', or load one in 'worker.setup', such as 'module load python/3.11', or install uv."
             )
-            raise Refused(site.name, "it has no Python 3.11 or later with venv", fix)
+            raise Refused(client.name, "it has no Python 3.11 or later with venv", fix)
     return Installation(path, commands)
 
 
-def send_wheel(site: WorkerClient, installation: Installation) -> None:
-    site.run(["rm", "-f", "--", installation.wheel])
-    write_new(site.connection, installation.wheel, to_text(wheel()), fix="Make room there, or change 'worker.folder'.")
+def send_wheel(client: WorkerClient, installation: Installation) -> None:
+    client.run(["rm", "-f", "--", installation.wheel])
+    write_new(
+        client.connection, installation.wheel, to_text(wheel()), fix="Make room there, or change 'worker.folder'."
+    )
 
 
-def run(site: WorkerClient, command: list[str]) -> None:
-    if (output := site.run(command, STEP_SECONDS)).status:
+def run(client: WorkerClient, command: list[str]) -> None:
+    if (output := client.run(command, STEP_SECONDS)).status:
         fix = "Mend that, and run the setup again. The login node must reach a package index."
-        raise Refused(site.name, output.complaint, fix)
+        raise Refused(client.name, output.complaint, fix)

@@ -86,6 +86,8 @@ class Layout:
     """Text in a path that shows a folder to be this trainer's, where no log does."""
     banner_setting: ClassVar[str] = ""
     """A log's line that gives a setting, with a group for its name and one for its value."""
+    config_files: ClassVar[Mapping[str, str]] = {}
+    """The files in a run's folder that hold its config, each with the key that it goes under, if any."""
 
     @classmethod
     def recognise(cls, connection: Connection, folder: str) -> Self | None:

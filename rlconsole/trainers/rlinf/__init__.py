@@ -2,11 +2,13 @@
 
 from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.rlinf.health import RlinfStallChecks
+from rlconsole.trainers.rlinf.layout import RlinfLayout
 from rlconsole.trainers.rlinf.parser import RlinfParser
 
 TRAINER = Trainer(
     name="rlinf",
     parser=RlinfParser,
+    layout=RlinfLayout,
     reward_keys=("env/return", "rollout/reward_scores"),
     tags=("env/success_once", "time/generate_rollouts"),
     tag_step_offset=1,

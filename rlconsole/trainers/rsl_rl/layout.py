@@ -7,3 +7,4 @@ class RslRlLayout(Layout):
     """Its folders are logs/rsl_rl/EXPERIMENT/RUN."""
 
     path_mark = "/rsl_rl/"
+    config_files = {"params/env.yaml": "env", "params/agent.yaml": "agent"}
