@@ -177,7 +177,7 @@ class Document:
             open_ended = bool(lines) and not lines[-1].endswith("\n")
             if open_ended:
                 lines[-1] += newline
-            lines.append(text + newline * (not open_ended))
+            lines.append(text if open_ended else text + newline)
 
     def keep_ending(self) -> None:
         """After a last row that had no newline is removed, the line before it must have none."""

@@ -79,7 +79,8 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def _free_name(path: Path) -> Path:
-    return next(one for number in count(1) if not os.path.lexists(one := path.with_name(f"{path.name}.local-{number}")))
+    names = (path.with_name(f"{path.name}.local-{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 class Copier:

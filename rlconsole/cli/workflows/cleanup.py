@@ -258,11 +258,11 @@ def status(args: Namespace) -> int:
         else:
             print_json(cleanups=listed)
     elif args.folder:
-        one = found[0]
-        say(f"{one.status.job}: {one.state}. {one.progress}")
-        for name, step in one.status.steps.items():
+        cleanup = found[0]
+        say(f"{cleanup.status.job}: {cleanup.state}. {cleanup.progress}")
+        for name, step in cleanup.status.steps.items():
             say(_line(name, MARKS[step.status], f"{step.detail}. {step.fix}" if step.fix else step.detail))
-        _print_artifacts(one.status)
+        _print_artifacts(cleanup.status)
     else:
         rows = (
             (cleanup.status.job, cleanup.state, duration(time.time() - cleanup.status.at), cleanup.status.folder)
