@@ -1,4 +1,9 @@
-"""Stands in for Slurm's commands, over one JSON file. A script that imports nothing of ours."""
+"""Stands in for Slurm's commands, over one JSON file. A script that imports nothing of ours.
+
+It starts once for each command, so it does without pathlib and typing: 23 ms of CPU, and 32 ms with them.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import fcntl
@@ -8,10 +13,13 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-Job = dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
+
+Job = dict[str, "Any"]
 LIVE = ("PENDING", "RUNNING")
 FORGET_SECONDS = 300
 QUEUE_SECONDS = 3
@@ -29,17 +37,19 @@ _SACCT_NAMES = {
 
 
 @contextlib.contextmanager
-def jobs_of(folder: Path) -> Iterator[dict[str, Job]]:
-    with open(folder / "jobs.json", "a+") as file:
+def jobs_of(folder: Path | str) -> Iterator[dict[str, Job]]:
+    with open(f"{folder}/jobs.json", "a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
-        jobs = json.loads(file.read() or "{}")
+        before = file.read()
+        jobs = json.loads(before or "{}")
         yield jobs
-        file.truncate(0)
-        file.write(json.dumps(jobs))
+        if (after := json.dumps(jobs)) != before:
+            file.truncate(0)
+            file.write(after)
 
 
-def new_job(ident: str, name: str, root: Path, script: str, at: float) -> Job:
+def new_job(ident: str, name: str, root: Path | str, script: str, at: float) -> Job:
     return {
         "JobID": ident,
         "Name": name,
@@ -54,7 +64,7 @@ def new_job(ident: str, name: str, root: Path, script: str, at: float) -> Job:
         "tres-per-job": "gres:gpu:rtx_4090:4",
         "SubmitTime": int(at),
         "WorkDir": str(root),
-        "StdOut": str(root / "logs" / f"{name}_{ident}.out"),
+        "StdOut": f"{root}/logs/{name}_{ident}.out",
         "Dependency": "",
         "Command": script,
         "minutes": 1440,
@@ -127,7 +137,8 @@ def _scancel(jobs: dict[str, Job], words: list[str]) -> None:
 def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
     job = jobs[words[2] if words[0] == "write" else words[1].removeprefix("JobId=")]
     if words[0] == "write":
-        print(Path(job["Command"]).read_text(), end="")
+        with open(job["Command"]) as file:
+            print(file.read(), end="")
     elif words[0] in ("hold", "release"):
         job["Reason"] = "JobHeldUser" if words[0] == "hold" else "Dependency" if job["Dependency"] else "Priority"
     elif words[0] == "requeue":
@@ -150,14 +161,15 @@ def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
     script = next((word for word in words if not word.startswith("-") and word != output), "")
     if not os.path.isfile(script):
         sys.exit(f"sbatch: error: Unable to open file {script}")
-    text = Path(script).read_text(errors="replace")
+    with open(script, errors="replace") as file:
+        text = file.read()
     options = dict(re.findall(r"--([\w-]+)=(\S+)", " ".join([*re.findall(r"(?m)^#SBATCH .*", text), *words])))
     if options.get("partition", "gpu") not in ("gpu", "gpu.4h", "gpu.24h"):
         sys.exit("sbatch: error: Batch job submission failed: Invalid partition name specified")
     ident = str(max(map(int, jobs)) + 1)
     name = options.get("job-name", os.path.basename(script))
     gpus = options.get("gpus") or options.get("gres", "gpu:1").removeprefix("gpu:")
-    jobs[ident] = new_job(ident, name, Path.cwd(), os.path.abspath(script), time.time()) | {
+    jobs[ident] = new_job(ident, name, os.getcwd(), os.path.abspath(script), time.time()) | {
         "SubmitLine": " ".join(["sbatch", *words]),
         "tres-alloc": f"cpu=4,mem=32G,node=1,gres/gpu={gpus.rpartition(':')[2]}",
         "tres-per-job": f"gres:gpu:{gpus}",
@@ -171,12 +183,12 @@ def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
 COMMANDS = {work.__name__[1:]: work for work in (_squeue, _sacct, _sinfo, _scancel, _scontrol, _sbatch)}
 
 
-def main(folder: Path, command: str, words: list[str]) -> None:
-    if (folder / "down").exists():
+def main(folder: str, command: str, words: list[str]) -> None:
+    if os.path.exists(f"{folder}/down"):
         sys.exit("slurm_load_jobs error: Unable to contact slurm controller (connect failure)")
     with jobs_of(folder) as jobs:
         COMMANDS[command](jobs, words)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    main(sys.argv[1], sys.argv[2], sys.argv[3:])

@@ -12,10 +12,12 @@ RLCONSOLE = [sys.executable, "-m", "rlconsole"]
 
 
 def until(condition, seconds=60, describe=lambda: ""):
-    deadline = time.monotonic() + seconds
+    """It looks less often as the wait grows, because many conditions start a process or a whole command."""
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting\n{describe()}"
+        time.sleep(min(max(0.05, waited / 10), 0.5))
     return result
 
 
