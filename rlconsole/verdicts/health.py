@@ -12,7 +12,7 @@ from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt
 from rlconsole.verdicts.learning.trend import Trend
-from rlconsole.verdicts.stall import stall, usual_step
+from rlconsole.verdicts.stall import is_stepping, stall
 
 Status = Literal["ok", "warning", "stalled", "unknown"]
 
@@ -71,7 +71,5 @@ def assess(
     found = [concern for concern in found if concern.rule not in settings.ignore]
     if found or (gate.failure and gate.verdict):
         return Health("stalled" if found and found[0].rule == "stalled" else "warning", tuple(found), checks)
-    fresh = now - (attempt.step_at or 0) < settings.stall_seconds or usual_step(attempt) is not None
-    return Health(
-        "ok" if running and attempt.stepped and fresh and not (attempt.blind_spot or findings.unreadable) else "unknown"
-    )
+    is_seen = running and not (attempt.blind_spot or findings.unreadable)
+    return Health("ok" if is_seen and is_stepping(attempt, settings, now) else "unknown")

@@ -27,6 +27,35 @@ def _before_first_step(attempt: Attempt, started: float, settings: HealthSetting
     return None
 
 
+def _without_cadence(attempt: Attempt, started: float, settings: HealthSettings) -> float:
+    """The steps so far took no longer than the job had run by the last of them, its startup included."""
+    facts = attempt.facts
+    took = max(0, (attempt.step_at or 0) - started)
+    logged = 1 + max(0, (facts.last_step or 0) - (facts.first_step or 0)) / facts.stride
+    bound = max(settings.stall_factor * took / logged, min(took, BUSY_SECONDS))
+    if facts.last_step == 0 and facts.counts_from != 0:  # it may be an evaluation before any training
+        bound = max(bound, settings.silent_startup_seconds)
+    return min(max(settings.stall_seconds, bound), settings.startup_seconds)
+
+
+def _allowed(attempt: Attempt, started: float, settings: HealthSettings) -> float:
+    """How long the next step may take."""
+    usual = usual_step(attempt)
+    if usual is None:
+        allowed = _without_cadence(attempt, started, settings)
+    else:
+        slowest = max(log.facts.slowest for log in attempt.logs + attempt.records)
+        allowed = max(settings.stall_seconds, 2 * slowest, settings.stall_factor * usual)
+    # An evaluation or a save may be its first.
+    return max(3 * allowed, BUSY_SECONDS) if attempt.notes.busy else allowed
+
+
+def is_stepping(attempt: Attempt, settings: HealthSettings, now: float) -> bool:
+    """Whether its last step is known to be recent. That a run is not known to have stalled is less."""
+    is_fresh = now - (attempt.step_at or 0) < settings.stall_seconds
+    return attempt.stepped and (is_fresh or usual_step(attempt) is not None)
+
+
 def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
     started = attempt.job.started or now if attempt.job else now
     if attempt.facts.trainer is None or attempt.said_done:
@@ -35,15 +64,7 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         return _before_first_step(attempt, started, settings, now)
     usual = usual_step(attempt)
     waited = now - max(attempt.step_at or 0, started)
-    slowest = max(log.facts.slowest for log in attempt.logs + attempt.records)
-    allowed = (
-        max(settings.stall_seconds, 2 * slowest, settings.stall_factor * usual)
-        if usual is not None
-        else settings.startup_seconds
-    )
-    if attempt.notes.busy:  # an evaluation or a save, which may be its first
-        allowed = max(3 * allowed, BUSY_SECONDS)
-    if waited <= allowed:
+    if waited <= _allowed(attempt, started, settings):
         return None
     message = f"no step for {duration(waited)}"
     if usual is not None:

@@ -19,6 +19,7 @@ step=0
 while sleep 1; do
   order=$(<{orders})
   [[ $order == FAILED || $order == COMPLETED ]] && ! scontrol ping | grep -q UP && order=$last
+  [[ $order == "one step" && $step == 0 ]] && order=step
   case $order in
     step) line={line}; printf "${{line//987654/$((++step))}}" ;;
     FAILED) printf %s {traceback}; exit 1 ;;
@@ -40,9 +41,9 @@ class Site:
     def logs(self, cluster):
         return self._clusters[cluster].folder
 
-    def submit(self, name, cluster):
+    def submit(self, name, cluster, order):
         self._jobs[name] = cluster
-        self.order(name, "step")
+        self.order(name, order)
         stamped = re.sub(r"\d{4}-\S+ [\d:]+", "%(%F %T)T", logs.mirror(987654, 0.5))
         line, traceback = map(shlex.quote, (stamped, logs.traceback("ValueError: no luck")))
         script = JOB.format(orders=self.logs(cluster) / f"{name}.orders", line=line, traceback=traceback)

@@ -51,7 +51,6 @@ def console(folder, kept_seconds, log_bytes):
     from rlconsole.fleet import launch_records, path_targets
     from rlconsole.fleet.fleet import Fleet
     from rlconsole.oncall import incidents
-    from rlconsole.verdicts.stall import usual_step
 
     set_clock(folder, True)
     # These are months, megabytes and hundreds of files, which no soak would reach.
@@ -64,7 +63,6 @@ def console(folder, kept_seconds, log_bytes):
         if view != fleet.views[view.name]:
             runs = [(run.name, run.lead.state, run.has_ended, run.urgency.name) for run in view.runs]
             said = {"runs": runs, "trouble": view.trouble, "complete": view.complete, "polled_at": view.polled_at}
-            said["paced"] = [run.name for run in view.runs if usual_step(run.attempt) is not None]
             if view.name not in pipes:
                 pipes[view.name] = os.fdopen(os.open(f"{folder}/{view.name}.views", os.O_WRONLY), "w")
             print(json.dumps(said), file=pipes[view.name], flush=True)

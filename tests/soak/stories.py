@@ -16,7 +16,7 @@ from tests.support import until
 
 PATIENCE = 120
 WRONG_BY = (3 * 3600, 0, -5 * 3600, 3 * 86400, -2 * 86400, 0)
-PLOTS = ("finish", "crash", "stall", "finish", "cancel", "stall and crash")
+PLOTS = ("finish", "crash", "stall", "finish", "cancel", "stall and crash", "hang and crash")
 DIALOGS, CORNER = "O!?", "╭"
 
 
@@ -52,7 +52,7 @@ class Soak:
         def arrive(plot):
             if reachable := [one for one in self.site.clusters if one not in self._down]:
                 name, cluster = f"run{next(numbers)}", self.random.choice(reachable)
-                self.site.submit(name, cluster)
+                self.site.submit(name, cluster, "one step" if plot.startswith("hang") else "step")
                 self._stories.append(self._job(name, cluster, plot))
 
         return self._each(arrive, *self.site.ARRIVALS, PLOTS)
@@ -61,13 +61,13 @@ class Soak:
         self.truth.happened["jobs"] += 1
         self._live[name] = cluster
         self._record_launch(name)
-        while not self._shows(cluster, name, "TRAINING"):
-            yield
+        if plot.startswith("hang"):  # after its first step, so it has no cadence to be judged by
+            yield from self._told(name, "stalled", "fired")
+        else:
+            while not self._shows(cluster, name, "TRAINING"):
+                yield
         yield from self._wait(4, 20)
         if plot.startswith("stall"):
-            # A run with one step has no cadence yet, and may take hours over its second.
-            while name not in self.rig.views[cluster]["paced"]:
-                yield
             self.site.order(name, "stall")
             yield from self._told(name, "stalled", "fired")
             yield from self._wait(2, 10)

@@ -42,14 +42,14 @@ class Site:
         os.utime(draft, (at, at))
         draft.replace(self._log(name))
 
-    def submit(self, name, _cluster):
+    def submit(self, name, _cluster, order):
         now = self._rig.now()
         self._write(name, "", now, "w")
         with slurm.jobs_of(self.folder) as jobs:
             job = slurm.new_job(str(next(self._ids)), name, self.folder, "job.sbatch", now)
             job |= {"State": "RUNNING", "StartTime": int(now), "BatchHost": "g1", "minutes": 10**5}
             jobs[job["JobID"]] = job | {"StdOut": str(self._log(name)), "Reason": "None"}
-        self._orders[name] = "step"
+        self._orders[name] = order
 
     def order(self, name, what):
         self._orders[name] = what
@@ -78,6 +78,9 @@ class Site:
         if order in ("step", "slow step"):
             self._write(name, logs.skyrl([0.5] * 6, job["done"] + 1), at)
             job["done"] += 6
+        elif order == "one step":
+            self._write(name, logs.mirror(1, 0.5), at)
+            self._orders[name] = "stall"
         elif order != "stall":
             self._write(name, logs.traceback("ValueError: no luck") * (order == "FAILED"), at)
             job.update(State=order, EndTime=int(at), status=int(order == "FAILED"))

@@ -22,7 +22,7 @@ from rlconsole.verdicts.health import assess
 from rlconsole.verdicts.learning.trend import Trend, after_timeout, collapse
 from tests.support import logs
 from tests.support import trainer_logs as made
-from tests.support.attempts import attempt, job
+from tests.support.attempts import attempt, job, log
 
 NO_TREND = Trend()
 
@@ -57,10 +57,15 @@ def test_a_stall_is_judged_by_the_runs_own_cadence(text, still_fine, stalled):
     assert health(run, after=stalled).status == "stalled"
 
 
-def test_a_run_with_no_cadence_yet_is_unknown_until_it_has_used_a_whole_startup():
-    run = attempt(job(1), logs.mirror(1, 0.5))
-    statuses = [health(run, after=after).status for after in (10, 700, 21500, 21700)]
-    assert statuses == ["ok", "unknown", "unknown", "stalled"]
+@pytest.mark.parametrize(
+    ("step", "took", "unknown_at", "stalled_at"),
+    [(1, 20, None, 700), (1, 1000, 3900, 4100), (1, 20000, 21500, 21700), (0, 20, 2600, 2800)],
+)
+def test_a_run_with_no_cadence_yet_is_bounded_by_how_long_its_first_step_took(step, took, unknown_at, stalled_at):
+    run = Attempt(job(1), (log(logs.mirror(step, 0.5), at=1000 + took),))
+    assert health(run, after=took + 590).status == "ok"
+    assert unknown_at is None or health(run, after=took + unknown_at).status == "unknown"
+    assert health(run, after=took + stalled_at).status == "stalled"
 
 
 def test_a_log_that_chatters_with_no_step_is_stalled_even_when_first_read(fleet, home):
