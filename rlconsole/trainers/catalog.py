@@ -13,6 +13,7 @@ from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
 from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.failures.signatures import SHIPPED, Signatures, load_signatures
 from rlconsole.trainers.from_yaml import TrainerConfig, from_config
 from rlconsole.trainers.layouts.base import Layout
 
@@ -22,6 +23,18 @@ READING_VERSION = 4
 ENTRY_POINTS = "rlconsole.trainers"
 BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}
 ADD_YOUR_OWN = "Describe it in trainers/NAME.yaml in the configuration folder: docs/trainers.md has an example."
+
+
+class SiteCatalog(dict[str, Trainer]):
+    """The trainers of a configuration folder, with that folder's failure signatures."""
+
+    def __init__(self, trainers: Catalog, signatures: Signatures) -> None:
+        super().__init__(trainers)
+        self.signatures = signatures
+
+
+def signatures_of(catalog: Catalog) -> Signatures:
+    return catalog.signatures if isinstance(catalog, SiteCatalog) else SHIPPED
 
 
 def _code_checksum(*modules: str) -> int:
@@ -62,13 +75,13 @@ def load_catalog(folder: Path) -> Catalog:
     for name, path in yaml_files(folder / "trainers").items():
         own.append(from_config(load(TrainerConfig, path, name=name)))
     by_name = {trainer.name: _with_layout(trainer) for trainer in own}
-    return {**by_name, **BUILT_IN, **by_name}
+    return SiteCatalog({**by_name, **BUILT_IN, **by_name}, load_signatures(folder / "signatures"))
 
 
 def version_of(catalog: Catalog) -> str:
     """Changes when a file could be read differently. Every trainer counts, since a new one may claim any log."""
     versions = [(trainer.name, trainer.version) for trainer in catalog.values()]
-    return f"{READING_VERSION}.{zlib.crc32(ascii(versions).encode())}"
+    return f"{READING_VERSION}.{zlib.crc32(ascii(versions).encode(), signatures_of(catalog).version)}"
 
 
 def recognise_keys(keys: Collection[str], catalog: Catalog) -> Trainer | None:

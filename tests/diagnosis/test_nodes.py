@@ -1,4 +1,4 @@
-"""Whose fault a failure is, and on which node it happened."""
+"""On which node a failure happened, and which nodes fail again and again."""
 
 import pytest
 from hypothesis import given
@@ -6,10 +6,13 @@ from hypothesis import strategies as st
 
 from rlconsole.cluster.slurm.hostlist import MAX_NODES, node_names
 from rlconsole.verdicts.ending.failure import failure
+from rlconsole.verdicts.ending.faulty_nodes import faulty_nodes
 from tests.support import logs
 from tests.support.attempts import attempt, job
+from tests.support.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
 
-ECC = logs.traceback("RuntimeError: CUDA error: uncorrectable ECC error encountered")
+CRASH = logs.traceback("KeyError: 'lr'")
+SRUN = "srun: error: {}: task 1: Exited with exit code 1\n"
 
 
 @pytest.mark.parametrize(
@@ -36,11 +39,37 @@ def test_any_list_of_nodes_gives_a_bounded_number_of_names(nodes):
     [
         ("n1", ECC, "n1", "n1"),
         ("n[1-2]", ECC, None, None),
-        ("n[1-2]", ECC + "srun: error: n2: task 1: Exited with exit code 1\n", "n2", "n2"),
-        ("n1", logs.traceback("KeyError: 'lr'"), "n1", None),
+        ("n[1-3]", ECC + SRUN.format("n2") + SRUN.format("n3"), "n2", "n2"),
+        ("n[1-3]", ECC + TORCHRUN + TORCHRUN.replace("n2", "n1") + SRUN.format("n3"), "n2", "n2"),
+        ("n[1-2]", "n2:71:99 [0] net_ib.cc:1 NCCL WARN NET/IB : Got completion with error 12\n", "n2", "n2"),
+        ("n[1-2]", "srun: error: Node failure on n2\n", "n2", "n2"),
+        ("n[1-2]", by(WORKER, ECC) + through_ray(ACTOR_DIED) + SRUN.format("n1"), "10.0.0.6", None),
+        ("n1", by(WORKER, ECC) + through_ray(ACTOR_DIED), "n1", "n1"),
+        ("gpu7", ECC + TORCHRUN, "n2.cluster.example", "gpu7"),
+        ("n1", CRASH, "n1", None),
     ],
 )
 def test_only_a_node_of_the_job_that_is_at_fault_is_excluded(nodes, text, node, excluded):
     ended = job(1, "FAILED", nodes=nodes, exit_code=1)
     found = failure(attempt(ended, text), 5000)
     assert (found.node, found.node_to_exclude(ended)) == (node, excluded)
+
+
+def test_a_node_is_pointed_out_after_two_faults_that_were_not_the_users():
+    def ended(number, nodes, text, state="FAILED"):
+        return attempt(job(number, state, nodes=nodes, exit_code=1, stdout=f"/work/{number}.out"), text)
+
+    attempts = [
+        ended(2, "n2", "", "NODE_FAIL"),
+        ended(1, "n[1-2]", ECC + TORCHRUN),
+        ended(3, "n1", ECC),
+        ended(4, "n1", CRASH),
+        ended(5, "n1", "", "PREEMPTED"),
+        ended(6, "n[1-2]", ECC),
+    ]
+
+    (faulty,) = faulty_nodes("alpha", attempts, 9000)
+
+    assert faulty.summary == "2 jobs failed on node n2 of alpha (GPU fault, node failure)"
+    assert f"Job 1 (run), 1970-01-01 00:31:40 UTC:\n    {ECC.splitlines()[-1]}\n    Log: /work/1.out" in faulty.message
+    assert faulty_nodes("alpha", attempts, 9000, since=2000) == []

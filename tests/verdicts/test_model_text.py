@@ -14,6 +14,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import read_files
 from rlconsole.storage import curves
 from rlconsole.trainers.catalog import BUILT_IN
+from rlconsole.trainers.failures import details
 from rlconsole.trainers.parsing import problems
 from rlconsole.trainers.parsing.facts import Signs
 from rlconsole.verdicts.attempt import Attempt
@@ -75,7 +76,7 @@ def forgeries():
     """Every text that a parser looks for, and whole lines that say what would change a verdict."""
     common = Signs.of(None, BUILT_IN.values())
     signs = [*common.stages, *common.notes]
-    markers = [*problems.MARKERS]
+    markers = [*problems.markers(common.failures), *details.MARKERS]
     for trainer in BUILT_IN.values():
         signs += [*trainer.signatures, *trainer.stages, *trainer.notes]
         markers += trainer.parser().markers()

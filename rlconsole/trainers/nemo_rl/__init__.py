@@ -48,6 +48,12 @@ TRAINER = Trainer(
         Sign("finished", "Timeout has been reached, stopping training early"),
         Sign("finished", "SC run complete:"),
     ),
+    fixes={
+        "gpu_oom": (
+            "Lower policy.train_micro_batch_size, policy.logprob_batch_size or vllm_cfg.gpu_memory_utilization,"
+            " or turn on activation_checkpointing."
+        ),
+    },
     roles={
         "eval": ("validation/accuracy",),
         "loss": ("train/loss",),

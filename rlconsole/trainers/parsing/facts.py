@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from rlconsole.trainers.base import Record, Sign, Trainer, stamp
+from rlconsole.trainers.failures.details import add_detail
+from rlconsole.trainers.failures.signatures import SHIPPED, Signatures
 from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.trainers.parsing.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
 from rlconsole.trainers.parsing.voices import Voice, Voices
@@ -65,13 +67,14 @@ class Signs:
 
     stages: tuple[Sign, ...]
     notes: tuple[Sign, ...]
+    failures: Signatures
 
     @classmethod
-    def of(cls, trainer: Trainer | None, known: Iterable[Trainer]) -> "Signs":
+    def of(cls, trainer: Trainer | None, known: Iterable[Trainer], failures: Signatures = SHIPPED) -> "Signs":
         of_launchers = tuple(sign for other in known if other.driver_log for sign in other.driver_log.notes)
         if trainer is None:
-            return cls(COMMON_STAGES, COMMON_NOTES + of_launchers)
-        return cls(COMMON_STAGES + trainer.stages, COMMON_NOTES + of_launchers + trainer.notes)
+            return cls(COMMON_STAGES, COMMON_NOTES + of_launchers, failures)
+        return cls(COMMON_STAGES + trainer.stages, COMMON_NOTES + of_launchers + trainer.notes, failures)
 
 
 @dataclass
@@ -167,14 +170,17 @@ class Facts:
                 self.notes[sign.name] = value[:1000]
                 if sign.name == "finished":
                     self.done = Done(at, offset, open_step())
-        found = self._mains_problem(line) if voice == "main" else _actors_problem(voice, line)
+        failures = signs.failures
+        if self.problems and add_detail(self.problems, voice, line, failures):
+            return
+        found = self._mains_problem(line, failures) if voice == "main" else find_problem(voice, line, failures)
         if found:
             found.offset = offset
             found.at = at
             found.open_step = open_step()
             self._keep(found)
 
-    def _mains_problem(self, line: str) -> Problem | None:
+    def _mains_problem(self, line: str, failures: Signatures) -> Problem | None:
         """Only these lines are followed as tracebacks, so that no actor's line can open or close one."""
         if TRACEBACK in line:
             # A wrapper such as `ts`, or an exception group, puts something before every line of a traceback.
@@ -187,21 +193,20 @@ class Facts:
             self.threads = min(self.threads + 1, 8)
         elif line.startswith(("During handling of the above", "The above exception was the direct cause")):
             self.chaining = True
-        elif (line[0] != " " or "what()" in line) and (problem := find_problem("main", line, self.traceback)):
+        elif problem := find_problem("main", line, failures, in_traceback=self.traceback):
             if problem.kind in ("exception", "wrapper"):
                 earlier = [other for other in self.problems if other.voice == "main"]
                 problem.aside |= self.threads > 0 or (self.chaining and bool(earlier) and earlier[-1].aside)
                 problem.chained = self.chaining
                 self.chaining = False
                 self.threads = max(0, self.threads - 1)
-                self.traceback = self.threads > 0
+                self.traceback = self.threads > 0 or "ray::" in problem.headline  # the task's own traceback follows
             return problem
         return None
 
     def _keep(self, problem: Problem) -> None:
         if len(self.problems) >= MAX_PROBLEMS:
-            # Chatter must not push out the driver's own error, nor the first sign of a full GPU.
-            del self.problems[min(range(MAX_PROBLEMS), key=lambda index: _weight(self.problems[index]))]
+            del self.problems[_least_telling(self.problems)]
         self.problems.append(problem)
 
     def backdate(self, line: str, modified: float, earliest: float) -> None:
@@ -304,9 +309,21 @@ def _said(sign: Sign, voice: Voice, line: str) -> str | None:
     return sign.find(line) if voice != "worker" or sign.from_workers else None
 
 
-def _actors_problem(voice: Voice, line: str) -> Problem | None:
-    return find_problem(voice, line, in_traceback=False) if line[0] != " " or "what()" in line else None
+def _least_telling(problems: list[Problem]) -> int:
+    """Chatter, or one line from every rank, must not push out the driver's error or the first sign of a fault."""
+    sorts = [
+        (problem.signature or problem.headline, problem.voice, problem.aside, problem.fatal) for problem in problems
+    ]
 
+    def worth(index: int) -> tuple[bool, ...]:
+        problem = problems[index]
+        is_repeat = sorts[index] in sorts[:index] and sorts[index] in sorts[index + 1 :]
+        return (
+            not (is_repeat or problem.is_mere_report),
+            problem.fatal,
+            not problem.aside or problem.rank in ("decisive", "root"),
+            problem.voice != "worker",
+            problem.cause != "exception",
+        )
 
-def _weight(problem: Problem) -> tuple[bool, ...]:
-    return problem.fatal, not problem.aside, problem.voice != "worker", problem.cause != "exception"
+    return min(range(len(problems)), key=worth)

@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 from rlconsole.text import strip_escapes
 
 _RAY = re.compile(r"\(((?:[^()\s]{1,200}(?:\([^()]{0,200}\))? ){0,4})(pid=\d+)(?:, ip=[\w.:]+)?\) ")
-_PREFIX = re.compile(r"(?:^ {0,3}\d{1,4}: |\[rank\d+\]: ?|\S+Z \[[\d,]+ms\] \[\w+\] \[[\w.]+\] \[py std\w+\]: ?)+")
+PREFIXES = (
+    r" {0,4}\d{1,5}: "  # srun --label
+    r"|\[[a-z_]{1,30}\d{1,6}\]: ?"  # a rank, or torchrun's role and local rank
+    r"|\[\d+,\d+\]<std\w{3}>: ?"  # mpirun --tag-output
+    r"|(?:\d{4}-\d\d-\d\d[ T][\d:.]+Z? )?\[[\d,]+ms\] \[\w+\] \[[\w.-]+\] \[py std\w+\]: ?"  # Isaac Kit
+)
+_PREFIX = re.compile(f"(?:{PREFIXES})+")
 _FOLDED = re.compile(r" \[repeated \d+x across cluster\][^\r]*")
 
 

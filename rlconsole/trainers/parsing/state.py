@@ -9,10 +9,11 @@ from typing import Any
 from rlconsole.probe.wire import to_bytes
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import Marker, Parser, Record, Trainer
-from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.catalog import Catalog, signatures_of
+from rlconsole.trainers.failures import details
+from rlconsole.trainers.parsing import problems
 from rlconsole.trainers.parsing.facts import Facts, Signs
 from rlconsole.trainers.parsing.lines import Speaker, split_lines
-from rlconsole.trainers.parsing.problems import MARKERS
 from rlconsole.trainers.parsing.voices import Voices, name_of, role_of
 
 Piece = tuple[int, str]
@@ -29,8 +30,8 @@ class ParseState:
 
     def copy(self) -> "ParseState":
         facts = self.facts
-        problems = [copy.copy(problem) for problem in facts.problems]
-        facts = replace(facts, stages=dict(facts.stages), notes=dict(facts.notes), problems=problems)
+        copies = [copy.copy(problem) for problem in facts.problems]
+        facts = replace(facts, stages=dict(facts.stages), notes=dict(facts.notes), problems=copies)
         facts.voices = replace(facts.voices)
         return ParseState(facts, {name: copy.copy(value) for name, value in self.parser.items()})
 
@@ -46,21 +47,21 @@ class ParseState:
 
     def edge_markers(self, catalog: Catalog) -> tuple[Marker, ...]:
         own = catalog.get(self.facts.trainer or "")
-        sought = Signs.of(own, catalog.values())
+        sought = Signs.of(own, catalog.values(), signatures_of(catalog))
         signs = sought.stages + sought.notes
         if own is None:
             signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures)
         if self.facts.voices.guessed:
             signs += tuple(sign for trainer in catalog.values() for sign in trainer.signatures if sign.name == "step")
         texts = dict.fromkeys(sign.text for sign in signs)
-        return MARKERS + tuple(Marker(text, width=2000) for text in texts)
+        return problems.markers(sought.failures) + details.MARKERS + tuple(Marker(text, width=2000) for text in texts)
 
     def read(self, pieces: list[Piece], at: float, catalog: Catalog) -> list[Record]:
         facts = self.facts
         records: list[Record] = []
         trainer = catalog.get(facts.trainer or "")
         parser = self._parser(trainer) if trainer else None
-        signs = Signs.of(trainer, catalog.values())
+        signs = Signs.of(trainer, catalog.values(), signatures_of(catalog))
         open_step = partial(_open_step, parser)
         for start, text in pieces:
             offset = start
@@ -86,7 +87,7 @@ class ParseState:
     def read_without_steps(self, pieces: list[Piece], at: float, catalog: Catalog) -> None:
         """For text that the parser has had already, or may not have yet."""
         trainer = catalog.get(self.facts.trainer or "")
-        signs = Signs.of(trainer, catalog.values())
+        signs = Signs.of(trainer, catalog.values(), signatures_of(catalog))
         open_step = partial(_open_step, self._parser(trainer) if trainer else None)
         for offset, text in pieces:
             for speaker, line in split_lines(text):

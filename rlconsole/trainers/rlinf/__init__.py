@@ -44,6 +44,7 @@ TRAINER = Trainer(
         "seconds": ("time/step",),
     },
     fixes={
+        "gpu_oom": ("Lower actor.micro_batch_size or the number of environments, or turn on enable_offload."),
         "component_placement|Duplicate component": (
             "A joined key cannot be overridden in part: split it in the base YAML."
         ),

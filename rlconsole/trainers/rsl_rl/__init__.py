@@ -49,6 +49,7 @@ TRAINER = Trainer(
         Sign("checkpoint_interval", "save_interval", r"save_interval\W{1,3}(\d{1,9})"),
         Sign("finished", "Training time: ", r"^Training time: [\d.]+ seconds"),
     ),
+    fixes={"gpu_oom": "Use fewer worlds or a smaller batch, or a GPU with more memory."},
     roles={
         "loss": ("Loss/surrogate", "Loss/value_function", "Loss/value"),
         "entropy": ("Loss/entropy",),

@@ -57,6 +57,12 @@ TRAINER = Trainer(
         "clip": ("policy/ppo_clip_ratio",),
         "seconds": ("timing/step",),
     },
-    fixes={"FATAL: WORKDIR": "Submit it from the repository's root."},
+    fixes={
+        "gpu_oom": (
+            "Lower trainer.micro_train_batch_size_per_gpu, trainer.micro_forward_batch_size_per_gpu or the engines'"
+            " gpu_memory_utilization."
+        ),
+        "FATAL: WORKDIR": "Submit it from the repository's root.",
+    },
     age_settings=lambda notes: printed_limit(notes.get("age_limit", ""), "max_staleness_steps"),
 )

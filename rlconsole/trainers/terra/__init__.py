@@ -44,6 +44,7 @@ TRAINER = Trainer(
         "truncated": ("train/episode_timeout_rate",),
     },
     fixes={
+        "gpu_oom": ("Lower num_envs_per_device, raise num_minibatches, or ask for a GPU with more memory."),
         "Unable to load cu|CpuDevice|Falling back to cpu": (
             "Install nvidia-cudnn-cu12==8.9.7.29 and nvidia-cuda-cupti-cu12==12.1.105, and put the venv's"
             " nvidia/*/lib folders on LD_LIBRARY_PATH."

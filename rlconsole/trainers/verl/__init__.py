@@ -31,6 +31,12 @@ TRAINER = Trainer(
         Sign("busy", "test_gen_batch meta info"),
         Sign("finished", "Final validation metrics", r"""^\(?['"]?Final validation metrics"""),
     ),
+    fixes={
+        "gpu_oom": (
+            "Lower ppo_micro_batch_size_per_gpu (ppo_max_token_len_per_gpu with use_dynamic_bsz) or the rollout's"
+            " gpu_memory_utilization, or turn on param_offload and optimizer_offload."
+        ),
+    },
     roles={
         "eval": ("val-core/*", "val/test_score/*", "test_score/*"),
         "loss": ("actor/pg_loss",),

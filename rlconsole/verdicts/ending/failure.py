@@ -1,27 +1,28 @@
 """Whether an attempt has failed, and the line that is the root of it."""
 
 import math
-import re
 from dataclasses import dataclass, replace
+from signal import SIGTERM
 from typing import Literal
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.cluster.slurm.steps import JobStep
 from rlconsole.config.causes import CAUSES, Blame
 from rlconsole.text import duration
+from rlconsole.trainers.catalog import signatures_of
+from rlconsole.trainers.failures.signatures import FailureSignature
 from rlconsole.trainers.parsing.problems import Problem
 from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt, Log
 from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.job_steps import failed_step, had_a_good_retry, srun_complaint
-from rlconsole.verdicts.ending.nodes import node_of, slurms_name
+from rlconsole.verdicts.ending.nodes import best_name, named_node, slurms_name
+from rlconsole.verdicts.ending.root import NEAR_BYTES, RESOURCES, is_noise, is_root, root_of, stood
 
 QUIET_SECONDS = 300
 WARNING_SECONDS = 600
 """How long before its limit a job may have asked, with --signal, to be told."""
-NEAR_BYTES = 64 << 10
-FLUSHED_STEPS = 8
+LAST_WORDS_BYTES = 4 << 10
 EXIT_HIDES_FAILURE = ("COMPLETED", ENDED_UNSEEN)
-_ECHOES = re.compile(r"BrokenPipe|Connection ?(?:Reset|reset|closed)|Dist\w+Error|NCCL error|SignalException")
 INCIDENT_BYTES = 1 << 20
 WORDS = {name: cause.words for name, cause in CAUSES.items()}
 _BY_STATE = {
@@ -33,8 +34,6 @@ _BY_STATE = {
     "BOOT_FAIL": "node_failure",
     "PREEMPTED": "preempted",
 }
-# These explain whatever follows them. A timeout is last: one rank's crash makes the others time out.
-_RESOURCES = ("disk_quota", "gpu_oom", "host_oom", "no_gpu", "node_failure", "gpu_fault", "filesystem", "network")
 _OF_ONE_NODE = ("gpu_fault", "node_failure", "network", "filesystem", "no_gpu")
 _STARTUP_ONLY = ("reset_cache",)
 
@@ -49,16 +48,24 @@ class Failure:
     """The check that found it, if no line of the log did."""
     node: str | None = None
     """Where it happened, if the log or Slurm says. It may be a host name or an address that Slurm does not know."""
+    shown_by: Literal["traceback", "line", "exit"] = "line"
+    """What the log has of it. With `exit`, only the scheduler has anything to say."""
+    signature: FailureSignature | None = None
 
     @property
     def blame(self) -> Blame | None:
-        return CAUSES[self.cause].blame
+        given = self.signature.blame if self.signature else None
+        if given == "unknown" or (self.cause == "exception" and self.shown_by == "exit"):
+            return None
+        return given or CAUSES[self.cause].blame
+
+    @property
+    def is_fault_of_node(self) -> bool:
+        return self.blame == "infrastructure" and self.cause in _OF_ONE_NODE
 
     def node_to_exclude(self, job: Job | None) -> str | None:
         """Slurm's name for the node of `job` that is at fault. None if the failure is no node's fault."""
-        if self.node and self.blame == "infrastructure" and self.cause in _OF_ONE_NODE:
-            return slurms_name(self.node, job)
-        return None
+        return slurms_name(self.node, job) if self.is_fault_of_node else None
 
 
 def _last_step_is_undated(attempt: Attempt) -> bool:
@@ -83,70 +90,17 @@ def _recent(attempt: Attempt) -> list[Problem]:
     for log in attempt.logs:
         last = max((problem.offset for problem in log.facts.problems if not problem.aside), default=0)
         for problem in log.facts.problems:
+            if problem.is_mere_report and (problem.steps_after or log.size - problem.offset > LAST_WORDS_BYTES):
+                continue
             later = 0 if log.facts is attempt.facts or (undated and _closes(log, problem)) else step_at - problem.at
             if later < STREAM_LAG_SECONDS and (problem.fatal or last - problem.offset < INCIDENT_BYTES):
                 found.append(replace(problem, steps_after=1) if later > 2 else problem)
     return found
 
 
-def _last_of_its_own(problems: list[Problem]) -> Problem | None:
-    """The start of the driver's last chain of errors. One before that was caught, or the run would not have gone on."""
-    own = [
-        problem
-        for problem in problems
-        if problem.kind in ("exception", "message") and not problem.aside and not _is_echo(problem)
-    ]
-    own = [problem for problem in own if problem.fatal or not problem.steps_after] or own
-    if not own:
-        return None
-    start = len(own) - 1
-    while start and (own[start].chained or (own[start - 1].fatal and own[start].kind == "message")):
-        start -= 1
-    near = [
-        problem for problem in own if problem.cause in _RESOURCES and abs(own[-1].offset - problem.offset) < NEAR_BYTES
-    ]
-    return next(iter(near or [problem for problem in own[start:] if problem.cause != "exception"]), own[start])
-
-
-def _is_echo(problem: Problem) -> bool:
-    """What the other ranks and threads say when one has died."""
-    return problem.cause in ("nccl_timeout", "signal") or bool(_ECHOES.search(problem.headline))
-
-
-def _rank(problem: Problem) -> tuple[int, ...]:
-    """Where the driver has no error of its own."""
-    tiers = (
-        problem.cause in _RESOURCES,
-        problem.cause == "nccl_timeout" and problem.fatal,
-        problem.kind == "wrapper" and problem.cause != "exception",
-        problem.kind in ("exception", "message"),
-        problem.kind == "wrapper",
-        True,
-    )
-    return problem.steps_after > 0 and not problem.fatal, tiers.index(True), problem.kind == "wrapper", problem.aside
-
-
 def _root(problems: list[Problem]) -> Failure | None:
-    if not problems:
-        return None
-    killed = (
-        problem for problem in problems if problem.kind == "slurm" and problem.cause in ("host_oom", "node_failure")
-    )
-    timed_out = (
-        problem
-        for problem in problems
-        if problem.kind == "exception" and problem.cause == "time_limit" and _stood(problem)
-    )
-    root = next(killed, None) or next(timed_out, None) or _last_of_its_own(problems) or min(problems, key=_rank)
-    return Failure(root.cause, root.headline)
-
-
-def _stood(problem: Problem) -> bool:
-    """It ended the process, as far as the log alone can tell."""
-    # Python flushes stdout as it exits, after the error. And a trainer without a GPU steps on.
-    if problem.fatal and (problem.kind != "message" or problem.cause == "no_gpu"):
-        return problem.steps_after < FLUSHED_STEPS
-    return not (problem.aside or problem.steps_after)
+    root = root_of(problems)
+    return Failure(root.cause, root.headline) if root else None
 
 
 def _follows_last_step(problem: Problem, attempt: Attempt) -> bool:
@@ -157,8 +111,8 @@ def _follows_last_step(problem: Problem, attempt: Attempt) -> bool:
 def _spoils_the_end(problem: Problem, attempt: Attempt) -> bool:
     """Of a run that reached its end. Its last save comes after that, and so does the noise of shutting down."""
     if problem.kind == "slurm" or problem.cause == "disk_quota":
-        return _stood(problem) or (problem.kind != "slurm" and _follows_last_step(problem, attempt))
-    if problem.kind == "message" or _is_echo(problem) or not (_stood(problem) and _follows_last_step(problem, attempt)):
+        return stood(problem) or (problem.kind != "slurm" and _follows_last_step(problem, attempt))
+    if problem.kind == "message" or is_noise(problem) or not (stood(problem) and _follows_last_step(problem, attempt)):
         return False
     done = attempt.facts.done
     early = bool(attempt.total) and not attempt.facts.reached(attempt.total)
@@ -167,23 +121,25 @@ def _spoils_the_end(problem: Problem, attempt: Attempt) -> bool:
 
 def _cut_it_short(problem: Problem, attempt: Attempt) -> bool:
     """It might have been caught, but the run ended before its total, with no step since."""
-    telling = problem.cause in _RESOURCES or (problem.voice == "actor" and problem.kind != "message")
+    telling = problem.cause in RESOURCES or (problem.voice == "actor" and problem.kind != "message")
     ended = attempt.job is not None and attempt.job.has_ended
     return ended and telling and attempt.is_short and problem.voice != "worker" and not problem.steps_after
 
 
 def _by_log_alone(problems: list[Problem], attempt: Attempt) -> Failure | None:
     if attempt.finished:
-        return _root_of([problem for problem in problems if _spoils_the_end(problem, attempt)], problems)
-    return _root_of([problem for problem in problems if _stood(problem) or _cut_it_short(problem, attempt)], problems)
+        return _established([problem for problem in problems if _spoils_the_end(problem, attempt)], problems)
+    return _established(
+        [problem for problem in problems if stood(problem) or _cut_it_short(problem, attempt)], problems
+    )
 
 
-def _root_of(stood: list[Problem], problems: list[Problem]) -> Failure | None:
-    """Only those that `stood` establish a failure. Any of the `problems` may then explain it."""
-    if not stood:
+def _established(standing: list[Problem], problems: list[Problem]) -> Failure | None:
+    """Only those `standing` establish a failure. Any of the `problems` may then explain it."""
+    if not standing:
         return None
-    if stood[0].kind == "slurm":  # what follows a kill is only the noise of dying
-        return _root([problem for problem in stood if problem.kind == "slurm"])
+    if standing[0].kind == "slurm":  # what follows a kill is only the noise of dying
+        return _root([problem for problem in standing if problem.kind == "slurm"])
     return _root(problems)
 
 
@@ -212,6 +168,12 @@ def _of_exit_zero(job: Job, attempt: Attempt, problems: list[Problem]) -> Failur
     return None
 
 
+def _explains_a_kill(problem: Problem, signal: int) -> bool:
+    """A signal can come in the middle of anything, so an error that may have been caught has to be a grave one."""
+    is_grave = is_root(problem) or (problem.rank == "echo" and problem.cause != "nccl_timeout")
+    return signal != SIGTERM and is_grave and problem.voice == "main" and not problem.steps_after
+
+
 def _of_bad_end(job: Job, problems: list[Problem], *, lacks_log: bool = False) -> Failure:
     own = [problem for problem in problems if problem.kind != "slurm"]
     if cause := _BY_STATE.get(job.state):
@@ -223,11 +185,11 @@ def _of_bad_end(job: Job, problems: list[Problem], *, lacks_log: bool = False) -
     signal = job.fatal_signal
     early = (job.time_limit or math.inf) - ((job.ended or 0) - (job.started or 0))
     said = any(problem.kind == "slurm" for problem in problems)
-    terminated = signal == 15
+    terminated = signal == SIGTERM
     if terminated and not said and early <= min(WARNING_SECONDS, (job.time_limit or 0) / 2):
         return Failure("time_limit", f"exit 143, {duration(early)} before its time limit")
-    telling = [problem for problem in problems if _stood(problem)] if signal else problems
-    if telling and (found := _root_of(list(filter(_stood, problems)), problems) or _root(telling)):
+    telling = [problem for problem in problems if not signal or stood(problem) or _explains_a_kill(problem, signal)]
+    if telling and (found := _established(list(filter(stood, problems)), problems) or _root(telling)):
         return found
     if terminated:
         return Failure("signal", "exit 143: SIGTERM, from neither a cancel nor the time limit")
@@ -256,11 +218,26 @@ def _cause_of_its_stage(attempt: Attempt) -> str | None:
     return cause if cause in WORDS else None
 
 
+def _described(found: Failure, attempt: Attempt, problems: list[Problem]) -> Failure:
+    """With all else that is known of the line that it quotes."""
+    quoted = [problem for problem in problems if (problem.cause, problem.headline) == (found.cause, found.headline)]
+    if not quoted:
+        return replace(found, node=best_name(None, attempt.job), shown_by="exit")
+    root = min(quoted, key=lambda problem: (problem.steps_after > 0, problem.aside))
+    return replace(
+        found,
+        node=best_name(named_node(root, problems), attempt.job),
+        shown_by="traceback" if root.traced else "line",
+        signature=signatures_of(attempt.catalog).get(root.signature),
+    )
+
+
 def failure(attempt: Attempt, now: float) -> Failure | None:
-    found = _failure(attempt, now)
+    problems = _recent(attempt)
+    found = _failure(attempt, problems, now)
     if found is None:
         return None
-    found = replace(found, node=node_of(found.headline, attempt))
+    found = _described(found, attempt, problems)
     if attempt.stepped:
         return replace(found, cause="exception") if found.cause in _STARTUP_ONLY else found
     if found.cause == "exception" and (cause := _cause_of_its_stage(attempt)):
@@ -268,9 +245,8 @@ def failure(attempt: Attempt, now: float) -> Failure | None:
     return found
 
 
-def _failure(attempt: Attempt, now: float) -> Failure | None:
+def _failure(attempt: Attempt, problems: list[Problem], now: float) -> Failure | None:
     job = attempt.job
-    problems = _recent(attempt)
     if job is None:
         return _by_log_alone(problems, attempt)
     if job.state in EXIT_HIDES_FAILURE:

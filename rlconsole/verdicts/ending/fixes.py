@@ -1,8 +1,9 @@
-"""The known fix for a failure: its trainer's own, else by its headline where that tells more, else by its cause."""
+"""What to do about a failure. The more particular advice comes first."""
 
-import re
 from collections.abc import Mapping
 
+from rlconsole.config import patterns
+from rlconsole.trainers.catalog import signatures_of
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import Failure
 
@@ -10,14 +11,8 @@ _BY_CHECK = {
     "contract": "Cancel it, and launch what was meant. If the contract is wrong, change the contract.",
     "gpu_check": "Check CUDA_VISIBLE_DEVICES and the CUDA build. For a CPU run, set 'processes.gpus: 0'.",
 }
-_BY_HEADLINE = {
-    r"Could not override|not in struct": "Check the key's spelling, or add a new key with +KEY=VALUE.",
-    r"Ray cluster did not reach|Failed to connect to GCS": "Ray did not start, which often passes. Submit it again.",
-    r"std >= 0\.0|NaN values|Non-finite": "It diverged. Resume from an earlier checkpoint, with a lower learning rate.",
-    r"busy or unavailable": "Another process holds the GPU. Submit it again, and exclude the node if it recurs.",
-}
 _BY_CAUSE = {
-    "gpu_oom": "Use fewer worlds or a smaller batch, or a GPU with more memory.",
+    "gpu_oom": "Use a smaller batch or fewer environments, or a GPU with more memory.",
     "host_oom": "Ask for more memory with --mem or --mem-per-cpu.",
     "no_gpu": "Check the job's GPU request, and that its environment has a CUDA build.",
     "disk_quota": "Free space, then submit it again. Inodes often run out before bytes.",
@@ -31,26 +26,40 @@ _BY_CAUSE = {
     "config_error": "Correct the argument or key that the line names.",
     "missing_file": "Check that the path exists as the compute node sees it. Scratch may have been purged.",
     "reset_cache": "Check the reset cache's filters and inputs against the world count.",
-    "exception": "Read the traceback: in the console, E goes to it.",
     "time_limit": "Continue it from its best or latest checkpoint.",
     "preempted": "Submit it again. With --requeue, Slurm does that itself.",
     "signal": "Find who sent the signal. A kill with no message is often host memory.",
 }
+_OF_A_CRASH = {
+    "traceback": "Read the traceback: in the console, E goes to it.",
+    "line": "Read the log around this line.",
+    "exit": "No line of the log is known as an error. Read its end, or put 'set -x' in the script to see what stopped.",
+}
 
 
-def _matching(fixes: Mapping[str, str], failure: Failure) -> str | None:
-    return next((fix for pattern, fix in fixes.items() if re.search(pattern, failure.headline)), None)
+def _by_headline(fixes: Mapping[str, str], failure: Failure) -> str | None:
+    for pattern, fix in fixes.items():
+        try:
+            if patterns.search(pattern, failure.headline):
+                return fix
+        except patterns.PatternTooSlow as error:  # the failure itself must still be shown
+            return f"A trainer's fix was not tried: {error}"
+    return None
 
 
 def known_fix(failure: Failure, attempt: Attempt) -> str | None:
     if failure.breach_of:
         return _BY_CHECK[failure.breach_of]
-    general = _matching(_BY_HEADLINE, failure) or _BY_CAUSE.get(failure.cause)
-    if attempt.trainer:
-        return _matching(attempt.trainer.fixes, failure) or general
+    signature = failure.signature
+    particular = signature.fix if signature else ""
+    if particular and signature in signatures_of(attempt.catalog).own:
+        return particular
+    general = _BY_CAUSE.get(failure.cause) if failure.cause != "exception" else _OF_A_CRASH[failure.shown_by]
+    if trainer := attempt.trainer:
+        return _by_headline(trainer.fixes, failure) or particular or trainer.fixes.get(failure.cause) or general
     # A bad import or argument ends a job before it has printed a line by which its trainer is known.
-    fixes = [general] if general else []
+    fixes = [particular or general]
     for trainer in attempt.catalog.values():
-        if fix := _matching(trainer.fixes, failure):
+        if fix := _by_headline(trainer.fixes, failure):
             fixes.append(f"If the trainer is {trainer.name}: {fix}")
-    return " ".join(fixes) or None
+    return " ".join(filter(None, fixes)) or None

@@ -4,21 +4,29 @@ import re
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.hostlist import node_names
-from rlconsole.verdicts.attempt import Attempt
+from rlconsole.trainers.parsing.problems import Problem
 
-_NAMED_BY_SLURM = re.compile(r"(?:Node failure on|srun: error:) (\w[\w.-]*)(?:$|: task)")
+_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
-def slurms_name(node: str, job: Job | None) -> str | None:
-    """The job's node that a log's host name stands for. A host may add a domain to Slurm's name."""
+def slurms_name(node: str | None, job: Job | None) -> str | None:
+    """The job's node that a log's host name or address stands for. A host may add a domain to Slurm's name."""
     allocated = node_names(job.nodes) if job else []
-    return next((name for name in allocated if name in (node, node.partition(".")[0])), None)
+    if len(allocated) == 1:
+        return allocated[0]
+    return next((name for name in allocated if node and name in (node, node.partition(".")[0])), None)
 
 
-def node_of(headline: str, attempt: Attempt) -> str | None:
-    """As the log names it, or else the job's only node."""
-    for line in (headline, attempt.notes.task_died or ""):
-        if found := _NAMED_BY_SLURM.search(line):
-            return slurms_name(found[1], attempt.job) or found[1]
-    allocated = node_names(attempt.job.nodes) if attempt.job else []
-    return allocated[0] if len(allocated) == 1 else None
+def named_node(root: Problem, problems: list[Problem]) -> str | None:
+    """Ray names a worker's node in the error by which the driver hears of it."""
+    if root.node or root.voice == "main":
+        return root.node or None
+    return next((problem.node for problem in reversed(problems) if problem.kind == "wrapper" and problem.node), None)
+
+
+def best_name(node: str | None, job: Job | None) -> str | None:
+    """A host's name is kept as it is logged, less its domain. An address is given only where nothing else is known."""
+    known = slurms_name(node, job)
+    if node and not _ADDRESS.fullmatch(node) and known != node.partition(".")[0]:
+        return node
+    return known or node

@@ -1,0 +1,81 @@
+signatures:
+  - pattern:
+      - '^FATAL: {2,}\S'
+      - '^FATAL: +(?:container creation failed|could not open image|[Ww]hile |Unable to handle)'
+      - 'error: pyxis: {3,}(?:\[ERROR\]|[\w-]+: )'
+      - '\[ERROR\] (?:No such file or directory: \S+\.sqsh|URL \S+ returned error code)'
+      - 'Error response from daemon|nvidia-container-cli: .*error: '
+    cause: environment
+    weight: final
+    rank: plain
+    fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
+  - pattern: 'error: pyxis: (?:couldn.t start container|failed to import|container start failed)'
+    cause: environment
+    weight: final
+    rank: vague
+    fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
+  - pattern:
+      - 'ERROR:.*Unable to locate a modulefile|ERROR: .*(?:cannot be loaded due to|Module evaluation aborted)'
+      - 'Lmod has detected the following error: '
+    cause: environment
+    rank: plain
+    fix: A module did not load. 'module spider NAME' or 'module avail' shows its versions, and what must be loaded before it.
+  - pattern:
+      - 'CondaError: Run .conda init|CommandNotFoundError: Your shell has not been properly configured'
+      - ': line \d+: (?:conda|mamba|micromamba): command not found'
+    cause: environment
+    rank: plain
+    fix: A job's shell has not set conda up. Source etc/profile.d/conda.sh from conda's folder before 'conda activate'.
+  - pattern:
+      - 'Environment(?:Name|Location)NotFound'
+      - ': line \d+: \S*(?:/activate|/conda\.sh): No such file or directory'
+    cause: environment
+    rank: plain
+    fix: The environment that the script activates is not there. Check its name or path as the compute node sees it.
+  - pattern:
+      - ': line \d+: (?:\S*/)?(?:python[\d.]*|module|apptainer|singularity|enroot): (?:command not found|No such file)'
+      - 'error: execve\(\): (?:\S*/)?python[\d.]*: '
+      - ': bad interpreter: |: line \d+: .*(?:required file not found|Exec format error)'
+    cause: environment
+    rank: plain
+    fix: The program is not on the job's PATH, or cannot run on that node. Load its module or activate its environment in the script.
+  - pattern: ': error while loading shared libraries: '
+    cause: environment
+    weight: final
+    rank: plain
+    fix: Load the module that the program was built with, or add the library's folder to LD_LIBRARY_PATH.
+  - pattern: '^Fatal Python error: (?:init_|Py_Initialize|Failed to import encodings)|Error: No module named .encodings.'
+    cause: environment
+    weight: final
+    rank: root
+    fix: Python cannot find its own library. Unset PYTHONHOME, or build the environment again if scratch was purged.
+  - pattern:
+      - 'Cannot initialize a (?:headless )?EGL|gladLoadGL error|EGLError|eglQueryString|glGetError'
+      - 'an OpenGL platform library has not been loaded|Failed to initialize (?:GLFW|OpenGL)|NoSuchDisplayException'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: A compute node has no display. Set MUJOCO_GL=egl on a node with a GPU and EGL's libraries, or MUJOCO_GL=osmesa, or turn rendering off.
+  - pattern: 'ErrorIncompatibleDriver|ERROR_INCOMPATIBLE_DRIVER|ErrorInitializationFailed|Failed to create any GPU devices'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: Vulkan found no driver. Run it on a GPU that can render, and give the container the host's Vulkan files (VK_ICD_FILENAMES).
+  - pattern: 'Error building extension|CUDAMismatchException|CUDA_HOME (?:environment variable is not set|does not exist)|Failed to find C compiler'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: An extension is compiled at the start. Load a compiler, and the CUDA version that PyTorch was built with.
+  - pattern: 'ImportError.*(?:undefined symbol|GLIBC\w*_[\d.]+. not found|cannot open shared object file)'
+    cause: import_error
+    weight: none
+    rank: plain
+    fix: A compiled package does not fit this environment. Load the modules that it was built with, or build it again for this PyTorch and CUDA.
+  - pattern: '^\S*python[\d.]*: No module named '
+    cause: import_error
+    weight: final
+    rank: plain
+  - pattern: 'ModuleNotFoundError|ImportError|: No module named '
+    cause: import_error
+    weight: none
+    rank: plain

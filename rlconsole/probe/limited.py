@@ -1,0 +1,49 @@
+"""Runs a user's patterns in a child process. Python's `re` cannot be interrupted, and stops every other thread."""
+
+import errno
+import os
+import pickle
+import re
+import signal
+from typing import Callable, Iterable, TypeVar
+
+T = TypeVar("T")
+CPU_SECONDS = 2
+TOO_SLOW = "A pattern takes too long to match: take out any repeat within a repeat, as in (a+)+"
+_MAY_BACKTRACK = re.compile(r"(?<!\()\?|[*+{]")
+
+
+def _serve(work: Callable[[], T], writing: int) -> None:
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)  # its signal ends the process
+    with open(writing, "wb") as pipe:
+        try:
+            answer = pickle.dumps((work(), None))
+        except Exception as error:
+            answer = pickle.dumps((None, error))
+        pipe.write(answer)
+
+
+def matching(patterns: Iterable[str], work: Callable[[], T]) -> T:
+    """What `work` gives, which must use the patterns ready compiled. Waiting for a disk does not count as its time."""
+    if not any(_MAY_BACKTRACK.search(pattern) for pattern in patterns):
+        return work()
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        try:
+            child = os.fork()
+            if not child:
+                try:
+                    _serve(work, writing)
+                finally:
+                    os._exit(0)
+        finally:
+            os.close(writing)
+        try:
+            result, error = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            raise OSError(errno.ETIMEDOUT, TOO_SLOW) from None
+        finally:
+            os.waitpid(child, 0)
+    if error:
+        raise error
+    return result  # type: ignore[no-any-return]

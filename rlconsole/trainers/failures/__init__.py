@@ -1,0 +1,1 @@
+"""The lines by which failures are known, whichever trainer printed them."""
