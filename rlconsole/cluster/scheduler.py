@@ -160,6 +160,14 @@ class Scheduler(ABC):
         """This nvidia-smi command, made to see only the job's GPUs."""
 
     @abstractmethod
+    def nodes_of(self, job: Job) -> list[str]:
+        """The names of the machines that this running job is on."""
+
+    @abstractmethod
+    def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
+        """A short command, made to run once on each of the job's nodes and to take nothing from the job."""
+
+    @abstractmethod
     def capacity(self) -> list[Capacity]: ...
 
     @abstractmethod

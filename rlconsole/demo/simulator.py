@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from rlconsole.demo import launching, slurm
+from rlconsole.demo import launching, slurm, srun
 from rlconsole.demo.cast import Story
 from rlconsole.demo.slurm import Job
 from rlconsole.demo.trainers import VOICES, Training
@@ -31,8 +31,9 @@ class Simulator:
         self._next_id = first_id
         self._stories: dict[str, Story] = {}
         (folder / "bin").mkdir(parents=True)
-        for command in slurm.COMMANDS:
-            argv = shlex.join([sys.executable, "-IS", slurm.__file__, str(folder), command])
+        scripts = {command: (slurm.__file__, str(folder), command) for command in slurm.COMMANDS}
+        for command, script in {**scripts, "srun": (srun.__file__, str(folder))}.items():
+            argv = shlex.join([sys.executable, "-IS", *script])
             (folder / "bin" / command).write_text(f'#!/bin/sh\nexec {argv} "$@"\n')
             (folder / "bin" / command).chmod(0o755)
         with slurm.jobs_of(folder) as jobs:

@@ -17,13 +17,13 @@ def _path(pid: int, name: str) -> bytes:
     return to_bytes("/proc/{}/{}".format(pid, name))
 
 
-def _read(pid: int, name: str, limit: int = 1 << 20) -> str:
+def read_entry(pid: int, name: str, limit: int = 1 << 20) -> str:
     with contextlib.suppress(OSError), open(_path(pid, name), "rb") as file:
         return to_text(file.read(limit))
     return ""
 
 
-def _link(pid: int, name: str) -> str:
+def read_link(pid: int, name: str) -> str:
     with contextlib.suppress(OSError):
         return to_text(os.readlink(_path(pid, name)))
     return ""
@@ -35,13 +35,13 @@ def is_own(pid: int) -> bool:
     return False
 
 
-def _argv(pid: int) -> List[str]:
-    return _read(pid, "cmdline", MAX_COMMAND).rstrip("\0").split("\0")
+def argv_of(pid: int) -> List[str]:
+    return read_entry(pid, "cmdline", MAX_COMMAND).rstrip("\0").split("\0")
 
 
 def _file(pid: int, descriptor: str) -> Optional[str]:
     """The name must still be that file's: it may be deleted, or be a container's own."""
-    path = _link(pid, "fd/" + descriptor)
+    path = read_link(pid, "fd/" + descriptor)
     with contextlib.suppress(OSError):
         info = os.stat(_path(pid, "fd/" + descriptor))
         if stat.S_ISREG(info.st_mode) and os.path.samestat(info, os.stat(to_bytes(path))):
@@ -51,16 +51,18 @@ def _file(pid: int, descriptor: str) -> Optional[str]:
 
 def _log(table: ProcessTable, pid: int, descriptor: str) -> Optional[str]:
     """The file that it writes to, directly or through tee."""
-    pipe = _link(pid, "fd/" + descriptor)
+    pipe = read_link(pid, "fd/" + descriptor)
     if not pipe.startswith("pipe:"):
         return _file(pid, descriptor)
-    readers = (other for other in table.stats if _link(other, "fd/0") == pipe and _read(other, "comm") == "tee\n")
+    readers = (
+        other for other in table.stats if read_link(other, "fd/0") == pipe and read_entry(other, "comm") == "tee\n"
+    )
     return next(filter(None, (_file(reader, number) for reader in readers for number in ("3", "1"))), None)
 
 
 def _service(pid: int) -> str:
     """Its systemd unit, unless that is only the one that its login came through."""
-    unit = re.search(r"/([^/\n]+\.service)$", _read(pid, "cgroup"), re.MULTILINE)
+    unit = re.search(r"/([^/\n]+\.service)$", read_entry(pid, "cgroup"), re.MULTILINE)
     return unit.group(1) if unit and not re.match(r"(ssh|user@|cron|.*(getty|terminal))", unit.group(1)) else ""
 
 
@@ -70,12 +72,12 @@ def gpu_variables(environment: Dict[str, str]) -> Dict[str, str]:
 
 def describe_process(table: ProcessTable, pid: int) -> Message:
     """Of its environment, which holds tokens, only the choice of GPUs leaves the host."""
-    pairs = (entry.partition("=") for entry in _read(pid, "environ").split("\0"))
+    pairs = (entry.partition("=") for entry in read_entry(pid, "environ").split("\0"))
     return {
         "process": table.identity(pid),
         "at": started_at(table.stats[pid].ticks),
-        "argv": _argv(pid),
-        "folder": _link(pid, "cwd"),
+        "argv": argv_of(pid),
+        "folder": read_link(pid, "cwd"),
         "logs": [_log(table, pid, "1"), _log(table, pid, "2")],
         "cuda": gpu_variables({name: value for name, _, value in pairs}),
         "service": _service(pid),
@@ -86,7 +88,7 @@ def matching(table: ProcessTable, patterns: List[str], taken: Set[int]) -> Itera
     """The topmost processes whose command lines match. Their descendants are their workers."""
     wanted = [re.compile(pattern) for pattern in patterns]
     spoken_for = taken | {os.getpid()}
-    lines = ((pid, " ".join(_argv(pid))) for pid in table.stats if wanted and pid not in spoken_for and is_own(pid))
+    lines = ((pid, " ".join(argv_of(pid))) for pid in table.stats if wanted and pid not in spoken_for and is_own(pid))
     found = [pid for pid, line in lines if any(pattern.search(line) for pattern in wanted)]
     for pid in found:
         spoken_for.update(table.family([table.identity(pid)])[1:])

@@ -207,6 +207,12 @@ class Host(Scheduler):
         assert job.process
         return [*query, f"--id={','.join(job.process.gpu_uuids)}"]
 
+    def nodes_of(self, job: Job) -> list[str]:
+        return [self.connection.place("host")]
+
+    def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
+        return list(argv)
+
     def capacity(self) -> list[Capacity]:
         return nvidia_smi.capacity(nvidia_smi.ask(self))
 

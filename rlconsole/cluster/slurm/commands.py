@@ -9,6 +9,13 @@ from rlconsole.cluster.slurm.steps import OWN_STEP
 from rlconsole.errors import UserError
 from rlconsole.text import parse_span
 
+ONLY_LOOKING = (
+    # Before Slurm 22.05, steps that overlap share CPUs, and still wait for each other's GPUs and memory.
+    *("--ntasks-per-node=1", "--cpus-per-task=1", "--gres=none", "--mem=0"),
+    *("--mpi=none", "--kill-on-bad-exit=0", "--time=2", "--export=ALL", "--chdir=/"),
+)
+"""srun's options for a step that runs beside the job's work, once on each node."""
+
 
 def _time_limit(typed: str) -> str:
     """Slurm's own forms, or 90m, 12h, 2d. A sign changes the limit by that much."""
@@ -33,9 +40,9 @@ def for_change(job: Job, change: JobChange) -> tuple[str, ...]:
     return "scontrol", change.verb, job.control_id
 
 
-def in_allocation(job: Job, argv: Sequence[str]) -> list[str]:
+def in_allocation(job: Job, argv: Sequence[str], *, nodes: int = 1, options: Sequence[str] = ()) -> list[str]:
     # The variable, unlike --overlap, is ignored by a Slurm that is too old to need it.
-    step = ["srun", f"--jobid={job.raw_id}", "-N1", "-n1", "--immediate=10", "-J", OWN_STEP]
+    step = ["srun", f"--jobid={job.raw_id}", f"-N{nodes}", f"-n{nodes}", "--immediate=10", "-J", OWN_STEP, *options]
     return ["env", "SLURM_OVERLAP=1", *step, *argv]
 
 

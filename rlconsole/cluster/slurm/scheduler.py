@@ -12,7 +12,7 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Output, Scheduler, Verb
-from rlconsole.cluster.slurm import commands, doctor, parse, resources
+from rlconsole.cluster.slurm import commands, doctor, hostlist, parse, resources
 from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.errors import Unreachable
@@ -149,6 +149,12 @@ class Slurm(Scheduler):
 
     def on_gpus_of(self, job: Job, query: Sequence[str]) -> list[str]:
         return commands.in_allocation(job, query)
+
+    def nodes_of(self, job: Job) -> list[str]:
+        return hostlist.node_names(job.nodes or job.batch_host)
+
+    def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
+        return commands.in_allocation(job, argv, nodes=len(nodes), options=commands.ONLY_LOOKING)
 
     def capacity(self) -> list[Capacity]:
         layout = "NodeHost:80|,Partition:80|,StateCompact:20|,Gres:400|,GresUsed:400|"

@@ -9,7 +9,7 @@ from rlconsole.cluster.slurm.scripts.resuming import without_resuming
 from rlconsole.text import hash_of
 
 OWN_STEP = "rlconsole"
-"""The name of the steps that rlconsole itself starts, to sample GPUs."""
+"""The name of the steps that rlconsole itself starts, to sample GPUs or take stacks."""
 MAX_STEPS = 100
 _SHELLS = ("bash", "sh", "zsh", "fish", "tcsh", "csh", "dash")
 _BAD_STATES = ("FAILED", "CANCELLED", "OUT_OF_MEMORY", "NODE_FAIL", "TIMEOUT")
