@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Literal, get_args
 
 Role = Literal[
@@ -22,9 +23,19 @@ _USUAL_NAMES: Mapping[Role, re.Pattern[str]] = {
 }
 
 
+def _matches(key: str, name: str) -> bool:
+    return fnmatchcase(key, name.replace("[", "[[]"))
+
+
+@lru_cache(maxsize=256)
+def keys_named(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that a role's names stand for, the most telling first."""
+    return tuple(dict.fromkeys(key for name in names for key in keys if _matches(key, name)))
+
+
 def has_role(key: str, role: Role, declared: Roles) -> bool:
     """By the trainer's word, or by a name that any trainer would give it."""
-    if any(fnmatchcase(key, name.replace("[", "[[]")) for name in declared.get(role, ())):
+    if any(_matches(key, name) for name in declared.get(role, ())):
         return True
     return role in _USUAL_NAMES and _USUAL_NAMES[role].search(key) is not None
 

@@ -7,11 +7,8 @@ from itertools import pairwise
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.pending_reasons import can_never_start, why_waiting
 from rlconsole.text import duration
-from rlconsole.trainers.roles import Role, must_be_finite
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import failure
-from rlconsole.verdicts.learning.age import age_settings
-from rlconsole.verdicts.learning.trend import Trend, collapse
 from rlconsole.verdicts.stall import usual_step
 
 KILL_WAIT_SECONDS = 35
@@ -20,7 +17,6 @@ NOTICE_SECONDS = 2 * 3600
 IDLE_PERCENT = 5
 IDLE_SECONDS = 900
 WHOLLY_READ_BYTES = 4 << 20
-_VITAL: tuple[Role, ...] = ("reward", "loss", "grad_norm", "entropy", "kl")
 
 
 @dataclass(frozen=True)
@@ -88,18 +84,6 @@ def _time_limit(attempt: Attempt, job: Job, has_retry: bool, now: float) -> Iter
         yield Concern("time_limit", message, "Queue a retry that resumes it.")
 
 
-def _ages(attempt: Attempt, trend: Trend) -> Iterator[Concern]:
-    ages = [age for age in trend.ages if age is not None]
-    settings = age_settings(attempt.trainer, attempt.notes)
-    if ages and min(ages) < 0:
-        yield Concern(
-            "negative_age", f"trajectory age is {min(ages):g}", "An age cannot be negative: check the weight versions."
-        )
-    if ages and settings.limit is not None and not settings.unenforced and max(ages) > settings.limit:
-        message = f"trajectory age {max(ages):g} is above {settings.limit_name} {settings.limit}"
-        yield Concern("old_trajectories", message, "Check that the sampler evicts stale rollouts.")
-
-
 def _idle_gpus(attempt: Attempt, now: float) -> Iterator[Concern]:
     samples = [sample for sample in attempt.usage if sample.gpu is not None]
     busy = [index for index, sample in enumerate(samples) if (sample.gpu or 0) >= IDLE_PERCENT]
@@ -115,24 +99,6 @@ def _wandb_is_absent(attempt: Attempt, expected: bool | None) -> bool:
         wholly_read = all(log.size < WHOLLY_READ_BYTES for log in attempt.logs)
         expected = wholly_read and notes.wandb_wanted and not notes.wandb_offline
     return expected and notes.wandb_url is None
-
-
-def of_training(attempts: Sequence[Attempt], trend: Trend) -> Iterator[Concern]:
-    """What the latest steps show. Only later steps can mend it, so it outlasts the job that took them."""
-    attempt = next((attempt for attempt in reversed(attempts) if attempt.facts.last_step is not None), None)
-    if attempt is None:
-        return
-    roles = attempt.trainer.metric_roles if attempt.trainer else {}
-    not_finite = [key for log in attempt.logs + attempt.records for key in log.facts.not_finite]
-    if vital := [key for key in not_finite if must_be_finite(key, _VITAL, roles)]:
-        yield Concern(
-            "not_finite",
-            f"{vital[0]} is not finite at step {attempt.facts.last_step}",
-            "Resume from an earlier checkpoint.",
-        )
-    if fall := collapse(trend):
-        yield Concern("collapse", fall, "Compare entropy and gradient norm round the fall.")
-    yield from _ages(attempt, trend)
 
 
 def of_running(attempt: Attempt, now: float, *, has_retry: bool, wandb: bool | None) -> Iterator[Concern]:

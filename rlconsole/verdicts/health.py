@@ -8,9 +8,11 @@ from rlconsole.config.oncall import HealthSettings
 from rlconsole.trainers.stalls import StallCheck, StalledJob
 from rlconsole.verdicts import concerns
 from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.complaints import of_complaints
 from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import Gate, deciding_attempt
+from rlconsole.verdicts.learning.training import of_training
 from rlconsole.verdicts.learning.trend import Trend
 from rlconsole.verdicts.stall import is_stepping, stall
 
@@ -53,7 +55,8 @@ def assess(
 ) -> Health:
     jobs = [attempt.job for attempt in attempts if attempt.job]
     attempt = deciding_attempt(attempts)
-    lasting = [concern for concern in concerns.of_training(attempts, trend) if concern.rule not in settings.ignore]
+    lasting = [*of_training(attempts, trend), *of_complaints(attempt, now)]
+    lasting = [concern for concern in lasting if concern.rule not in settings.ignore]
     if not any(job.is_live for job in jobs):
         return Health("warning" if lasting else "unknown", tuple(lasting))
     found = [*concerns.of_chain(attempts, now), *lasting]

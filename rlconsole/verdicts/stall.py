@@ -4,10 +4,11 @@ import statistics
 
 from rlconsole.config.oncall import HealthSettings
 from rlconsole.text import duration
-from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.attempt import Attempt, Log
 
 BUSY_SECONDS = 3600
 CHATTER_SECONDS = 120
+TRAILING_BYTES = 200
 
 
 def usual_step(attempt: Attempt) -> float | None:
@@ -50,10 +51,24 @@ def _allowed(attempt: Attempt, started: float, settings: HealthSettings) -> floa
     return max(3 * allowed, BUSY_SECONDS) if attempt.notes.busy else allowed
 
 
+def _earliest_step(log: Log, started: float) -> float:
+    """A bar has no time of day. With other output after it, the file's time says only that it is no newer."""
+    facts = log.facts
+    is_bar = facts.bar and facts.proof and "%|" in facts.proof.line
+    if facts.bar and is_bar and log.size - facts.step_offset > TRAILING_BYTES:
+        return max(facts.step_after or 0, started + facts.bar.elapsed)
+    return facts.step_at or 0
+
+
 def is_stepping(attempt: Attempt, settings: HealthSettings, now: float) -> bool:
     """Whether its last step is known to be recent. That a run is not known to have stalled is less."""
-    is_fresh = now - (attempt.step_at or 0) < settings.stall_seconds
-    return attempt.stepped and (is_fresh or usual_step(attempt) is not None)
+    if not attempt.stepped:
+        return False
+    if usual_step(attempt) is None and now - (attempt.step_at or 0) >= settings.stall_seconds:
+        return False
+    started = attempt.job.started or now if attempt.job else now
+    earliest = max(started, *(_earliest_step(log, started) for log in attempt.logs + attempt.records))
+    return attempt.said_done or now - earliest <= _allowed(attempt, started, settings)
 
 
 def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:

@@ -1,5 +1,7 @@
 import json
 import math
+import os
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,6 +68,44 @@ def test_a_run_with_no_cadence_yet_is_bounded_by_how_long_its_first_step_took(st
     assert health(run, after=took + 590).status == "ok"
     assert unknown_at is None or health(run, after=took + unknown_at).status == "unknown"
     assert health(run, after=took + stalled_at).status == "stalled"
+
+
+def bar(step, elapsed):
+    return f"\rTraining:   3%|▎         | {step}/1000 [{elapsed}<9:00:00,  3.00s/it]"
+
+
+BARS = "Mixed Agent Training - Devices: 4, Updates: 1000\n" + "".join(bar(n, f"00:{3 * n:02}") for n in range(1, 9))
+HEARTBEAT = "\n" + "a monitor says that all is well\n" * 20
+
+
+@pytest.mark.parametrize(
+    ("after_bars", "running_for", "expected"),
+    [
+        ("", 7200, "ok"),
+        (HEARTBEAT, 120, "ok"),
+        (HEARTBEAT, 7200, "unknown"),
+        (bar(8, "00:25"), 7200, "ok"),
+        (bar(8, "30:00") + bar(8, "1:50:00"), 7200, "stalled"),
+        (bar(8, "1:50:00") + HEARTBEAT, 7200, "stalled"),
+    ],
+)
+def test_a_log_of_bars_is_ok_on_first_sight_only_if_its_last_step_is_known_to_be_recent(
+    fleet, home, after_bars, running_for, expected
+):
+    (home / "a.out").write_text(BARS + after_bars)
+    (read,) = read_files(fleet, [str(home / "a.out")]).attempts
+    running = Attempt(job(1, start=read.last_output - running_for), read.logs)
+    assert health(running, after=running_for).status == expected
+
+
+def test_a_bar_that_is_seen_to_move_is_ok_whatever_follows_it(fleet, home):
+    path = home / "a.out"
+    path.write_text(BARS + HEARTBEAT)
+    os.utime(path, (time.time() - 10,) * 2)
+    read_files(fleet, [str(path)])
+    path.write_text(BARS + HEARTBEAT + bar(9, "00:27") + HEARTBEAT)
+    (read,) = read_files(fleet, [str(path)]).attempts
+    assert health(Attempt(job(1, start=read.last_output - 7200), read.logs), after=7200).status == "ok"
 
 
 def test_a_log_that_chatters_with_no_step_is_stalled_even_when_first_read(fleet, home):

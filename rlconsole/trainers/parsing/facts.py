@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from rlconsole.trainers.base import Record, Sign, Trainer, stamp
+from rlconsole.trainers.base import TQDM, Record, Sign, Trainer, clock_seconds, stamp
 from rlconsole.trainers.failures.details import add_detail
 from rlconsole.trainers.failures.signatures import SHIPPED, Signatures
+from rlconsole.trainers.parsing.complaints import COMPLAINT_SIGNS, NO_RESOURCES, Complaint, repeated
 from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.trainers.parsing.problems import MAX_HEADLINE, TRACEBACK, Problem, find_problem
 from rlconsole.trainers.parsing.voices import Voice, Voices
@@ -56,7 +57,9 @@ COMMON_NOTES = (
     Sign("task_died", "srun: error: ", r"srun: error: \S+: tasks? [\d,-]+: .+"),
     Sign("step_aborted", "srun: Job step aborted"),
     Sign("srun_stopped", "srun: forcing job termination"),
+    *COMPLAINT_SIGNS,
 )
+_BAR = re.compile(TQDM)
 # Where a logger puts a line's time. A date further in is something that the line says.
 _LINE_TIME = re.compile(r"\W{0,3}(?:[A-Z]+\W{1,3})?(?:\d{4}-)?(\d\d-\d\d[ T]\d\d:\d\d:\d\d)")
 
@@ -93,6 +96,15 @@ class Done:
     at: float
     offset: int
     open_step: int | None = None
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A progress bar that counts the steps, as it stood when it first showed the last of them."""
+
+    step: int
+    total: int
+    elapsed: float
 
 
 @dataclass(frozen=True)
@@ -138,6 +150,11 @@ class Facts:
     """Where the text that held the last step ends."""
     step_gaps: list[int] = field(default_factory=list)
     """How far apart its last three steps were."""
+    complaints: dict[str, Complaint] = field(default_factory=dict)
+    """Replaced and never changed, since copies of the facts share it."""
+    bar: Bar | None = None
+    step_after: float | None = None
+    """A time at which the last step had not come yet, if the log was read before it."""
 
     @property
     def stride(self) -> int:
@@ -162,14 +179,20 @@ class Facts:
         for sign in signs.stages:
             if sign.text in line and sign.name not in self.stages and _said(sign, voice, line) is not None:
                 self.stages[sign.name] = Evidence(line.strip()[:MAX_HEADLINE], at)
+                self._stop_waiting()
                 if voice != "worker" and not any(problem.fatal for problem in self.problems):
                     for problem in self.problems:
                         problem.steps_after = max(1, problem.steps_after)  # startup went on, so it was caught
         for sign in signs.notes:
             if sign.text in line and (value := _said(sign, voice, line)) is not None:
+                if sign in COMPLAINT_SIGNS:
+                    self._see_complaint(sign, line, offset, at, open_step())
+                    break
                 self.notes[sign.name] = value[:1000]
                 if sign.name == "finished":
                     self.done = Done(at, offset, open_step())
+        if "%|" in line and voice != "worker":
+            self._see_bar(line, at)
         failures = signs.failures
         if self.problems and add_detail(self.problems, voice, line, failures):
             return
@@ -179,6 +202,26 @@ class Facts:
             found.at = at
             found.open_step = open_step()
             self._keep(found)
+
+    def _see_complaint(self, sign: Sign, line: str, offset: int, at: float, open_step: int | None) -> None:
+        step = self.last_step if open_step is None else open_step
+        complaint = repeated(self.complaints.get(sign.name), sign, line, offset, step, at)
+        self.complaints = {**self.complaints, sign.name: complaint}
+
+    def _stop_waiting(self) -> None:
+        if NO_RESOURCES in self.complaints:
+            self.complaints = {name: said for name, said in self.complaints.items() if name != NO_RESOURCES}
+
+    def _see_bar(self, line: str, at: float) -> None:
+        """A bar that is drawn again with the same count shows how old that step is."""
+        found = _BAR.search(line)
+        if found is None or int(found[1]) != self.last_step or self.step_at is None:
+            return
+        bar = Bar(int(found[1]), int(found[2]), clock_seconds(found[3]))
+        if self.bar is None or self.bar.step != bar.step or bar.elapsed < self.bar.elapsed:
+            self.bar = bar if self.total in (None, bar.total) else None
+        elif self.bar.total == bar.total and bar.elapsed > self.bar.elapsed:
+            self.step_at = min(self.step_at, max(self.step_after or 0, at - (bar.elapsed - self.bar.elapsed)))
 
     def _mains_problem(self, line: str, failures: Signatures) -> Problem | None:
         """Only these lines are followed as tracebacks, so that no actor's line can open or close one."""
@@ -251,6 +294,11 @@ class Facts:
         record = self._time(record, at, written)
         for name in PASSING_NOTES:
             self.notes.pop(name, None)
+        self._stop_waiting()
+        if self.bar and "%|" not in record.line:  # its metrics may come long after its bar, as after an evaluation
+            self.bar = None
+        if self.step_at is not None and at > self.step_at:
+            self.step_after = self.step_at
         if self.first_step is None:
             self.first_step = record.step
         if self.proof is None:

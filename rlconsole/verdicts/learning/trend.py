@@ -1,13 +1,18 @@
 """A few figures that stand for a whole reward curve, and what they say."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 from rlconsole.text import number
+from rlconsole.verdicts.concerns import Concern
+from rlconsole.verdicts.learning.ema import ema
+from rlconsole.verdicts.learning.history import noise as noise_of
 
 ENOUGH_STEPS = 10
+SPIKE_NOISES = 6
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,31 @@ class Trend:
     points: int = 0
     """How many recent rewards these figures rest on."""
     peak: float = -math.inf
+    """The highest EMA, spikes left out."""
     noise: float = 0
     """The usual change from one reward to the next."""
     ages: tuple[float | None, float | None] = (None, None)
     """The latest step's average and maximum trajectory age."""
+    level: float | None = None
+    """The median of the last three rewards."""
+    symptoms: tuple[Concern, ...] = ()
+    """What its other metrics show to be wrong."""
+
+
+def ema_without_spikes(curve: Iterable[float]) -> list[float]:
+    """A reward far above both sides of it counts as the median of the five around it."""
+    rewards = [reward for reward in curve if math.isfinite(reward)]
+    limit = SPIKE_NOISES * noise_of(rewards)
+    return list(ema(_unless_spike(rewards, index, limit) for index in range(len(rewards))))
+
+
+def _unless_spike(rewards: Sequence[float], index: int, limit: float) -> float:
+    start = max(0, min(index - 2, len(rewards) - 5))
+    around = rewards[start : start + 5]
+    if rewards[index] - min(around) <= limit:
+        return rewards[index]
+    usual = median(around)
+    return usual if rewards[index] - usual > limit else rewards[index]
 
 
 def collapse(trend: Trend) -> str | None:
@@ -32,7 +58,7 @@ def collapse(trend: Trend) -> str | None:
     if trend.points < ENOUGH_STEPS or trend.ema is None or not trend.spark:
         return None
     had = trend.peak - min(trend.spark[0], 0)
-    lost = trend.peak - trend.ema
+    lost = trend.peak - max(trend.ema, trend.ema if trend.level is None else trend.level)  # one bad step is no fall
     if had > 4 * trend.noise and lost > max(had / 2, 4 * trend.noise):
         return f"reward collapsed: its EMA fell from {number(trend.peak)} to {number(trend.ema)}"
     return None

@@ -1,0 +1,98 @@
+"""A run's metrics by role, for the health rules. This costs the same for a million steps as for a thousand."""
+
+import math
+from collections.abc import Sequence
+
+from rlconsole.storage import curves
+from rlconsole.storage.cluster_store import Store
+from rlconsole.storage.metric_source import Source
+from rlconsole.storage.point_codec import unpack_one
+from rlconsole.storage.purges import standing_points
+from rlconsole.trainers.generic.names import ROLES as USUAL_NAMES
+from rlconsole.trainers.roles import Role, Roles, keys_named
+from rlconsole.verdicts.learning.history import Histories, History
+
+RECENT_POINTS = 200
+SAMPLES = 6
+SAMPLE_POINTS = 10
+CANDIDATES = 3
+STEP_TIME = "the step time"
+Row = tuple[int, float | str | None, float | None, bytes]
+"""A step, its reward, its seconds and its packed metrics."""
+
+
+class _Reader:
+    """Reads each source's rows once, however many metrics are taken from them."""
+
+    def __init__(self, store: Store, sources: Sequence[Source]) -> None:
+        self._store = store
+        self._sources = sources
+        self._rows: dict[tuple[int, int], list[Row]] = {}
+
+    def _sample(self, source: Source, key: str, highest: int) -> list[Row]:
+        """Its last rows, and a few at even distances before them."""
+        query = f"SELECT step, reward, seconds, metrics FROM {standing_points(source, key)}"
+        with self._store.reading() as db:
+            latest = f"{query} AND step<=? ORDER BY step DESC, seq DESC LIMIT ?"
+            recent = db.execute(latest, (highest, RECENT_POINTS)).fetchall()[::-1]
+            if len(recent) < RECENT_POINTS:
+                return recent
+            earlier = f"{query} AND step>=? AND step<? ORDER BY step, seq LIMIT ?"
+            end = recent[0][0]
+            rows = db.execute(earlier, (-1, end, SAMPLE_POINTS)).fetchall()
+            first = rows[0][0] if rows else end
+            for index in range(1, SAMPLES):
+                rows += db.execute(earlier, (first + index * (end - first) // SAMPLES, end, SAMPLE_POINTS))
+        return rows + recent
+
+    def _values(self, source: Source, key: str) -> dict[int, float]:
+        # After a restart, the steps beyond its last are ones that it has yet to redo.
+        last_step = curves.HIGHEST_STEP if source.facts.last_step is None else source.facts.last_step
+        highest = source.axes.last_steps.get(key, last_step) if source.axes.is_apart(key) else last_step
+        if (source.id, highest) not in self._rows:
+            self._rows[source.id, highest] = self._sample(source, key, highest)
+        rows = self._rows[source.id, highest]
+        if key == curves.REWARD:
+            return {step: float(reward) for step, reward, _, _ in rows if reward is not None}
+        if key == STEP_TIME:
+            return {step: seconds for step, _, seconds, _ in rows if seconds is not None}
+        index = source.keys.index(key)
+        found = {step: value for step, _, _, packed in rows if (value := unpack_one(packed, index)) is not None}
+        if highest > last_step:  # it counts frames, say, and the rules compare metrics by the run's steps
+            return {step * last_step // highest: value for step, value in found.items()}
+        return found
+
+    def history(self, key: str) -> History:
+        """Where a job redoes steps, its own values count, and what an earlier job did beyond them does not."""
+        having = curves.having(self._sources, curves.REWARD if key == STEP_TIME else key)
+        if key == STEP_TIME and not having:
+            having = [source for source in self._sources if source.kind == "log" and source.count]
+        merged: dict[int, float] = {}
+        for source in having[-SAMPLES:]:
+            if values := self._values(source, key):
+                first = min(values)
+                merged = {step: value for step, value in merged.items() if step < first} | values
+        steps = sorted(step for step, value in merged.items() if math.isfinite(value))
+        return History(key, tuple(steps), tuple(merged[step] for step in steps))
+
+    def most_telling(self, keys: Sequence[str]) -> History:
+        """A trainer may log a term that is switched off, as zeros."""
+        first = History()
+        for key in keys[:CANDIDATES]:
+            history = self.history(key)
+            if any(history.values):
+                return history
+            first = first or history
+        return first
+
+
+def by_role(store: Store, sources: Sequence[Source], declared: Roles, wanted: Sequence[Role]) -> Histories:
+    """A role that the trainer does not declare goes by the names that many trainers use."""
+    reader = _Reader(store, sources)
+    known = tuple(curves.keys(sources)[1:])
+    found: dict[Role, History] = {}
+    for role in wanted:
+        names = declared.get(role) or USUAL_NAMES.get(role, ())
+        keys = (curves.REWARD,) if role == "reward" else keys_named(known, tuple(names))
+        found[role] = reader.most_telling([*keys, STEP_TIME] if role == "seconds" else keys)
+    return found

@@ -1,0 +1,44 @@
+"""A bounded view of one metric over a whole run, and the robust figures that the rules compare."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from rlconsole.trainers.roles import Role
+
+SMOOTHED_POINTS = 5
+
+
+@dataclass(frozen=True)
+class History:
+    """A metric's latest values without a gap, after a few samples of its earlier ones. All are finite."""
+
+    key: str = ""
+    steps: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def stride(self) -> float:
+        """Every how many steps it is logged."""
+        return median([after - before for before, after in pairwise(self.steps[-11:])] or [1])
+
+    def between(self, first_step: int, last_step: int) -> list[float]:
+        return [value for step, value in zip(self.steps, self.values, strict=True) if first_step <= step <= last_step]
+
+
+Histories = Mapping[Role, History]
+"""By role. A role that the run does not report has an empty history."""
+
+
+def levels(values: Sequence[float]) -> list[float]:
+    """At each value, the median of it and the few before, which a spike does not move."""
+    return [median(values[max(0, end - SMOOTHED_POINTS) : end]) for end in range(1, len(values) + 1)]
+
+
+def noise(values: Sequence[float]) -> float:
+    """The usual change from one value to the next."""
+    return median([abs(after - before) for before, after in pairwise(values)] or [0])
