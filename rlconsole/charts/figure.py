@@ -12,8 +12,10 @@ from rlconsole.errors import suggest
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD, Columns
+from rlconsole.storage.metric_source import TABLES
 from rlconsole.text import number, visible
 from rlconsole.trainers.catalog import ADD_YOUR_OWN, BUILT_IN, Catalog
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.verdicts.learning import age
 from rlconsole.verdicts.learning.ema import ema
 
@@ -54,6 +56,8 @@ def why_empty(target: Target, key: str, catalog: Catalog) -> str:
         return f"{failed.path}: {failed.error}"
     if not any(source.size or source.keys for source in target.sources):
         return "Nothing has been written yet."
+    if target.framework == GENERIC and key == REWARD:
+        return f"No known trainer was recognised, and no metric is named like a reward. {ADD_YOUR_OWN}"
     if trainer is None and key == REWARD:
         return f"No known trainer was recognised. {ADD_YOUR_OWN}"
     if trainer and not trainer.prints_reward and key == REWARD:
@@ -61,6 +65,21 @@ def why_empty(target: Target, key: str, catalog: Catalog) -> str:
     if trainer and key == REWARD and trainer.name not in BUILT_IN and len(known := curves.keys(target.sources)) > 1:
         return f"No step has reported {trainer.reward_keys[0]}. {suggest(trainer.reward_keys[0], known[1:])}"
     return f"No step has reported {key} yet."
+
+
+def what_was_picked(target: Target) -> str:
+    """Empty unless the reward was picked by its name."""
+    source = next(reversed(curves.having(target.sources)), None)
+    if source is None or source.facts.trainer != GENERIC or not source.reward_key:
+        return ""
+    picks = source.picks
+    if picks.step:
+        step = f", and the step is {picks.step}"
+    elif picks.is_episode_list:
+        step = ", and the step is the sum of the episodes' lengths"
+    else:
+        step = ", and the step is the row's number" if source.kind in TABLES else ""
+    return f"Going by the names, the reward is {source.reward_key}{step}."
 
 
 def restart_steps(target: Target) -> list[int]:
@@ -169,6 +188,8 @@ def compose(
             _add_marks(figure, target, key, x, choice)
     if len(targets) > len(ROLES):
         figure.remarks.append((f"Only the first {len(ROLES)} runs are drawn.", "muted"))
+    if alone and key == REWARD and (picked := what_was_picked(targets[0])):
+        figure.remarks.append((picked, "muted"))
     for source in targets[0].sources:
         if source.error and source.keys:
             figure.remarks.append((f"Stale: {source.path}: {source.error}", "warning"))

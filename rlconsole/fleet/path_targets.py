@@ -1,6 +1,7 @@
 """Runs that are given as files or folders, here or on a cluster, with no job to go by."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
@@ -9,26 +10,57 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.ingest import second_look
+from rlconsole.fleet.ingest import run_search, second_look
 from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files
+from rlconsole.fleet.ingest.run_search import Runs
 from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
-from rlconsole.storage.metric_source import Source
+from rlconsole.storage.metric_source import Source, kind_of
 from rlconsole.storage.sections import Section
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, version_of
+from rlconsole.trainers.generic.names import GENERIC
+from rlconsole.trainers.parsing.state import find_trainer
 from rlconsole.verdicts.attempt import Attempt
 
 KEEP_FILES = 500
+LOG_HEAD = 256 << 10
+RUNS_LISTED = 40
+
+
+def _is_one_runs_logs(catalog: Catalog, connection: Connection, paths: Sequence[str]) -> bool:
+    """Whether a known trainer wrote them under one job name. Each job of a run may start a metric folder of its own."""
+    stems = {posixpath.splitext(path)[0] for path in paths if kind_of(path) == "log"}
+    names = {re.sub(r"\d+$", "", posixpath.basename(stem)) for stem in stems}
+    if len(names) != 1 or (len(stems) > 1 and re.fullmatch(r"slurm-|.*\d_|.*seed.?", names.pop())):
+        return False
+    heads = folders.texts(connection, sorted(path for path in paths if kind_of(path) == "log")[:4], LOG_HEAD)
+    trainer = find_trainer([(0, head) for head in heads.values()], catalog)
+    return trainer is not None and trainer.name != GENERIC
+
+
+def runs_in(catalog: Catalog, connection: Connection, folder: str) -> Runs:
+    """Each run's logs and metric files. A layout that knows the folder says which of Slurm's logs are the run's."""
+    layout = run_layouts.try_to_recognise(catalog.values(), connection, folder)
+    inside = in_folder(connection, folder)
+    if layout and (files := [*layout.logs, *(path for path in inside if not path.endswith((".out", ".err")))]):
+        return {folder: list(dict.fromkeys(files))}
+    runs = run_search.runs_in(connection, folder)
+    if len(runs) > 1 and not _is_one_runs_logs(catalog, connection, inside):
+        return runs
+    files = list(dict.fromkeys([*inside, *(path for paths in runs.values() if len(runs) == 1 for path in paths)]))
+    return {folder: files} if files else {}
 
 
 def files_in(catalog: Catalog, connection: Connection, folder: str) -> list[str]:
-    """A run's logs and records. Where a layout knows the folder, it says which of Slurm's logs are the run's."""
-    layout = run_layouts.try_to_recognise(catalog.values(), connection, folder)
-    inside = in_folder(connection, folder)
-    if layout is None:
-        return inside
-    return list(dict.fromkeys([*layout.logs, *(path for path in inside if not path.endswith((".out", ".err")))]))
+    """The files of the one run in a folder."""
+    runs = runs_in(catalog, connection, folder)
+    if len(runs) > 1:
+        names = [posixpath.relpath(run, folder) for run in runs]
+        others = f", and {len(names) - RUNS_LISTED} more" if len(names) > RUNS_LISTED else ""
+        listed = ", ".join(names[:RUNS_LISTED]) + others
+        raise UserError(folder, f"holds {len(runs)} runs: {listed}", "Name one, or give the folder to 'sweep'.")
+    return next(iter(runs.values()), [])
 
 
 def named_by(connection: Connection, sources: Sequence[Source], catalog: Catalog) -> list[str]:
@@ -54,7 +86,7 @@ def expand(fleet: Fleet, words: Sequence[str]) -> list[str]:
             raise UserError(word, "no such file or folder", "Check the path.")
         inside = files_in(fleet.catalog, fleet.here, path) if os.path.isdir(path) else [path]
         if not inside:
-            raise UserError(word, "holds no log, event file or .wandb file", "Name the file itself.")
+            raise UserError(word, "holds no log, event file, .wandb file or table of metrics", "Name the file itself.")
         found += inside
     return sorted(set(found), key=job_order)
 

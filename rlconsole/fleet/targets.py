@@ -17,9 +17,11 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import in_folder
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.run import Run
+from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.verdicts.attempt import Attempt
 
@@ -41,7 +43,13 @@ class Target:
 
     @property
     def framework(self) -> str | None:
-        return next((source.facts.trainer for source in reversed(self.sources) if source.facts.trainer), None)
+        names = [source.facts.trainer for source in reversed(self.sources) if source.facts.trainer]
+        return min(names, key=lambda name: name == GENERIC, default=None)
+
+    @property
+    def reward_key(self) -> str | None:
+        """The metric that is shown as the reward."""
+        return next((source.reward_key or None for source in reversed(curves.having(self.sources))), None)
 
     @property
     def last_step(self) -> int | None:
@@ -62,11 +70,23 @@ class Target:
         return time.time() + self.store.clock_offset
 
 
+def _holds_runs(fleet: Fleet, folder: str) -> bool:
+    with contextlib.suppress(UserError):  # one that is too large to search
+        return bool(path_targets.runs_in(fleet.catalog, fleet.here, folder))
+    return False
+
+
+def _names_a_run(fleet: Fleet, word: str) -> bool:
+    views = fleet.views.values() if fleet.listeners else fleet.refresh(logs=False)
+    runs = [run for view in views for run in view.runs]
+    return any(word in (run.name, job.name) or job.has_id(word) for run in runs for job in run.jobs)
+
+
 def is_path(fleet: Fleet, word: str) -> bool:
-    """A bare name that is also a folder with no run in it means the run."""
+    """A bare name that is also a folder means a run of that name, unless the folder has a run's files at its top."""
     path = os.path.abspath(os.path.expanduser(word))
     if os.path.isdir(path) and fleet.watchers and re.fullmatch(r"\w[^/]*", word):
-        return bool(in_folder(fleet.here, path))
+        return bool(in_folder(fleet.here, path)) or (_holds_runs(fleet, path) and not _names_a_run(fleet, word))
     return os.path.lexists(path)
 
 

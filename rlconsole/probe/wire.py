@@ -46,9 +46,10 @@ def _decode(text: bytes) -> Any:
     head = stream.readline()
 
     def detach(value: Message) -> Any:
-        return to_text(stream.read(value[_ATTACHED])) if _ATTACHED in value else value
+        size = value.get(_ATTACHED)
+        return to_text(stream.read(size)) if isinstance(size, int) else value
 
-    return json.loads(head.decode("ascii"), object_hook=detach if len(head) < len(text) else None)
+    return json.loads(head.decode("ascii"), object_hook=detach if b'{"\\u0000":' in head else None)
 
 
 class Unpacker:

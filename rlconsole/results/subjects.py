@@ -89,21 +89,35 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run) -> RunReference:
     return RunReference(run.name, targets.of_run(fleet, view, run), run.cluster)
 
 
-def of_folder(fleet: Fleet, cluster: str, folder: str) -> RunReference:
+def _located(fleet: Fleet, cluster: str, folder: str) -> tuple[Connection, str]:
     connection = fleet.watchers[cluster].connection if cluster else fleet.here
     folder = posixpath.normpath(connection.expand(folder))
     if not folders.space(connection, [folder]):
         raise UserError(f"{cluster}:{folder}".lstrip(":"), "no such folder, or it cannot be read", "Check the path.")
+    return connection, folder
+
+
+def _target(fleet: Fleet, connection: Connection, place: str, files: Sequence[str]) -> Target:
     store = path_targets.store_for(fleet, connection)
-    files = path_targets.files_in(fleet.catalog, connection, folder)
     paths = [path for path in files if not posixpath.basename(path).startswith("debug")]
     sources = path_targets.read(fleet, connection, store, sorted(paths, key=discovery.job_order))
-    return RunReference(
-        posixpath.basename(folder),
-        Target(folder, path_targets.attempts_of(sources, fleet.catalog), sources, store, connection),
-        cluster,
-        folder,
-    )
+    return Target(place, path_targets.attempts_of(sources, fleet.catalog), sources, store, connection)
+
+
+def of_folder(fleet: Fleet, cluster: str, folder: str) -> RunReference:
+    connection, folder = _located(fleet, cluster, folder)
+    files = path_targets.files_in(fleet.catalog, connection, folder)
+    return RunReference(posixpath.basename(folder), _target(fleet, connection, folder, files), cluster, folder)
+
+
+def _runs_in(fleet: Fleet, cluster: str, folder: str) -> list[RunReference]:
+    """The folder's run, or each of its runs."""
+    connection, folder = _located(fleet, cluster, folder)
+    found = []
+    for place, files in (path_targets.runs_in(fleet.catalog, connection, folder) or {folder: []}).items():
+        name = posixpath.relpath(place, folder) if place != folder else posixpath.basename(folder)
+        found.append(RunReference(name, _target(fleet, connection, place, files), cluster, place))
+    return found
 
 
 def views(fleet: Fleet, names: Iterable[str]) -> list[ClusterView]:
@@ -149,12 +163,12 @@ def find(fleet: Fleet, word: str) -> list[RunReference]:
     if word and targets.is_path(fleet, word):
         path = os.path.abspath(os.path.expanduser(word))
         if os.path.isdir(path):
-            return [of_folder(fleet, "", path)]
+            return _runs_in(fleet, "", path)
         return [RunReference(os.path.basename(path), targets.read_files(fleet, [path]))]
     cluster, _, rest = word.partition(":")
     cluster, rest = (cluster, rest) if rest and cluster in fleet.watchers else ("", word)
     if cluster and rest.startswith(("/", "~/")):
-        return [of_folder(fleet, cluster, rest)]
+        return _runs_in(fleet, cluster, rest)
     return _in_table(fleet, word, cluster, rest)
 
 

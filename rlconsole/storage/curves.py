@@ -17,6 +17,7 @@ from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import ORIGINS, Source
 from rlconsole.storage.point_codec import unpack, unpack_one
 from rlconsole.storage.purges import standing_points
+from rlconsole.trainers.generic.names import GENERIC, pick_reward
 from rlconsole.verdicts.learning.ema import ema
 from rlconsole.verdicts.learning.trend import Trend
 
@@ -58,10 +59,27 @@ class Columns:
         return list(map(dict(part).get, steps))
 
 
+def _with_best_rewards(sources: list[Source]) -> list[Source]:
+    """A job's files may each have another reward. A known trainer's comes first, and then the best name."""
+    known = {source.owner for source in sources if source.facts.trainer != GENERIC}
+    names: dict[str, set[str]] = {}
+    for source in sources:
+        names.setdefault(source.owner, set()).add(source.reward_key)
+    best = {owner: pick_reward(keys) for owner, keys in names.items() if len(keys) > 1}
+    return [
+        source
+        for source in sources
+        if source.facts.trainer != GENERIC
+        or (source.owner not in known and best.get(source.owner) in (None, source.reward_key))
+    ]
+
+
 def having(sources: Sequence[Source], key: str = REWARD) -> list[Source]:
     """For each job, its sources of the most preferred kind that has the key. Kinds count steps differently."""
     sources = [source for source in purges.applied(sources) if not purges.is_wholly_void(source)]
     found = [source for source in sources if (source.has_reward if key == REWARD else key in source.keys)]
+    if key == REWARD and len(found) > 1:
+        found = _with_best_rewards(found)
     kinds = list(ORIGINS)
     best: dict[str, int] = {}
     for source in found:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from rlconsole.trainers.generic.picks import Picks
 from rlconsole.trainers.layouts.base import LOG_FILES
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
@@ -111,10 +112,15 @@ class Source:
     """How far a second look at what follows the last step has got."""
     axes: StepAxes = field(default_factory=StepAxes)
     """Of an event file."""
+    picks: Picks = Picks()
+    reward_key: str = ""
+    """The metric that its rewards come from."""
+    is_log: bool = False
+    """It is read as a log, whatever its name says."""
 
     @cached_property
     def kind(self) -> Kind:
-        return kind_of(self.path)
+        return "log" if self.is_log else kind_of(self.path)
 
     @cached_property
     def key(self) -> str:

@@ -65,7 +65,9 @@ def update_after_read(
     index = packer.index
     trainer = catalog.get(facts.trainer or "")
     reward_keys = trainer.reward_keys if trainer else ()
-    if source.axes.reward in reward_keys:  # another of them may count its steps otherwise
+    if source.picks.reward:
+        reward_keys = (source.picks.reward,)
+    elif source.axes.reward in reward_keys:  # another of them may count its steps otherwise
         reward_keys = (source.axes.reward,)
     if restarts is None:
         restarts = _restart_steps(source, records)
@@ -91,6 +93,7 @@ def update_after_read(
         count=source.count + len(records),
         provisional=tuple(record.step for record in provisional),
         has_reward=source.has_reward or any(row[2] is not None for row in rows),
+        reward_key=next((key for key in reward_keys if key in index), ""),
         restarts=(*source.restarts, *restarts)[-MAX_RESTARTS:],
         read_as=version_of(catalog),
     )

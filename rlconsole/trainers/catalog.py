@@ -15,6 +15,7 @@ from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.failures.signatures import SHIPPED, Signatures, load_signatures
 from rlconsole.trainers.from_yaml import TrainerConfig, from_config
+from rlconsole.trainers.generic.names import GENERIC, is_common
 from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
@@ -84,9 +85,19 @@ def version_of(catalog: Catalog) -> str:
     return f"{READING_VERSION}.{zlib.crc32(ascii(versions).encode(), signatures_of(catalog).version)}"
 
 
+def readers_of_tables(catalog: Catalog) -> Catalog:
+    """The trainers whose parsers may take a JSON or CSV file for their log."""
+    with_json_logs = (skyrl.TRAINER.name, verl.TRAINER.name)
+    return {name: trainer for name, trainer in catalog.items() if name in with_json_logs or name not in BUILT_IN}
+
+
 def recognise_keys(keys: Collection[str], catalog: Catalog) -> Trainer | None:
+    """A name that many trainers use counts only for a user's own, which was declared with it."""
     for trainer in catalog.values():
-        telling = [key for key in trainer.reward_keys if "/" in key or trainer.name not in BUILT_IN]
-        if any(key in keys for key in (*telling, *trainer.tags)):
+        telling = [*trainer.reward_keys, *trainer.tags]
+        if trainer.name in BUILT_IN:
+            scoped = [key for key in trainer.reward_keys if "/" in key]
+            telling = [key for key in (*scoped, *trainer.tags) if not is_common(key)]
+        if trainer.name != GENERIC and any(key in keys for key in telling):
             return trainer
     return None

@@ -15,8 +15,18 @@ EVENTS = [
 def saved(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
+    return path
 
 
 def as_event(body):
     length = struct.pack("<Q", len(body))
     return b"".join(part + struct.pack("<I", masked_crc(part)) for part in (length, body))
+
+
+def as_scalars(rows):
+    """An event file of (step, {tag: number}), with steps below 128."""
+    return b"".join(
+        as_event(bytes([0x10, step]) + field(5, field(1, field(1, tag.encode()) + b"\x15" + struct.pack("<f", value))))
+        for step, values in rows
+        for tag, value in values.items()
+    )

@@ -46,6 +46,8 @@ REWARDS = {
     "Tianshou": "train/returns_stat/mean, train/returns_stat/std, test/returns_stat/mean, info/best_reward",
     "Tianshou 0.4": "train/reward, test/reward, test/reward_std, train/length",
     "TorchRL": "train/reward/episode_reward_mean, train/reward/reward_mean, eval/episode_reward_mean",
+    "TorchRL, older": "r_training, r_evaluation, loss",
+    "trlX": "reward/mean, reward/max, returns/mean, values/mean",
     "torchtune": "scores, rlhf_reward, kl_reward, response_lengths",
     "TRL GRPO": "reward, reward_std, rewards/accuracy_reward/mean, frac_reward_zero_std, eval_reward, num_tokens",
     "TRL PPO": "objective/scores, objective/rlhf_reward, objective/non_score_reward, val/num_eos_tokens",

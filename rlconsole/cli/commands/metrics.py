@@ -129,6 +129,7 @@ def _show(fleet: Fleet, args: Namespace) -> int:
         about: dict[str, Any] = {
             "key": args.key,
             "keys": keys,
+            "reward_key": target.reward_key,
             "source": curves.origin(target.sources, args.key) or None,
         }
         about |= {"skipped": skipped, "note": note, "sampler": settings.sampler, "age_limit": settings.limit}

@@ -8,14 +8,15 @@ from rlconsole.fleet.ingest import second_look
 from rlconsole.probe.records import PURGE, unpack_rows
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
-from rlconsole.storage.metric_source import Purge, Source, Start
+from rlconsole.storage.metric_source import TABLES, Purge, Source, Start
 from rlconsole.storage.point_codec import MAX_RESTARTS, update_after_read
 from rlconsole.trainers.base import Marker, Trainer
-from rlconsole.trainers.catalog import BUILT_IN, Catalog, recognise_keys, version_of
-from rlconsole.trainers.generic.names import pick_reward
+from rlconsole.trainers.catalog import BUILT_IN, Catalog, readers_of_tables, recognise_keys, version_of
+from rlconsole.trainers.generic.names import GENERIC
+from rlconsole.trainers.generic.picks import Picks
 from rlconsole.trainers.parsing.events import EventReader
 from rlconsole.trainers.parsing.facts import Facts
-from rlconsole.trainers.parsing.scalars import read_rows
+from rlconsole.trainers.parsing.scalars import RowReader
 from rlconsole.trainers.parsing.state import ParseState, identify
 from rlconsole.trainers.parsing.step_axes import StepAxes
 from rlconsole.trainers.parsing.voices import Voices
@@ -109,11 +110,13 @@ class Scanner:
         try:
             if source.search:
                 return second_look.update_after_search(source, reply, self._catalog)
+            if not source.count and _is_a_log(reply.get("head", ""), self._catalog):
+                return read_again_as(None, replace(source, is_log=True))
             if "packed_rows" in reply:
                 reply["rows"] = unpack_rows(reply.pop("packed_rows"))
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
         except Exception as fault:  # a user's parser must not take the other runs down with it
-            if source.digest.facts.trainer in (None, *BUILT_IN):
+            if source.digest.facts.trainer in (None, GENERIC, *BUILT_IN):
                 raise
             return Update(replace(source, error=f"its parser raised {fault!r}", missing=False, caught_up=True))
 
@@ -137,29 +140,55 @@ class Scanner:
         return update_after_read(source, reply, digest, facts, records, provisional, catalog)
 
 
+def _is_a_log(head: str, catalog: Catalog) -> bool:
+    """Whether a file that is named like a table begins with steps that a trainer's own parser reads."""
+    found = identify([(0, head)], readers_of_tables(catalog)) if head else None
+    return found is not None and bool(ParseState(found).read([(0, head)], 0, catalog))
+
+
+def _picks(source: Source, reply: Message, keys: set[str], trainer: Trainer | None) -> Picks:
+    picks = source.picks
+    if reply["offset"] <= picks.made_at:
+        return picks
+    if trainer is None:
+        picks = picks.with_reward(keys)
+    if source.kind != "tensorboard":
+        picks = picks.with_step(keys, reply["rows"], trainer, table=source.kind in TABLES)
+    return picks
+
+
 def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
-    trainer = catalog.get(source.digest.facts.trainer or "")
-    digest = source.digest.copy()
-    keys: set[str] = set().union(*(values for _, _, values in reply["rows"]))
+    name = source.digest.facts.trainer
+    trainer = None if name == GENERIC else catalog.get(name or "")
+    rows = [*reply["rows"], *reply.get("unfinished", ())]
+    found: set[str] = set(source.keys).union(*(values for step, _, values in rows if step is not None))
+    keys = {key for key in found if not key.startswith("_")}
     if trainer is None and (trainer := recognise_keys(keys, catalog)):
         if source.cursor.offset:
             return read_again_as(trainer.name, source)
-        digest.facts.trainer = trainer.name
+        name = trainer.name
+    picks = _picks(source, reply, keys, trainer)
+    if picks.names != source.picks.names and source.count > source.start.points:  # a better one has turned up
+        again = read_again_as(name, source)
+        return replace(again, source=replace(again.source, picks=replace(picks, made_at=reply["offset"])))
+    source = replace(source, picks=picks)
+    digest = source.digest.copy()
+    has_metrics = any(picks.names) if source.kind in TABLES else bool(keys)  # any data can be a table
+    digest.facts.trainer = name or (GENERIC if has_metrics else None)
     digest.facts.skipped += reply["damaged"]
     if source.kind == "tensorboard":
         return _take_events(source, reply, digest, keys, catalog)
-    records = read_rows(digest, reply["rows"], trainer, reply["mtime"])
-    return update_after_read(source, reply, digest, digest.facts, records, [], catalog)
-
-
-def _reward_tag(trainer: Trainer | None, tags: set[str]) -> str | None:
-    return next((key for key in trainer.reward_keys if key in tags), None) if trainer else pick_reward(tags)
+    records = RowReader(digest.facts, trainer, picks, source.kind, reply["mtime"]).read(reply["rows"])
+    ahead = digest.copy().facts
+    provisional = RowReader(ahead, trainer, picks, source.kind, reply["mtime"]).read(reply.get("unfinished", ()))
+    return update_after_read(source, reply, digest, ahead, records, provisional, catalog)
 
 
 def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[str], catalog: Catalog) -> Update:
-    trainer = catalog.get(digest.facts.trainer or "")
+    trainer = None if digest.facts.trainer == GENERIC else catalog.get(digest.facts.trainer or "")
     axes = source.axes.copy()
-    axes.reward = _reward_tag(trainer, tags.union(source.keys, filter(None, [axes.reward])))
+    declared = (key for key in (trainer.reward_keys if trainer else ()) if key in tags or key == axes.reward)
+    axes.reward = source.picks.reward or next(declared, None)
     if source.axes.reward_step is not None and axes.reward != source.axes.reward:  # a better one has turned up
         again = read_again_as(digest.facts.trainer, source)
         return replace(again, source=replace(again.source, axes=StepAxes(axes.reward)))
@@ -177,13 +206,16 @@ def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[s
 def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:
     """Back to the source's start. Points from before it stay, since the file no longer holds them."""
     start = source.start
-    fresh = Source(source.owner, source.path, source.id, source.revision, start.cursor, start=start)
+    fresh = Source(
+        source.owner, source.path, source.id, source.revision, start.cursor, start=start, is_log=source.is_log
+    )
     if not start.points:
         return Update(replace(fresh, digest=ParseState(Facts(trainer, voices=voices or Voices()))), start_over=True)
     facts = source.facts.for_next_life(trainer)
     facts.voices = voices or facts.voices
     fresh = replace(fresh, digest=ParseState(facts), facts=facts, count=start.points, restarts=start.restarts)
     fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
+    fresh = replace(fresh, reward_key=source.reward_key)
     return Update(fresh, start_over=True)
 
 

@@ -22,6 +22,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RUN_TOGETHER = re.compile(
     r"(eval|test|train)?(ep|episode|avg|mean|total|global|env|n|num)?(rew|reward|ret|return|score|step|timestep)(s?)(mean)?"
 )
+_COMMON = re.compile(
+    r"((train|training|eval|evaluation|test|val|rollout|episode|rewards?|metrics)/)?"
+    r"((mean|avg|episode|total)_)?(rewards?|returns?|scores?|loss|entropy|kl|step|global_step|epoch)([_/]mean)?"
+)
 _RETURN = _set("return returns ret rets")
 _REWARD = _set("reward rewards rew rews rwd")
 _SCORE = _set("score scores")
@@ -36,7 +40,7 @@ _NOT_AS_EARNED = _set(
 )
 _PLAIN = _set(
     "train training rollout rollouts env environment charts metrics metric stats stat collect collector sampler actor"
-    " agent policy exploration expl per of over all the returned extrinsic ext current global team"
+    " agent policy exploration expl per of over all the returned extrinsic ext current global team epoch"
 )
 _NEVER = _set(
     "loss losses std stdev stddev sd sem stderr dev deviation var variance min max minimum maximum best worst lowest"
@@ -99,12 +103,14 @@ def _noun_rank(words: set[str], *, language_model: bool) -> int:
 
 
 @lru_cache(maxsize=20_000)
-def _reward_rank(key: str, *, language_model: bool) -> _RewardRank | None:
+def _reward_rank(key: str, *, language_model: bool, beside_critic: bool) -> _RewardRank | None:
     parts = list(_parts(key))
     if len(parts) > 1 and len(parts[-1]) == 1 and parts[-1][0] in _AXES:  # `rewards/step` names its axis
         parts.pop()
-    nouns = _RETURN | _REWARD | _SCORE
     words = {word for part in parts for word in part}
+    nouns = _RETURN | _REWARD | _SCORE
+    if len(words) > 1 and words <= {"r", "training", "evaluation", *_EPISODE}:  # `episode/r`
+        nouns |= {"r"}
     at = next((index for index, part in enumerate(parts) if nouns.intersection(part)), None)
     if at is None or words & _NEVER:
         return None
@@ -119,7 +125,7 @@ def _reward_rank(key: str, *, language_model: bool) -> _RewardRank | None:
     if not words & _EPISODE and ((after and not words & _MEAN) or (not words & _REWARD and (before or after))):
         return None
     is_bare_return = not words & (_REWARD | _SCORE | _EPISODE)
-    value_target = is_bare_return and (language_model or bool(words & _OF_THE_CRITIC))
+    value_target = is_bare_return and (language_model or beside_critic or bool(words & _OF_THE_CRITIC))
     return _RewardRank(
         not_as_earned=value_target or bool(words & _NOT_AS_EARNED),
         one_term=bool(before or after or below),
@@ -132,17 +138,38 @@ def _reward_rank(key: str, *, language_model: bool) -> _RewardRank | None:
     )
 
 
+def _is_beside_critic(key: str, names: set[str]) -> bool:
+    """Returns that are logged just as the advantages or the values are, are the critic's targets."""
+    return "returns" in key and any(key.replace("returns", word) in names for word in ("advantages", "values"))
+
+
 def ranked_rewards(keys: Iterable[str]) -> list[str]:
     """The names that could be the reward, the likeliest first."""
     names = set(keys)
     # Where a language model is trained, a "return" is the critic's target for each token.
     language_model = any(_LANGUAGE_MODEL & _words(key) for key in names)
-    ranks = ((_reward_rank(key, language_model=language_model), key) for key in names)
+    ranks = (
+        (_reward_rank(key, language_model=language_model, beside_critic=_is_beside_critic(key, names)), key)
+        for key in names
+    )
     return [key for _, key in sorted((rank, key) for rank, key in ranks if rank)]
 
 
 def pick_reward(keys: Iterable[str]) -> str | None:
     return next(iter(ranked_rewards(keys)), None)
+
+
+def is_one_of_many_terms(key: str, keys: Iterable[str]) -> bool:
+    """Whether it is a part of a sum, as `reward/alive` is beside `reward/speed`."""
+    terms = [
+        name
+        for name in {key, *keys}
+        if (rank := _reward_rank(name, language_model=False, beside_critic=False)) and rank.one_term
+    ]
+    scope = _parts(key)[0]
+    if key not in terms or (_RETURN | _REWARD).isdisjoint(scope) or len(_parts(key)) < 2:
+        return False
+    return len({_parts(name)[1:2] for name in terms if _parts(name)[0] == scope}) > 1
 
 
 _STEP_FILLERS = _set("num n number nb of train training trainer current cur so far sampled count idx index lifetime")
@@ -183,6 +210,15 @@ def ranked_steps(keys: Iterable[str]) -> list[str]:
 
 def pick_step(keys: Iterable[str]) -> str | None:
     return next(iter(ranked_steps(keys)), None)
+
+
+def is_global_step(key: str) -> bool:
+    return re.fullmatch(r"(train(er|ing)?/)?global_step", key) is not None
+
+
+def is_common(key: str) -> bool:
+    """Whether so many trainers use the name that it identifies none."""
+    return _COMMON.fullmatch(key) is not None
 
 
 def _anywhere(names: str) -> tuple[str, ...]:

@@ -1,15 +1,15 @@
-"""Rows of numbers from W&B, as the steps that the trainer would have printed."""
+"""Rows of numbers from W&B or a table, as the steps that the trainer would have printed."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from rlconsole.trainers.base import Record, Trainer, whole
-from rlconsole.trainers.parsing.facts import Usage
-from rlconsole.trainers.parsing.state import ParseState
+from rlconsole.trainers.generic.names import pick_step
+from rlconsole.trainers.generic.picks import EPISODE_LENGTH, Picks, Row
+from rlconsole.trainers.parsing.facts import Facts, Usage
 
-Row = Sequence[Any]
 NOT_TRAINING = ("eval/", "val", "test", "timing/setup", "timing/validation", "system")
 
 
@@ -35,29 +35,57 @@ def logged_line(step: int, time: float) -> str:
     return f"{when}step {step} was logged"
 
 
-def read_rows(digest: ParseState, rows: Iterable[Row], trainer: Trainer | None, at: float) -> list[Record]:
-    facts = digest.facts
-    records = []
-    for logged_step, time, values in rows:
-        if logged_step is None:
-            if (sample := _usage(time, values)) != Usage(time) and not (facts.usage and time <= facts.usage[-1].at):
+@dataclass
+class RowReader:
+    """Gives the rows of one W&B run or table their steps, and brings its facts up to date."""
+
+    facts: Facts
+    trainer: Trainer | None
+    picks: Picks
+    kind: str
+    at: float
+
+    def read(self, rows: Iterable[Row]) -> list[Record]:
+        facts = self.facts
+        records = []
+        for logged_step, time, values in rows:
+            if logged_step is not None:
+                if record := self._record(logged_step, time, values):
+                    records.append(facts.see_step(record, 0, min(self.at, time or self.at)))
+            elif (sample := _usage(time, values)) != Usage(time) and not (facts.usage and time <= facts.usage[-1].at):
                 facts.see_usage(sample)
-            continue
+        return records
+
+    def _step(self, logged_step: int, values: dict[str, float]) -> tuple[float | None, bool]:
+        """A row's step, and whether it is on the run's axis."""
+        facts = self.facts
+        key = self.picks.step
+        is_trainers = self.trainer is not None and key == self.trainer.step_key
+        offset = self.trainer.tag_step_offset if self.trainer else 0
+        if key and key in values:
+            facts.notes["step_key"] = key
+            return values[key] + (0 if is_trainers else offset), True
+        if self.picks.is_episode_list:
+            return (facts.last_step or 0) + values.get(EPISODE_LENGTH, 0), True
+        if not key or (is_trainers and self.kind not in ("csv", "json") and "step_key" not in facts.notes):
+            return logged_step + offset, True
+        if self.trainer is None and (own := pick_step(values)):
+            return values[own], False
+        # A row that is logged apart belongs to the step before it. In a CSV file it is a sum or a remark.
+        return None if self.kind == "csv" else facts.last_step or 0, False
+
+    def _record(self, logged_step: int, time: float, values: dict[str, float]) -> Record | None:
         # rsl_rl repeats some tags under `/time`, with seconds where the step should be.
         metrics = {
             key: value
             for key, value in values.items()
-            if not key.startswith("_") and not re.fullmatch("Train/.*/time", key)
+            if not (key.startswith("_") or (key.startswith("Train/") and key.endswith("/time")))
         }
-        step = whole(values.get(trainer.step_key, logged_step + trainer.tag_step_offset) if trainer else logged_step)
-        if trainer and trainer.step_key in values:
-            facts.notes["step_key"] = trainer.step_key
-        elif "step_key" in facts.notes:  # a row that is logged apart belongs to the step before it
-            step = facts.last_step
+        counted, is_the_runs = self._step(logged_step, values)
+        step = whole(counted)
         if step is None or not metrics:
-            continue
-        rewarded = trainer is not None and any(key in metrics for key in trainer.reward_keys)
-        trained = rewarded or any(not key.startswith(NOT_TRAINING) for key in metrics)
-        record = Record(step, metrics, logged_line(step, time), trained=trained and step != facts.last_step)
-        records.append(facts.see_step(record, 0, min(at, time or at)))
-    return records
+            return None
+        rewarded = any(key in metrics for key in (self.trainer.reward_keys if self.trainer else [self.picks.reward]))
+        trained = is_the_runs and (rewarded or any(not key.startswith(NOT_TRAINING) for key in metrics))
+        trained = trained and self.facts.trainer is not None and step != self.facts.last_step
+        return Record(step, metrics, logged_line(step, time), trained=trained)

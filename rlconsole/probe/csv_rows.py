@@ -1,0 +1,164 @@
+"""The numbers in the rows of a delimited text file, whatever its separator and its way of writing numbers."""
+
+import contextlib
+import csv
+import re
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
+
+from rlconsole.probe.records import MAX_KEY
+from rlconsole.probe.wire import to_text
+
+Values = Dict[str, float]
+HEADER_WITHIN = 20
+"""Lines. A title or comments may stand above it."""
+SAMPLE_LINES = 50
+MAX_CELL_LINES = 100
+NAME_COLUMNS = ("tag", "metric", "key", "name", "metric_name", "variable")
+"""In a table with one metric a row, what the column is called that names the one in `value`."""
+UNNAMED = "step", "value"
+"""The columns of a file of two numbers a line, which has no header."""
+_ONE_METRIC = frozenset(("wall time", "wall_time", "step", "value"))
+_SEPARATORS = ",\t;|"
+_WRAPPED = re.compile(r"(?:[\w.]{1,20}\(|\[)([^,()\[\]]{1,40})(?:, [^()]{0,80})?[)\]]")
+_GROUPING = re.compile("(?<=\\d)[ '\u2019\u00a0\u202f](?=\\d{3})")
+_THOUSANDS = {mark: re.compile(r"[-+]?[1-9]\d{0,2}(?:\%s\d{3})+(?:[.,]\d*)?" % mark) for mark in ".,"}
+_DECIMAL = {mark: re.compile(r"[-+]?[\d.,]*\%s\d+(?:[eE][-+]?\d+)?" % mark) for mark in ".,"}
+_LETTER = re.compile(r"[^\W\d]")
+csv.field_size_limit(1 << 24)  # a cell may hold a whole list
+
+
+class Dialect(NamedTuple):
+    """How one file is written, and where in it the header begins."""
+
+    start: int
+    separator: str
+    decimal_comma: bool
+    has_header: bool = True
+
+
+def split(line: bytes, separator: str) -> List[str]:
+    text = to_text(line).lstrip("\ufeff").rstrip("\r\n")
+    if '"' not in text:
+        return text.split(None if separator == " " else separator)
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def number(cell: str, decimal_comma: bool = False) -> Optional[float]:
+    if not decimal_comma:
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    if not 0 < len(cell) < 150:
+        return None
+    text = _GROUPING.sub("", cell.strip().replace("\u2212", "-"))
+    wrapped = _WRAPPED.fullmatch(text)  # as Python prints a tensor or an array of one number
+    text = wrapped.group(1) if wrapped else text
+    thousands = "." if decimal_comma else ","
+    if _THOUSANDS[thousands].fullmatch(text):
+        text = text.replace(thousands, "")
+    with contextlib.suppress(ValueError):
+        return float(text.replace(",", "."))
+    return None
+
+
+def name_value(values: Values, name: str) -> None:
+    """Gives the number that is only called `value` its metric's name."""
+    for key in ("value", "Value"):
+        if name and key in values:
+            values[name[:MAX_KEY]] = values.pop(key)
+
+
+def _names(cells: List[str]) -> List[str]:
+    """The cells that are filled, if they could be a header."""
+    filled = [cell for cell in cells if cell.strip()]
+    worded = sum(1 for cell in filled if _LETTER.search(cell))
+    return filled if 2 * worded > len(filled) and all(number(cell) is None for cell in filled) else []
+
+
+def _has_decimal_commas(cells: List[str], separator: str) -> bool:
+    """`1,234` and `1.234` can each be read in two ways, so the other cells decide."""
+    marked = {mark: [cell.strip() for cell in cells if _DECIMAL[mark].fullmatch(cell.strip())] for mark in ".,"}
+    for mark in ".,":
+        if any(not _THOUSANDS[mark].fullmatch(cell) for cell in marked[mark]):
+            return mark == ","
+    return bool(marked[","]) and separator != ","
+
+
+def find_dialect(head: bytes) -> Optional[Dialect]:
+    """The header is the line with the most names among the first. None until there is one."""
+    lines = head.splitlines(True)
+    widest: List[str] = []
+    found = None
+    for index, line in enumerate(lines[:HEADER_WITHIN]):
+        if line.endswith((b"\n", b"\r")) and not line.lstrip(b"\xef\xbb\xbf").startswith((b"#{", b"# ", b"sep=")):
+            width, separator = max((len(split(line, separator)), separator) for separator in _SEPARATORS)
+            names = _names(split(line, separator))
+            if len(names) > len(widest) and set(names).isdisjoint(widest):  # else it is a later header
+                widest = names
+                found = index, separator if width > 1 else ";"
+    if found is None:
+        return Dialect(0, ",", False, False) if re.match(rb"\d+,[^,\r\n]+[\r\n]", head) else None
+    index, separator = found
+    below = lines[index + 1 : index + 1 + SAMPLE_LINES]
+    if len(widest) == 1 and below and len(below[0].split()) == len(lines[index].split()) > 1:
+        separator = " "
+    cells = [cell for line in below for cell in split(line, separator) if len(cell) < 40]
+    return Dialect(sum(map(len, lines[:index])), separator, _has_decimal_commas(cells, separator))
+
+
+def whole_lines(data: bytes, separator: str) -> Iterator[bytes]:
+    """Each row's text. A quoted cell may hold line breaks, and a row that has not ended is left out."""
+    lines = data.splitlines(True)
+    if lines and not lines[-1].endswith((b"\n", b"\r")):
+        lines.pop()
+    opening = separator.encode() + b'"'
+    index = 0
+    while index < len(lines):
+        line = lines[index]
+        index += 1
+        if line.count(b'"') % 2 and (line.startswith(b'"') or opening in line):
+            following = lines[index : index + MAX_CELL_LINES]
+            closing = next((count for count, other in enumerate(following, 1) if other.count(b'"') % 2), 0)
+            if not closing and len(following) < MAX_CELL_LINES:
+                return
+            line += b"".join(following[:closing])
+            index += closing
+        yield line
+
+
+class Columns:
+    """Turns lines into named numbers, under the header that is in force."""
+
+    def __init__(self, dialect: Dialect, header: bytes, only_metric: str) -> None:
+        self._dialect = dialect
+        self._only_metric = only_metric
+        self._name(split(header, dialect.separator) if dialect.has_header else list(UNNAMED))
+
+    def _name(self, cells: List[str]) -> None:
+        self.names = [cell.strip().lstrip("#")[:MAX_KEY] for cell in cells]
+        first = {name: index for index, name in reversed(list(enumerate(self.names))) if name}
+        self._places = sorted((index, name) for name, index in first.items() if not name.startswith("config/"))
+        self._has_one_metric = _ONE_METRIC.issuperset(map(str.lower, first))
+        self._metric_at = next((index for name, index in first.items() if name.lower() in NAME_COLUMNS), None)
+
+    def read(self, line: bytes) -> Tuple[Values, bool]:
+        """Its numbers, and whether it is a new header, as a program that appends to the file writes."""
+        cells = split(line, self._dialect.separator)
+        values = {}
+        for index, name in self._places:
+            if index < len(cells) and cells[index]:
+                value = number(cells[index], self._dialect.decimal_comma)
+                if value is not None:
+                    values[name] = value
+        if self._metric_at is not None and self._metric_at < len(cells):
+            name_value(values, cells[self._metric_at].strip())
+        elif self._has_one_metric:
+            name_value(values, self._only_metric)
+        is_header = not values and any(cell.strip() in self.names for cell in _names(cells))
+        if is_header:
+            self._name(cells)
+        return ({} if line.startswith(b"#") else values), is_header
