@@ -17,7 +17,9 @@ BARS = "▁▂▃▄▅▆▇█"
 
 
 def strip_escapes(text: str) -> str:
-    return _ESCAPES.sub("", text) if "\x1b" in text else text
+    """What follows the last escape is not searched. In a long line with a coloured prefix, that is nearly all."""
+    last = _ESCAPES.match(text, text.rfind("\x1b")) if "\x1b" in text else None
+    return _ESCAPES.sub("", text[: last.end()]) + text[last.end() :] if last else text
 
 
 def _picture(match: re.Match[str]) -> str:

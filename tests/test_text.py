@@ -1,11 +1,13 @@
+import re
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlconsole.escapes import SEQUENCE
 from rlconsole.secrets import mask
-from rlconsole.text import plain, sparkline
+from rlconsole.text import plain, sparkline, strip_escapes
 
 KEY = "Ab3" * 12
 
@@ -51,3 +53,8 @@ def test_ordinary_words_are_not(line):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
 def test_any_finite_values_make_a_sparkline(values):
     assert len(sparkline(values)) == len(values)
+
+
+@given(st.lists(st.sampled_from(["\x1b", "[", "0", "m", "]", "\\", "\x07", "\x0f", "(", "a", "\n"])).map("".join))
+def test_escapes_are_stripped_as_if_all_the_text_were_searched(text):
+    assert strip_escapes(text) == re.sub(SEQUENCE, "", text)

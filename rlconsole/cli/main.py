@@ -9,6 +9,7 @@ INTERRUPTED = 130
 def main(argv: list[str] | None = None) -> int:
     """Without `argv` it is the whole program, and takes charge of Ctrl-C."""
     try:
+        import gc  # noqa: PLC0415
         import signal  # noqa: PLC0415
 
         in_charge = argv is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler
@@ -27,5 +28,7 @@ def main(argv: list[str] | None = None) -> int:
             return dispatch.run(list(sys.argv[1:] if argv is None else argv), lambda: leave_at_once(False))
         finally:
             leave_at_once(True)
+            if argv is None:
+                gc.freeze()  # or Python would spend 0.04 s on collecting the modules that it is about to leave
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -31,7 +31,7 @@ NO_PREFIX = Speaker()
 
 def _by_speaker(line: str) -> Iterator[tuple[Speaker, str]]:
     """A print without a newline glues the next actor's record onto the same line."""
-    text, *rest = _RAY.split(_FOLDED.sub("", line))
+    text, *rest = _RAY.split(_FOLDED.sub("", line) if "[" in line else line)
     speaker = NO_PREFIX
     for name, pid, following in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         yield speaker, text
@@ -45,10 +45,10 @@ def _by_speaker(line: str) -> Iterator[tuple[Speaker, str]]:
 
 def split_lines(text: str) -> Iterator[tuple[Speaker, str]]:
     """A carriage return starts a new line of the same speaker."""
-    for line in strip_escapes(text.removeprefix("\ufeff")).split("\n"):
+    for line in map(strip_escapes, text.removeprefix("\ufeff").split("\n")):
         prefixed = "pid=" in line and not line.startswith(("ray.", "ray::"))
         for speaker, said in _by_speaker(line) if prefixed else ((NO_PREFIX, line),):
-            for part in said.split("\r"):
+            for part in said.split("\r") if "\r" in said else (said,):
                 prefix = _PREFIX.match(part)
                 if part := part[prefix.end() if prefix else 0 :].rstrip():
                     yield speaker, part
