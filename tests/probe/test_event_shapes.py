@@ -1,13 +1,15 @@
 """Reading an event file a step at a time gives what reading it a record at a time gives."""
 
+import itertools
 import struct
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import HistogramProto, Summary
+from tensorboardX.proto.summary_pb2 import HistogramProto, Summary, SummaryMetadata
 from tensorboardX.proto.tensor_pb2 import TensorProto
+from tensorboardX.proto.tensor_shape_pb2 import TensorShapeProto
 
 from rlconsole.probe import records
 from rlconsole.probe.records import pack_rows, read_events, unpack_rows
@@ -22,6 +24,23 @@ FORMS = {
     "image": lambda value: {"image": Summary.Image(encoded_image_string=bytes(9000 + int(value)))},
 }
 SCALARS = ("plain", "floats", "doubles", "content")
+PLUGIN = {"metadata": SummaryMetadata(plugin_data=SummaryMetadata.PluginData(plugin_name="scalars"))}
+WRITERS = {
+    "PyTorch and tensorboardX": FORMS["plain"],
+    "PyTorch, new_style": lambda value: FORMS["floats"](value) | PLUGIN,
+    "PyTorch, double_precision": lambda value: FORMS["doubles"](value) | PLUGIN,
+    "tensorboard.summary": lambda value: {
+        "tensor": TensorProto(dtype="DT_FLOAT", tensor_shape=TensorShapeProto(), float_val=[value]),
+        **PLUGIN,
+    },
+    "tf.summary": lambda value: {
+        "tensor": TensorProto(
+            dtype="DT_FLOAT", tensor_shape=TensorShapeProto(), tensor_content=struct.pack("<f", value)
+        ),
+        **PLUGIN,
+    },
+}
+TAGS = ("r", "s", "train/reward", "train/reward_std", "Reward / Total (mean)", "récompense", "x" * 130, "x" * 131)
 
 
 def event(step, values):
@@ -50,12 +69,46 @@ def test_every_form_of_scalar_is_read_among_histograms_and_images_while_the_step
     assert unpack_rows(pack_rows(rows)) == rows
 
 
-def test_only_the_first_steps_are_parsed(monkeypatch):
+def as_written(writer, step, values):
+    summary = Summary(value=[Summary.Value(tag=tag, **WRITERS[writer](value)) for tag, value in values.items()])
+    return as_event(Event(wall_time=1e9 + step / 8, step=step, summary=summary).SerializeToString())
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@settings(max_examples=30)
+@given(
+    tag_lists=st.lists(st.lists(st.sampled_from(TAGS), min_size=1, unique=True), min_size=1, max_size=3),
+    steps=st.lists(
+        st.tuples(st.sampled_from([0, 1, 1, 1, 1, 100, 20_000, 1 << 33, -3]), st.integers(0, 5)), min_size=8
+    ),
+    numbers=st.lists(st.floats(width=32), min_size=1, max_size=7),
+    together=st.booleans(),
+)
+def test_each_writers_steps_give_what_its_records_give(writer, tag_lists, steps, numbers, together):
+    values = itertools.cycle(numbers)
+    step = 0
+    data = b""
+    written = []
+    for stride, choice in steps:
+        step = max(0, step + stride)
+        row = {tag: next(values) for tag in tag_lists[choice % len(tag_lists)]}
+        parts = [row] if together else [{tag: value} for tag, value in row.items()]
+        data += b"".join(as_written(writer, step, part) for part in parts)
+        written += [(step, tag, value) for tag, value in row.items()]
+    for rows, used, damaged in (read(data), records._read_events(data, 0, len(data), shapes=None)):
+        found = [(step, tag, value) for step, _, row in unpack_rows(pack_rows(rows)) for tag, value in row.items()]
+        assert (repr(found), used, damaged) == (repr(written), len(data), 0)  # by repr, since NaN equals nothing
+        assert all(time == 1e9 + step / 8 for step, time, _ in rows)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_only_the_first_steps_are_parsed(monkeypatch, writer):
     parsed = []
     parse = records._event
     monkeypatch.setattr(records, "_event", lambda *given: parsed.append(1) or parse(*given))
-    assert len(read(one_record_each(range(1, 101), SCALARS))[0]) == 100
-    assert len(parsed) <= 3 * len(SCALARS)
+    data = b"".join(as_written(writer, step, {tag: step / 4}) for step in range(1, 101) for tag in TAGS)
+    assert len(read(data)[0]) == 100
+    assert len(parsed) <= 3 * len(TAGS)
 
 
 def test_a_tag_at_another_step_than_its_neighbours_keeps_its_own():
