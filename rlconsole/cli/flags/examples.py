@@ -13,6 +13,7 @@ cancel my-run
 gate euler:123 --wait --timeout 30m
 gate train.out --contract terra
 health my-run
+stacks my-run
 watch
 alerts --snooze 12 --for 2h
 status

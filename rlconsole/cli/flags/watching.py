@@ -35,6 +35,9 @@ def add(commands: Any) -> None:
     parser.add_argument("--stderr", action="store_true", help="stderr instead of stdout")
     parser.add_argument("--grep", default="", metavar="PATTERN", help="'A !B' keeps lines that match A and not B")
 
+    parser = command(commands, "stacks", "commands.stacks.stacks", "show where a running job's processes are")
+    parser.add_argument("target", metavar="TARGET", help="CLUSTER:JOB or a run's name")
+
     parser = command(commands, "cancel", "commands.cancel.cancel", "cancel runs, their queued retries first")
     parser.add_argument("target", nargs="+", metavar="TARGET", help="CLUSTER:JOB or a run's name")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
