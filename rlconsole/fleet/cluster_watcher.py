@@ -18,7 +18,7 @@ from rlconsole.fleet.polling.gpu_sampler import Sampler
 from rlconsole.fleet.polling.poller import Poller
 from rlconsole.fleet.polling.run_checks import Inspector
 from rlconsole.fleet.run import Run, RunMaker, current_step
-from rlconsole.storage import curves
+from rlconsole.storage import curves, histories
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
@@ -26,9 +26,11 @@ from rlconsole.storage.sections import Section
 from rlconsole.trainers.catalog import Catalog, version_of
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.chains import Chain, fold
+from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.ending.process import awaits_gpu_check
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.learning import age
+from rlconsole.verdicts.learning.symptoms import JUDGED_ROLES, LASTING_POINTS, symptoms
 from rlconsole.verdicts.learning.trend import Trend
 
 T = TypeVar("T")
@@ -78,6 +80,7 @@ class ClusterView:
 @dataclass(frozen=True)
 class _Made:
     data: object
+    points: object
     moment: object
     run: Run
 
@@ -211,6 +214,12 @@ class Watcher:
             self._chains = ((store.cache.generation, store.revision), chains)
         return self._chains[1]
 
+    def _symptoms(self, chain: Chain, sources: list[Source]) -> tuple[Concern, ...]:
+        if sum(source.count for source in sources) < LASTING_POINTS - 1:
+            return ()
+        trainer = next((attempt.trainer for attempt in reversed(chain) if attempt.trainer), None)
+        return symptoms(histories.by_role(self.store, sources, trainer.roles if trainer else {}, JUDGED_ROLES))
+
     def _trend(self, chain: Chain, sources: list[Source]) -> Trend:
         step = current_step(chain)
         trainer = self.catalog.get(chain[-1].facts.trainer or "")
@@ -236,8 +245,12 @@ class Watcher:
         if old and (old.data, old.moment, old.run.findings) == (data, moment, findings):
             return old
         trend = old.run.trend if old and old.data == data else self._trend(chain, sources)
+        # A log grows far more often than it gains a step.
+        points = data[0], [(source.id, source.count, source.provisional, source.read_as) for source in sources]
+        found = old.run.trend.symptoms if old and old.points == points else self._symptoms(chain, sources)
+        trend = trend if trend.symptoms == found else replace(trend, symptoms=found)
         run = self._maker.make(chain, sources, trend, findings, now, blind=blind)
-        return _Made(data, moment, _kept(old.run if old else None, run))
+        return _Made(data, points, moment, _kept(old.run if old else None, run))
 
     def _warning(self) -> str:
         lacking = self._poller.accounting_error

@@ -8,7 +8,7 @@ from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.point_codec import unpack_one
 from rlconsole.storage.purges import standing_points
-from rlconsole.trainers.generic.names import ROLES as USUAL_NAMES
+from rlconsole.trainers.generic.role_names import ranked_for_role
 from rlconsole.trainers.roles import Role, Roles, keys_named
 from rlconsole.verdicts.learning.history import Histories, History
 
@@ -87,12 +87,12 @@ class _Reader:
 
 
 def by_role(store: Store, sources: Sequence[Source], declared: Roles, wanted: Sequence[Role]) -> Histories:
-    """A role that the trainer does not declare goes by the names that many trainers use."""
+    """A role whose declared names the run lacks goes by the words in its names."""
     reader = _Reader(store, sources)
     known = tuple(curves.keys(sources)[1:])
     found: dict[Role, History] = {}
     for role in wanted:
-        names = declared.get(role) or USUAL_NAMES.get(role, ())
-        keys = (curves.REWARD,) if role == "reward" else keys_named(known, tuple(names))
+        named = keys_named(known, tuple(declared.get(role, ())))
+        keys = (curves.REWARD,) if role == "reward" else named or ranked_for_role(known, role)
         found[role] = reader.most_telling([*keys, STEP_TIME] if role == "seconds" else keys)
     return found

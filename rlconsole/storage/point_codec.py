@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from rlconsole.probe.records import MAX_KEY
 from rlconsole.probe.wire import Message
@@ -16,6 +17,7 @@ from rlconsole.trainers.parsing.state import ParseState
 
 MAX_KEYS = 5000
 MAX_RESTARTS = 200
+_VALUE = struct.Struct("<d")
 
 
 class _Packer:
@@ -44,10 +46,17 @@ def unpack(packed: bytes) -> list[tuple[int, float]]:
     return list(zip(values[:count], values[count:], strict=True))
 
 
+@lru_cache(maxsize=256)
+def _offset(beginning: bytes, wanted: int) -> int | None:
+    """Where a key's value lies. Most steps begin with the same keys."""
+    indexes = struct.unpack(f"<{len(beginning) // 2}H", beginning)
+    return len(beginning) + 8 * indexes.index(wanted) if wanted in indexes else None
+
+
 def unpack_one(packed: bytes, wanted: int) -> float | None:
     count = len(packed) // 10
-    indexes = struct.unpack_from(f"<{count}H", packed)
-    return struct.unpack_from("<d", packed, 2 * count + 8 * indexes.index(wanted))[0] if wanted in indexes else None
+    offset = _offset(packed[: 2 * count], wanted)
+    return None if offset is None else _VALUE.unpack_from(packed, offset)[0]
 
 
 def update_after_read(

@@ -181,6 +181,7 @@ LEVEL = ("reward", [20 + math.sin(step * step) for step in range(60)])
         ({"entropy": ("train/entropy_loss", [-0.69 + step / 200 for step in range(60)]), "reward": LEVEL}, []),
         ({"entropy": ("train/actor/entropy_loss", [0] * 60), "reward": LEVEL}, []),
         ({"truncated": ("Episode_Termination/time_out", [0.1] * 20 + [0.99] * 40)}, []),
+        ({"truncated": ("truncation_rate", [0.99] * 60), "length": ("episode_length", [999] * 60)}, []),
         ({"truncated": ("generate/trajectories_truncated", [1] * 60)}, []),
         ({"truncated": ("generate/trajectories_truncated", [7] * 60)}, []),
         ({"signal": ("frac_reward_zero_std", [0] * 60), "reward": LEVEL}, []),

@@ -32,7 +32,7 @@ SLOW_SECONDS = 300
 SLOW_POINTS = 30
 
 # An episode that runs to its time limit is no fault: a robot that never falls does just that.
-_OF_EPISODES = re.compile(r"(?i)time_?out|time_?limit|episode")
+_OF_EPISODES = re.compile(r"(?i)time_?out|time_?limit|episod|ep_?len")
 _SHARE = re.compile(r"(?i)(?<![a-z])(?:ratio|rate|frac|share)")
 _SHARE_OF_ZEROS = re.compile(r"(?i)zero")
 
@@ -164,16 +164,16 @@ def kl_blowup(histories: Histories) -> Concern | None:
     return None
 
 
-def _is_share_of_responses(history: History) -> bool:
+def _is_share_of_responses(history: History, length: History) -> bool:
     """Some trainers give a count, which says nothing without the size of the batch."""
-    if _OF_EPISODES.search(history.key) or max(history.values) > 1:
+    if _OF_EPISODES.search(history.key) or _OF_EPISODES.search(length.key) or max(history.values) > 1:
         return False
     return bool(_SHARE.search(history.key)) or any(0 < value < 1 for value in history.values)
 
 
 def truncation(histories: Histories) -> Concern | None:
     history = histories["truncated"]
-    if len(history) < LASTING_POINTS or not _is_share_of_responses(history):
+    if len(history) < LASTING_POINTS or not _is_share_of_responses(history, histories["length"]):
         return None
     recent = history.values[-LASTING_POINTS:]
     start = _start(history)
