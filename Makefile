@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 VERSIONS ?= slurm-20.11 slurm-24.11 slurm-26.05 trufflehog newest-python lowest
+unexport PYTHON VENV
 
 .PHONY: demo test lint bench soak installs pictures versions
 
@@ -10,7 +11,7 @@ demo: $(VENV)/.app
 
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q rlconsole
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
