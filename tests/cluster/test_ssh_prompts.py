@@ -45,8 +45,14 @@ class User:
 class Gate(asyncssh.SSHServer):
     """A jump host that wants a password, or the answers to its rounds. sshd would need PAM for that."""
 
-    def __init__(self, rounds, received):
-        self._rounds, self._received, self._round = rounds, received, 0
+    def __init__(self, rounds, received, logins):
+        self._rounds = rounds
+        self._received = received
+        self._logins = logins
+        self._round = 0
+
+    def connection_made(self, conn):
+        self._logins.append(conn)
 
     def password_auth_supported(self):
         return not self._rounds
@@ -79,12 +85,13 @@ class Gate(asyncssh.SSHServer):
 @pytest.fixture
 async def gate(laptop):
     servers = []
+    logins = []
 
     async def start(*rounds, via="ProxyJump gate"):
         """Returns the answers that the gate has received."""
         received, key = [], asyncssh.generate_private_key("ssh-ed25519")
         server = await asyncssh.listen(
-            "127.0.0.1", 0, server_factory=lambda: Gate(rounds, received), server_host_keys=[key]
+            "127.0.0.1", 0, server_factory=lambda: Gate(rounds, received, logins), server_host_keys=[key]
         )
         servers.append(server)
         entry = f"Host gate\nHostName 127.0.0.1\nPort {server.get_port()}\nStrictHostKeyChecking accept-new"
@@ -92,8 +99,10 @@ async def gate(laptop):
         return received
 
     yield start
-    for server in servers:
-        server.close()
+    for opened in (*servers, *logins):
+        opened.close()
+    for opened in (*logins, *servers):
+        await opened.wait_closed()
 
 
 def nested(laptop):

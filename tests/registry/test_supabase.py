@@ -1,5 +1,6 @@
 """The registry as a server: keys, row-level security and outages."""
 
+import gc
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -131,6 +132,7 @@ def test_a_bad_reply_is_never_taken_for_no_rows(use, status, body, error):
     assert KEY not in str(caught.value)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # httpcore leaves its socket open if the handshake fails
 def test_requests_go_to_the_socks_proxy(port, use, monkeypatch):
     monkeypatch.setattr(supabase, "TIMEOUT_SECONDS", 5)
     with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as pool:
@@ -141,3 +143,5 @@ def test_requests_go_to_the_socks_proxy(port, use, monkeypatch):
             assert client.recv(100)[0] == 5
             client.sendall(b"not SOCKS")
         assert isinstance(attempt.exception(), Unreachable)
+    del attempt
+    gc.collect()

@@ -1,6 +1,7 @@
 """The tables in Supabase, through its own client."""
 
 import contextlib
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -25,11 +26,20 @@ class _Rejected(Refused):
     code = ""
 
 
+class _LastStatus:
+    """The client's errors drop the HTTP status, so a hook of the session notes it here."""
+
+    code = 0
+
+    def note(self, response: httpx.Response) -> None:
+        self.code = response.status_code
+
+
 class SupabaseTables:
     """The registry's tables in a Supabase project."""
 
     def __init__(self) -> None:
-        self._status = 0
+        self._status = _LastStatus()
 
     @cached_property
     def _keys(self) -> Keys:
@@ -61,7 +71,7 @@ class SupabaseTables:
         control._keys = Keys(self._keys.url, f"{SECRET_PREFIX}rlconsole_expects_a_refusal")
         with contextlib.suppress(Refused):
             control._touch("models")
-        return control._status == 401
+        return control._status.code == 401
 
     def _touch(self, table: str) -> None:
         self._page(table, COLUMNS[table][0], ("00000000-0000-0000-0000-000000000000",), 0)
@@ -114,17 +124,15 @@ class SupabaseTables:
 
     @cached_property
     def _client(self) -> Any:
-        def note(response: httpx.Response) -> None:
-            self._status = response.status_code
-
-        # The client's errors drop the HTTP status. Its own session would follow a redirect, key and all.
-        session = httpx.Client(timeout=TIMEOUT_SECONDS, event_hooks={"response": [note]})
+        # The client's own session would follow a redirect, key and all.
+        session = httpx.Client(timeout=TIMEOUT_SECONDS, event_hooks={"response": [self._status.note]})
+        weakref.finalize(self, session.close)
         options = ClientOptions(httpx_client=session, auto_refresh_token=False, persist_session=False)
         return create_client(self._keys.url, self._keys.key, options)
 
     def _send(self, table: str, build: Callable[[Any], Any]) -> Any:
         url = self._keys.url
-        self._status = 0
+        self._status.code = 0
         try:
             return build(self._client.table(table)).execute()
         except APIError as error:
@@ -135,12 +143,13 @@ class SupabaseTables:
             raise Unreachable(url, f"did not answer ({self._safe(str(error) or repr(error))})", _LATER) from None
 
     def _failure(self, table: str, code: str, message: str) -> UserError:
-        cause = f"answered {self._status} for {table} ({message})"
-        if code in _NO_SUCH or self._status == 404:
+        status = self._status.code
+        cause = f"answered {status} for {table} ({message})"
+        if code in _NO_SUCH or status == 404:
             fix = f"Check that {URL} names the project with the registry's tables."
-        elif code == "42501" or self._status in (401, 403):
+        elif code == "42501" or status in (401, 403):
             fix = f"Set {SERVICE} to a current key of this project that may write."
-        elif code.startswith(("22", "23")) or self._status in (400, 409):
+        elif code.startswith(("22", "23")) or status in (400, 409):
             fix = "Check the names given, and the tables."
         else:
             return Unreachable(self.where, cause, _LATER)
