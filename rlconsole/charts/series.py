@@ -29,7 +29,8 @@ class Series:
         self.xs = array("d", xs)
         self.ys = array("d", ys)
         # A gap is the worst value on either side, so that min and max pass it over.
-        self._lows = self._highs = self.ys
+        self._lows = self.ys
+        self._highs = self.ys
         self._gaps = array(
             "q", () if math.isfinite(sum(self.ys)) else (i for i, y in enumerate(self.ys) if not math.isfinite(y))
         )

@@ -1,1 +1,1 @@
-"""Publishes a finished SkyRL run, proves that it is safe elsewhere, and only then deletes it."""
+"""Publishes a finished run, proves that it is safe elsewhere, and only then deletes it."""

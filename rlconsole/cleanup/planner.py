@@ -55,7 +55,8 @@ class CleanupPlanner:
         self.settings = self.request.publish
         request = self.request
         try:
-            self.run = run = run_folder.survey(self.fleet, request)
+            run = run_folder.survey(self.fleet, request)
+            self.run = run
             self.evidence = change_detection.of_files(run, request)  # before anything is read, so no write is missed
             self.launch = run.layout.launch(run.logs)
         except OSError as error:

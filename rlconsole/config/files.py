@@ -46,7 +46,8 @@ class BoundedLoader(yaml.SafeLoader):
 
     def __init__(self, stream: str | bytes) -> None:
         super().__init__(stream)
-        self._depth = self._values = 0
+        self._depth = 0
+        self._values = 0
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:

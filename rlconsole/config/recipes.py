@@ -211,7 +211,8 @@ def _data(path: Path, own: dict[str, Path], shipped: dict[str, Path], seen: tupl
         raise Invalid("version", f"is {version}, and this release reads {VERSION}", "Upgrade rlconsole.")
     if isinstance(keys := data.get("keys"), dict):  # `seed: 7` is short for `seed: {default: 7}`
         for name, key in keys.items():
-            key = keys[name] = key if isinstance(key, dict) or key is None else {"default": key}
+            key = key if isinstance(key, dict) or key is None else {"default": key}
+            keys[name] = key
             if key and isinstance(key.get("default"), bool):
                 key["default"] = "yes" if key["default"] else "no"
     if path == shipped[ROOT]:

@@ -1,3 +1,5 @@
+"""Runs work in a thread of its own."""
+
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future

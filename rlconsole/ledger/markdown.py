@@ -46,7 +46,8 @@ def with_cell(line: str, column: int, text: str) -> str:
     left = old[: len(old) - len(old.lstrip())]
     right = old[len(old.rstrip()) :]
     if not old.strip():
-        left = right = " "
+        left = " "
+        right = " "
     if len(left) > 1 and len(right) <= 1:
         return line[:start] + (left[:1] + text + right).rjust(len(old)) + line[end:]
     new = left + text + right[:1]
@@ -193,7 +194,8 @@ class Document:
         return "".join(edited for index, line in enumerate(self.lines) for edited in self.edits.get(index, [line]))
 
     def _hunks(self) -> Iterator[range]:
-        start = stop = -1
+        start = -1
+        stop = -1
         for index in sorted(self.edits):
             if index - CONTEXT > stop >= 0:
                 yield range(start, stop)

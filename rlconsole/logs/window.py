@@ -26,7 +26,9 @@ class LogWindow:
         """Opens at a line's offset, or at the end."""
         self.lines: list[LogLine] = []
         self.loaded = False
-        self.head = self.tail = self.size = at or 0
+        self.head = at or 0
+        self.tail = self.head
+        self.size = self.head
         self._at = at
         self._whole = 0
 
@@ -69,5 +71,6 @@ class LogWindow:
         if start:
             self.head = self.lines[start].start
         if stop < len(self.lines):
-            self.tail = self._whole = self.lines[stop].start
+            self.tail = self.lines[stop].start
+            self._whole = self.tail
         self.lines = self.lines[start:stop]

@@ -72,7 +72,8 @@ class Unpacking:
 
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._count = self._room = 0
+        self._count = 0
+        self._room = 0
 
     def __enter__(self) -> "Unpacking":
         return self

@@ -72,15 +72,15 @@ def _number(value: Any) -> Any:
         return value
 
 
-def same(one: Any, other: Any) -> bool:
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
-    if not (isinstance(one, str) and isinstance(other, str)):
-        one = _number(one)
+def same(value: Any, other: Any) -> bool:
+    if isinstance(value, list) and isinstance(other, list):
+        return len(value) == len(other) and all(map(same, value, other))
+    if not (isinstance(value, str) and isinstance(other, str)):
+        value = _number(value)
         other = _number(other)
-    if isinstance(one, float) and isinstance(other, float) and math.isnan(one) and math.isnan(other):
+    if isinstance(value, float) and isinstance(other, float) and math.isnan(value) and math.isnan(other):
         return True
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+    return bool(value == other) and isinstance(value, bool) == isinstance(other, bool)
 
 
 def shown(value: Any, digits: int = 6) -> str:

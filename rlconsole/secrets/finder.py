@@ -12,7 +12,7 @@ import re2  # type: ignore[import-untyped]
 
 from rlconsole import escapes
 from rlconsole.escapes import Unescaped
-from rlconsole.secrets.shapes import SHAPES, Match, Shape, has, is_value, says_secret
+from rlconsole.secrets.shapes import SHAPES, Match, SecretShape, has, is_value, says_secret
 
 LEAST_VARIABLE = 12
 LAUNCH = "launch_secret"
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 class Finder:
     """`compile_hints` may be a faster engine than `re`, as only the hints see every byte."""
 
-    def __init__(self, shapes: Sequence[Shape], compile_hints: Callable[[bytes], Any] = re.compile) -> None:
+    def __init__(self, shapes: Sequence[SecretShape], compile_hints: Callable[[bytes], Any] = re.compile) -> None:
         hints = "|".join(shape.hint for shape in shapes)
         self._hints = compile_hints(hints.encode())
         self._hints_or_escape = compile_hints(f"{hints}|{escapes.START}".encode())
@@ -109,7 +109,7 @@ def _joined(found: list[tuple[int, Span]]) -> list[Span]:
     return spans
 
 
-def _is_firm(match: Match, shape: Shape) -> bool:
+def _is_firm(match: Match, shape: SecretShape) -> bool:
     if "secret" not in match.re.groupindex:
         return True
     value = match["secret"]
@@ -145,7 +145,7 @@ def bulk_finder(literals: dict[bytes, str]) -> Finder:
 
     # A launch's secret was judged by its look, so it is only as firm as any named value.
     known = [
-        Shape(shape, escaped(value[:24]), f"(?P<secret>{escaped(value)})" if shape == LAUNCH else escaped(value))
+        SecretShape(shape, escaped(value[:24]), f"(?P<secret>{escaped(value)})" if shape == LAUNCH else escaped(value))
         for value, shape in literals.items()
     ]
     return Finder([*SHAPES, *known], _compile)

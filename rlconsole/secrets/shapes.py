@@ -12,7 +12,7 @@ BLOCK_SIGN = "PRIVATE KEY"
 """Is in every secret that goes on for more lines than LONGEST_LEAD holds."""
 
 
-class Shape(NamedTuple):
+class SecretShape(NamedTuple):
     """One kind of secret, and how it is recognised."""
 
     name: str
@@ -121,21 +121,21 @@ def is_value(match: Match) -> bool:
     return len(value) >= 8 and name.lower() != b"token" and (quoted or has(value[1:], rb"[A-Z]", rb"[a-z]"))
 
 
-def _key(name: str, prefix: str, letters: str, least: int, unless: str = "(?!)") -> Shape:
+def _key(name: str, prefix: str, letters: str, least: int, unless: str = "(?!)") -> SecretShape:
     hint = f"{prefix}{letters}{{{least}}}"
-    return Shape(name, hint, rf"(?!{unless}){hint}(?:{letters}|_){{0,4096}}", _starts_word)
+    return SecretShape(name, hint, rf"(?!{unless}){hint}(?:{letters}|_){{0,4096}}", _starts_word)
 
 
 # Where two overlap, the earlier one names the finding.
 SHAPES = (
-    Shape(
+    SecretShape(
         "pem_private_key",
         f"-----BEGIN {_PEM}",
         rf"-----BEGIN {_PEM}(?:{_IN_PEM}{{1,16000}}+-----END {_PEM}"
         rf"|{_PEM_LINE}{{1,200}}(?:(?:{_PEM_GAP}[\w+/=]+)?{_PEM_GAP}-----END {_PEM}|{_PEM_LAST_LINE})?)",
     ),
-    Shape("jwt", r"eyJ[\w-]{8}", r"eyJ[\w-]{8,4096}+\.[\w-]{8,16000}+\.[\w-]{8,4096}", _starts_word),
-    Shape("aws_access_key", "A[KS]IA[A-Z0-9]{16}", "A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])", _starts_word),
+    SecretShape("jwt", r"eyJ[\w-]{8}", r"eyJ[\w-]{8,4096}+\.[\w-]{8,16000}+\.[\w-]{8,4096}", _starts_word),
+    SecretShape("aws_access_key", "A[KS]IA[A-Z0-9]{16}", "A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])", _starts_word),
     _key("anthropic_key", "sk-ant-", r"[\w-]", 16),
     _key("openai_key", "sk-", r"[\w-]", 20, unless=r"sk-(?:ssh|ecdsa)-|sk(?:[_-]+[a-z]{1,14}){2,20}(?![\w-])"),
     _key("huggingface_token", "hf_", "[A-Za-z0-9]", 20),
@@ -145,43 +145,45 @@ SHAPES = (
     _key("supabase_key", "sbp_", "[A-Za-z0-9]", 32),
     _key("daytona_key", "dtn_", "[A-Za-z0-9]", 20),
     _key("wandb_key", "wandb_v1_", r"\w", 20),
-    Shape(
+    SecretShape(
         "wandb_key",
         "wandb[ .]login|WANDB_API_KEY",
         rf"(?:wandb[ .]login(?: +(?:--\w+ +){{0,4}}|\((?:key=)?)|WANDB_API_KEY{_SIGN})(?:{_QUOTE})?"
         r"(?P<secret>[\w-]{40,200})",
     ),
-    Shape(
+    SecretShape(
         "url_password",
         f"://{_URL_USER}:{_URL_PASSWORD}+@",
         rf"(?<=[a-z0-9]{{2}})://{_URL_USER}:(?![${{]|\*+@|\d{{1,5}}[,?#'])(?P<secret>{_URL_PASSWORD}{{1,4096}})@[\w\[${{]",
     ),
-    Shape("bearer_token", r"[Bb]earer +[\w.~+/=-]{20}", r"[Bb]earer +(?![A-Z_]+\b)(?P<secret>[\w.~+/=-]{20,4096})"),
-    Shape(
+    SecretShape(
+        "bearer_token", r"[Bb]earer +[\w.~+/=-]{20}", r"[Bb]earer +(?![A-Z_]+\b)(?P<secret>[\w.~+/=-]{20,4096})"
+    ),
+    SecretShape(
         "named_secret",
         f"{_NAME}{_SIGN}(?:{_QUOTE}[^ ,]|{_BARE_HINT})",
         f"(?P<name>{_NAME})(?P<sign>{_SIGN}){_VALUE}",
         is_value,
     ),
-    Shape(
+    SecretShape(
         "named_secret",
         f"--{_FLAG}(?:{_FLAG_GAP}|{_AFTER_FLAG}{_LINE_BREAK})",
         f"--(?P<name>{_FLAG})(?P<sign>{_BELOW_FLAG}|{_FLAG_GAP}){_VALUE}",
         is_value,
     ),
-    Shape(
+    SecretShape(
         "named_secret",
         f"{_NAME}{_AFTER_NAME}{_LINE_BREAK}",
         f"(?P<name>{_NAME})(?P<sign>{_AFTER_NAME}{_LINE_GAP}{_INDENT_OR_KEY}){_VALUE}{_LINE_END}",
         is_value,
     ),
-    Shape(
+    SecretShape(
         "named_secret",
         f"{_NAME}{_BRACKET}{_LINE_BREAK}",
         rf"(?P<name>{_NAME})(?P<sign>{_BRACKET}{_LINE_GAP}[ \t]*)(?={_QUOTE}){_VALUE}{_LINE_END}",
         is_value,
     ),
-    Shape(
+    SecretShape(
         "named_secret",
         rf"{_WORD} (?:{_QUOTE})?[\w-]{{32}}",
         rf"(?P<name>{_WORD})(?P<sign> )(?=(?:{_QUOTE})?[\w-]{{32}}){_VALUE}",

@@ -185,7 +185,8 @@ class SharedDatabase:
             if generation not in (None, self.generation):
                 raise DatabaseReplaced
             try:
-                db = self._db = self._db or (self._prepare(_open("")) if self.warning else self._open_file())
+                db = self._db or (self._prepare(_open("")) if self.warning else self._open_file())
+                self._db = db
                 if write and not self.warning:
                     self._before_writing(db)
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -199,7 +200,8 @@ class SharedDatabase:
         with self._lock:
             if self._db:
                 self._db.close()
-            self._db = self._copied = None
+            self._db = None
+            self._copied = None
 
     def close_if_idle(self) -> None:
         """For leaving, which must not wait for a thread whose transaction hangs. A private copy stays in use."""

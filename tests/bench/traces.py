@@ -19,7 +19,7 @@ folder, out, work = root / "trials", root / "out", root / "work"
 trials = traces.list_trials(folder)
 shards = [traces.export_shard(folder, trials, index, out, work) for index in range(traces.shard_count(trials))]
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-print(json.dumps([sum(one.written for one in shards), sum(one.finding_count for one in shards), peak]))
+print(json.dumps([sum(shard.written for shard in shards), sum(shard.finding_count for shard in shards), peak]))
 """
 
 

@@ -20,11 +20,11 @@ import sys
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.errors import Unreachable
-link = Connection(ClusterConfig("site", "site", *sys.argv[1:]), needs="")
+connection = Connection(ClusterConfig("site", "site", *sys.argv[1:]), needs="")
 for line in sys.stdin:
-    link.retry()
+    connection.retry()
     try:
-        print(line.strip(), "over", link.call("run", argv=["true"]) and link.route, flush=True)
+        print(line.strip(), "over", connection.call("run", argv=["true"]) and connection.route, flush=True)
     except Unreachable as error:
         print(line.strip(), error.cause, flush=True)
 """

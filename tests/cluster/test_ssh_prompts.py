@@ -155,11 +155,11 @@ async def test_a_password_reaches_no_argument_list_environment_or_file(laptop, g
 async def test_a_refused_or_declined_secret_is_not_tried_again(laptop, gate, through, rounds, replies):
     received = await gate(*rounds, via=nested(laptop) if through == "ProxyCommand" else "ProxyJump gate")
     user = User(*replies)
-    link = laptop.connection(user)
+    connection = laptop.connection(user)
     for _ in range(2):
-        link.retry()
+        connection.retry()
         with pytest.raises(NeedsUser, match="login needed"):
-            await asyncio.to_thread(answers, link)
+            await asyncio.to_thread(answers, connection)
     assert (received, len(user.asked)) == (list(replies), 1)
 
 
@@ -220,15 +220,15 @@ def test_a_question_that_nobody_answers_is_withdrawn(laptop, monkeypatch, ending
 
     def ask(question):
         if ending == "closed":
-            link.close()
+            connection.close()
         question.closed.wait()
         withdrawn.set()
 
     if ending != "closed":
         monkeypatch.setattr(openssh_login, "LOGIN_SECONDS", 0)
-    link = laptop.connection(ask, timeout_seconds=3)
+    connection = laptop.connection(ask, timeout_seconds=3)
     with pytest.raises(NeedsUser, match="login needed"):
-        answers(link)
+        answers(connection)
     until(withdrawn.is_set)
 
 
@@ -236,9 +236,11 @@ def test_the_shell_key_uses_the_login_that_polling_made(laptop):
     server = laptop.server(passphrase="sesame")
     taken = f"LocalForward 127.0.0.1:{server.port} 127.0.0.1:{server.port}"
     laptop.configure(server.host_entry("site", "RemoteCommand exit 9", taken, "ControlMaster yes"))
-    link = laptop.connection(User("sesame"))
-    assert answers(link)
-    shell = subprocess.run(link.terminal_command("echo inside"), input=b"", capture_output=True, start_new_session=True)
+    connection = laptop.connection(User("sesame"))
+    assert answers(connection)
+    shell = subprocess.run(
+        connection.terminal_command("echo inside"), input=b"", capture_output=True, start_new_session=True
+    )
     assert (shell.stdout.strip(), server.logins()) == (b"inside", 1), shell
 
 
@@ -246,10 +248,10 @@ HOLD = """
 import sys
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
-link = Connection(ClusterConfig("site", "site", ssh_config=sys.argv[1]), needs="")
-print(link.place("host"), flush=True)
+connection = Connection(ClusterConfig("site", "site", ssh_config=sys.argv[1]), needs="")
+print(connection.place("host"), flush=True)
 sys.stdin.readline()
-link.close()
+connection.close()
 print("closed", flush=True)
 sys.stdin.readline()
 """

@@ -290,8 +290,8 @@ def test_asyncssh_logs_in_where_ssh_cannot(laptop, monkeypatch, ssh):
     if ssh in scripts:
         laptop.script("bin/ssh", scripts[ssh])
     monkeypatch.setenv("PATH", str(laptop.home / "bin"))
-    link = laptop.connection(ssh_config="")
-    assert answers(link) and link.route == "asyncssh"
+    connection = laptop.connection(ssh_config="")
+    assert answers(connection) and connection.route == "asyncssh"
     assert bool(shutil.which("ssh")) == (ssh != "missing")
 
 
@@ -308,8 +308,8 @@ def test_a_question_that_ssh_would_ask_after_the_login_does_not_hang_it(laptop):
 def test_a_host_may_be_spelt_in_any_way_that_either_client_takes(laptop, host, route):
     server = laptop.server()
     laptop.config.write_text(entry(server, "GlobalKnownHostsFile /dev/null", alias="127.0.0.1 gpu/*"))
-    link = laptop.connection(host=host.format(server.port))
-    assert answers(link) and link.route == route
+    connection = laptop.connection(host=host.format(server.port))
+    assert answers(connection) and connection.route == route
 
 
 def test_a_full_master_of_the_users_is_passed_over_as_ssh_does(laptop, tmp_path_factory):

@@ -56,12 +56,12 @@ def test_a_killed_probe_restarts_on_the_open_connection_unseen(beta, folder):
         fleet.listeners.append(lambda: errors.append(fleet.views["beta"].error))
         fleet.start()
         until(lambda: fleet.views["beta"].loaded)
-        link, sshd_log = fleet.watchers["beta"].connection, beta.lab / "beta" / "sshd.log"
-        logins, probe = sshd_log.read_text().count("Accepted"), link.about["pid"]
+        connection, sshd_log = fleet.watchers["beta"].connection, beta.lab / "beta" / "sshd.log"
+        logins, probe = sshd_log.read_text().count("Accepted"), connection.about["pid"]
 
         os.kill(probe, signal.SIGKILL)
 
         job = beta.submit("after", "--hold")
-        until(lambda: run_of(fleet, "beta", job) and link.about["pid"] != probe)
+        until(lambda: run_of(fleet, "beta", job) and connection.about["pid"] != probe)
         assert sshd_log.read_text().count("Accepted") == logins
     assert not any(errors)

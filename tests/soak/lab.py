@@ -73,7 +73,7 @@ def run(minutes, seed):
         soak = Soak(rig, Site(work / "lab"), seed)
         shared = {"ssh_config": str(work / "lab" / "ssh_config"), "poll_seconds": 1, "log_seconds": 0.5}
         shared |= {"timeout_seconds": 10, "python": rig.script(work / "python", "python3", "probe")}
-        clusters = {name: shared | {"host": name, "transport": one} for name, one in TRANSPORTS.items()}
+        clusters = {name: shared | {"host": name, "transport": transport} for name, transport in TRANSPORTS.items()}
         settings = {"history_days": 150 / 86400, "health": {"stall_seconds": 25}, "alerts": {"unreachable_seconds": 20}}
         with rig.running(clusters, settings, 30, soak.truth.check_view):
             end = time.monotonic() + minutes * 60

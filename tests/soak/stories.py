@@ -50,7 +50,7 @@ class Soak:
         numbers = itertools.count(1000)
 
         def arrive(plot):
-            if reachable := [one for one in self.site.clusters if one not in self._down]:
+            if reachable := [cluster for cluster in self.site.clusters if cluster not in self._down]:
                 name, cluster = f"run{next(numbers)}", self.random.choice(reachable)
                 self.site.submit(name, cluster, "one step" if plot.startswith("hang") else "step")
                 self._stories.append(self._job(name, cluster, plot))

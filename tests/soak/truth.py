@@ -33,7 +33,10 @@ class Truth:
                 self.fail(f"{name} was drawn as finished")
 
     def received(self):
-        return Counter((one["name"] or one["cluster"], one["rule"], one["event"]) for one in self._webhook.received)
+        return Counter(
+            (message["name"] or message["cluster"], message["rule"], message["event"])
+            for message in self._webhook.received
+        )
 
     def expect(self, *alert):
         """Gives a test of whether it has arrived."""
@@ -45,7 +48,11 @@ class Truth:
         received = self.received()
         for word, alerts in (("lost", self.owed - received), ("doubled or false", received - self.owed)):
             for alert, count in alerts.items():
-                said = [one["message"] for one in self._webhook.received if alert[0] in (one["name"], one["cluster"])]
+                said = [
+                    message["message"]
+                    for message in self._webhook.received
+                    if alert[0] in (message["name"], message["cluster"])
+                ]
                 self.fail(f"{word}: {' '.join(alert)} ({count}). Last heard: {said[-2:]}")
 
     def levels(self):

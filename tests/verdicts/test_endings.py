@@ -216,13 +216,13 @@ def test_a_large_log_is_searched_once_when_its_job_ends_and_little_is_sent(world
     with Fleet(world.config) as fleet:
         with open(look(fleet).lead.stdout, "a") as log:
             log.write(FILLER + DISK_FULL + FILLER)
-        link = fleet.watchers["birch"].connection
-        running, before = look(fleet), link.bytes_received
+        connection = fleet.watchers["birch"].connection
+        running, before = look(fleet), connection.bytes_received
         assert running.gate.failure is None
         with made_up.jobs_of(world.config.folder / "birch") as jobs:
             made_up.end(jobs[running.lead.id], "COMPLETED")
             made_up.end(jobs[running.jobs[-1].id], "CANCELLED")
         ended = look(fleet)
         assert (ended.gate.failure.cause, ended.step) == ("disk_quota", running.step)
-        assert link.bytes_received - before < 100_000
+        assert connection.bytes_received - before < 100_000
         assert [source.revision for source in look(fleet).sources] == [source.revision for source in ended.sources]

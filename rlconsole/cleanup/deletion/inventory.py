@@ -52,7 +52,9 @@ class Inventory:
         self._others: dict[Path, FileGroups] = {}
         self._usual: dict[str, Amount] = {}
         self._listed = Amount()
-        self._bookkeeping = self._links = self._sum = 0
+        self._bookkeeping = 0
+        self._links = 0
+        self._sum = 0
         self.newest: tuple[float, str] = (0, "")
         """When a listed file last appeared or changed, and which."""
         self._moved_at = lru_cache(1000)(self._last_move)

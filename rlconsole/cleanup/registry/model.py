@@ -42,9 +42,9 @@ def stamp(seconds: float | None = None) -> str:
     return datetime.fromtimestamp(time.time() if seconds is None else seconds, UTC).isoformat()
 
 
-def same_time(one: object, other: object) -> bool:
+def same_time(stamped: object, other: object) -> bool:
     try:
-        moments = [datetime.fromisoformat(str(text)) for text in (one, other)]
+        moments = [datetime.fromisoformat(str(text)) for text in (stamped, other)]
     except ValueError:
         return False
     first, second = (moment.replace(tzinfo=moment.tzinfo or UTC) for moment in moments)

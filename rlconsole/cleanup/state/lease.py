@@ -1,7 +1,7 @@
 """The lock on a cleanup, which is also its heartbeat.
 
-File locks do not reach across the nodes of every cluster. Creating a file does: a worker takes turn N + 1 by creating
-its file, and may try only once the holder of turn N has left or died.
+File locks do not reach across the nodes of every cluster. Creating a file does: a worker takes lease N + 1 by creating
+its file, and may try only once the holder of lease N has left or died.
 """
 
 import contextlib

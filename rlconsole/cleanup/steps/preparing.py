@@ -164,7 +164,8 @@ class Preparing:
         task = job_array.ExportTask(
             self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards")
         )
-        self._shards = shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], task)
+        shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], task)
+        self._shards = shards
         self.manifest.rows = sum(shard.written for shard in shards)
         self.manifest.splits = trace_shards.rows_by_split(shards)
         if refused := [name for shard in shards for name in shard.refused]:

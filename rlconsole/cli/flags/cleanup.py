@@ -6,7 +6,7 @@ from rlconsole.cli.flags import command, count
 
 
 def add(commands: Any) -> None:
-    about = "publish a finished SkyRL run, prove it, and then delete it"
+    about = "publish a finished run, prove it, and then delete it"
     actions = command(commands, "cleanup", "", about).add_subparsers(metavar="ACTION", required=True)
     plan = command(
         actions, "plan", "workflows.cleanup.plan", "show what would be cancelled, uploaded, registered and deleted"

@@ -34,7 +34,8 @@ def demo_buffer(args: Namespace) -> int:
     if args.fix and configuration(args).read_only:
         raise Refused("--fix", "read-only mode is on", "Run it without --read-only or 'read_only: true'.")
     folder = Path(args.folder)
-    metadata, index, files = before = _read_buffer(folder)
+    before = _read_buffer(folder)
+    metadata, index, files = before
     findings = buffer_rules.check(*before, ranks=args.ranks, min_size=args.min_size)
     texts = repair(*before) if findings else {}
     if not args.fix:

@@ -33,5 +33,6 @@ def find_agent() -> str:
     current = os.environ.get(VARIABLE, "")
     newer = _of_last_attach() if os.environ.get("TMUX") else ""
     if newer not in ("", current) and not _answers(current) and _answers(newer):
-        os.environ[VARIABLE] = current = newer
+        current = newer
+        os.environ[VARIABLE] = current
     return current

@@ -40,7 +40,10 @@ class _Client(asyncssh.SSHClient):
         self.keys = keys
         self.certificates = certificates
         self.untrusted_key: asyncssh.SSHKey | None = None
-        self.asked = self._challenged = self._declined = self._sent_password = False
+        self.asked = False
+        self._challenged = False
+        self._declined = False
+        self._sent_password = False
 
     async def _prompt(self, title: str, text: str, kind: Literal["secret", "open"] = "secret") -> str | None:
         self.asked = True

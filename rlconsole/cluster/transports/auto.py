@@ -68,7 +68,8 @@ class AutoTransport(OpenSshTransport):
             self._login(terminal).follow(lambda: terminal.process.poll() == 0, self._closed)
             return shared
         parent = None if len(tempfile.gettempdir()) <= LONGEST_TEMP_FOLDER else "/tmp"
-        socket = self._private_socket = os.path.join(tempfile.mkdtemp(prefix="rlconsole-", dir=parent), "ssh")
+        socket = os.path.join(tempfile.mkdtemp(prefix="rlconsole-", dir=parent), "ssh")
+        self._private_socket = socket
         command = self._master_command(settings, socket, "-v", *options(ControlPersist="no"))
         try:
             self._terminal = HiddenTerminal(command, lasting=False)

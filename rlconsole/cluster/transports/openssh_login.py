@@ -52,7 +52,8 @@ class OpensshLogin:
         self._shown_for = ""
         self._reply: Future[str | None] = Future()
         self._last_answered = ""
-        self._asked = self._declined = False
+        self._asked = False
+        self._declined = False
 
     def follow(self, is_in: Callable[[], bool], cancelled: threading.Event) -> None:
         """Raises Unreachable, having ended the ssh."""

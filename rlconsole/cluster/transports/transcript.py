@@ -48,7 +48,8 @@ class Transcript:
     """The output of one login, and how much of it has been answered."""
 
     def __init__(self, output: bytes = b"") -> None:
-        self._all = self._unanswered = output[-KEPT_BYTES:]
+        self._all = output[-KEPT_BYTES:]
+        self._unanswered = self._all
         self._last_secret_prompt = ""
         self._echoed = False
 

@@ -26,7 +26,8 @@ class Poller:
         self._queued: set[str] = set()
         self._described: set[str] = set()
         """The queued jobs whose submit line there is no use in asking for again."""
-        self._polled = self._history_failed = 0.0
+        self._polled = 0.0
+        self._history_failed = 0.0
         self.accounting_error = ""
 
     def poll_queue(self) -> None:

@@ -52,7 +52,8 @@ class EventReader:
             facts.last_step = before
             facts.step_gaps = []
             if before is None:
-                facts.first_step = facts.proof = None
+                facts.first_step = None
+                facts.proof = None
         return step != facts.last_step
 
     def _is_moved_by(self, step: int, tags: Collection[str]) -> bool:
