@@ -208,9 +208,9 @@ def test_shards_share_one_schema_and_the_card_lists_those_with_rows(export, monk
 
 
 def child(export, **options):
-    code = "import sys, pathlib; from tests.cleanup.test_traces import Export; Export(pathlib.Path(sys.argv[1])).run()"
+    code = "import sys, pathlib; from tests.cleanup.traces.test_traces import Export; Export(pathlib.Path(sys.argv[1])).run()"
     argv = [sys.executable, "-B", "-c", code, export.out.parent]
-    return subprocess.run(argv, cwd=Path(__file__).parents[2], capture_output=True, text=True, **options)
+    return subprocess.run(argv, cwd=ROOT, capture_output=True, text=True, **options)
 
 
 def test_another_process_writes_the_same_bytes_and_its_work_is_not_redone(trial, export):
