@@ -14,7 +14,8 @@ SECTIONS = {
     "traces": traces.measure,
     "weights": weights.measure,
 }
-PAGE, HEAD = ROOT / "docs" / "benchmarks.md", "| Measure | Figure | Target |\n|---|---|---|\n"
+PAGE = ROOT / "docs" / "benchmarks.md"
+HEAD = "| Measure | Figure | Target |\n|---|---|---|\n"
 
 table = HEAD
 print(HEAD, end="")

@@ -15,7 +15,10 @@ from tests.bench.terminal import Program, count_slurm_calls, drain
 from tests.support import logs
 from tests.support.lab import Cluster
 
-RUNS, JOBS, IDLE_SECONDS, STEP_SECONDS = 7, 40, 120, 30
+RUNS = 7
+JOBS = 40
+IDLE_SECONDS = 120
+STEP_SECONDS = 30
 RLCONSOLE = [str(Path(sys.executable).with_name("rlconsole"))]
 EMPTY_APP = """
 from textual.app import App
@@ -50,7 +53,8 @@ def first_row(turm):
 
 
 def over_ssh(work, history):
-    cluster, home = Cluster(work / "lab", "beta", "asyncssh"), work / "laptop"
+    cluster = Cluster(work / "lab", "beta", "asyncssh")
+    home = work / "laptop"
     cluster.wait_for([cluster.submit(f"run-{index}", prints=history) for index in range(JOBS)][-1], "RUNNING")
     (home / ".ssh").mkdir(parents=True)
     shutil.copy(work / "lab" / "ssh_config", home / ".ssh" / "config")

@@ -35,7 +35,8 @@ def forget():
 
 
 def beside_grep(work, shape):
-    path, pairs = gigabyte_log(work, shape), []
+    path = gigabyte_log(work, shape)
+    pairs = []
     for _ in range(RUNS):
         forget()
         ours, out = timed([*RLCONSOLE, "metrics", "--json", path])
@@ -51,7 +52,8 @@ def cost(*words):
     found = []
     for _ in range(3):
         forget()
-        started, peak = time.monotonic(), 0
+        started = time.monotonic()
+        peak = 0
         with subprocess.Popen([*RLCONSOLE, *map(str, words), "--json"], stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 peak = max(peak, tree_usage(process.pid)[1])
@@ -66,7 +68,8 @@ def bytes_read(pid):
 
 
 def over_ssh(work):
-    cluster, path = Cluster(work / "lab", "beta", "asyncssh"), gigabyte_log(work)
+    cluster = Cluster(work / "lab", "beta", "asyncssh")
+    path = gigabyte_log(work)
     path.chmod(0o666)
     cluster.configure(work / "laptop")
     cluster.wait_for(cluster.submit("huge", "-o", path, "--open-mode=append"), "RUNNING")

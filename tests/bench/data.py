@@ -12,7 +12,8 @@ METRICS = {f"policy/metric_{index}": index / 7 for index in range(60)}
 
 def gigabyte_log(work, shape="mirror", megabytes=1000):
     """80 SkyRL steps among engine chatter. The chatter differs from line to line, as real chatter does."""
-    path, luck = work / f"{shape}-{megabytes}.out", random.Random(0)
+    path = work / f"{shape}-{megabytes}.out"
+    luck = random.Random(0)
     if not path.exists():
         chatter = "".join(logs.CHATTER.replace("14", str(luck.getrandbits(48))) for _ in range(120_000)).encode()
         with path.open("wb") as file:

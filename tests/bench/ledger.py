@@ -10,7 +10,8 @@ from tests.bench.console import RLCONSOLE, RUNS
 from tests.bench.terminal import count_slurm_calls
 from tests.support.lab import Cluster
 
-ROWS, LIVE = 10_000, 40
+ROWS = 10_000
+LIVE = 40
 
 
 def measure(work):
@@ -25,7 +26,8 @@ def measure(work):
         f"| Job | run_name | State | wandb_url | Notes |\n|---|---|---|---|---|\n{rows}"
     )
     (work / "counted").mkdir()
-    calls, waits = count_slurm_calls(work / "counted"), []
+    calls = count_slurm_calls(work / "counted")
+    waits = []
     for _ in range(RUNS):
         calls.write_text("")
         started = time.monotonic()

@@ -4,7 +4,8 @@ import shutil
 import subprocess
 import sys
 
-TURM, SLURMHUB = "turm==0.17.0", "slurmhub==1.1.0"
+TURM = "turm==0.17.0"
+SLURMHUB = "slurmhub==1.1.0"
 
 
 def _new_python(work):
@@ -22,7 +23,8 @@ def _new_python(work):
 
 def install(work, requirement):
     name = requirement.partition("=")[0]
-    python, environment = _new_python(work) if requirement == SLURMHUB else sys.executable, work / name
+    python = _new_python(work) if requirement == SLURMHUB else sys.executable
+    environment = work / name
     subprocess.run([python, "-m", "venv", environment], check=True)
     subprocess.run([environment / "bin" / "pip", "install", "-qq", requirement], check=True, stdout=sys.stderr)
     return str(environment / "bin" / name)

@@ -21,7 +21,11 @@ from tests.support import logs, until
 from tests.support.lab import Cluster
 from tests.support.relay import Relay
 
-ROWS, LOGS, CLUSTERS, ROUND_TRIP, KEYS = 10_000, 400, 5, 0.15, 600
+ROWS = 10_000
+LOGS = 400
+CLUSTERS = 5
+ROUND_TRIP = 0.15
+KEYS = 600
 
 
 def tenfold(what, small, large):
@@ -75,7 +79,8 @@ def files(work):
 
 def far_away(work):
     """Five connections to one real cluster, each read as a cluster of its own."""
-    cluster, config = Cluster(work / "lab", "beta", "asyncssh"), work / "far"
+    cluster = Cluster(work / "lab", "beta", "asyncssh")
+    config = work / "far"
     Cluster(work / "lab", "beta", "local").run("scontrol", "update", "PartitionName=gpu.24h", "OverSubscribe=FORCE:16")
     jobs = []
     while len(jobs) < LOGS:  # in batches, since the node drops launches that come all at once
@@ -105,8 +110,10 @@ def far_away(work):
             rows = sum(len(view.runs) for view in fleet.refresh())
             grow()
             with mock.patch.object(ProbeSession, "request", autospec=True, side_effect=ProbeSession.request) as counted:
-                started, views = time.monotonic(), fleet.refresh()
-                took, trips = time.monotonic() - started, counted.call_count / CLUSTERS
+                started = time.monotonic()
+                views = fleet.refresh()
+                took = time.monotonic() - started
+                trips = counted.call_count / CLUSTERS
         assert sum(run.step == 2 for view in views for run in view.runs) == CLUSTERS * LOGS
         what = f"{CLUSTERS} clusters of {LOGS} growing logs at {1000 * ROUND_TRIP:.0f} ms"
         yield f"A refresh of {what}", f"{trips:.0f} round trips each, {took:.1f} s in all", "a few", trips <= 8
@@ -116,7 +123,8 @@ def far_away(work):
 
 
 def many_rows(work):
-    cluster, config = Cluster(work / "lab", "alpha", "local"), work / "many"
+    cluster = Cluster(work / "lab", "alpha", "local")
+    config = work / "many"
     cluster.configure(config, poll_seconds=5, log_seconds=10)
     jobs = []
 
@@ -130,7 +138,8 @@ def many_rows(work):
         )
         return cost("--config", config, "runs"), cost("--config", config, "ledger", "diff", "--ledger", config)
 
-    small, large = hold(ROWS // 10), hold(ROWS)
+    small = hold(ROWS // 10)
+    large = hold(ROWS)
     yield tenfold("jobs, from 1,000", small[0], large[0])
     yield tenfold("ledger rows and their jobs, from 1,000", small[1], large[1])
     with Fleet(load_config(config)) as fleet:

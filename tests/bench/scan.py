@@ -10,7 +10,9 @@ import subprocess
 from tests.bench.console import RLCONSOLE, RUNS
 from tests.bench.data import gigabyte_log
 
-LOG_MEGABYTES, TRIALS, TURNS = 200, 4000, 36
+LOG_MEGABYTES = 200
+TRIALS = 4000
+TURNS = 36
 GREP = r"(sk-[a-zA-Z0-9]{20,}|AKIA[0-9A-Z]{16}|ghp_[a-zA-Z0-9]{36}|hf_[a-zA-Z0-9]{34}|eyJ[a-zA-Z0-9._-]+)"
 PROSE = (
     "The parser drops the last token when the input has no newline, so I will count the tokens first.\n",
@@ -45,7 +47,8 @@ def timed(command):
 
 
 def measure(work):
-    folder, luck = work / "scanned", random.Random(0)
+    folder = work / "scanned"
+    luck = random.Random(0)
     folder.mkdir()
     os.link(gigabyte_log(work, megabytes=LOG_MEGABYTES), folder / "job.out")
     for index in range(TRIALS):
@@ -53,13 +56,15 @@ def measure(work):
         planted = "" if index % 400 else "hf_" + luck.randbytes(17).hex()
         (folder / f"trial-{index}" / "trajectory.json").write_text(trial(luck, planted))
     megabytes = sum(path.stat().st_size for path in folder.rglob("*.*")) / 1e6
-    greps, scans = [], []
+    greps = []
+    scans = []
     for _ in range(RUNS):
         greps.append(timed(["grep", "-rIE", GREP, folder])[0])
         wait, out = timed([*RLCONSOLE, "scan", "--json", folder])
         assert len(json.loads(out)["findings"]) == TRIALS // 400
         scans.append(wait)
-    grep, scan = statistics.median(greps), statistics.median(scans)
+    grep = statistics.median(greps)
+    scan = statistics.median(scans)
     yield (
         f"`scan` on {megabytes:.0f} MB: a log and {TRIALS:,} traces",
         f"{scan:.2f} s of CPU, {scan / grep:.1f} times `grep -rIE` ({grep:.2f} s)",

@@ -9,7 +9,9 @@ import time
 
 from rlconsole.demo.trials import write_trial
 
-TRIALS, TRIAL_BYTES, TURNS = 40_000, 50_000, 12
+TRIALS = 40_000
+TRIAL_BYTES = 50_000
+TURNS = 12
 # VmHWM, because ru_maxrss starts at the size of the parent.
 EXPORT = """
 import json, pathlib, re, sys
@@ -35,7 +37,8 @@ def make_trials(folder, count):
     screen = "\n".join(lines)
     room = TRIAL_BYTES - size(write_trial(folder, 0, turns=TURNS))
     for number in range(count):
-        start, key = chance.randrange(len(screen) - room), f"\nhf_{'aB3d' * 9}" * (number % 100 == 0)
+        start = chance.randrange(len(screen) - room)
+        key = f"\nhf_{'aB3d' * 9}" * (number % 100 == 0)
         write_trial(folder, number, turns=TURNS, reward=float(number % 2), says=screen[start : start + room] + key)
 
 

@@ -12,7 +12,8 @@ import numpy
 
 from tests.bench.console import RUNS
 
-MEGABYTES, TENSOR_BYTES = int(os.environ.get("RLCONSOLE_BENCH_WEIGHTS_MB", 2000)), 10_000_000
+MEGABYTES = int(os.environ.get("RLCONSOLE_BENCH_WEIGHTS_MB", 2000))
+TENSOR_BYTES = 10_000_000
 # VmHWM, because ru_maxrss starts at the size of the parent.
 CHECK = """
 import pathlib, re, sys
@@ -46,7 +47,9 @@ def measure(work):
     write_shard(path, MEGABYTES // 10)
     small_peak = int(timed(sys.executable, "-c", CHECK, path)[2]) * 1024 / 1e6
     write_shard(path, MEGABYTES)
-    sums, checks, peak = [], [], 0
+    sums = []
+    checks = []
+    peak = 0
     for _ in range(RUNS):
         seconds, expected, _ = timed("sha256sum", path)
         sums.append(seconds)
@@ -55,7 +58,8 @@ def measure(work):
         checks.append(seconds)
         peak = max(peak, int(kilobytes) * 1024 / 1e6)
     path.unlink()
-    plain, checked = statistics.median(sums), statistics.median(checks)
+    plain = statistics.median(sums)
+    checked = statistics.median(checks)
     yield (
         f"Hashing and checking {MEGABYTES / 1000:g} GB of weights",
         f"{checked:.2f} s, {checked / plain:.2f} times `sha256sum` ({plain:.2f} s)",

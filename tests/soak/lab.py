@@ -31,12 +31,18 @@ done
 
 
 class Site:
-    ARRIVALS, HANG_TICKS, OUTAGE_TICKS, CALM_TICKS, KEPT_TICKS = (3, 4), (12, 20), 22, 180, 150
-    clusters, daemons = tuple(TRANSPORTS), ("sshd", "slurmctld")
+    ARRIVALS = (3, 4)
+    HANG_TICKS = (12, 20)
+    OUTAGE_TICKS = 22
+    CALM_TICKS = 180
+    KEPT_TICKS = 150
+    clusters = tuple(TRANSPORTS)
+    daemons = ("sshd", "slurmctld")
 
     def __init__(self, lab):
         self._clusters = {name: Cluster(lab, name, transport) for name, transport in TRANSPORTS.items()}
-        self._jobs, self._ticked = {}, time.monotonic()
+        self._jobs = {}
+        self._ticked = time.monotonic()
 
     def logs(self, cluster):
         return self._clusters[cluster].folder

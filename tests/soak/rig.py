@@ -25,7 +25,9 @@ LOG_BYTES = 1000
 
 class Rig:
     def __init__(self, work):
-        self.work, self.state, self.config = work, work / "state" / "rlconsole", work / "rlconsole"
+        self.work = work
+        self.state = work / "state" / "rlconsole"
+        self.config = work / "rlconsole"
         for folder in (self.state, self.config / "cluster_configs", work / "probes"):
             folder.mkdir(parents=True)
         (work / "probes").chmod(0o777)
@@ -33,7 +35,8 @@ class Rig:
         (work / "clock").write_bytes(shim.CLOCK.pack(0, 0))
         with open(work / "clock", "r+b") as file:
             self._clock = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-        self.webhook, self.views = Webhook(), {}
+        self.webhook = Webhook()
+        self.views = {}
 
     def now(self):
         return time.time() + self._clock[0]

@@ -16,7 +16,8 @@ CLOCK = struct.Struct("dd")
 def set_clock(folder, is_console):
     with open(f"{folder}/clock", "rb") as file:
         shared = mmap.mmap(file.fileno(), CLOCK.size, access=mmap.ACCESS_READ)
-    wall, steady = time.time, time.monotonic
+    wall = time.time
+    steady = time.monotonic
     time.time = lambda: wall() + sum(CLOCK.unpack(shared)[: 1 + is_console])
     if is_console:
         time.monotonic = lambda: steady() + CLOCK.unpack(shared)[0]
@@ -32,7 +33,8 @@ def probe(folder, _flags, loader, *words):
 
     set_clock(folder, False)
     open(f"{folder}/probes/{os.getpid()}", "w").close()
-    os.open, sys.argv = slow_open, ["-c", *words]
+    os.open = slow_open
+    sys.argv = ["-c", *words]
     exec(loader, {})
 
 
@@ -57,7 +59,8 @@ def console(folder, kept_seconds, log_bytes):
     path_targets.KEEP_FILES = 10
     incidents.KEEP_SECONDS = launch_records.KEPT_SECONDS = float(kept_seconds)
     audit_log.MAX_LOG_BYTES = int(log_bytes)
-    publish, pipes = Fleet._publish, {}
+    publish = Fleet._publish
+    pipes = {}
 
     def tell(fleet, view):
         if view != fleet.views[view.name]:

@@ -17,14 +17,20 @@ from tests.support import until
 PATIENCE = 120
 WRONG_BY = (3 * 3600, 0, -5 * 3600, 3 * 86400, -2 * 86400, 0)
 PLOTS = ("finish", "crash", "stall", "finish", "cancel", "stall and crash", "hang and crash")
-DIALOGS, CORNER = "O!?", "╭"
+DIALOGS = "O!?"
+CORNER = "╭"
 
 
 class Soak:
     def __init__(self, rig, site, seed):
-        self.rig, self.site, self.truth = rig, site, Truth(rig.webhook)
-        self.random, self.calm = random.Random(seed), False
-        self._live, self._down, self._full = {}, set(), False
+        self.rig = rig
+        self.site = site
+        self.truth = Truth(rig.webhook)
+        self.random = random.Random(seed)
+        self.calm = False
+        self._live = {}
+        self._down = set()
+        self._full = False
         faults = (self._outages, self._hangs, self._full_disks, self._jumps, self._mishaps)
         self._stories = [self._arrivals(), self._user(), *(fault() for fault in faults)]
 
@@ -51,7 +57,8 @@ class Soak:
 
         def arrive(plot):
             if reachable := [cluster for cluster in self.site.clusters if cluster not in self._down]:
-                name, cluster = f"run{next(numbers)}", self.random.choice(reachable)
+                name = f"run{next(numbers)}"
+                cluster = self.random.choice(reachable)
                 self.site.submit(name, cluster, "one step" if plot.startswith("hang") else "step")
                 self._stories.append(self._job(name, cluster, plot))
 

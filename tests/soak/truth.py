@@ -10,7 +10,9 @@ class Truth:
         self._webhook = webhook
         self.ends = {}
         """By job name. An end is written here before it is brought about."""
-        self.owed, self.happened, self.wrong = Counter(), Counter(), {}
+        self.owed = Counter()
+        self.happened = Counter()
+        self.wrong = {}
         self.samples = []
 
     def fail(self, text):

@@ -17,12 +17,19 @@ HOURS = 3600
 
 
 class Site:
-    ARRIVALS, HANG_TICKS, OUTAGE_TICKS, CALM_TICKS, KEPT_TICKS = (1, 2), (3, 6), 4, 30, 33
-    clusters, daemons = ("made-up",), ("slurmctld",)
+    ARRIVALS = (1, 2)
+    HANG_TICKS = (3, 6)
+    OUTAGE_TICKS = 4
+    CALM_TICKS = 30
+    KEPT_TICKS = 33
+    clusters = ("made-up",)
+    daemons = ("slurmctld",)
 
     def __init__(self, rig):
-        self._rig, self.folder = rig, rig.work / "site"
-        self._orders, self._ids = {}, iter(range(1, 10**6))
+        self._rig = rig
+        self.folder = rig.work / "site"
+        self._orders = {}
+        self._ids = iter(range(1, 10**6))
         for name in ("bin", "logs"):
             (self.folder / name).mkdir(parents=True)
         for command in slurm.COMMANDS:
@@ -118,7 +125,9 @@ def run(days, seed):
     with tempfile.TemporaryDirectory(prefix="rlconsole-soak-") as folder:
         rig = Rig(Path(folder))
         site = Site(rig)
-        soak, began, end = Soak(rig, site, seed), time.monotonic(), rig.now() + days * 24 * HOURS
+        soak = Soak(rig, site, seed)
+        began = time.monotonic()
+        end = rig.now() + days * 24 * HOURS
         cluster = {"transport": "local", "setup": f'PATH={site.folder}/bin:"$PATH"', "log_seconds": 0.2}
         cluster |= {"timeout_seconds": 5, "python": rig.script(rig.work / "python", sys.executable, "probe")}
         with rig.running({site.clusters[0]: cluster}, {"history_days": 1}, 24 * HOURS, soak.truth.check_view):
