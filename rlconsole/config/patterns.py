@@ -22,7 +22,7 @@ _DIFFERS_ON_RE2 = re.compile(r"\{,\d*\}|\[:\^?\w+:\]")
 _UNUSUAL_TEXT = re.compile(r"[^\t\n\r -~]|\n\Z")
 
 
-class PatternMatch(Protocol):
+class Found(Protocol):
     """What the matches of both engines have."""
 
     lastindex: int | None
@@ -89,11 +89,11 @@ class _Pattern:
 _compiled = functools.lru_cache(maxsize=2048)(_Pattern)
 
 
-def search(pattern: str, text: str) -> PatternMatch | None:
-    found: PatternMatch | None = _compiled(pattern).run("search", text)
+def search(pattern: str, text: str) -> Found | None:
+    found: Found | None = _compiled(pattern).run("search", text)
     return found
 
 
-def fullmatch(pattern: str, text: str) -> PatternMatch | None:
-    found: PatternMatch | None = _compiled(pattern).run("fullmatch", text)
+def fullmatch(pattern: str, text: str) -> Found | None:
+    found: Found | None = _compiled(pattern).run("fullmatch", text)
     return found

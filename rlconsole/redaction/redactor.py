@@ -47,7 +47,7 @@ class SecretFinding:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSecrets:
     """What a Redactor met in some files. Values that were kept are in `values` alone."""
 
     findings: tuple[SecretFinding, ...]
@@ -70,9 +70,9 @@ class Redactor:
         self._literals = dict.fromkeys(self._originals, LAUNCH) | secrets.in_environment()
         self._finder = bulk_finder(self._literals)
 
-    def take(self) -> Found:
+    def take(self) -> FoundSecrets:
         """All that was noted since the last call."""
-        found = Found(tuple(self.findings), self.count, tuple(self._values.values()))
+        found = FoundSecrets(tuple(self.findings), self.count, tuple(self._values.values()))
         self.findings = []
         self.count = 0
         self._values = {}

@@ -21,7 +21,7 @@ from rlconsole.cleanup.steps.verify import Manifest, read_text
 from rlconsole.cleanup.traces import job_array, trace_shards
 from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import Refused
-from rlconsole.redaction.redactor import Found
+from rlconsole.redaction.redactor import FoundSecrets
 from rlconsole.storage import curves
 from rlconsole.text import hash_of, plural
 from rlconsole.trainers.layouts import hydra
@@ -175,7 +175,7 @@ class Preparing:
             cause = f"{self.trial_counts()}, such as {self._unreadable()[0]}"
             raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
         for shard in shards:
-            self._review.note(f"shard {shard.index}", Found(shard.findings, shard.finding_count, shard.values))
+            self._review.note(f"shard {shard.index}", FoundSecrets(shard.findings, shard.finding_count, shard.values))
         files = {shard.file: LocalFile(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
         draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
         self._review.note("draft of the dataset's card", staging.redactor.take())

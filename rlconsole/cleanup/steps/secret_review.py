@@ -10,7 +10,7 @@ from rlconsole.cleanup.steps.context import Declined, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import PAYLOAD
 from rlconsole.cleanup.steps.staging import Staging
 from rlconsole.config.paths import expanded
-from rlconsole.redaction.redactor import Found, SecretFinding
+from rlconsole.redaction.redactor import FoundSecrets, SecretFinding
 from rlconsole.redaction.secret_values import Keeping, Value, add_value
 from rlconsole.text import plural
 
@@ -39,7 +39,7 @@ class SecretReview:
         self._context = context
         self._journal = context.journal
         self._staging = staging
-        self._found: dict[str, Found] = {}
+        self._found: dict[str, FoundSecrets] = {}
 
     @property
     def keeping(self) -> Keeping:
@@ -62,10 +62,10 @@ class SecretReview:
     def forget(self) -> None:
         self._found.clear()
 
-    def note(self, key: str, found: Found) -> None:
+    def note(self, key: str, found: FoundSecrets) -> None:
         self._found[key] = found
 
-    def note_hidden(self, name: str, text: str, found: Found) -> None:
+    def note_hidden(self, name: str, text: str, found: FoundSecrets) -> None:
         """For a draft that was made of redacted parts, which knew nothing of their lines."""
         findings = tuple(
             SecretFinding(mark[1], name, number, line[max(0, mark.start() - 40) : mark.end()])

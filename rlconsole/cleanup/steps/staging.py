@@ -14,7 +14,7 @@ from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
-from rlconsole.redaction.redactor import Found, Redactor, SecretFinding, is_verbatim
+from rlconsole.redaction.redactor import FoundSecrets, Redactor, SecretFinding, is_verbatim
 from rlconsole.redaction.secret_values import Keeping, stored_values
 
 OWN = ".rlconsole"
@@ -43,7 +43,7 @@ class Staging:
         self.work = folder / OWN / journal.folder.name
         self.redactor = Redactor()
         self._secrets_checksum = ""
-        self.found: dict[str, Found] = {}
+        self.found: dict[str, FoundSecrets] = {}
         """For each file that was added, or refused."""
         self._journal = journal
         self._lease = lease
@@ -152,7 +152,7 @@ class Staging:
 
         result = self._once(target, source, scan)
         findings = tuple(SecretFinding(**finding) for finding in result["findings"])
-        self.found[f"{name} from {source}"] = Found(findings, result["count"], stored_values(result["values"]))
+        self.found[f"{name} from {source}"] = FoundSecrets(findings, result["count"], stored_values(result["values"]))
         return LocalFile(target, FileHash(**result["digest"]))
 
     def draft(self, name: str, text: str) -> Path:

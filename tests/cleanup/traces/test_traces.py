@@ -19,6 +19,7 @@ from rlconsole.cleanup.traces import harbor_files, harbor_trial, trace_shards
 from rlconsole.cleanup.traces.harbor_trial import read_trial
 from rlconsole.demo.trials import write_trial
 from rlconsole.redaction.redactor import Redactor
+from tests.support import ROOT
 
 KEY = "hf_" + "aB3d" * 9
 
@@ -208,7 +209,7 @@ def test_shards_share_one_schema_and_the_card_lists_those_with_rows(export, monk
 
 
 def child(export, **options):
-    code = "import sys, pathlib; from tests.cleanup.traces.test_traces import Export; Export(pathlib.Path(sys.argv[1])).run()"
+    code = f"import sys, pathlib; from {__name__} import Export; Export(pathlib.Path(sys.argv[1])).run()"
     argv = [sys.executable, "-B", "-c", code, export.out.parent]
     return subprocess.run(argv, cwd=ROOT, capture_output=True, text=True, **options)
 
