@@ -179,6 +179,8 @@ LEVEL = ("reward", [20 + math.sin(step * step) for step in range(60)])
     [
         ({"entropy": ("train/entropy_loss", [-0.69] * 40 + [-0.001] * 20), "reward": LEVEL}, ["entropy_collapse"]),
         ({"entropy": ("train/entropy_loss", [-0.69 + step / 200 for step in range(60)]), "reward": LEVEL}, []),
+        ({"entropy": ("losses/entropy", [0.47 - step / 50 for step in range(60)]), "reward": LEVEL}, []),
+        ({"entropy": ("losses/entropy", [0.47] * 30 + [-6] * 30), "reward": LEVEL}, ["entropy_collapse"]),
         ({"entropy": ("train/actor/entropy_loss", [0] * 60), "reward": LEVEL}, []),
         ({"truncated": ("Episode_Termination/time_out", [0.1] * 20 + [0.99] * 40)}, []),
         ({"truncated": ("truncation_rate", [0.99] * 60), "length": ("episode_length", [999] * 60)}, []),
@@ -200,16 +202,29 @@ def test_a_warm_up_without_updates_is_no_measure_of_speed(read):
     assert at_step(read(warm_up + "".join(training)), 50) == ()
 
 
-def test_no_real_run_shows_a_symptom_at_any_step(fleet):
+def replayed(fleet, home, sample):
+    """What the rules say as a run goes on. An event file's tags have steps of their own, so it is made to grow."""
+    if "tfevents" in sample.name:
+        whole = sample.read_bytes()
+        for part in range(1, 21):
+            (home / sample.name).write_bytes(whole[: len(whole) * part // 20])
+            target = read_files(fleet, [str(home / sample.name)])
+            yield at_step(target, target.last_step)
+        return
+    target = read_files(fleet, [str(sample)])
+    assert not any(log.facts.complaints for attempt in target.attempts for log in attempt.logs), sample
+    steps = sorted({step for source in target.sources for step, _ in every_step(target.store, source)})
+    for step in steps[:: 1 + len(steps) // 60]:
+        yield at_step(target, step)
+
+
+def test_no_real_run_shows_a_symptom_at_any_step(fleet, home):
     judged = 0
     for answers in ("ANSWERS.tsv", "FIELD.tsv"):
         with open(samples() / answers) as file:
             rows = [row for row in csv.DictReader(file, delimiter="\t") if row["last_step"] or row["last_reward"]]
         for row in rows:
-            target = read_files(fleet, [str(samples() / row["file"])])
-            assert not any(log.facts.complaints for attempt in target.attempts for log in attempt.logs), row["file"]
-            steps = sorted({step for source in target.sources for step, _ in every_step(target.store, source)})
-            for step in steps[:: 1 + len(steps) // 60]:
-                assert at_step(target, step) == (), (row["file"], step)
+            for found in replayed(fleet, home, samples() / row["file"]):
+                assert found == (), row["file"]
                 judged += 1
     assert judged > 300

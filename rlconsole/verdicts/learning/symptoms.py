@@ -22,6 +22,8 @@ NO_REWARD_SECONDS = 600
 
 LEAST_ENTROPY = 0.05
 SUDDEN_POINTS = 40
+CONTINUOUS_FALL = 2
+"""How far below zero, in nats, a continuous policy's entropy must have fallen."""
 
 KL_RISE_POINTS = 20
 KL_RISES = ((10, 0.5), (50, 0.15))
@@ -132,7 +134,9 @@ def entropy_collapse(histories: Histories) -> Concern | None:
     is_sudden = history.steps[low] - began <= SUDDEN_POINTS * history.stride
     reward = histories["reward"]
     # A continuous policy's entropy has no floor, and passes zero like any other value.
-    if smooth[-1] < 0 and not (is_sudden and now < -start and reward and not _has_learned(reward)):
+    if smooth[-1] < 0 and not (
+        is_sudden and now < -max(start, CONTINUOUS_FALL) and reward and not _has_learned(reward)
+    ):
         return None
     if _is_earned_fall(reward, began, is_sudden=is_sudden, is_total=now < start / 20):
         return None
