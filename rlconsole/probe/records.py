@@ -268,7 +268,8 @@ def about_run(record: bytes, history: bool = False) -> List[List[Any]]:
 def read_wandb(data: bytes, offset: int, size: int, unpack: Callable[[bytes], List[List[Any]]] = _history) -> Unpacked:
     rows: List[List[Any]] = []
     record: Optional[bytearray] = None
-    at = done = 7 if offset == 0 and len(data) >= 7 else 0
+    at = 7 if offset == 0 and len(data) >= 7 else 0
+    done = at
     damaged = 0
     lost = False
     while at + 7 <= len(data):

@@ -57,7 +57,8 @@ class Shape:
     """Sound records of one step, with holes where another step's would differ."""
 
     def __init__(self, sample: bytes, starts: List[int], step_width: int, scalars: List[Scalar]) -> None:
-        size = self.size = len(sample)
+        size = len(sample)
+        self.size = size
         self._tags = [scalar.tag for scalar in scalars]
         self._bodies = [(start + HEADER, end - 4) for start, end in zip(starts, [*starts[1:], size])]
         self._sample = int.from_bytes(sample, "little")

@@ -57,7 +57,7 @@ def test_an_export_that_is_not_whole_is_passed_over_with_the_reason(cli, root, h
     assert reason in reasons(found)[20]
 
 
-def test_links_are_ordered_by_job_id_across_sibling_roots_and_a_disagreement_is_said(cli, root):
+def test_jobs_are_ordered_by_job_id_across_sibling_roots_and_a_disagreement_is_said(cli, root):
     experiment(root, RISING, [5, 10, 15, 20])
     sibling = root.with_name("job-a_2") / "logs"
     sibling.mkdir(parents=True)

@@ -67,7 +67,7 @@ def test_a_record_files_loss_counts_and_a_figure_over_no_episodes_does_not(cli, 
 
 
 @pytest.mark.parametrize(("first", "second"), [(math.nan, 1), (1, math.nan)])
-def test_where_links_redo_a_step_the_one_that_wrote_the_weights_counts(cli, home, first, second):
+def test_where_jobs_redo_a_step_the_one_that_wrote_the_weights_counts(cli, home, first, second):
     root = home / "job-a"
     experiment(root, [0.5] * 9, [5, 10])
     for job, loss in ((100, first), (101, second)):

@@ -64,7 +64,7 @@ def test_a_job_that_vanishes_without_a_record_is_unknown_not_finished(world):
     assert (run.lead.state, run.has_ended, run.health.status) == ("UNKNOWN", False, "unknown")
 
 
-def test_ended_runs_expire_but_a_live_chain_keeps_its_old_links(world):
+def test_ended_runs_expire_but_a_live_chain_keeps_its_old_jobs(world):
     assert "rl__tb_8b" in runs(world.config)
     found = runs(replace(world.config, settings=Settings(history_days=0.01)))
     assert "rl__tb_8b" not in found
@@ -89,7 +89,7 @@ def test_failed_polls_back_off_up_to_a_cap(world):
     assert waits == pytest.approx([1, 2, 4, 8, 10, 10], abs=0.3)
 
 
-def test_a_running_link_is_spared_if_its_retry_could_not_be_cancelled(world, monkeypatch):
+def test_a_running_job_is_spared_if_its_retry_could_not_be_cancelled(world, monkeypatch):
     def drop(self, argv, repeatable):
         assert not repeatable
         raise Unreachable("birch", "the connection dropped")

@@ -58,7 +58,7 @@ def test_from_queued_retries_to_the_hub_and_postgresql(alpha, cli, folder, hub, 
     assert registry.rows("models", name=f"acme/{run.job}") == []
 
 
-def test_a_run_with_a_running_link_keeps_its_retries(alpha, cli, folder, home):
+def test_a_run_with_a_running_job_keeps_its_retries(alpha, cli, folder, home):
     run = FinishedRun(alpha.folder, alpha.unique("job"))
     configure(folder, hub={"kind": "folder", "path": "~/hub"})
     alpha.wait_for(running := alpha.submit(run.job), "RUNNING")

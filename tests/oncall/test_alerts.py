@@ -305,7 +305,7 @@ def test_a_users_command_gets_the_run_as_data_and_is_confirmed(world, configure_
     assert not (home / "owned").exists()
 
 
-def test_a_link_that_crashes_is_told_once_and_a_second_crash_is_no_all_clear(cli, world, configure_alerts, webhook):
+def test_a_job_that_crashes_is_told_once_and_a_second_crash_is_no_all_clear(cli, world, configure_alerts, webhook):
     cli("watch", "--once")
     for _ in range(2):
         with changing(world, "rl__math_8b") as job:

@@ -23,7 +23,7 @@ ONE_RUN = {
         attempt(job(1, "TIMEOUT"), walking("2026-01-01_00-00-00_a", 0)),
         attempt(job(2), walking("2026-01-02_00-00-00_a", 50)),
     ],
-    "a renamed link": [attempt(job(1, name="new", first_name="run")), attempt(job(2, "PENDING", after="afterany:1"))],
+    "a renamed job": [attempt(job(1, name="new", first_name="run")), attempt(job(2, "PENDING", after="afterany:1"))],
     "a heterogeneous job": [attempt(job(1, id="1+0")), attempt(job(2, id="1+1", name="other"))],
 }
 TWO_RUNS = {
@@ -50,6 +50,6 @@ def test_these_stay_apart(case):
     assert len(fold(TWO_RUNS[case])) == 2
 
 
-def test_jobs_that_wait_for_the_same_one_are_not_links_of_one_chain():
+def test_jobs_that_wait_for_the_same_one_are_not_jobs_of_one_chain():
     fanned = [attempt(job(1, "COMPLETED")), *(attempt(job(number, after="afterok:1")) for number in (2, 3, 4))]
     assert [len(chain) for chain in fold(fanned)] == [2, 1, 1]

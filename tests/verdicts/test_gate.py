@@ -52,7 +52,7 @@ def test_verdict_and_cause(state, text, expected):
 
 
 @pytest.mark.parametrize(
-    ("link", "said"),
+    ("awaited", "said"),
     [
         (attempt(job(1), "loading\n"), "not yet"),
         (attempt(job(1, "FAILED"), CRASH), "not reached"),
@@ -61,8 +61,8 @@ def test_verdict_and_cause(state, text, expected):
         (attempt(job(1, "CANCELLED", started=None)), "not reached"),
     ],
 )
-def test_a_first_step_is_awaited_only_of_a_job_that_has_not_ended(link, said):
-    lines = gate_lines(link, judge([link], BUILT_IN, 1100), None, Findings(), BUILT_IN)
+def test_a_first_step_is_awaited_only_of_a_job_that_has_not_ended(awaited, said):
+    lines = gate_lines(awaited, judge([awaited], BUILT_IN, 1100), None, Findings(), BUILT_IN)
     assert ("· first step", said, "muted") in lines
 
 
@@ -85,7 +85,7 @@ def test_an_unreadable_log_gives_no_verdict():
     assert verdict(Attempt(job(1), (unread,))) == (None, None)
 
 
-def test_each_link_has_to_prove_itself_but_a_spare_one_does_not():
+def test_each_job_has_to_prove_itself_but_a_spare_one_does_not():
     first = attempt(job(1, "TIMEOUT"), logs.skyrl([0.5]))
     assert verdict(first, attempt(job(2, "PENDING"))) == ("verified", None)
     assert verdict(first, attempt(job(2), "loading\n")) == ("starting", None)

@@ -39,7 +39,7 @@ def queued(number, state, command, *texts, **fields):
 
 
 def folded(*attempts):
-    return [[int(link.job.id) for link in chain] for chain in fold(attempts)]
+    return [[int(member.job.id) for member in chain] for chain in fold(attempts)]
 
 
 APART = {
@@ -151,7 +151,7 @@ TOGETHER = {
         queued(3, "PENDING", "/work/run.sh", after="afterany:2"),
         queued(4, "PENDING", "/work/run.sh a", after="singleton"),
     ],
-    "a script for each link": [sbatch(1, "RUNNING", "1.sh"), sbatch(2, "PENDING", "-d afterany:1 2.sh")],
+    "a script for each job": [sbatch(1, "RUNNING", "1.sh"), sbatch(2, "PENDING", "-d afterany:1 2.sh")],
     "a crash loop with no submit lines": [
         queued(1, "FAILED", "/work/run.sh"),
         queued(2, "FAILED", "/work/run.sh", after="afterany:1"),
@@ -178,9 +178,9 @@ def test_a_sweeps_member_resumes_its_own_job_and_not_the_latest(dependency, more
     assert folded(first, second, again) == [[1, 3], [2]]
 
 
-def test_a_run_that_counts_from_the_start_again_is_at_the_step_of_its_last_link():
-    links = sbatch(1, "TIMEOUT", "run.sh", terra(9)), sbatch(2, "COMPLETED", "run.sh", terra(2, resumed=True))
-    assert current_step(links) == 2
+def test_a_run_that_counts_from_the_start_again_is_at_the_step_of_its_last_job():
+    chain = sbatch(1, "TIMEOUT", "run.sh", terra(9)), sbatch(2, "COMPLETED", "run.sh", terra(2, resumed=True))
+    assert current_step(chain) == 2
 
 
 def test_a_job_that_could_resume_either_of_two_members_stays_apart():

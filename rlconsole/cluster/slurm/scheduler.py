@@ -72,9 +72,8 @@ class Slurm(Scheduler):
         rows = self._rows(["squeue", selection, "-h", "-a", "-t", "all", "-O", layout], parse.SQUEUE_FIELDS)
         # Most rows read as they did in the last poll, and making a job of one is most of a poll's cost.
         keyed = [("\0".join(row.values()), row) for row in rows]
-        self._parsed = parsed = {
-            key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in keyed
-        }
+        parsed = {key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in keyed}
+        self._parsed = parsed
         return list(parsed.values())
 
     def _account(self, selection: list[str]) -> list[Job]:

@@ -61,7 +61,7 @@ class WandbFeed:
         }
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
             # Its own session and no terminal, so that it cannot prompt, and its service ends with it.
-            process = self._process = subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "rlconsole.fleet.ingest.wandb_subprocess"],
                 stdin=subprocess.PIPE,
                 stdout=output,
@@ -69,6 +69,7 @@ class WandbFeed:
                 env=os.environ | {"WANDB_ERROR_REPORTING": "false", "WANDB_DIR": folder, "WANDB_CACHE_DIR": folder},
                 start_new_session=True,
             )
+            self._process = process
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.communicate(json.dumps(request).encode(), seconds)
             self.close()
