@@ -21,6 +21,7 @@ MODULES = (
     "shapes",
     "records",
     "scan",
+    "limited",
     "pages",
     "writes",
     "keeper",

@@ -10,6 +10,7 @@ from typing import Literal
 
 import yaml
 
+from rlconsole.config import patterns
 from rlconsole.config.files import explain, load, read_yaml
 from rlconsole.config.paths import shipped, yaml_files
 from rlconsole.config.schema import Invalid, build, check_pattern, check_positive
@@ -34,7 +35,7 @@ class ProcessSettings:
     def __post_init__(self) -> None:
         for index, pattern in enumerate(self.match):
             check_pattern(f"match[{index}]", pattern)
-            if re.search(pattern, ""):
+            if patterns.search(pattern, ""):
                 raise Invalid(f"match[{index}]", "matches every process", "Name the trainer's script in it.")
         known = {"name", "pid", *(group for pattern in self.match for group in re.compile(pattern).groupindex)}
         for word in re.findall(r"\{(\w*)\}", self.log):

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 
+from rlconsole.config import patterns
 from rlconsole.text import parse_span
 
 Lookup = Callable[[str], str]
@@ -63,7 +64,7 @@ def _passes(test: re.Match[str], look: Lookup) -> bool:
     if sign is None:
         return value.lower() not in NO
     if sign in ("~", "!~"):
-        return bool(re.search(fill(other, look, re.escape), value)) == (sign == "~")
+        return bool(patterns.search(fill(other, look, re.escape), value)) == (sign == "~")
     if sign in _ORDER:
         left = amount(value)
         right = amount(fill(other, look))

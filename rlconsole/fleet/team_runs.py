@@ -1,8 +1,8 @@
 """Which teams' presets hold for a run."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from rlconsole.config import patterns
 from rlconsole.config.settings import Config
 from rlconsole.config.teams import Team, TeamMarks, teams
 from rlconsole.storage.metric_source import Source
@@ -17,11 +17,11 @@ def _words(attempt: Attempt) -> Iterator[str]:
 
 
 def _shows(marks: TeamMarks, attempts: Sequence[Attempt], sources: Sequence[Source]) -> bool:
-    if marks.words and any(re.search(marks.words, word) for attempt in attempts for word in _words(attempt)):
+    if marks.words and any(patterns.search(marks.words, word) for attempt in attempts for word in _words(attempt)):
         return True
     if any(stage in attempt.stages for attempt in attempts for stage in marks.stages):
         return True
-    return bool(marks.metrics) and any(re.search(marks.metrics, key) for source in sources for key in source.keys)
+    return bool(marks.metrics) and any(patterns.search(marks.metrics, key) for source in sources for key in source.keys)
 
 
 def teams_of(config: Config, attempts: Sequence[Attempt], sources: Sequence[Source], contract: str) -> list[Team]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
+from rlconsole.config import patterns
 from rlconsole.config.paths import append_private
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os
@@ -125,7 +126,7 @@ class _Proof:
             self.failed = line
         elif TRACEBACK in line:
             self.crashed = True
-        elif re.search(self.pattern, line) and not (self.crashed and self.line):
+        elif patterns.search(self.pattern, line) and not (self.crashed and self.line):
             self.line = line
             self.crashed = False
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rlconsole.config import patterns
 from rlconsole.config.oncall import ReportSettings
 from rlconsole.config.settings import Config
 from rlconsole.fleet.cluster_watcher import ClusterView
@@ -58,7 +59,7 @@ def _figures(run: Run, store: Store, config: Config) -> dict[str, float | None]:
     own = {name: pattern for name, pattern in asdict(config.settings.report).items() if pattern}
     figures: dict[str, float | None] = dict.fromkeys(of_teams)
     for name, pattern in (of_teams | own).items():
-        if key := next((key for key in curves.keys(run.sources) if re.search(pattern, key)), None):
+        if key := next((key for key in curves.keys(run.sources) if patterns.search(pattern, key)), None):
             figures[name] = next((value for _, value in curves.latest(store, run.sources, key)), None)
     return figures
 

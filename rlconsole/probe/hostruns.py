@@ -17,6 +17,7 @@ from typing import Dict, List, Optional
 from rlconsole.probe.commands import state_folder
 from rlconsole.probe.files import real_path
 from rlconsole.probe.keeper import VERSION, Identity, ProcessTable, save, send
+from rlconsole.probe.limited import run_limited
 from rlconsole.probe.processes import describe_process, gpu_variables, is_own, matching
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
@@ -143,7 +144,8 @@ def runs(seconds: float, patterns: List[str], known: List[Identity], history: fl
     taken = {pid for run in found for pid in run["members"]}
     pids = [process[1] for process in known if table.has(process) and process[1] not in taken]
     taken.update(table.family(map(table.identity, pids)))
-    for pid in pids + list(matching(table, patterns, taken)):
+    taken.add(os.getpid())
+    for pid in pids + run_limited(patterns, lambda: list(matching(table, patterns, taken))):
         found.append(_with_state(table, describe_process(table, pid), table.family([table.identity(pid)])))
     about = {"boot": table.boot, "host": os.uname().nodename, "now": time.time()}
     return dict(about, runs=found, pids=list(table.stats), alive=[process for process in known if table.has(process)])

@@ -23,8 +23,8 @@ def _serve(work: Callable[[], T], writing: int) -> None:
         pipe.write(answer)
 
 
-def matching(patterns: Iterable[str], work: Callable[[], T]) -> T:
-    """What `work` gives, which must use the patterns ready compiled. Waiting for a disk does not count as its time."""
+def run_limited(patterns: Iterable[str], work: Callable[[], T]) -> T:
+    """What `work` gives, which uses the patterns. Waiting for a disk does not count as its time."""
     if not any(_MAY_BACKTRACK.search(pattern) for pattern in patterns):
         return work()
     reading, writing = os.pipe()

@@ -6,6 +6,7 @@ import time
 from typing import Any, Iterator, List, Optional, Tuple
 
 from rlconsole.probe.files import each, opened
+from rlconsole.probe.limited import run_limited
 from rlconsole.probe.scan import fingerprint
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
@@ -145,7 +146,9 @@ def page(seconds: float, **query: Any) -> Optional[Message]:
             if anchor and (size < anchor[0] or fingerprint(descriptor, anchor[0]) != anchor[1]):
                 return {"rewritten": True}
             offset = size if query["offset"] is None else min(query["offset"], size)
-            found, reached = _select(_blocks(descriptor, offset, size, forward), query, offset, deadline)
+            blocks = _blocks(descriptor, offset, size, forward)
+            patterns = [*query["show"], *query["hide"]]
+            found, reached = run_limited(patterns, lambda: _select(blocks, query, offset, deadline))
             excerpts = []
             room = MAX_EXCERPTS
             for run, start, data in _excerpts(descriptor, found, query["surroundings"]):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rlconsole.config import patterns
 from rlconsole.config.results import Claim
 from rlconsole.results.sources import RunInfo
 from rlconsole.results.tables import ResultsTable
@@ -117,9 +118,9 @@ def _lines(section: str, a: Flat, b: Flat) -> list[ComparedValue]:
     return sorted(lines, key=lambda line: _ORDER.index(line.status))
 
 
-def _holds(claim: Claim, said: re.Match[str], value: Any) -> bool:
+def _holds(claim: Claim, said: patterns.Found, value: Any) -> bool:
     if claim.value:
-        return bool(re.search(claim.value, shown(value)))
+        return bool(patterns.search(claim.value, shown(value)))
     word = said[1] or ""
     if isinstance(value, str) and not re.fullmatch(r"[\d.e+-]+", value):
         return word.lower() in value.lower()
@@ -133,9 +134,9 @@ def disagreements(side: str, info: RunInfo, claims: Sequence[Claim] = ()) -> Ite
     """A claim stands if any key that it is about bears it out, and is not judged if the run has none."""
     values = info.summary | info.metadata | info.effective
     for claim in (*CLAIMS, *claims):
-        keys = [key for key, value in values.items() if value is not None and re.fullmatch(claim.key, key)]
+        keys = [key for key, value in values.items() if value is not None and patterns.fullmatch(claim.key, key)]
         for label in (info.name, *info.labels) if keys else ():
-            said = re.search(claim.says, label)
+            said = patterns.search(claim.says, label)
             if said and not any(_holds(claim, said, values[key]) for key in keys):
                 yield Disagreement(side, label, said[0], keys[0], values[keys[0]])
                 break

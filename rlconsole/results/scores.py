@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from rlconsole.config import patterns
 from rlconsole.config.paths import append_private
 from rlconsole.config.results import BenchmarkSettings
 from rlconsole.config.schema import Invalid, build
@@ -77,7 +78,7 @@ def kept(fleet: Fleet) -> list[Score]:
 
 def key_for(pattern: str, keys: Collection[str]) -> str | None:
     """The least nested key that matches, and a rate before a count. None where that leaves a choice."""
-    ranked = sorted(((key.count("/"), "rate" not in key.lower()), key) for key in keys if re.search(pattern, key))
+    ranked = sorted(((key.count("/"), "rate" not in key.lower()), key) for key in keys if patterns.search(pattern, key))
     return ranked[0][1] if ranked and (len(ranked) == 1 or ranked[0][0] < ranked[1][0]) else None
 
 
@@ -91,7 +92,8 @@ def _terminations(numbers: dict[str, float], settings: BenchmarkSettings) -> str
     others = {
         key: value
         for key, value in numbers.items()
-        if value > 0 and re.search(settings.terminations, key) and not any(re.search(score, key) for score in named)
+        if value > 0 and patterns.search(settings.terminations, key)
+        if not any(patterns.search(score, key) for score in named)
     }
     main = sorted(others, key=lambda key: -others[key])[:MAIN_TERMINATIONS]
     return ", ".join(f"{key.rpartition('/')[2]} {others[key]:.3g}" for key in main)

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import asdict, dataclass
 from functools import partial
 
+from rlconsole.config import patterns
 from rlconsole.config.results import COLUMNS
 from rlconsole.config.teams import Team, teams
 from rlconsole.errors import Unreachable, UserError, suggest
@@ -43,16 +44,16 @@ def is_rising(trend: Trend) -> bool:
 def _patterns(fleet: Fleet, metrics: Sequence[str], of_teams: Sequence[Team]) -> dict[str, str]:
     """Each column's. One that is empty gives the column its place, and no value."""
     settings = fleet.config.settings
-    patterns = COLUMNS | {"full": "", "close": "", "timeout": ""}
+    wanted = COLUMNS | {"full": "", "close": "", "timeout": ""}
     for team in of_teams:
-        patterns |= team.report | team.columns
-    patterns |= {name: pattern for name, pattern in asdict(settings.report).items() if pattern}
-    return patterns | settings.results.columns | {key: f"^{re.escape(key)}$" for key in metrics}
+        wanted |= team.report | team.columns
+    wanted |= {name: pattern for name, pattern in asdict(settings.report).items() if pattern}
+    return wanted | settings.results.columns | {key: f"^{re.escape(key)}$" for key in metrics}
 
 
 def _key(pattern: str, keys: Sequence[str]) -> str | None:
     """A reward term may be named after what it pays for, and is no measure of it."""
-    found = [key for key in keys if re.search(pattern, key)]
+    found = [key for key in keys if patterns.search(pattern, key)]
     found = [key for key in found if pattern.startswith("^") or not re.search(r"(?i)_reward/|/rew_", key)]
     return min(found, key=lambda key: ("eval" in key, "preclip" in key, len(key), key), default=None)
 
@@ -67,8 +68,8 @@ def _row(
     sources = target.sources
     known = curves.keys(target.sources)
     own_teams = teams_of(fleet.config, target.attempts, sources, run.findings.contract if run else "")
-    patterns = _patterns(fleet, metrics, own_teams)
-    keys = {name: key for name, pattern in patterns.items() if pattern and (key := _key(pattern, known))}
+    wanted = _patterns(fleet, metrics, own_teams)
+    keys = {name: key for name, pattern in wanted.items() if pattern and (key := _key(pattern, known))}
     row: dict[str, Cell] = dict.fromkeys(_patterns(fleet, metrics, teams()))
     row |= {name: value for name, key in keys.items() for _, value in curves.latest(store, sources, key)}
     if isinstance(level := row["level"], float) and level.is_integer():
@@ -106,7 +107,7 @@ def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[s
     for key in metrics:
         if key not in every_key:
             raise UserError(key, "none of these runs has such a metric", suggest(key, every_key))
-    patterns = _patterns(fleet, metrics, teams())
+    wanted = _patterns(fleet, metrics, teams())
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
     found: list[tuple[dict[str, Cell], dict[str, str], str]] = []
     for start in range(0, len(subjects), AT_ONCE):
@@ -114,9 +115,9 @@ def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[s
             in_thread(partial(_row, fleet, subject, metrics, measured)) for subject in subjects[start : start + AT_ONCE]
         ]
         found += map(Future.result, asked)
-    columns = dict.fromkeys(["run", "state", "iteration", "ema", *patterns, "saves", "last_save", "evidence", "job"])
+    columns = dict.fromkeys(["run", "state", "iteration", "ema", *wanted, "saves", "last_save", "evidence", "job"])
     return Sweep(
         ResultsTable(list(columns), [row for row, _, _ in found]).sorted("run"),
-        {name: sorted({keys[name] for _, keys, _ in found if name in keys}) for name in patterns},
+        {name: sorted({keys[name] for _, keys, _ in found if name in keys}) for name in wanted},
         list(dict.fromkeys(trouble for _, _, trouble in found if trouble)),
     )

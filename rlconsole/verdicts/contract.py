@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rlconsole.config import patterns
 from rlconsole.config.contracts import Contract
 from rlconsole.trainers.parsing.voices import Voice
 from rlconsole.verdicts.ending.failure import Failure
@@ -46,7 +47,7 @@ def compare(contract: Contract, lines: Iterable[tuple[Voice, str]]) -> tuple[Ter
     terms = {key: Term(key, contract.expect.get(key, ()), None) for key in contract.patterns}
     for voice, line in lines:
         for key, pattern in contract.patterns.items():
-            if terms[key].holds is not False and (match := re.search(pattern, line)):
+            if terms[key].holds is not False and (match := patterns.search(pattern, line)):
                 seen = str(_devices(match[1] or "")) if key not in contract.read else match[1]
                 term = Term(key, terms[key].expected, seen, line.strip()[:400])
                 if voice != "worker" or (terms[key].seen is None and term.holds is not False):

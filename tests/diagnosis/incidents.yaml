@@ -296,3 +296,342 @@
 - answer: [exception, null, 'unbound', 'around this line']
   log: |
     <shell>DATA: unbound variable
+- answer: [gpu_fault, infrastructure, 'ECC error encountered$', 'exclude']
+  log: |
+    [default0]:[rank12]:[E817 17:40:34.2 ProcessGroupNCCL.cpp:1515] [PG 0 (default_pg) Rank 12] Process group watchdog thread terminated with exception: CUDA error: uncorrectable ECC error encountered
+    [default0]:frame #0: c10::Error::Error(c10::SourceLocation, std::string) + 0x96 (0x1536 in /env/libc10.so)
+    [default0]:Fatal Python error: Aborted
+    <torchrun>
+- answer: [gpu_fault, infrastructure, 'ECC', '']
+  exit: 134
+  log: |
+    <traceback>
+    RuntimeError: cuda runtime error (39) : uncorrectable ECC error encountered at THCCachingHostAllocator.cpp:265
+    terminate called without an active exception
+- answer: [gpu_fault, infrastructure, 'NVML', 'driver']
+  log: |
+    Failed to initialize NVML: Driver/library version mismatch
+    <traceback>
+    RuntimeError: No CUDA GPUs are available
+- answer: [gpu_fault, infrastructure, 'mismatch', 'driver']
+  log: |
+    <traceback>
+    torch.distributed.DistBackendError: NCCL error in: NCCLUtils.cpp:77, unhandled system error
+    Last error:
+    nvmlInit_v2() failed: Driver/library version mismatch
+- answer: [gpu_fault, infrastructure, 'Xid', '']
+  log: |
+    [Mon Mar  2 10:00:00 2026] NVRM: Xid (PCI:0000:3b:00): 79, pid=12, GPU has fallen off the bus.
+    <traceback>
+    RuntimeError: CUDA error: unspecified launch failure
+- answer: [gpu_fault, infrastructure, 'fabric', '']
+  log: |
+    <traceback>
+    RuntimeError: CUDA error: the NVLink fabric manager is not running: system not yet initialized
+- answer: [gpu_fault, infrastructure, 'ECC', '']
+  log: |
+    2026-03-02 10:00:00.107428: F external/xla/xla/stream_executor/cuda/cuda_driver.cc:1166] failed to synchronize: CUDA_ERROR_ECC_UNCORRECTABLE
+    <shell>71 Aborted                 (core dumped) python train.py
+- answer: [gpu_fault, infrastructure, 'ECC', '']
+  log: |
+    <kit>[carb.cudainterop.plugin] CUDA error 214: cudaErrorECCUncorrectable - uncorrectable ECC error encountered)
+    <kit>[omni.physx.plugin] PhysX error: Synchronizing GPU Narrowphase failed! 214
+- answer: [gpu_oom, user, 'cumem', 'gpu_memory_utilization']
+  log: |
+    <worker>CUDA Error: out of memory at /workspace/csrc/cumem_allocator.cpp:56
+    <worker>*** SIGSEGV received at time=1 on cpu 3 ***
+    <through ray>
+    <actor died>
+- answer: [gpu_oom, user, 'out of memory', '']
+  log: |
+    <worker>[torch_memory_saver.cpp] CUresult error: 2 (out of memory) file=csrc/utils.h func=cu_mem_create line=188
+    <through ray>
+    <actor died>
+- answer: [gpu_oom, user, 'out of memory', '']
+  log: |
+    <traceback>
+    RuntimeError: Triton Error [CUDA]: out of memory
+- answer: [gpu_oom, user, 'OUT_OF', '']
+  log: |
+    <traceback>
+    RuntimeError: Native API failed. Native API returns: 39 (UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)
+- answer: [gpu_oom, user, 'HIP out', '']
+  log: |
+    3: [rank3]: torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB.
+    0: [rank0]: RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.2]:4000
+- answer: [gpu_oom, user, 'Failed to allocate', '']
+  log: |
+    <traceback>
+    RuntimeError: Failed to allocate 4096 bytes on device 'cuda:0'
+- answer: [gpu_oom, user, 'Out of memory', '']
+  log: |
+    <traceback>
+    jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8589934592 bytes.
+    --------------------
+    For simplicity, JAX has removed its internal frames from the traceback of the following exception.
+- answer: [exception, user, 'RESOURCE_EXHAUSTED', '']
+  log: |
+    <traceback>
+    google.genai.errors.ClientError: 429 RESOURCE_EXHAUSTED. You exceeded your current quota
+- answer: [gpu_oom, user, 'warming up', 'max_num_seqs']
+  log: |
+    <engine>RuntimeError: CUDA out of memory occurred when warming up sampler with 1024 dummy requests.
+    <through ray>
+    RuntimeError: Engine core initialization failed. See root cause above.
+- answer: [gpu_oom, user, 'Capture cuda graph', '']
+  log: |
+    <traceback>
+    Exception: Capture cuda graph failed: CUDA out of memory. Tried to allocate 20.00 MiB.
+- answer: [host_oom, user, 'bad_alloc', '--mem']
+  exit: 134
+  log: |
+    terminate called after throwing an instance of 'std::bad_alloc'
+      what():  std::bad_alloc
+    <shell>71 Aborted                 (core dumped) python train.py
+- answer: [network, infrastructure, 'ibv_reg_mr', 'ulimit -l']
+  log: |
+    n2:71:99 [0] misc/ibvwrap.cc:278 NCCL WARN Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory
+    <traceback>
+    RuntimeError: NCCL error: unhandled system error (run with NCCL_DEBUG=INFO for details)
+- answer: [network, infrastructure, 'ibv_modify_qp', '']
+  log: |
+    <traceback>
+    torch.distributed.DistBackendError: NCCL error in: NCCLUtils.cpp:77, unhandled system error
+    ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
+    Last error:
+    Call to ibv_modify_qp failed with error Network is unreachable
+- answer: [network, infrastructure, 'OFI', '']
+  log: |
+    10.0.87.143: n2:149:298 [5] ofi_process_cq:1023 NCCL WARN NET/OFI Request 0x1 completed with error. RC: 5. Error: 107
+    10.0.87.143: Traceback (most recent call last):
+    10.0.87.143: RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825, unhandled system error
+- answer: [network, infrastructure, 'Transport retry', '']
+  exit: 134
+  log: |
+    [n2:7101:0:7101] ib_mlx5_log.c:177  Transport retry count exceeded on mlx5_0:1/IB (synd 0x15 vend 0x81)
+    <shell>71 Aborted                 (core dumped) python train.py
+- answer: [network, infrastructure, 'NET/Socket|socketProgress', '']
+  log: |
+    [rank0]:[E302 10:12:04.1 ProcessGroupNCCL.cpp:1595] [PG ID 0 Rank 0] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+    ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+    Last error:
+    socketProgress: Connection closed by remote peer n7<40000>
+    <torchrun>
+- answer: [network, infrastructure, 'address already in use', 'port']
+  log: |
+    ERROR:    [Errno 98] error while attempting to bind on address ('0.0.0.0', 8000): address already in use
+- answer: [network, null, 'Connection refused', 'service']
+  log: |
+    <traceback>
+    ConnectionRefusedError: [Errno 111] Connection refused
+- answer: [network, null, 'GCS', 'Ray']
+  log: |
+    [2026-03-02 10:00:00,1 E 71 99] gcs_rpc_client.h:179: Failed to connect to GCS within 60 seconds. GCS may have been killed. The program will terminate.
+- answer: [network, null, 'Ray cluster', 'Ray']
+  log: |
+    <traceback>
+    ConnectionError: Could not find any running Ray cluster. Please specify the one to connect to.
+- answer: [network, null, 'JAX distributed', 'MASTER_ADDR']
+  exit: 134
+  log: |
+    2026-03-02 10:00:00.1: F external/xla/xla/pjrt/distributed/client.h:80] Terminating process because the JAX distributed service detected fatal errors. absl::Status: DEADLINE_EXCEEDED: Deadline Exceeded
+- answer: [node_failure, infrastructure, 'marked dead', '']
+  log: |
+    (raylet) The node with node id: ab and address: 10.0.0.6 and node name: n2 has been marked dead because the detector has missed too many heartbeats from it.
+    <through ray>
+    ray.exceptions.ActorUnavailableError: The actor ab is unavailable: RpcError: RPC Error message: keepalive watchdog timeout
+- answer: [signal, null, 'SYSTEM_ERROR', 'host memory']
+  log: |
+    (raylet) A worker died or was killed while executing a task by an unexpected system error. Worker IP address: 10.0.0.6 Worker exit type: SYSTEM_ERROR Worker exit detail: End of file. (1) The process is killed by SIGKILL by OOM killer. (3) The worker is crashed unexpectedly due to SIGSEGV.
+    <through ray>
+    <actor died>
+- answer: [filesystem, infrastructure, 'Input/output', '']
+  log: |
+    <through ray>
+    safetensors_rust.SafetensorError: Error while serializing: I/O error: Input/output error (os error 5)
+- answer: [filesystem, infrastructure, 'Transport endpoint', '']
+  log: |
+    <shell>cd: /lustre/run: Transport endpoint is not connected
+- answer: [filesystem, infrastructure, 'Stale', '']
+  log: |
+    python: can't open file '/proj/train.py': [Errno 116] Stale file handle
+- answer: [disk_quota, null, 'quota exceeded', '']
+  log: |
+    <traceback>
+    torch.distributed.checkpoint.api.CheckpointException: CheckpointException ranks:dict_keys([0, 1])
+    Traceback (most recent call last): (RANK 0)
+      File "filesystem.py", line 3, in write
+    OSError: [Errno 122] Disk quota exceeded
+    <torchrun>
+- answer: [disk_quota, null, 'os error 28', '']
+  log: |
+    <traceback>
+    safetensors_rust.SafetensorError: Error while serializing: I/O error: No space left on device (os error 28)
+- answer: [disk_quota, null, 'File too large', '']
+  log: |
+    <traceback>
+    OSError: [Errno 27] File too large: '/scratch/model_100.pt'
+- answer: [environment, user, 'switchroot', 'image']
+  log: |
+    pyxis: importing docker image ...
+    slurmstepd: error: pyxis: container start failed with error code: 1
+    slurmstepd: error: pyxis: printing contents of log file ...
+    slurmstepd: error: pyxis:     enroot-switchroot: failed to execute: /bin/bash: No such file or directory
+    slurmstepd: error: pyxis: couldn't start container
+    slurmstepd: error: spank: required plugin spank_pyxis.so: task_init() failed with rc=-1
+    srun: error: n2: task 1: Exited with exit code 1
+- answer: [environment, user, 'import docker image', 'image']
+  log: |
+    slurmstepd: error: pyxis: child 10028 failed with error code: 1
+    slurmstepd: error: pyxis: failed to import docker image
+    slurmstepd: error: pyxis:     [INFO] Querying registry for permission grant
+    slurmstepd: error: pyxis: couldn't start container
+- answer: [environment, user, 'executable file not found', '']
+  exit: 255
+  log: |
+    INFO:    Converting SIF file to temporary sandbox...
+    FATAL:   "python": executable file not found in $PATH
+- answer: [environment, user, 'user namespace', '']
+  log: |
+    ERROR  : Failed to create user namespace: user namespace disabled
+- answer: [environment, user, 'Error: ', '']
+  exit: 125
+  log: |
+    Error: OCI runtime error: crun: executable file `python` not found in $PATH
+- answer: [environment, user, 'cannot be loaded', 'spider']
+  log: |
+    Lmod has detected the following error: These module(s) or extension(s) exist but cannot be loaded as requested: "cuda/12.1"
+       Try: "module spider cuda/12.1" to see how to load the module(s).
+    <shell>torchrun: command not found
+- answer: [environment, user, 'unknown: "py', 'spider']
+  log: |
+    Lmod has detected the following error: The following module(s) are unknown: "python/3.9"
+    <shell>activate: No such file or directory
+    <traceback>
+    ImportError: No module named torch
+- answer: [environment, user, 'Tcl command', 'module']
+  log: |
+    apps/anaconda(34):ERROR:102: Tcl command execution failed: set anacondas glob
+- answer: [environment, user, 'invalid choice', 'conda.sh']
+  exit: 2
+  log: |
+    usage: conda [-h] [--no-plugins] [-V] COMMAND ...
+    conda: error: argument COMMAND: invalid choice: 'activate' (choose from 'clean', 'compare')
+- answer: [environment, user, 'Could not find conda', '']
+  log: |
+    Could not find conda environment: rl
+    You can list all discoverable environments with `conda info --envs`.
+- answer: [environment, user, 'libmamba', '']
+  log: |
+    critical libmamba Cannot activate, prefix does not exist at: '/home/a/envs/rl'
+- answer: [environment, user, 'GLIBC', '']
+  log: |
+    python: /lib64/libc.so.6: version `GLIBC_2.34' not found (required by python)
+- answer: [environment, user, 'bad interpreter', '']
+  exit: 126
+  log: |
+    /var/spool/slurmd/job7/slurm_script: /env/bin/torchrun: /old/bin/python3: bad interpreter: No such file or directory
+- answer: [environment, user, 'env: ', '']
+  exit: 127
+  log: |
+    /usr/bin/env: 'python': No such file or directory
+- answer: [environment, user, 'torchrun', 'PATH']
+  exit: 2
+  log: |
+    slurmstepd: error: execve(): torchrun: No such file or directory
+    srun: error: n1: task 0: Exited with exit code 2
+- answer: [environment, user, 'Failed to spawn', '']
+  exit: 2
+  log: |
+    error: Failed to spawn: `train`
+      Caused by: No such file or directory (os error 2)
+- answer: [environment, user, 'DNN library', 'cuDNN']
+  log: |
+    <traceback>
+    jaxlib.xla_extension.XlaRuntimeError: FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above.
+- answer: [environment, user, 'runtime env', '']
+  log: |
+    <traceback>
+    ray.exceptions.RuntimeEnvSetupError: Failed to set up runtime environment.
+- answer: [exception, null, 'syntax error', 'around this line']
+  exit: 2
+  log: |
+    <shell>syntax error near unexpected token `fi'
+    <shell>`fi'
+- answer: [exception, null, 'Permission denied', '']
+  log: |
+    mkdir: cannot create directory '/scratch/other': Permission denied
+- answer: [exception, user, 'loss scale', 'diverged']
+  log: |
+    n2: Traceback (most recent call last):
+    n2:   File "loss_scaler.py", line 175, in update_scale
+    n2: Exception: Current loss scale already at minimum - cannot decrease scale anymore. Exiting run.
+    n2: [2026-03-02 10:00:00,1] [ERROR] [launch.py:324:sigkill_handler] ['python', 'a.py'] exits with return code = 1
+    pdsh@n1: n2: ssh exited with exit code 1
+- answer: [exception, user, '^ValueError: bad shape', '']
+  log: |
+    <traceback>
+    torch.multiprocessing.spawn.ProcessRaisedException:
+
+    -- Process 0 terminated with the following error:
+    <traceback>
+    ValueError: bad shape
+- answer: [exception, user, '^KeyError', '']
+  log: |
+    ╭──────────── Traceback (most recent call last) ────────────╮
+    │ /proj/train.py:3 in <module>                              │
+    │ ❱ 3 │ raise OSError("No space left on device")            │
+    ╰───────────────────────────────────────────────────────────╯
+    KeyError: 'lr'
+    <traceback>
+    subprocess.CalledProcessError: Command '['python', 'train.py']' returned non-zero exit status 1.
+- answer: [exception, user, '^KeyError', '']
+  log: |
+    <worker>Traceback (most recent call last):
+    <worker>torch.OutOfMemoryError: CUDA out of memory
+    <through ray>
+    KeyError: 'score'
+- answer: [exception, user, 'Assertion .* failed', 'CUDA_LAUNCH_BLOCKING']
+  log: |
+    ../aten/src/ATen/native/cuda/Indexing.cu:1255: indexSelectSmallIndex: block: [0,0,0], thread: [0,0,0] Assertion `srcIndex < srcSelectDimSize` failed.
+    <traceback>
+    RuntimeError: CUDA error: device-side assert triggered
+- answer: [exception, null, 'PhysX', '']
+  log: |
+    <kit>[omni.physx.plugin] PhysX error: GPU convexCoreConvexNphase_Kernel fail to launch!!
+    , FILE /builds/physx/PxgNarrowphaseCore.cpp, LINE 920
+    There was an error running python
+- answer: [environment, user, 'GPU devices', 'Vulkan']
+  exit: 139
+  log: |
+    <kit>[gpu.foundation.plugin] Failed to create any GPU devices, including an attempt with compatibility mode.
+    ./python.sh: line 41: 71 Segmentation fault      (core dumped) $python_exe "$@" $args
+    There was an error running python
+- answer: [signal, null, 'Check failed', '']
+  exit: 134
+  log: |
+    F0302 10:00:00.100000 71 gpu_executor.cc:420] Check failed: stream != nullptr
+    *** Check failure stack trace: ***
+    <shell>71 Aborted                 (core dumped) python train.py
+- answer: [signal, null, 'double free', 'native']
+  exit: 134
+  log: |
+    double free or corruption (out)
+    Fatal Python error: Aborted
+- answer: [signal, null, 'Segmentation', 'native']
+  exit: 139
+  log: |
+    mpirun noticed that process rank 3 with PID 0 on node n2 exited on signal 11 (Segmentation fault).
+- answer: [signal, null, 'Illegal', 'CPU']
+  exit: 132
+  log: |
+    Illegal instruction (core dumped)
+- answer: [signal, null, 'Killed', 'memory']
+  exit: 137
+  log: |
+    srun: error: n2: task 1: Killed
+- answer: [config_error, user, 'divisible', '']
+  log: |
+    <traceback>
+    pydantic_core._pydantic_core.ValidationError: 1 validation error for VllmConfig
+      Value error, Total number of attention heads (28) must be divisible by tensor parallel size (8). [type=value_error]

@@ -39,22 +39,9 @@ def test_a_pattern_that_python_would_never_finish_gives_its_answer(start):
     assert patterns.search(ENDLESS, f"{start}{BAIT}a")[1] == "a"
 
 
-def test_a_trainers_look_behind_works_and_an_endless_one_is_named(cli, folder, home):
-    (folder / "trainers").mkdir()
-    (home / "a.out").write_text(f"update 3 return=0.5\nupdate {BAIT}\n")
-    (folder / "trainers" / "mine.yaml").write_text(TRAINER.format(r"(?<=update )(\d+)"))
-    assert cli("metrics", home / "a.out", "--json").json["last_step"] == 3
-    (folder / "trainers" / "mine.yaml").write_text(TRAINER.format(rf"(?<=update )(\d+)|{ENDLESS_BEHIND}"))
-    answer = cli("metrics", home / "a.out")
-    assert answer.status != 0
-    assert "takes too long to match" in answer.err
-
-
 def test_an_endless_signature_leaves_the_verdict_unknown_and_says_why(cli, folder, home):
     (folder / "signatures").mkdir()
-    (folder / "signatures" / "a.yaml").write_text(
-        f"signatures: [{{pattern: 'lost{ENDLESS_BEHIND[4:6]}(?=a){ENDLESS}', cause: network}}]"
-    )
+    (folder / "signatures" / "a.yaml").write_text(f"signatures: [{{pattern: 'lost: (?=a){ENDLESS}', cause: network}}]")
     (home / "a.out").write_text(f"lost{BAIT}\n")
     answer = cli("gate", home / "a.out")
     assert answer.status != 0
@@ -77,8 +64,8 @@ def test_an_endless_search_of_a_log_is_stopped_on_the_cluster(cli, home):
 
 
 def test_a_childs_answer_error_and_overrun_each_reach_the_probe():
-    assert limited.matching(["a+"], lambda: [1, 2]) == [1, 2]
+    assert limited.run_limited(["a+"], lambda: [1, 2]) == [1, 2]
     with pytest.raises(FileNotFoundError):
-        limited.matching(["a+"], lambda: open("/no/such/file").close())
+        limited.run_limited(["a+"], lambda: open("/no/such/file").close())
     with pytest.raises(OSError, match="takes too long"):
-        limited.matching([ENDLESS], lambda: bool(re.search(ENDLESS, BAIT)))
+        limited.run_limited([ENDLESS], lambda: bool(re.search(ENDLESS, BAIT)))

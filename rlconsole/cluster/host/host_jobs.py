@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job, Process
+from rlconsole.config import patterns
 from rlconsole.config.clusters import ProcessSettings
 from rlconsole.probe.wire import Message
 
@@ -21,7 +22,7 @@ def job_id(identity: Sequence[object]) -> str:
 
 
 def _captured(settings: ProcessSettings, argv: Sequence[str]) -> dict[str, str]:
-    found = next(filter(None, (re.search(pattern, " ".join(argv)) for pattern in settings.match)), None)
+    found = next(filter(None, (patterns.search(pattern, " ".join(argv)) for pattern in settings.match)), None)
     return {name: value for name, value in found.groupdict().items() if value} if found else {}
 
 

@@ -1,13 +1,13 @@
 """A recipe's lints, on the files where the job will find them."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Mapping
 
 import yaml
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
+from rlconsole.config import patterns
 from rlconsole.config.files import BoundedLoader
 from rlconsole.launch.planning.plan import PlannedLint, Violation
 from rlconsole.lint import demo_buffer, overrides, script
@@ -25,7 +25,7 @@ def _of_text(lint: PlannedLint, text: str) -> list[str]:
     if lint.kind == "script":
         return [_worded(finding) for finding in script.check(text)]
     if lint.kind in ("absent", "present"):
-        is_present = bool(re.search(lint.pattern, text))
+        is_present = bool(patterns.search(lint.pattern, text))
         return [] if is_present == (lint.kind == "present") else [lint.message]
     try:
         return [
