@@ -18,6 +18,7 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from rlconsole.probe.files import each, opened
 from rlconsole.probe.records import READERS, pack_rows, read_events
+from rlconsole.probe.tables import FORMATS, is_waiting, read_table
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
 BLOCK = 512 << 10
@@ -213,15 +214,20 @@ def _scan_file(item: Message, markers: List[Message], room: int, deadline: float
     with opened(item["path"]) as (descriptor, info):
         size = info.st_size
         offset = item["offset"]
-        if item["seen"] == [size, info.st_mtime]:
+        if item["seen"] == [size, info.st_mtime] and not is_waiting(item):
             return {"unchanged": True}
-        if offset and (size < offset or fingerprint(descriptor, offset) != item["fingerprint"]):
+        is_rewritten = bool(offset) and (size < offset or fingerprint(descriptor, offset) != item["fingerprint"])
+        if is_rewritten and item.get("format") not in FORMATS:
             return {"rewritten": True}
         if item.get("search"):  # a second pass over what has been read, from an offset of its own
             return _read_lines(
                 descriptor, offset, dict(item, **item["search"]), markers[item["markers"]], room, deadline
             )
-        if item.get("format") == "tensorboard":
+        if item.get("format") in FORMATS:
+            result = read_table(descriptor, info, item, is_rewritten)
+            if "rewritten" in result:
+                return result
+        elif item.get("format") == "tensorboard":
             result = _read_events(descriptor, size, offset)
         elif item.get("format") in READERS:
             result = _read_records(descriptor, size, item)
