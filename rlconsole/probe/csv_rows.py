@@ -3,7 +3,8 @@
 import contextlib
 import csv
 import re
-from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
+import unicodedata
+from typing import Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from rlconsole.probe.records import MAX_KEY
 from rlconsole.probe.wire import to_text
@@ -20,6 +21,7 @@ UNNAMED = "step", "value"
 _ONE_METRIC = frozenset(("wall time", "wall_time", "step", "value"))
 _SEPARATORS = ",\t;|"
 _WRAPPED = re.compile(r"(?:[\w.]{1,20}\(|\[)([^,()\[\]]{1,40})(?:, [^()]{0,80})?[)\]]")
+_SPREADSHEET_NEGATIVE = re.compile(r"\(([\d.,]*\d)\)|([\d.,]+)-")
 _GROUPING = re.compile("(?<=\\d)[ '\u2019\u00a0\u202f](?=\\d{3})")
 _THOUSANDS = {mark: re.compile(r"[-+]?[1-9]\d{0,2}(?:\%s\d{3})+(?:[.,]\d*)?" % mark) for mark in ".,"}
 _DECIMAL = {mark: re.compile(r"[-+]?[\d.,]*\%s\d+(?:[eE][-+]?\d+)?" % mark) for mark in ".,"}
@@ -54,7 +56,9 @@ def number(cell: str, decimal_comma: bool = False) -> Optional[float]:
             pass
     if not 0 < len(cell) < 150:
         return None
-    text = _GROUPING.sub("", cell.strip().replace("\u2212", "-"))
+    text = _GROUPING.sub("", unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-"))
+    negative = _SPREADSHEET_NEGATIVE.fullmatch(text)
+    text = "-" + (negative.group(1) or negative.group(2)) if negative else text
     wrapped = _WRAPPED.fullmatch(text)  # as Python prints a tensor or an array of one number
     text = wrapped.group(1) if wrapped else text
     thousands = "." if decimal_comma else ","
@@ -136,6 +140,9 @@ class Columns:
     def __init__(self, dialect: Dialect, header: bytes, only_metric: str) -> None:
         self._dialect = dialect
         self._only_metric = only_metric
+        self._numeric: Set[str] = set()
+        self.lost_a_number = False
+        """In the last line, a column that has held numbers had digits that make none."""
         self._name(split(header, dialect.separator) if dialect.has_header else list(UNNAMED))
 
     def _name(self, cells: List[str]) -> None:
@@ -149,11 +156,16 @@ class Columns:
         """Its numbers, and whether it is a new header, as a program that appends to the file writes."""
         cells = split(line, self._dialect.separator)
         values = {}
+        self.lost_a_number = False
         for index, name in self._places:
             if index < len(cells) and cells[index]:
                 value = number(cells[index], self._dialect.decimal_comma)
                 if value is not None:
                     values[name] = value
+                elif name in self._numeric and re.search(r"\d", cells[index]):
+                    self.lost_a_number = True
+        self._numeric.update(values)
+        self.lost_a_number &= bool(values)  # else it is a header or a remark
         if self._metric_at is not None and self._metric_at < len(cells):
             name_value(values, cells[self._metric_at].strip())
         elif self._has_one_metric:

@@ -56,6 +56,10 @@ def are_lines(head: str) -> bool:
     return bool(_ANOTHER_LINE.match(rest)) and first.startswith("{")
 
 
+def is_list(head: str) -> bool:
+    return bool(_LIST_OF_OBJECTS.match(head.lstrip("\ufeff")))
+
+
 def list_start(head: str) -> Optional[int]:
     """Where the rows begin: in the list that the document is, or in the first list of objects among its fields."""
     at = 1 if head.startswith("\ufeff") else 0

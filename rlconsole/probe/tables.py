@@ -122,6 +122,8 @@ def _read_csv(reading: _Reading, path: str, modified: float) -> None:
     used = 0
     for line in csv_rows.whole_lines(data, separator):
         values, is_header = columns.read(line)
+        if columns.lost_a_number:
+            reading.take(None)
         if is_header:
             carry["header"] = reading.offset + used
         elif values:
@@ -134,7 +136,7 @@ def _read_csv(reading: _Reading, path: str, modified: float) -> None:
     cells = [] if reading.more or reading.is_repeating else csv_rows.split(data[used:], separator)
     if used < len(data) and len(cells) >= len(columns.names) > 0:
         is_short = len(cells[-1]) < carry.get("narrowest", 0) or cells[-1].endswith((".", "e", "-"))
-        if is_short and time.time() - modified < WRITING_SECONDS:
+        if is_short and re.fullmatch(r"[-+\d.,e]*", cells[-1]) and time.time() - modified < WRITING_SECONDS:
             carry["waiting"] = 1
         else:
             values = columns.read(data[used:])[0]
@@ -168,7 +170,8 @@ def _read_json_list(reading: _Reading, start: int) -> None:
 
 def _read_json(reading: _Reading, path: str) -> None:
     head = to_text(reading.lines_at(0, HEAD, 2))
-    if not path.lower().endswith(".json") or json_rows.are_lines(head):
+    is_document = path.lower().endswith(".json") or json_rows.is_list(head)
+    if not is_document or json_rows.are_lines(head):
         _read_json_lines(reading)
         return
     start = json_rows.list_start(head)

@@ -44,6 +44,9 @@ FORMS = {
     "scalars/train/reward.csv": "".join(f"{s},{r}\n" for s, r in CURVE),
     "run-a_max-tag-ep_rew_mean.csv": "Wall time,Step,Value\n" + "".join(f"1.7e9,{s},{r}\n" for s, r in CURVE),
     "long.jsonl": "".join(json.dumps({"step": s, "name": "return", "value": r}) + "\n" for s, r in CURVE),
+    "accounting.csv": PLAIN.replace("-1.25", "(1.25)"),
+    "ends-in-a-word.csv": "step,return,state\n" + "\n".join(f"{s},{r},done" for s, r in CURVE),
+    "list.jsonl": json.dumps(ROWS, indent=1),
     "plain.jsonl": LINES,
     "lines.json": "\ufeff" + LINES.replace("\n", "\r\n").rstrip(),
     "nested.jsonl": "".join(json.dumps({"step": s, "a": {"return": r, "kl": float("nan")}}) + "\n" for s, r in CURVE),
@@ -178,8 +181,8 @@ def test_a_jobs_table_gains_a_column_without_a_restart_and_keeps_its_points_when
 
 
 def test_a_damaged_row_is_counted_and_the_rest_is_read(cli, home):
-    for name, text in (("a.jsonl", LINES), ("a.json", json.dumps(ROWS))):
-        found = cli("metrics", saved(home / name, text.replace("-1.25", "@").encode()), "--json").json
+    for name, text in (("a.jsonl", LINES), ("a.json", json.dumps(ROWS)), ("a.csv", PLAIN)):
+        found = cli("metrics", saved(home / name, text.replace("-1.25", "@1").encode()), "--json").json
         assert ([point["step"] for point in found["points"]], found["skipped"]) == ([1000, 3000], 1)
 
 
