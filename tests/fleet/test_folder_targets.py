@@ -73,6 +73,14 @@ def test_of_a_file_for_each_metric_the_trainings_reward_gives_the_curve(cli, hom
     assert steps_of(cli("metrics", home / "run", "--json")) == [1]
 
 
+@pytest.mark.parametrize("between", "_/")
+def test_of_the_lines_of_a_chart_the_trainings_reward_gives_the_curve(cli, home, between):
+    saved(home / "run" / EVENTS, as_scalars([(1, {"loss": 1})]))
+    for chart, line, step in (("reward", "train", 1), ("reward", "eval", 2), ("loss", "actor", 3)):
+        saved(home / "run" / f"{chart}{between}{line}" / EVENTS, as_scalars([(step, {chart: 1})]))
+    assert steps_of(cli("metrics", home / "run", "--json")) == [1]
+
+
 def test_the_last_checkpoint_gives_the_history(cli, home):
     make(home / "run", "checkpoint-9/trainer_state.json", steps=(9,))
     make(home / "run", "checkpoint-10/trainer_state.json", steps=(5, 10))

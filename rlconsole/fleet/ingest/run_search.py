@@ -49,6 +49,15 @@ def _with_last_checkpoints(places: Iterable[str]) -> list[str]:
     return [*(place for place in places if place not in numbered), *last.values()]
 
 
+def _without_chart_lines(places: list[str], with_events: set[str]) -> list[str]:
+    """Beside an event file, a writer makes a folder for each line of a chart. Only the reward's line is kept."""
+    lines = {place for place in places if posixpath.dirname(place) in with_events and not _is_part_of_a_run(place)}
+    for parent in with_events:
+        if reward := pick_reward(_name(line) for line in lines if posixpath.dirname(line) == parent):
+            lines.remove(posixpath.join(parent, reward))
+    return [place for place in places if place not in lines]
+
+
 def _walk(connection: Connection, root: str) -> list[str]:
     """Two requests a level. It stops at a level of too many folders, and raises if nothing was found above that."""
     found: list[str] = []
@@ -64,9 +73,7 @@ def _walk(connection: Connection, root: str) -> list[str]:
             if not found:
                 raise
             break
-        # Beside an event file, a writer makes a folder for each line of a chart.
-        below = [place for place in below if posixpath.dirname(place) not in with_events or _is_part_of_a_run(place)]
-        level = _with_last_checkpoints(below)
+        level = _with_last_checkpoints(_without_chart_lines(below, with_events))
     return [path for path in found if not ("/wandb/" in path.removeprefix(root) and kind_of(path) == "log")]
 
 
