@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from rlconsole.config.settings import load_config
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.world import World
 from rlconsole.fleet.fleet import Fleet
+from tests.support import cleanup_site
 from tests.support.hub_server import HubServer
 from tests.support.launch_site import Site
 from tests.support.webhook import Webhook
@@ -94,6 +96,18 @@ def webhook():
     with Webhook() as server:
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def site(home, folder, cli):
+    return cleanup_site.Site(home, folder, cli)
+
+
+@pytest.fixture
+def no_worker_outlives_its_test(home):
+    yield
+    for state in (home / ".local" / "state" / "rlconsole", home / "demo" / "state"):
+        shutil.rmtree(state / "cleanups", ignore_errors=True)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rlconsole import faults
 from rlconsole.config.paths import state_folder
 from rlconsole.results import gpu
-from rlconsole.ui.preferences import Choices, save_choices
+from rlconsole.ui.preferences import Preferences, save_preferences
 from tests.support.cleanup_site import Site as FinishedSite
 
 
@@ -19,7 +19,7 @@ def test_all_that_is_kept_in_the_state_folder_is_private(home, folder, cli, requ
     assert launching.launch("moleworks").json["job"]
     launching.play()
     cli("watch", "--once")
-    save_choices(launching.config, Choices())
+    save_preferences(launching.config, Preferences())
     faults.report(ValueError())
     with gpu.turn(state, threading.Event(), print):
         pass

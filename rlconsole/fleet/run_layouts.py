@@ -8,6 +8,7 @@ from functools import partial
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
+from rlconsole.fleet.run import Run
 from rlconsole.logs.pages import lines_like
 from rlconsole.storage.metric_source import Source
 from rlconsole.trainers.base import Trainer
@@ -30,6 +31,13 @@ def publishable_titles(catalog: Catalog) -> str:
 
 def trainers_of(attempts: Sequence[Attempt]) -> list[Trainer]:
     return list({attempt.trainer.name: attempt.trainer for attempt in attempts if attempt.trainer}.values())
+
+
+def can_publish(run: Run) -> bool:
+    """Whether it has trained and stopped, and its trainer's folders are of a kind that a cleanup takes."""
+    if not (run.step and all(job.has_ended or job.is_waiting for job in run.jobs)):
+        return False
+    return any(issubclass(trainer.layout, PublishableLayout) for trainer in trainers_of(run.attempts))
 
 
 def recognise(trainers: Iterable[Trainer], connection: Connection, folder: str) -> Layout | None:

@@ -1,143 +1,126 @@
-"""What every screenful shares: themes, work that is done off the loop, and a crash that shows no secret."""
+"""What the console and the first run share: keys, themes, dialogs, I/O off the loop, and a crash with no secret."""
 
-import contextlib
+import asyncio
 import os
-import signal
-import subprocess
-import termios
+import sys
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ParamSpec, TypeVar
 
+from rich.text import Text
 from textual import events
-from textual._styles_cache import StylesCache
-from textual.app import App, SuspendNotSupported
-from textual.await_complete import AwaitComplete
+from textual.app import App
 from textual.message import Message
+from textual.screen import Screen
 
+from rlconsole import faults
 from rlconsole.config.files import explain
 from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.config.settings import Config
 from rlconsole.config.themes import load_themes
 from rlconsole.errors import UserError
 from rlconsole.fleet.threads import in_thread
-from rlconsole.storage.database import holding_off_transactions, refusing_if_replaced
-from rlconsole.ui.widgets.lines import Canvas, Palette
+from rlconsole.storage.database import refusing_if_replaced
+from rlconsole.ui import terminal
+from rlconsole.ui.keymap import Keymap, bindings
+from rlconsole.ui.type_ahead import TypeAhead
+from rlconsole.ui.widgets.colours import Colours
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Result = TypeVar("Result")
-SUSPEND = "ctrl+z"
+_UI = Path(__file__).parent
 
 
-def _copy_through_tmux(text: str) -> None:
-    """By default tmux ignores a program's OSC 52. With -w, from 3.2 on, it sends one of its own to the terminal."""
-    for flags in (["-w"], []):
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            argv, data = ["tmux", "load-buffer", *flags, "-"], text.encode(errors="replace")
-            if subprocess.run(argv, input=data, capture_output=True, timeout=10).returncode == 0:
-                return
+@dataclass
+class Flash(Message):
+    """A few words for the main screen's footer. No text takes the last ones away."""
+
+    text: str
+    roles: str
 
 
-def _stop_as_job() -> None:
-    """What the terminal does on Ctrl-Z. Textual's way would not stop a `make` above us, and hangs with no shell."""
-    ours = {number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGTSTP, signal.SIGCONT)}
-    try:
-        os.killpg(0, signal.SIGTSTP)
-        with contextlib.suppress(termios.error):
-            termios.tcdrain(0)  # after `bg`, this stops us again until `fg`
-    finally:
-        for number, handler in ours.items():
-            signal.signal(number, handler)
+class ThemedApp(App[Result], inherit_bindings=False):
+    """The app as screens and widgets know it."""
 
-
-class Finished(Message):
-    def __init__(self, deliver: Callable[[], object]) -> None:
-        super().__init__()
-        self.deliver = deliver
-
-
-class ThemedApp(App[Result]):
-    ENABLE_COMMAND_PALETTE = False
+    CSS_PATH = [_UI / "widgets/widgets.tcss", _UI / "dialogs/dialogs.tcss", *sorted(_UI.glob("*/screens.tcss"))]
+    BINDINGS = bindings("app", priority=True)
+    ENABLE_COMMAND_PALETTE = False  # the main screen opens it, by an action of the table
 
     def __init__(self, config: Config, theme: str = "") -> None:
         self.colourless = bool(os.environ.get("NO_COLOR"))
         if not self.colourless:
             os.environ.pop("NO_COLOR", None)  # Textual would honour even an empty one
         super().__init__(ansi_color=True if self.colourless else None)
-        self.config, self.themes = config, load_themes(config.folder)
+        self.animation_level = "none"
+        self.config = config
+        self.themes = load_themes(config.folder)
+        self.type_ahead = TypeAhead(self)
+        configured_theme = config.settings.theme or "dark"
         try:
-            check_choice("theme", config.settings.theme or "dark", self.themes)
+            check_choice("theme", configured_theme, self.themes)
+            self.keymap = Keymap(config.settings, read_only=config.read_only)
         except Invalid as error:
             raise explain(config.folder / "config.yaml", error) from None
-        self.use_theme(theme if theme in self.themes else config.settings.theme or "dark")
+        self.use_theme(theme if theme in self.themes else configured_theme)
+
+    def on_mount(self) -> None:
+        self.set_keymap(self.keymap.for_textual())
+        self.run_worker(self._feed_keys())
 
     def use_theme(self, name: str) -> None:
-        self.palette = Palette(self.themes["terminal" if self.colourless else name])
-        theme = self.palette.for_textual()
+        self.colours = Colours(self.themes["terminal" if self.colourless else name])
+        theme = self.colours.for_textual()
         self.register_theme(theme)
         self.theme = theme.name
         for screen in self.screen_stack:
-            for canvas in screen.query(Canvas):
-                canvas.redraw()
+            screen.query("*").refresh()
 
-    def pop_screen(self) -> AwaitComplete:
-        # Textual memoises this method, and so keeps the drawn lines of a thousand widgets that are gone.
-        getattr(StylesCache.get_inner_outer, "cache_clear", bool)()
-        return super().pop_screen()
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.type_ahead.waiting.put_nowait(event)
+        else:
+            await self.deliver(event)
+
+    async def _feed_keys(self) -> None:
+        async for event in self.type_ahead.in_turn():
+            await self.deliver(event)
+
+    async def deliver(self, event: events.Event) -> None:
+        await super().on_event(event)
+
+    def on_app_blur(self, event: events.AppBlur) -> None:
+        # A login prompt that opens while the user is in another window must still get the focus.
+        event.prevent_default()
+
+    def action_suspend(self) -> None:
+        terminal.suspend(self)
+
+    async def ask(self, dialog: Screen[T | None]) -> T | None:
+        """Shows the dialog, and gives what it is dismissed with. Only a worker can wait for that."""
+        # push_screen_wait would first wait for other things, and a key typed ahead could overtake it.
+        return await asyncio.shield(self.push_screen(dialog, wait_for_dismiss=True))
+
+    async def off_loop(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Does I/O in a thread. One of Textual's own threads would keep the console from quitting while it hangs."""
+        return await asyncio.wrap_future(in_thread(lambda: refusing_if_replaced(lambda: work(*args, **kwargs))))
+
+    def flash(self, text: str, roles: str = "") -> None:
+        self.post_message(Flash(text, roles))
+
+    def complain(self, error: UserError) -> None:
+        text = str(error)
+        is_plain_word = error.where.islower() and not error.fix
+        self.flash(text[:1].upper() + text[1:] if is_plain_word else text, "warning")
 
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(text)
         if os.environ.get("TMUX") and not self.is_headless:
-            in_thread(lambda: _copy_through_tmux(text))
-
-    def take_key(self, event: events.Key) -> bool:
-        take = getattr(self.screen, "take_key", None)
-        return bool(take and take(event))
-
-    def _is_the_users(self, key: str) -> bool:
-        settings = self.config.settings
-        return any(key in keys for keys in (*settings.keys.values(), [one.key for one in settings.commands.values()]))
-
-    async def on_event(self, event: events.Event) -> None:
-        # Textual queues keys for each widget, so those typed ahead of a dialog would reach the screen
-        # below it. Here each key is finished with, and any dialog that it opens is up, before the next.
-        if isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
-            await self.screen._mounted_event.wait()
-            if event.key == SUSPEND and not self._is_the_users(SUSPEND):
-                with contextlib.suppress(SuspendNotSupported), self.suspend(), holding_off_transactions():
-                    _stop_as_job()
-                return
-            if self.take_key(event):
-                return
-        await super().on_event(event)
-
-    def soon(self, work: Callable[[], object]) -> None:
-        """Runs `work` on the loop. Safe from any thread."""
-        self.post_message(Finished(work))
-
-    def background(
-        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]
-    ) -> None:
-        def deliver(future: Future[T]) -> None:
-            error = future.exception()
-            failed(error) if isinstance(error, UserError) else done(future.result())
-
-        in_thread(lambda: refusing_if_replaced(work)).add_done_callback(
-            lambda future: self.soon(lambda: deliver(future))
-        )
-
-    def on_finished(self, message: Finished) -> None:
-        if self.is_running and self.screen_stack and not self._exit:
-            message.deliver()
+            in_thread(lambda: terminal.copy_through_tmux(text))
 
     def _fatal_error(self) -> None:
-        # Textual's own report prints local variables, and one of them may hold a passphrase.
-        from rich.text import Text
-
-        from rlconsole import faults
-
-        self._exit_renderables.append(
-            Text(faults.report(self._exception or RuntimeError()), no_wrap=True, overflow="ignore")
-        )
-        self._return_code = faults.EXIT_CODE
-        self._close_messages_no_wait()
+        # Textual's own report prints local variables, and one of them may hold a passphrase. It has no public hook.
+        report = faults.report(sys.exception() or RuntimeError())
+        self.exit(return_code=faults.EXIT_CODE)
+        self.panic(Text(report, no_wrap=True, overflow="ignore"))

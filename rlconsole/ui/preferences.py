@@ -10,7 +10,9 @@ from rlconsole.config.settings import Config
 
 
 @dataclass(frozen=True)
-class Choices:
+class Preferences:
+    """The theme and the columns that were last chosen."""
+
     version: int = 1
     theme: str = ""
     columns: tuple[str, ...] = ()
@@ -22,14 +24,14 @@ def _configured(config: Config) -> str:
     return json.dumps([config.settings.theme, config.settings.columns])
 
 
-def load_choices(config: Config) -> Choices:
+def load_preferences(config: Config) -> Preferences:
     with contextlib.suppress(OSError, ValueError, Invalid):
-        saved = build(Choices, json.loads((config.state / "view.json").read_bytes()))
+        saved = build(Preferences, json.loads((config.state / "view.json").read_bytes()))
         if saved.configured == _configured(config):
             return saved
-    return Choices(configured=_configured(config))
+    return Preferences(configured=_configured(config))
 
 
-def save_choices(config: Config, choices: Choices) -> None:
+def save_preferences(config: Config, preferences: Preferences) -> None:
     with contextlib.suppress(OSError):
-        replace_private(config.state / "view.json", json.dumps(asdict(choices)))
+        replace_private(config.state / "view.json", json.dumps(asdict(preferences)))

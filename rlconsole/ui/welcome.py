@@ -1,15 +1,23 @@
 """The first run, with no cluster to show: add one, or open the demo."""
 
-from typing import Any
-
 from rlconsole.config.clusters import add_cluster, presets
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.ui.base_app import ThemedApp
-from rlconsole.ui.dialogs.base import Dialog, Notice, Pick, Prompt, paragraphs
+from rlconsole.ui.dialogs.base import Notice
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.widgets.lines import paragraphs
+from rlconsole.ui.workers import worker
 
 OTHER = "+other"
 ABOUT = "One screen for your RL runs on Slurm. No cluster is configured yet. Watching one installs nothing on it."
+HOST = "What you type after 'ssh' to log in: an alias from ~/.ssh/config, HOST, or USER@HOST."
+
+
+def _name_of(host: str) -> str:
+    labels = host.rpartition("@")[2].split(".")
+    return next((label for label in labels if not label.startswith("login")), labels[0])
 
 
 class WelcomeApp(ThemedApp[str]):
@@ -20,31 +28,29 @@ class WelcomeApp(ThemedApp[str]):
         self._presets = presets()
 
     def on_mount(self) -> None:
-        self._offer()
+        self.welcome()
 
-    def _open(self, dialog: Dialog[Any], then: Any) -> None:
-        dialog.then = then
-        self.push_screen(dialog)
+    @worker
+    async def welcome(self) -> None:
+        labels = {"demo": "Open the demo, on made-up clusters", OTHER: "Add a cluster by its ssh name"}
+        labels |= {name: f"Add {name} ({preset.host})" for name, preset in self._presets.items()}
+        while True:
+            choice = await self.ask(Pick("Welcome to rlconsole", labels, about=ABOUT))
+            if choice is None or choice == "demo":
+                return self.exit(choice)
+            if await self._add(choice):
+                return self.exit("added")
 
-    def _offer(self, _: object = None) -> None:
-        choices = {"demo": "Open the demo, on made-up clusters", OTHER: "Add a cluster by its ssh name"}
-        choices |= {name: f"Add {name} ({preset.host})" for name, preset in self._presets.items()}
-        self._open(Pick("Welcome to rlconsole", choices, about=ABOUT), self._chosen)
-
-    def _chosen(self, choice: str | None) -> None:
-        if choice in (None, "demo"):
-            self.exit(choice)
-            return
-        example = "an alias from ~/.ssh/config, HOST, or USER@HOST"
-        host = self._presets[choice].host if choice in self._presets else ""
-        prompt = Prompt("Add a cluster", f"What you type after 'ssh' to log in: {example}.", host)
-        self._open(prompt, lambda host: self._add(choice, host.strip()) if host and host.strip() else self._offer())
-
-    def _add(self, choice: str, host: str) -> None:
-        labels = host.rpartition("@")[2].split(".")
-        name = choice if choice != OTHER else next((one for one in labels if not one.startswith("login")), labels[0])
-
-        def failed(error: UserError) -> None:
-            self._open(Notice("Not added", paragraphs(str(error), "error")), self._offer)
-
-        self.background(lambda: add_cluster(self.config.folder, name, host=host), lambda _: self.exit("added"), failed)
+    async def _add(self, choice: str) -> bool:
+        suggested = self._presets[choice].host if choice in self._presets else ""
+        host = (await self.ask(Prompt("Add a cluster", HOST, suggested)) or "").strip()
+        if not host:
+            return False
+        try:
+            await self.off_loop(
+                add_cluster, self.config.folder, _name_of(host) if choice == OTHER else choice, host=host
+            )
+        except UserError as error:
+            await self.ask(Notice("Not added", paragraphs(str(error), "error")))
+            return False
+        return True

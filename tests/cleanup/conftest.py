@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from rlconsole.cleanup.reports import reward_plot
@@ -23,20 +21,8 @@ def each_plot_once(monkeypatch):
 
 
 @pytest.fixture
-def site(home, folder, cli):
-    return Site(home, folder, cli)
-
-
-@pytest.fixture
 def hosted(home, folder, cli, hub):
     """The same, with the real Hub client, and shards that take several parts."""
     site = Site(home, folder, cli, shard_bytes=2_500_000)
     site.configure(hub={"kind": "huggingface"})
     return site
-
-
-@pytest.fixture
-def no_worker_outlives_its_test(home):
-    yield
-    for state in (home / ".local" / "state" / "rlconsole", home / "demo" / "state"):
-        shutil.rmtree(state / "cleanups", ignore_errors=True)

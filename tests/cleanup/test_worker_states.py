@@ -19,7 +19,7 @@ from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
-from rlconsole.ui.cleanup.progress_screen import CleanupScreen
+from rlconsole.ui.cleanup.progress_screen import ProgressScreen
 from rlconsole.ui.cleanup.tracker import Cleanups
 from tests.support.finished_run import KEYS
 from tests.support.screen import console
@@ -140,8 +140,8 @@ def test_a_mark_belongs_only_to_the_run_that_was_cleaned_as_it_was_then():
 
 async def test_a_refused_job_is_explained_on_coming_back_and_a_long_deletion_can_be_read(site, folder, journal):
     async with console(load_config(folder), (80, 24)) as screen:
-        main, path = screen.app.main, str(journal.folder)
-        place = main.cleanups.site("site")
+        path = str(journal.folder)
+        place = screen.cleanups.client("site")
         (site.queue.folder / "bin" / "sbatch").unlink(missing_ok=True)
         (site.queue.folder / "bin" / "sbatch").write_text("#!/bin/sh\necho no such account >&2; exit 1\n")
         (site.queue.folder / "bin" / "sbatch").chmod(0o755)
@@ -150,7 +150,7 @@ async def test_a_refused_job_is_explained_on_coming_back_and_a_long_deletion_can
             place.start(path, CleanupRequest("/runs/a"), CleanupPlan("/runs/a", "login", "a"))
         with pytest.raises(Refused, match="no such account"):
             place.resume(place.read(path))
-        main.open(CleanupScreen(main, place, path, "?"))
+        screen.app.push_screen(ProgressScreen(place, path, "?"))
         await screen.see("Clean up a on site", "did not start", "no such account", "r retry")
 
         with Lease(journal.folder):

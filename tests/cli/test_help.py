@@ -64,7 +64,8 @@ def test_a_fault_in_a_command_leaves_a_private_report_without_secrets(home, monk
 def test_a_fault_in_the_console_restores_the_terminal(home):
     program("tmux")
     broken = (
-        "from rlconsole.ui.main.screen import MainScreen; MainScreen.do_zoom = None; from rlconsole import __main__"
+        "from rlconsole.ui.main.screen import MainScreen; MainScreen.action_zoom = lambda self: 1 / 0;"
+        "from rlconsole import __main__"
     )
     line = f"before=$(stty -g); echo earlier; {shlex.join([sys.executable, '-c', broken, 'demo'])}; echo status $?"
     with Pane(["sh", "-c", f'{line}; [ "$before" = "$(stty -g)" ] && echo restored']) as pane:

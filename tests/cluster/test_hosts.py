@@ -311,12 +311,12 @@ async def test_the_console_samples_signals_and_cancels_a_process_and_refuses_wha
         assert (box.folder / "sampled").read_text() == "--id=GPU-a\n"
         for verb in ("hold", "release", "requeue", "time_limit"):
             with pytest.raises(Refused, match="brev: this host has no Slurm, so "):
-                job_control.plan(screen.app.main.fleet, verb, [("brev", screen.rows.selected.job)], "1h")
-        await screen.answer(screen.app.main.key_for("signal"), "B:STOP")
+                job_control.plan(screen.fleet, verb, [("brev", screen.rows.selected.job)], "1h")
+        await screen.answer(screen.app.keymap.label("signal"), "B:STOP")
         await screen.see(f"kill -STOP {box.pid('walk')}")
         await screen.press("y")
         await screen.see("SUSPENDED")
-        await screen.press(screen.app.main.key_for("cancel"))
+        await screen.press(screen.app.keymap.label("cancel"))
         await screen.see(f"kill --tree {box.pid('walk')}", "KILL after 30 s")
         await screen.press("y")
         await screen.see("CANCELLED")

@@ -222,8 +222,9 @@ async def test_dialogs_that_are_closed_keep_no_memory(world):
             await screen.press(*["i", "escape"] * 4)
             await screen.pilot.pause()
             gc.collect()
-            counts.append(sum(type(one) is StylesCache for one in gc.get_objects()))
-    assert counts[1] - counts[0] < 8
+            # Textual keeps the last 1,024 of these caches, so what counts is the drawn lines that are left in them.
+            counts.append(sum(len(kept._cache) for kept in gc.get_objects() if type(kept) is StylesCache))
+    assert counts[1] <= counts[0]
 
 
 def test_the_command_log_is_bounded_and_read_across_its_two_files(fleet, monkeypatch):

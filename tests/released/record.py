@@ -11,7 +11,7 @@ from unittest import mock
 import yaml
 
 from rlconsole.demo import cast, launching, ledger, results, slurm, world
-from rlconsole.ui.preferences import Choices, save_choices
+from rlconsole.ui.preferences import Preferences, save_preferences
 from tests.released.site import CLUSTERS, HERE, Site
 from tests.released.surface import surface
 from tests.support import logs
@@ -97,8 +97,8 @@ def configure(site, made):
     (folder / "box" / "hosted.sh").write_text(f"#!/bin/sh\ncat <<END\n{logs.skyrl([0.25])}END\nexit 3\n")
     (folder / "home").mkdir()
     state = folder / "state" / "rlconsole"
-    chosen = Choices(theme="mine", columns=("run", "step"), configured=json.dumps(["", []]))
-    save_choices(dataclasses.replace(made.config, state=state), chosen)
+    chosen = Preferences(theme="mine", columns=("run", "step"), configured=json.dumps(["", []]))
+    save_preferences(dataclasses.replace(made.config, state=state), chosen)
 
 
 def use(site, made):

@@ -16,7 +16,7 @@ from rlconsole.config.recipes import Recipe
 from rlconsole.config.settings import Settings
 from rlconsole.config.themes import ThemeConfig
 from rlconsole.trainers.from_yaml import TrainerConfig
-from rlconsole.ui.keymap import ACTIONS
+from rlconsole.ui.actions import ACTIONS
 from rlconsole.ui.table.columns import COLUMNS
 
 FILES = {

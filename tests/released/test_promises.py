@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rlconsole.config.settings import load_config
-from rlconsole.ui.preferences import load_choices
+from rlconsole.ui.preferences import load_preferences
 from tests.released.site import HERE, Site
 from tests.released.surface import surface
 
@@ -87,7 +87,7 @@ def test_the_command_log_is_added_to_and_the_choices_on_screen_are_kept(release)
         before = (state / "commands.jsonl").read_text()
         assert site.ask("cancel ppo_math --yes")["exit"] == 0
         after = (state / "commands.jsonl").read_text()
-        choices = load_choices(load_config(site.folder, state=state))
+        choices = load_preferences(load_config(site.folder, state=state))
     assert after.startswith(before)
     assert json.loads(before.splitlines()[-1]).keys() <= json.loads(after.splitlines()[-1]).keys()
     assert (choices.theme, choices.columns) == ("mine", ("run", "step"))

@@ -1,15 +1,12 @@
 """A user who presses, clicks, pastes and resizes at random, and who never says yes."""
 
 import collections
-import re
 import string
-import weakref
 
 from textual import events
+from textual.widgets import Input
 
-from rlconsole.ui.cleanup.progress_screen import CleanupScreen
-from rlconsole.ui.dialogs.base import Confirm, Page, Typing
-from rlconsole.ui.launch.form_screen import LaunchForm
+from rlconsole.ui.dialogs.confirm import Confirm
 
 SIZES = [(20, 5), (20, 60), (200, 5), (33, 9), (60, 16), (80, 24), (80, 24), (120, 36), (200, 60)]
 MOVES = ["up", "down", "down", "left", "right", "enter", "enter", "tab", "space"]
@@ -18,13 +15,16 @@ CHARACTERS = string.ascii_letters + string.digits + string.punctuation + "é名"
 WORDS = ["", " ", "0", "-1", "1e999", "nan", "9" * 30, "5-9", "2h", "USR1", "rl", "a,b", "seed=1,2", "A=b", "birch:1"]
 WORDS += ["(", "'", "[bold]", "{x}", "{{x}}", "%s", "\\", "\0", "\x1b[31m", "one\ntwo", "名前 e\u0301", "w" * 400]
 
+# "Keep the folder" is an answer too, and is logged.
+SAYING_YES = {"confirm_yes", "diff_write", "task_start", "cleanup_keep"}
+
 
 class Monkey:
     def __init__(self, screen, random):
         self.screen, self.app, self.random = screen, screen.app, random
         self.visited, self.trail = set(), collections.deque(maxlen=80)
-        self._on_yes = weakref.WeakSet()
-        deliver = self.app.on_event
+        self.wary = True
+        deliver = self.app.deliver
 
         # Judged on arrival, since a dialog may open between the sending of a key and then.
         async def guarded(event):
@@ -34,20 +34,16 @@ class Monkey:
                 self.visited.add(type(self.app.screen))
             await deliver(event)
 
-        self.app.on_event, self.wary = guarded, True
+        self.app.deliver = guarded
 
     def _holds_back(self, event, top):
         if isinstance(event, events.MouseEvent):
-            return isinstance(top, Confirm) and top.footer.region.y == event.y and event.x > top.footer.region.x + 9
-        if isinstance(top, Typing | LaunchForm):
+            return isinstance(top, Confirm) and any(yes.region.contains(event.x, event.y) for yes in top.query("#yes"))
+        if isinstance(top.focused, Input):
             return event.character in ("/", "~")  # no typed path leads out of the test's folder
-        if isinstance(top, Confirm):
-            if event.key in ("left", "right", "tab", "shift+tab"):
-                self._on_yes ^= {top}
-            return event.key in ("y", "Y") or (event.key == "enter" and top in self._on_yes)
-        if isinstance(top, CleanupScreen) and event.key == "n":  # "keep the folder" is an answer, and is logged
+        if event.key == "enter" and top.focused and top.focused.id == "yes":
             return True
-        return isinstance(top, Page) and event.key == "y" and bool(re.search(r"\by (write|start)", top.keys()))
+        return event.key in top.active_bindings and top.active_bindings[event.key].binding.id in SAYING_YES
 
     def _mouse(self, *kinds):
         x, y = (self.random.randrange(extent) for extent in self.app.size)
@@ -57,7 +53,7 @@ class Monkey:
 
     def _key(self):
         top, pick = self.app.screen, self.random.choice
-        offered = [word for pair in getattr(top, "keys", str)().split(", ") if len(word := pair.split(" ")[0]) == 1]
+        offered = [key for name in getattr(top, "offers", dict)() if len(key := self.app.keymap.label(name)) == 1]
         return pick(pick([MOVES, MOVES, RARE, CHARACTERS, offered or CHARACTERS]))
 
     def _act(self):
@@ -69,7 +65,7 @@ class Monkey:
             return self._mouse(events.MouseDown, events.MouseUp)
         if dice < 0.18:
             return self._mouse(self.random.choice([events.MouseScrollDown, events.MouseScrollUp]))
-        if dice < 0.36 and isinstance(self.app.screen, Typing | LaunchForm):
+        if dice < 0.36 and isinstance(self.app.focused, Input):
             self.app.post_message(events.Paste(word := self.random.choice(WORDS)))
             return "paste", word[:20]
         self.screen.send(key := self._key())

@@ -2,48 +2,55 @@
 
 import asyncio
 import contextlib
-from functools import partial
 
 from textual import events
 from textual.geometry import Size
-from textual.keys import _character_to_key
+from textual.keys import _character_to_key, key_to_character
 
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
 from rlconsole.ui.app import ConsoleApp
+from rlconsole.ui.cleanup.actions import CleanupActions
 from tests.support import eventually
 
 
 class Screen:
     def __init__(self, pilot, fleet):
-        self.pilot, self.app, self.fleet = pilot, pilot.app, fleet
-        self.rows = fleet and self.app.main.table.rows
-        self._working, background = 0, self.app.background
+        self.pilot = pilot
+        self.app = pilot.app
+        self.fleet = fleet
+        self.rows = fleet and self.app.watched.rows
+        self._working = 0
+        off_loop = self.app.off_loop
 
-        def counted(work, done, failed):
-            def then(deliver, value):
-                self._working -= 1
-                deliver(value)
-
+        async def counted(*args, **kwargs):
             self._working += 1
-            background(work, partial(then, done), partial(then, failed))
+            try:
+                return await off_loop(*args, **kwargs)
+            finally:
+                self._working -= 1
 
-        self.app.background = counted
+        self.app.off_loop = counted
 
     async def handled(self):
         """Until the app has dealt with all that was posted to it. Much quicker than the pilot's wait for idleness."""
         reached = asyncio.Event()
-        self.app.soon(reached.set)
-        while not reached.is_set():
-            assert self.app.is_running and not self.app._exception, "the app has ended"
-            await asyncio.sleep(0.001)
+        self.app.call_later(reached.set)
+        for stage in (reached.wait, self.app.type_ahead.waiting.join):
+            waiting = asyncio.create_task(stage())
+            while not waiting.done():
+                assert self.app.is_running and not self.app._exception, "the app has ended"
+                await asyncio.wait([waiting], timeout=0.1)
 
     async def settle(self):
-        """Until what the keys have started off the loop has come back."""
-        await self.handled()
-        await self.wait(lambda: not self._working or self.app._exception)
-        await self.handled()
+        """Until what the keys have started off the loop has come back, and what that has started."""
+        while True:
+            await self.handled()
+            await self.pilot._wait_for_screen()
+            if not self._working:
+                return
+            await self.wait(lambda: not self._working or self.app._exception)
 
     def resize(self, width, height):
         size = self.app._driver._size = Size(width, height)
@@ -52,8 +59,8 @@ class Screen:
     def send(self, *keys):
         """Types ahead, as a quick user does."""
         for key in keys:
-            name, character = (_character_to_key(key), key) if len(key) == 1 else (key, " " if key == "space" else None)
-            self.app.post_message(events.Key(name, character))
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(events.Key(name, key if len(key) == 1 else key_to_character(name)))
 
     def text(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
@@ -68,16 +75,24 @@ class Screen:
         return await eventually(condition, seconds=60, describe=self.text)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        self.send(*keys)
+        await self.handled()
+        await self.pilot.pause()
 
     async def answer(self, key, text):
         await self.press(key, "ctrl+u", *text, "enter")
 
     async def select(self, name):
-        await self.wait(lambda: any(entry.run.name == name for entry in self.rows.shown))
+        await self.wait(lambda: any(row.run.name == name for row in self.rows.shown))
         await self.press("home")
         while self.rows.selected.run.name != name:
-            await self.press("down" if self.rows.cursor < len(self.rows.shown) - 1 else "home")
+            self.send("down" if self.rows.cursor < len(self.rows.shown) - 1 else "home")
+            await self.handled()
+        await self.pilot.pause()
+
+    @property
+    def cleanups(self):
+        return self.app.main.query_one(CleanupActions).cleanups
 
 
 @contextlib.asynccontextmanager

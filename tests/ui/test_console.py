@@ -11,9 +11,9 @@ from textual.widgets import OptionList
 from rlconsole.config.settings import Settings
 from rlconsole.demo import slurm as made_up
 from rlconsole.errors import UserError
-from rlconsole.ui.keymap import ACTIONS
+from rlconsole.ui.actions import ACTIONS, MAIN_ACTIONS
 from rlconsole.ui.table.columns import DEFAULT_COLUMNS
-from rlconsole.ui.table.widget import GIVE_UP, share_out
+from rlconsole.ui.table.widths import GIVE_UP, share_out
 from tests.support import RLCONSOLE, ROOT, program, until
 from tests.support.screen import console
 from tests.support.sshd import free_port
@@ -56,7 +56,7 @@ async def test_the_cursor_stays_on_its_run_through_sorting_filtering_and_folding
             assert screen.rows.selected.run.name == "rl__math_8b"
         assert [entry.run.step for entry in screen.rows.shown] == [41, 80, 212]
         await screen.press("right", "down")
-        await screen.see("TIMEOUT", "1-120", "link 1/2")
+        await screen.see("TIMEOUT", "1-120", "job 1/2")
         await screen.press("left")
         await screen.lose("TIMEOUT")
         assert screen.rows.selected.run.name == "rl__math_8b"
@@ -86,7 +86,7 @@ async def test_a_confirmation_defaults_to_no_and_a_yes_cancels_the_retries_too(w
 
 async def test_the_footer_offers_what_the_row_calls_for_and_a_long_refusal_is_shown_whole(world):
     async with console(world.config, size=(80, 24), loaded=True) as screen:
-        await screen.wait(lambda: screen.app.main.oncall.open)
+        await screen.wait(lambda: screen.app.watched.oncall.open)
         for name, offer in [("rl__tb_8b", "c clean up"), ("terra-long", "u resubmit"), ("ppo_gsm8k", "x cancel")]:
             screen.rows.move_to([entry.run.name for entry in screen.rows.shown].index(name))
             await screen.press("escape")
@@ -127,7 +127,7 @@ async def test_read_only_removes_every_changing_action(world):
     async with console(replace(world.config, read_only=True)) as screen:
         await ready(screen)
         await screen.select("rl__swe_32b")
-        await screen.press(*(action.keys[0] for action in ACTIONS if action.changes))
+        await screen.press(*(action.keys[0] for action in MAIN_ACTIONS if action.changes))
         assert screen.app.screen is screen.app.main
         assert "cancel" not in screen.text().splitlines()[-1]
         await screen.press(":", *"cancel")
@@ -137,7 +137,7 @@ async def test_read_only_removes_every_changing_action(world):
 
 async def test_every_action_runs_from_its_key_even_with_no_rows(world):
     async with console(replace(world.config, clusters=()), size=(80, 24)) as screen:
-        for action in ACTIONS[:-1]:
+        for action in MAIN_ACTIONS[:-1]:
             await screen.press(action.keys[0], "escape")
         await screen.see("You have no jobs")
 
@@ -150,12 +150,12 @@ async def test_keys_columns_and_themes_are_configurable_and_choices_are_kept(wor
         await screen.see("GPUS", "4 rtx_4090", "x help")
         for theme in ("light", "contrast", "terminal", "dark", "mine"):
             await screen.answer("T", theme)
-            assert screen.app.palette.theme.name == theme
+            assert screen.app.colours.theme.name == theme
         await screen.press("C", "space", "enter")
         await screen.wait(lambda: "cluster" in "".join(map(Path.read_text, config.state.glob("view.json"))))
     async with console(config) as screen:
         await screen.see("CLUSTER", "GPUS")
-        assert screen.app.palette.theme.primary == "#123456"
+        assert screen.app.colours.theme.primary == "#123456"
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ async def test_the_log_pane_moves_through_a_long_file_with_a_bounded_window(worl
         assert "line 199999." not in screen.text()
         await screen.answer("&", "(")
         await screen.see("Not a regular expression")
-        assert len(screen.app.main.panes[0].feed.window.lines) <= 3000
+        assert len(screen.app.main.panes[0].loader.window.lines) <= 3000
 
 
 async def test_the_log_pane_follows_a_file_that_appears_grows_and_is_emptied(world, log):
@@ -249,13 +249,13 @@ async def test_the_log_pane_follows_a_file_that_appears_grows_and_is_emptied(wor
         await screen.see("the far end")
 
 
-async def test_each_link_of_a_chain_has_its_log_and_the_job_pane_explains_a_wait(world):
+async def test_each_job_of_a_chain_has_its_log_and_the_job_pane_explains_a_wait(world):
     async with console(world.config, size=(140, 50)) as screen:
         await ready(screen)
         await screen.select("rl__tb_8b")
-        await screen.see("link 3/3", "Training done!")
+        await screen.see("job 3/3", "Training done!")
         await screen.press("<")
-        await screen.see("link 2/3", "DUE TO TIME LIMIT")
+        await screen.see("job 2/3", "DUE TO TIME LIMIT")
         await screen.select("rl__sql_14b")
         await screen.press("[")
         await screen.see("other jobs are ahead of it (Priority)", "sbatch job.sbatch", "#SBATCH --job-name=rl__sql_14b")

@@ -94,7 +94,7 @@ async def test_the_main_screens_look_as_they_did(still_world):
     async with console(config, (200, 60), loaded=True) as screen:
         main = screen.app.main
         await screen.see("ledger says", "not published (c)")
-        await screen.wait(lambda: main.oncall.open)
+        await screen.wait(lambda: screen.app.watched.oncall.open)
         for name, (run, keys, whole) in SCREENS.items():
             screen.rows.move_to([entry.run.name for entry in screen.rows.shown].index(run))
             main.flash("")

@@ -19,8 +19,8 @@ from rlconsole.demo import launching
 from rlconsole.demo.cast import CLUSTERS
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.launch import local
+from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.dialogs.base import Dialog
-from rlconsole.ui.keymap import ACTIONS
 from rlconsole.ui.welcome import WelcomeApp
 from tests.support.monkey import SIZES, Monkey
 from tests.support.screen import Screen, console
@@ -37,14 +37,14 @@ DEEPER = [
     (RUNNING, "t 1 h enter", "Confirm"),
     (RUNNING, "M a enter", "Confirm"),
     (RUNNING, "D up l", "Pick"),
-    (SAVED, "d down enter", "ComparePage"),
-    (SAVED, "y enter", "TaskPage"),
-    (SAVED, "B enter", "TaskPage"),
+    (SAVED, "d down enter", "CompareScreen"),
+    (SAVED, "y enter", "SyncScreen"),
+    (SAVED, "B enter", "BenchmarkScreen"),
     (SAVED, "y up enter", "PickMany"),
-    (DONE, "c enter", "Wizard"),
-    (DONE, "u enter", "LaunchForm"),
+    (DONE, "c enter", "PlanScreen"),
+    (DONE, "u enter", "FormScreen"),
     (RUNNING, "u up enter", "Confirm"),
-    (DONE, "b enter", "LaunchForm"),
+    (DONE, "b enter", "FormScreen"),
     (DONE, "b s c r i p t enter enter", "LaunchScreen"),
 ]
 
@@ -98,8 +98,8 @@ async def start_at(monkey, name):
     screen.rows.filter, screen.rows.marked = "", set()
     screen.rows.arrange()
     screen.rows.move_to([entry.run.name for entry in screen.rows.shown].index(name))
-    main.focus_pane(False)
-    main.repaint()
+    main.set_focus(main.table)
+    main.redraw()
 
 
 async def follow(screen, keys, kind):
@@ -114,7 +114,7 @@ async def publish(monkey):
     screen, monkey.wary = monkey.screen, False
     screen.resize(80, 24)
     await start_at(monkey, DONE)
-    await follow(screen, "c enter p y", "CleanupScreen")
+    await follow(screen, "c enter p y", "ProgressScreen")
     await screen.see("redacted", "n  No")
     screen.send("y")
     await screen.see("enter delete")
@@ -124,7 +124,7 @@ async def publish(monkey):
 async def test_random_input_on_every_screen_neither_crashes_nor_changes_anything(config, seed):
     async with console(config, (80, 24), loaded=True) as screen:
         monkey, before = Monkey(screen, random.Random(seed)), everything(config)
-        screen.app.main.do_quit = lambda: None
+        screen.app.main.action_quit = lambda: None
 
         async def wander(routes):
             for name, keys, kind in routes:
@@ -134,11 +134,11 @@ async def test_random_input_on_every_screen_neither_crashes_nor_changes_anything
                 await monkey.play(3 * PRESSES)
 
         try:
-            assert {action.id for action in screen.app.main.actions} > {action.id for action in ACTIONS}
-            for action in screen.app.main.actions:
+            for action in (*MAIN_ACTIONS, screen.app.keymap.actions["commands.own"]):
                 await start_at(monkey, ROWS.get(action.id, RUNNING))
-                screen.app.main.focus_pane(action.scope in ("log", "chart"))
-                screen.app.main.perform(action)
+                if action.scope in ("log", "chart"):
+                    screen.send("enter")
+                screen.app.call_later(screen.app.main.action_perform, action.id)
                 await screen.settle()
                 await monkey.play(PRESSES * (1 if screen.app.screen is screen.app.main else 2))
             await wander(DEEPER)
@@ -147,13 +147,13 @@ async def test_random_input_on_every_screen_neither_crashes_nor_changes_anything
 
             await publish(monkey)
             assert (published := everything(config)) != before
-            await wander([(DONE, "c", "CleanupScreen"), (DONE, "c enter", "NamePrompt"), (DONE, "V", "CleanupList")])
+            await wander([(DONE, "c", "ProgressScreen"), (DONE, "c enter", "Prompt"), (DONE, "V", "ListScreen")])
             await start_at(monkey, DONE)
             assert everything(config) == published
         finally:
             print(*monkey.trail, sep="\n")
-        assert not screen.app.main.oncall.trouble and all(view.ok for view in screen.fleet.views.values())
-    for module in pkgutil.iter_modules(rlconsole.ui.__path__, "rlconsole.ui."):
+        assert not screen.app.watched.oncall.trouble and all(view.ok for view in screen.fleet.views.values())
+    for module in pkgutil.walk_packages(rlconsole.ui.__path__, "rlconsole.ui."):
         importlib.import_module(module.name)
     missed = descendants(Dialog) - {base for kind in monkey.visited for base in kind.__mro__}
     assert not missed, "add a way to each of these to DEEPER"
@@ -163,7 +163,7 @@ async def test_random_input_on_the_welcome_screen_writes_only_the_cluster_that_w
     dice = random.Random(seed)
     for size in dice.sample(SIZES, 2):
         app, exits, before = WelcomeApp(load_config(folder)), [], {*folder.rglob("*.yaml")}
-        app.exit = lambda result=None, app=app, exits=exits: (exits.append(result), app.on_mount())
+        app.exit = lambda result=None, app=app, exits=exits: (exits.append(result), app.welcome())
         async with app.run_test(size=size) as pilot:
             screen = Screen(pilot, None)
             screen.send("down", "enter")

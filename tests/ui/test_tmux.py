@@ -26,9 +26,8 @@ from textual.widgets import Static
 class Copier(ThemedApp):
     def compose(self):
         yield Static("ready to copy")
-    def take_key(self, event):
+    def on_key(self):
         self.copy_to_clipboard({TEXT!r})
-        return True
 Copier(load_config(config_folder())).run()
 """
 

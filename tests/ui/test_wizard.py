@@ -20,7 +20,7 @@ from rlconsole.demo.publishing import furnish
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.ui.dialogs.base import Confirm
+from rlconsole.ui.dialogs.confirm import Confirm
 from tests.support import program, until
 from tests.support.cleanup_answers import SMALL, agree, review
 from tests.support.experiment import SHARDS
@@ -127,9 +127,7 @@ async def test_read_only_shows_the_plan_and_nothing_more(site, folder):
         await screen.press("p", "y")
         assert not isinstance(screen.app.screen, Confirm)
         with pytest.raises(Refused, match="read-only"):
-            screen.app.main.cleanups.site("site").start(
-                str(config.state / "cleanups" / "x"), CleanupRequest(str(site.root))
-            )
+            screen.cleanups.client("site").start(str(config.state / "cleanups" / "x"), CleanupRequest(str(site.root)))
     assert not (config.state / "cleanups").exists()
 
 

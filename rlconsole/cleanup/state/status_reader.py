@@ -80,17 +80,23 @@ class Cleanup:
         return self.alive or self.starting
 
     @property
-    def mark(self) -> str:
-        """For the table."""
-        state = self.state
-        if state == "cleaned":
-            return state
+    def stage(self) -> str:
+        """How far its run has come: `not published`, `publishing`, `published` or `cleaned`."""
+        if self.state == "cleaned":
+            return "cleaned"
         if self.status.complete:
             return "published"
-        if state in LIVE:
-            return "publishing, with a question" if state == "asking" else "publishing"
-        words = {"dead": "died", "not started": "did not start"}
-        return f"not published: its cleanup {words.get(state, state)}"
+        return "publishing" if self.state in LIVE else "not published"
+
+    @property
+    def mark(self) -> str:
+        """Its stage in words, for the table."""
+        if self.stage == "not published":
+            words = {"dead": "died", "not started": "did not start"}
+            return f"not published: its cleanup {words.get(self.state, self.state)}"
+        if self.stage == "publishing" and self.state == "asking":
+            return "publishing, with a question"
+        return self.stage
 
 
 @dataclass(frozen=True)

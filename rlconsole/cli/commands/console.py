@@ -12,7 +12,6 @@ from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
-from rlconsole.ui import upkeep
 
 HEAD_START_SECONDS = 0.5
 
@@ -23,8 +22,6 @@ def _show(config: Config, args: Namespace) -> int:
         with Fleet(config) as fleet:
             return show_runs(fleet, None, as_json=True)
     with Fleet(config, questions.ask) as fleet, closing(OnCall(fleet)) as oncall:
-        upkeep.favour_keys()
-        upkeep.share_one_heap()
         fleet.start()
         fleet.wait_for_routes(HEAD_START_SECONDS)
         # The UI takes 0.4 s of CPU to import. The clusters log in and answer meanwhile, and --json does without it.

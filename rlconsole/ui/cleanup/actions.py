@@ -3,90 +3,108 @@
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.errors import Refused
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.run import Run
-from rlconsole.ui.cleanup.list_screen import CleanupList
-from rlconsole.ui.cleanup.plan_screen import Wizard
-from rlconsole.ui.cleanup.progress_screen import CleanupScreen
-from rlconsole.ui.cleanup.tracker import can_publish
-from rlconsole.ui.dialogs.base import Pick
+from rlconsole.ui.cleanup.list_screen import ListedCleanup, ListScreen
+from rlconsole.ui.cleanup.plan_screen import PlanScreen
+from rlconsole.ui.cleanup.progress_screen import ProgressScreen
+from rlconsole.ui.cleanup.tracker import Cleanups
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature, Watched
+from rlconsole.ui.workers import worker
 
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+FindRequest = Callable[[], CleanupRequest]
 
 
-class CleanupActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._cleanups = console, console.cleanups
+class CleanupActions(Feature):
+    """Leads from a run or a folder to its plan, and from there to its progress."""
 
-    def attach(self, cluster: str, path: str, job: str) -> None:
-        def review(request: CleanupRequest) -> None:
-            self._review(cluster, job, lambda: request)
+    SCOPE = "cleanup"
 
-        screen = CleanupScreen(self._console, self._cleanups.site(cluster), path, f"{job} on {cluster}")
-        self._console.open(screen, review, on_close=lambda: self._cleanups.read(cluster))
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self.cleanups = Cleanups(self)
+        self.rows.publication_of = self.cleanups.publication_of
 
-    def _review(
-        self, cluster: str, job: str, find: Callable[[], CleanupRequest], then: Callable[[str], None] | None = None
-    ) -> None:
-        def started(path: str) -> None:
-            self._cleanups.read(cluster)
-            then(path) if then else self.attach(cluster, path, job)
+    def rows_loaded(self) -> None:
+        self.cleanups.keep_current()
 
-        self._console.open(Wizard(self._console, self._cleanups.site(cluster), f"{job} on {cluster}", find), started)
+    async def _plan(self, cluster: str, name: str, find: FindRequest) -> str | None:
+        """Gives the journal's folder if a worker now has the cleanup."""
+        journal = await self.app.ask(PlanScreen(self.cleanups.client(cluster), name, find))
+        if journal:
+            self.cleanups.read(cluster)
+        return journal
 
-    def _request_for(self, run: Run) -> CleanupRequest:
-        fleet = self._console.fleet
-        layout = run_layouts.own_layout(fleet.watchers[run.cluster].connection, run.attempts)
+    async def _follow(self, cluster: str, name: str, journal: str | None) -> None:
+        while journal:
+            request = await self.app.ask(ProgressScreen(self.cleanups.client(cluster), journal, name))
+            self.cleanups.read(cluster)
+            journal = await self._plan(cluster, name, partial(replace, request)) if request else None
+
+    async def _clean_up(self, cluster: str, name: str, find: FindRequest) -> None:
+        await self._follow(cluster, name, await self._plan(cluster, name, find))
+
+    def _request_for(self, run: Run, after: str = "") -> CleanupRequest:
+        layout = run_layouts.own_layout(self.fleet.watchers[run.cluster].connection, run.attempts)
         if layout is None or not layout.folder:
-            raise Refused(run.name, "its experiment's folder was not found", "Press f to name it.")
-        return CleanupRequest(layout.folder)
+            fix = f"Press {self.app.keymap.label('plan_folder')} to name it."
+            raise Refused(run.name, "its experiment's folder was not found", fix)
+        return CleanupRequest(layout.folder, after=after)
 
-    def _queue(self, runs: Sequence[Run], behind: dict[str, str]) -> None:
+    async def _queue(self, runs: Sequence[Run]) -> None:
         """Each run is reviewed and confirmed by itself. Its worker then waits for the one before on its cluster."""
-        if not runs:
-            self._console.table.rows.marked.clear()
-            return self.do_cleanups()
-        run, in_tmux = runs[0], self._cleanups.site(runs[0].cluster).settings.mode == "tmux"
-        return self._review(
-            run.cluster,
-            run.name,
-            lambda: replace(self._request_for(run), after=behind.get(run.cluster, "") * in_tmux),
-            lambda path: self._queue(runs[1:], behind | {run.cluster: posixpath.basename(path)}),
-        )
-
-    def do_cleanup(self) -> None:
-        runs = list({entry.run.key: entry.run for entry in self._console.table.rows.chosen}.values())
-        if not runs:
-            return self.ask_for_folder()
-        if len(runs) == 1 and (cleanup := self._cleanups.of(runs[0])):
-            return self.attach(runs[0].cluster, cleanup.path, runs[0].name)
-        if unfit := next((run for run in runs if not can_publish(run)), None):
-            fix = f"For a folder, press {self._console.key_for('cleanups')} and then n."
-            titles = run_layouts.publishable_titles(self._console.fleet.catalog)
-            raise Refused(unfit.name, f"not a finished {titles} run", fix)
-        if len(runs) > 1:
-            return self._queue(runs, {})
-        return self._review(runs[0].cluster, runs[0].name, lambda: self._request_for(runs[0]))
-
-    def do_cleanups(self) -> None:
-        self._console.open(CleanupList(self._console, self))
-
-    def ask_for_folder(self) -> None:
-        console, names = self._console, list(self._console.fleet.views)
-
-        def ask(cluster: str) -> None:
-            def review(folder: str) -> None:
-                self._review(
-                    cluster, posixpath.basename(folder.strip().rstrip("/")), lambda: CleanupRequest(folder.strip())
-                )
-
-            console.ask(
-                "Folder", f"The experiment's folder on {cluster}.", "", lambda text: review(text) if text else None
+        last_started: dict[str, str] = {}
+        for run in runs:
+            journal = await self._plan(
+                run.cluster, run.name, partial(self._request_for, run, last_started.get(run.cluster, ""))
             )
+            if not journal:
+                return
+            if self.cleanups.client(run.cluster).settings.mode == "tmux":
+                last_started[run.cluster] = posixpath.basename(journal)
+        self.rows.marked.clear()
+        self.action_cleanups()
 
-        ask(names[0]) if len(names) == 1 else console.open(Pick("Cluster", {name: name for name in names}), ask)
+    async def _clean_up_a_folder(self) -> None:
+        names = list(self.fleet.views)
+        cluster = names[0] if len(names) == 1 else await self.app.ask(Pick("Cluster", {name: name for name in names}))
+        if cluster and (text := await self.app.ask(Prompt("Folder", f"The experiment's folder on {cluster}."))):
+            folder = text.strip()
+            await self._clean_up(cluster, posixpath.basename(folder.rstrip("/")), partial(CleanupRequest, folder))
+
+    def _check_publishable(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            if not run_layouts.can_publish(run):
+                keymap = self.app.keymap
+                fix = f"For a folder, press {keymap.label('cleanups')} and then {keymap.label('cleanups_new')}."
+                raise Refused(run.name, f"not a finished {run_layouts.publishable_titles(self.fleet.catalog)} run", fix)
+
+    @worker
+    async def action_cleanup(self) -> None:
+        runs = list({row.run.key: row.run for row in self.rows.chosen}.values())
+        if not runs:
+            await self._clean_up_a_folder()
+        elif len(runs) > 1:
+            self._check_publishable(runs)
+            await self._queue(runs)
+        elif cleanup := self.cleanups.of(runs[0]):
+            await self._follow(runs[0].cluster, runs[0].name, cleanup.path)
+        else:
+            self._check_publishable(runs)
+            await self._clean_up(runs[0].cluster, runs[0].name, partial(self._request_for, runs[0]))
+
+    @worker
+    async def action_cleanups(self) -> None:
+        last = ""
+        while choice := await self.app.ask(ListScreen(self.cleanups, list(self.fleet.views), last)):
+            if isinstance(choice, ListedCleanup):
+                last = choice.key
+                await self._follow(choice.cluster, choice.cleanup.status.job, choice.cleanup.path)
+            else:
+                await self._clean_up_a_folder()

@@ -1,63 +1,60 @@
 """The question about secrets, in which harmless values can be marked to be kept."""
 
-from rlconsole.cleanup.state.journal import CleanupQuestion
-from rlconsole.ui.dialogs.base import Confirm, Dialog, paragraphs
-from rlconsole.ui.widgets.lines import Row, folded
+from collections.abc import Iterable
 
-MOVES = {"down": 1, "j": 1, "up": -1, "k": -1, "pagedown": 5, "pageup": -5, "end": 10**9, "home": -(10**9)}
-INDENT = " " * 11
+from textual.widget import Widget
+
+from rlconsole.cleanup.state.journal import CleanupQuestion, yes_with
+from rlconsole.ui.dialogs.base import Offers, moving
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.widgets.lines import Line, folded, paragraphs
+from rlconsole.ui.widgets.lists import Entries, LineList
+
+INDENT = 10
+OTHER_LINES = 5
 
 
 class KeepDialog(Confirm):
-    """A confirmation that starts with every value redacted. `kept` has the ids of those that the user marked."""
-
-    KEYS = "space keep or redact, ↑↓ value"
+    """A confirmation that starts with every value redacted."""
 
     def __init__(self, question: CleanupQuestion, text: str, verb: str) -> None:
-        super().__init__(question.title, self._rows, verb)
-        self._about, self._choices = paragraphs(text), question.choices
-        self._verb_for_all = verb
-        self._cursor = 0
-        self.kept: set[str] = set()
+        super().__init__(question.title, paragraphs(text), verb)
+        self._values = question.choices
+        self._kept: set[str] = set()
+        self._list = LineList(self._entries)
 
-    def _blocks(self, width: int) -> list[list[Row]]:
-        """One for each value."""
-        blocks = []
-        for index, (key, (title, *places)) in enumerate(self._choices.items()):
-            fate, role = ("[KEEP]  ", "warning bold") if key in self.kept else ("[redact]", "muted")
-            is_current = index == self._cursor
-            first, *rest = folded(title, width - len(INDENT) - 1)
-            head = [("›" if is_current else " ", "primary bold"), (f" {fate} ", role)]
-            rows: list[Row] = [[*head, (first, "bold reverse" if is_current else "bold")]]
-            rest += [line for place in places for line in folded(place, width - len(INDENT) - 1)]
-            blocks.append(rows + [[(INDENT + line, "")] for line in rest])
-        return blocks
+    @property
+    def yes(self) -> str:
+        """The answer to the worker, with the values that the user has marked."""
+        return yes_with(self._kept)
 
-    def _rows(self, width: int) -> list[Row]:
-        return [*self._about(width), [], *(row for block in self._blocks(width) for row in block)]
+    def parts(self) -> Iterable[Widget]:
+        return [self.body, self._list]
 
-    def footer_row(self, width: int) -> Row:
-        return [*super().footer_row(width), (" ", ""), *Dialog.footer_row(self, width)]
+    def on_resize(self) -> None:
+        text_height = len(self.body.lines(min(90, self.size.width) - 2))
+        self._list.styles.max_height = max(3, self.size.height - text_height - OTHER_LINES)
 
-    def _reveal_cursor(self) -> None:
-        if self.body:
-            width = self.body.size.width
-            blocks = self._blocks(width)
-            end = len(self._about(width)) + 1 + sum(map(len, blocks[: self._cursor + 1]))
-            # The last visible row may be taken by the count of those below.
-            top = min(end + 1 - self.body.size.height, end - len(blocks[self._cursor]))
-            self.body.scroll_rows(-(10**9))
-            self.body.scroll_rows(top)
-            self.body.redraw()
+    def _entries(self, width: int) -> Entries:
+        entries: dict[str, list[Line]] = {}
+        for key, (title, *places) in self._values.items():
+            fate = (" [KEEP]   ", "warning bold") if key in self._kept else (" [redact] ", "muted")
+            first, *rest = folded(title, width - INDENT)
+            rest += [part for place in places for part in folded(place, width - INDENT)]
+            entries[key] = [[fate, (first, "bold")], *([(" " * INDENT + part, "")] for part in rest)]
+        return entries
 
-    def press(self, key: str) -> bool:
-        if key in MOVES:
-            self._cursor = max(0, min(self._cursor + MOVES[key], len(self._choices) - 1))
-        elif key == "space":
-            self.kept ^= {list(self._choices)[self._cursor]}
-            self._verb = f"Publish {len(self.kept)} unredacted" if self.kept else self._verb_for_all
-            self.footer.redraw()
-        else:
-            return super().press(key)
-        self._reveal_cursor()
-        return True
+    def offers(self) -> Offers:
+        return {**super().offers(), "dialog_toggle": "keep or redact", **moving("value")}
+
+    def move(self, rows: int) -> None:
+        self._list.move(rows)
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._list.redraw()
+
+    def action_dialog_toggle(self) -> None:
+        if key := self._list.current:
+            self._kept ^= {key}
+            self.reword(f"Publish {len(self._kept)} unredacted" if self._kept else self.verb)
+            self._list.redraw()

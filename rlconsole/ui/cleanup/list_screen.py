@@ -1,18 +1,35 @@
 """The list of every cleanup on every cluster."""
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from textual.widget import Widget
 
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.text import duration, visible
-from rlconsole.ui.cleanup.wizard_lines import STATE_ROLES, text_rows
-from rlconsole.ui.dialogs.base import Page
-from rlconsole.ui.widgets.lines import Row, fit
+from rlconsole.ui.cleanup.tracker import Cleanups
+from rlconsole.ui.cleanup.wizard_lines import STATE_ROLES
+from rlconsole.ui.dialogs.base import Offers, Page
+from rlconsole.ui.keymap import bindings
+from rlconsole.ui.widgets.lines import Line, fit, prose
+from rlconsole.ui.widgets.lists import Entries, LineList
 
-if TYPE_CHECKING:
-    from rlconsole.ui.cleanup.actions import CleanupActions
-    from rlconsole.ui.main.screen import MainScreen
+POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class ListedCleanup:
+    """A cleanup, and the cluster that has it."""
+
+    cluster: str
+    cleanup: Cleanup
+
+    @property
+    def key(self) -> str:
+        return f"{self.cluster}:{self.cleanup.path}"
 
 
 def _doing(cleanup: Cleanup) -> str:
@@ -25,60 +42,80 @@ def _doing(cleanup: Cleanup) -> str:
     return f"{running}{cleanup.progress}" or status.folder
 
 
-class CleanupList(Page[None]):
-    def __init__(self, console: "MainScreen", actions: "CleanupActions") -> None:
+class ListScreen(Page[ListedCleanup | Literal["folder"]]):
+    """Is dismissed with the cleanup to open, or with `folder` to start one."""
+
+    BINDINGS = bindings("cleanups")
+
+    def __init__(self, cleanups: Cleanups, clusters: Sequence[str], start_on: str) -> None:
         super().__init__("Cleanups")
-        self._main, self._actions, self._chosen = console, actions, ""
+        self._cleanups = cleanups
+        self._clusters = clusters
+        self._start_on = start_on
+        self._list = LineList(self._entries)
+
+    def parts(self) -> Iterable[Widget]:
+        return [self.body, self._list]
 
     def on_mount(self) -> None:
-        self.set_interval(0.5, self._poll)
+        self.set_interval(POLL_SECONDS, self._poll)
         self._poll()
+        self._list.go_to(self._start_on)
 
     def _poll(self) -> None:
-        for name in self._main.fleet.views:
-            self._main.cleanups.read(name, 1)
-        self.update()
+        for cluster in self._clusters:
+            self._cleanups.read(cluster, older_than=1)
+        self.redraw()
 
-    def _items(self) -> tuple[list[tuple[str, Cleanup]], int]:
-        """The cursor stays with its cleanup as the list changes."""
-        items = [(name, one) for name, found in self._main.cleanups.found.items() for one in found]
-        items.sort(key=lambda pair: (pair[1].state == "cleaned", pair[1].status.job, pair[0]))
-        return items, next((index for index, (name, one) in enumerate(items) if name + one.path == self._chosen), 0)
+    def _listed(self) -> dict[str, ListedCleanup]:
+        found = self._cleanups.found
+        listed = [ListedCleanup(cluster, cleanup) for cluster in found for cleanup in found[cluster]]
+        listed.sort(key=lambda item: (item.cleanup.state == "cleaned", item.cleanup.status.job, item.cluster))
+        return {item.key: item for item in listed}
 
-    def rows(self, width: int, height: int) -> list[Row]:
-        cleanups, (items, cursor) = self._main.cleanups, self._items()
-        rows: list[Row] = []
-        for name in self._main.fleet.views:
-            if name in cleanups.errors or name not in cleanups.found:
-                rows += text_rows(f"{name}: {cleanups.errors.get(name, 'asking…')}", "warning", width)
-        wide, first = max(16, width // 4), max(0, cursor + len(rows) + 3 - height)
-        rows.append([(f" {'RUN':<{wide}} {'CLUSTER':<10} {'STATE':<11} {'AGE':<6}", "muted")])
-        for index, (name, one) in list(enumerate(items))[first:]:
-            state, age = one.state + "?" * (name in cleanups.errors), one.status.at and time.time() - one.status.at
-            rows.append(
-                [
-                    ("›" if index == cursor else " ", "accent"),
-                    (fit(visible(one.status.job), wide, keep_end=True), "bold" * (index == cursor)),
-                    (f" {fit(visible(name), 10)} ", "muted"),
-                    (f"{state:<11} ", STATE_ROLES.get(state, "primary")),
-                    (f"{duration(age or None):<6} {fit(visible(_doing(one)), width - wide - 33)}", "muted"),
-                ]
-            )
-        return rows if items else [*rows[:-1], *text_rows("No cleanup has been started yet.", "muted", width)]
+    @property
+    def _name_width(self) -> int:
+        return max(16, self.app.size.width // 4)
 
-    def keys(self) -> str:
-        return "enter open, n clean up a folder, escape close"
+    def lines(self, width: int) -> list[Line]:
+        lines: list[Line] = []
+        errors = self._cleanups.errors
+        for cluster in self._clusters:
+            if cluster in errors or cluster not in self._cleanups.found:
+                lines += prose(f"{cluster}: {errors.get(cluster, 'asking…')}", width, "warning")
+        if not any(self._cleanups.found.values()):
+            return lines + prose("No cleanup has been started yet.", width, "muted")
+        return [*lines, [(f" {'RUN':<{self._name_width}} {'CLUSTER':<10} {'STATE':<11} AGE", "muted")]]
 
-    def press(self, key: str) -> bool:
-        items, cursor = self._items()
-        if key in ("down", "j", "up", "k") and items:
-            name, one = items[(cursor + (1 if key in ("down", "j") else -1)) % len(items)]
-            self._chosen = name + one.path
-        elif key == "enter" and items:
-            self._actions.attach(items[cursor][0], items[cursor][1].path, items[cursor][1].status.job)
-        elif key == "n":
-            self._actions.ask_for_folder()
-        else:
-            return super().press(key)
-        self.update()
-        return True
+    def _line(self, item: ListedCleanup) -> Line:
+        cleanup = item.cleanup
+        state = f"{cleanup.state}?" if item.cluster in self._cleanups.errors else cleanup.state
+        age = time.time() - cleanup.status.at if cleanup.status.at else None
+        return [
+            (fit(visible(cleanup.status.job), self._name_width, keep_end=True), ""),
+            (f" {fit(visible(item.cluster), 10)} ", "muted"),
+            (f"{state:<11} ", STATE_ROLES.get(state, "primary")),
+            (f"{duration(age):<6} {visible(_doing(cleanup))}", "muted"),
+        ]
+
+    def _entries(self, width: int) -> Entries:
+        return {key: [self._line(item)] for key, item in self._listed().items()}
+
+    def offers(self) -> Offers:
+        return {"dialog_accept": "open", "cleanups_new": "clean up a folder", "dialog_close": "close"}
+
+    def move(self, rows: int) -> None:
+        self._list.move(rows)
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._list.redraw()
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_dialog_accept()
+
+    def action_dialog_accept(self) -> None:
+        if item := self._listed().get(self._list.current or ""):
+            self.close(item)
+
+    def action_cleanups_new(self) -> None:
+        self.close("folder")

@@ -1,24 +1,29 @@
 """The cleanup wizard's first half: the plan, its review, and the confirmation that starts a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from textual.widget import Widget
+from textual.worker import Worker
 
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.request import CleanupRequest, check_repo
-from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
 from rlconsole.ui.cleanup import wizard_lines
-from rlconsole.ui.cleanup.wizard_lines import FIELDS, text_rows
-from rlconsole.ui.dialogs.base import Confirm, Page, Pick
-from rlconsole.ui.widgets.lines import Row, labelled
+from rlconsole.ui.cleanup.plan_chart import PlanChart
+from rlconsole.ui.cleanup.wizard_lines import FIELDS
+from rlconsole.ui.dialogs.base import Offers, Page
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.keymap import bindings
+from rlconsole.ui.widgets.lines import Line, labelled, prose
+from rlconsole.ui.widgets.lists import Entries, LineList
+from rlconsole.ui.workers import cancel, is_running, worker
 
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
-
-Draw = Callable[..., list[Any]]
 HINTS = {
     "model_repo": "Where the model goes, as ORG/NAME.",
     "trace_repo": "The dataset that the trials go to, as ORG/NAME.",
@@ -26,175 +31,192 @@ HINTS = {
     "datasets": "The repos that it trained on, as ORG/NAME, with commas between them.",
 }
 MORE = {
-    "logs": "--logs           a further log, if it is not in the folder",
-    "trials": "--trials         the trials' folder, if it is elsewhere",
-    "launch_config": "--launch-config  the config's file, instead of rebuilding it",
-    "skip": "--skip           what is lost for good: traces or logs",
-    "overrule": "--overrule       what names a wrong base model: name, notes or launch",
-    "keep_file": "--keep-file      a file of harmless values, which are published unredacted",
+    "logs": "a further log, if it is not in the folder",
+    "trials": "the trials' folder, if it is elsewhere",
+    "launch_config": "the config's file, instead of rebuilding it",
+    "skip": "what is lost for good: traces or logs",
+    "overrule": "what names a wrong base model: name, notes or launch",
+    "keep_file": "a file of harmless values, which are published unredacted",
 }
 
 
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(check_repo(name.strip()) for name in text.split(","))
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
-class Wizard(Page[str]):
-    """Closes with the journal's folder once a worker has it."""
+def _parse(field: str, text: str) -> object:
+    if field == "datasets":
+        return tuple(check_repo(name.strip()) for name in text.split(","))
+    return check_repo(text.strip())
 
-    def __init__(
-        self, console: "MainScreen", site: WorkerClient, title: str, find: Callable[[], CleanupRequest]
-    ) -> None:
-        super().__init__(f"Clean up {title}")
-        self._main, self._site, self._find = console, site, find
+
+class PlanScreen(Page[str]):
+    """Shows the checklist or the review. It is dismissed with the journal's folder once a worker has it."""
+
+    BINDINGS = bindings("plan")
+
+    def __init__(self, client: WorkerClient, name: str, find: Callable[[], CleanupRequest]) -> None:
+        super().__init__(f"Clean up {name} on {client.name}")
+        self._client = client
+        self._find = find
         self._request: CleanupRequest | None = None
         self._plan: CleanupPlan | None = None
-        self._draw: Draw | None = None
-        self._journal, self._error, self._busy = "", "", ""
-        self._current = False
-        self._reviewing, self._cursor, self._asked = False, 0, 0
-        self._chart: tuple[object, list[Row]] = (None, [])
-        self._read_only = console.fleet.config.read_only
+        self._planned_for: CleanupRequest | None = None
+        self._journal = ""
+        self._error = ""
+        self._checking: Worker[None] | None = None
+        self._starting: Worker[None] | None = None
+        self._chart = PlanChart()
+        self._fields = LineList(self._field_entries)
+
+    def parts(self) -> Iterable[Widget]:
+        return [self._chart, self._fields, self.body]
 
     def on_mount(self) -> None:
-        self._replan()
+        self.action_plan_check()
 
-    def _replan(self, **changes: Any) -> None:
-        request = self._request = self._request and replace(self._request, **changes)
-        asked = self._asked = self._asked + 1
+    @property
+    def _reviewed(self) -> CleanupPlan | None:
+        """The plan, while the review is on view."""
+        return self._plan if self.has_class("reviewing") else None
 
-        def work() -> tuple[CleanupRequest, CleanupPlan, str, Cleanup | None, Draw]:
-            chosen = request or self._find()
-            plan, journal = self._site.plan(chosen)
-            from rlconsole.charts.plot import draw
+    def complain(self, error: UserError) -> None:
+        self._error = str(error)
 
-            return chosen, plan, journal, self._site.read(journal), draw
+    def _replan(self, request: CleanupRequest | None) -> None:
+        self._request = request
+        self._planned_for = None
+        self._error = ""
+        cancel(self._checking)
+        self._checking = self._check(request)
+        self.redraw()
 
-        def done(found: tuple[CleanupRequest, CleanupPlan, str, Cleanup | None, Draw]) -> None:
-            if asked == self._asked:
-                self._request, self._plan, self._journal, cleanup, self._draw = found
-                self._busy, self._current = "", True
-                self.retitle(f"Clean up {self._plan.job} on {self._site.name}")
-                self.close(self._journal) if cleanup and cleanup.has_worker and not self._read_only else self.update()
+    def _change(self, **changes: Any) -> None:
+        self._replan(self._request and replace(self._request, **changes))
 
-        self._error, self._busy, self._current = "", "Checking…", False
-        self.update()
-        self._main.app.background(work, done, lambda error: self._failed(error) if asked == self._asked else None)
+    @worker
+    async def _check(self, request: CleanupRequest | None) -> None:
+        request = request or await self.app.off_loop(self._find)
+        plan, journal = await self.app.off_loop(self._client.plan, request)
+        cleanup = await self.app.off_loop(self._client.read, journal)
+        self._request = self._planned_for = request
+        self._plan = plan
+        self._journal = journal
+        self._chart.show(plan)
+        self.retitle(f"Clean up {plan.job} on {self._client.name}")
+        if cleanup and cleanup.has_worker and not self.app.config.read_only:
+            self.close(journal)
 
-    def _failed(self, error: UserError) -> None:
-        self._error, self._busy = str(error), ""
-        self.update()
+    def _field_entries(self, width: int) -> Entries:
+        return wizard_lines.fields(self._plan, width) if self._plan else {}
 
-    def _chart_rows(self, plan: CleanupPlan, width: int, height: int) -> list[Row]:
-        if self._chart[0] != (key := (plan.step, len(plan.rewards), width, height)) and self._draw:
-            self._chart = key, self._draw(wizard_lines.figure(plan), width - 1, height)
-        legend = [
-            (" ━ reward", "muted"),
-            ("  ━ EMA", "primary"),
-            ("  ▴ candidate", "accent"),
-            ("  ★ chosen", "success"),
-        ]
-        return [legend, *self._chart[1]] if self._chart[1] else []
+    def lines(self, width: int) -> list[Line]:
+        error = prose(self._error, width, "error")
+        more_key = self.app.keymap.label("plan_more")
+        if plan := self._reviewed:
+            return [*error, *wizard_lines.remarks(plan, more_key, width)]
+        steps = wizard_lines.checklist(wizard_lines.planned_steps(self._plan), width - 1)
+        checks = error or wizard_lines.checks(self._plan, more_key, width)
+        return [*([(" ", ""), *line] for line in steps.values()), [], *checks]
 
-    def rows(self, width: int, height: int) -> list[Row]:
-        plan, error = self._plan, text_rows(self._error, "error", width)
-        if self._reviewing and plan:
-            form = [*wizard_lines.form(plan, self._cursor, width), *error]
-            others = [one for name, one in plan.problems.items() if name not in (*FIELDS, "export")]
-            form += [row for one in others for row in text_rows(wizard_lines.explained(one), "error", width)]
-            return [*self._chart_rows(plan, width, min(18, height - len(form) - 2)), [], *form]
-        steps = wizard_lines.checklist(wizard_lines.planned_steps(plan), None, width)
-        return [*steps, [], *(error or wizard_lines.checks(plan, width))]
+    def status(self) -> str:
+        if is_running(self._starting):
+            return "◌ Starting the worker…"
+        if is_running(self._checking):
+            return "◌ Checking…"
+        return "read-only mode" if self._reviewed and self.app.config.read_only else ""
 
-    def keys(self) -> str:
-        busy = f"◌ {self._busy}, " * bool(self._busy)
-        if self._reviewing:
-            publish = "read-only mode, " if self._read_only else "p publish, "
-            return f"{busy}{publish}enter change, m more, tab checklist, escape close"
-        return f"{busy}{'enter review, ' * bool(self._plan)}r check again, f folder, m more, escape close"
+    def offers(self) -> Offers:
+        if is_running(self._starting):
+            return super().offers()
+        if self._reviewed:
+            offers = {"plan_publish": "publish", "dialog_accept": "change", "dialog_toggle": "", "plan_check": ""}
+            return offers | {"plan_more": "more", "dialog_switch": "checklist", "dialog_close": "close"}
+        offers = {"dialog_accept": "review", "dialog_switch": ""} if self._plan else {}
+        offers |= {"plan_check": "check again", "plan_folder": "folder"}
+        return offers | {"plan_more": "more", "dialog_close": "close"}
 
-    def _edit(self, plan: CleanupPlan, name: str) -> None:
-        console = self._main
-        if name == "private":
-            self._replan(private=not (self._request and self._request.private))
-        elif name == "step":
-            pick = Pick("Checkpoint", wizard_lines.candidate_labels(plan), str(plan.step))
-            console.open(pick, lambda step: self._replan(step=int(step)) if int(step) != plan.step else None)
+    def on_option_list_option_highlighted(self) -> None:
+        self._fields.redraw()
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_dialog_toggle()
+
+    def action_dialog_down(self) -> None:
+        (self._fields if self._reviewed else self).move(1)
+
+    def action_dialog_up(self) -> None:
+        (self._fields if self._reviewed else self).move(-1)
+
+    def action_dialog_switch(self) -> None:
+        self.toggle_class("reviewing")
+        self.redraw()
+
+    def action_dialog_accept(self) -> None:
+        if self._reviewed:
+            self.action_dialog_toggle()
         else:
-            old = wizard_lines.field_value(plan, name)
-            parse: Callable[[str], object] = _names if name == "datasets" else lambda text: check_repo(text.strip())
-            console.ask(
-                FIELDS[name],
-                HINTS[name],
-                old,
-                lambda new: None if new == old else self._replan(**{name: parse(new)}),
-                parse,
-            )
+            self.action_dialog_switch()
 
-    def _more(self, name: str) -> None:
+    @worker
+    async def action_dialog_toggle(self) -> None:
+        plan = self._reviewed
+        field = self._fields.current
+        if not (plan and field and self._request):
+            return
+        if field == "private":
+            self._change(private=not self._request.private)
+        elif field == "step":
+            step = await self.app.ask(Pick("Checkpoint", wizard_lines.candidate_labels(plan), str(plan.step)))
+            if step and int(step) != plan.step:
+                self._change(step=int(step))
+        else:
+            old = wizard_lines.field_value(plan, field)
+            new = await self.app.ask(Prompt(FIELDS[field], HINTS[field], old, check=partial(_parse, field)))
+            if new is not None and new != old:
+                self._change(**{field: _parse(field, new)})
+
+    def action_plan_check(self) -> None:
+        if not is_running(self._checking):
+            self._replan(self._request)
+
+    @worker
+    async def action_plan_folder(self) -> None:
+        old = self._request or CleanupRequest("")
+        folder = await self.app.ask(Prompt("Folder", f"The experiment's folder on {self._client.name}.", old.folder))
+        if folder is not None:
+            self._plan = None
+            self._replan(CleanupRequest(folder.strip(), after=old.after))
+
+    @worker
+    async def action_plan_more(self) -> None:
+        labels = {name: f"{_flag(name):<17}{about}" for name, about in MORE.items()}
+        if not (self._request and (name := await self.app.ask(Pick("More options", labels)))):
+            return
         old = getattr(self._request, name)
-        many = isinstance(old, tuple)
+        takes_many = isinstance(old, tuple)
+        prompt = Prompt(_flag(name), f"{MORE[name].capitalize()}.", " ".join(old) if takes_many else old)
+        if (text := await self.app.ask(prompt)) is not None:
+            self._change(**{name: tuple(text.replace(",", " ").split()) if takes_many else text.strip()})
 
-        def change(text: str) -> None:
-            self._replan(**{name: tuple(text.replace(",", " ").split()) if many else text.strip()})
-
-        flag, about = MORE[name].split(maxsplit=1)
-        self._main.ask(flag, f"{about.capitalize()}.", " ".join(old) if many else old, change)
-
-    def _confirm(self, plan: CleanupPlan, request: CleanupRequest) -> None:
-        """Binds to the plan on the screen: a worker that comes to another one asks again."""
-        chosen = {name: getattr(plan, name) for name in ("folder", "base_model", "datasets")}
-        request = replace(request, **chosen, approved=plan.digest, approved_retries=plan.retries)
-        intentions = plan.intentions()
-        lines = [
-            ("Model", f"step {plan.step} {intentions['upload']}", "bold"),
-            ("Traces", intentions["traces"], "bold"),
-            ("Hub", plan.checks["hub"], ""),
-            ("Registry", intentions["register"], ""),
-            ("Retries", intentions["retries"], ""),
-            *wizard_lines.cautions(plan),
-            ("", "The folder stays until you type the job's name, which is asked for last.", "muted"),
-        ]
-
-        def start(yes: bool) -> None:
-            if yes:
-                self._error, self._busy = "", "Starting the worker…"
-                self.update()
-                work = partial(self._site.start, self._journal, request, plan)
-                self._main.app.background(work, lambda _: self.close(self._journal), self._failed)
-
-        self._main.open(Confirm(f"Publish {plan.job}?", lambda width: labelled(lines, width, 10), "Publish"), start)
-
-    def _other_folder(self, folder: str) -> None:
-        self._request, self._plan = (
-            CleanupRequest(folder.strip(), after=self._request.after if self._request else ""),
-            None,
-        )
-        self._replan()
-
-    def press(self, key: str) -> bool:
-        plan, request = self._plan, self._request
-        if key == "tab" or (key == "enter" and not self._reviewing):
-            self._reviewing = bool(plan) and not self._reviewing
-        elif key == "r" and not self._busy:
-            self._replan()
-        elif key == "f" and not self._reviewing:
-            about = f"The experiment's folder on {self._site.name}."
-            self._main.ask("Folder", about, request.folder if request else "", self._other_folder)
-        elif key == "m" and request:
-            self._main.open(Pick("More options", MORE), self._more)
-        elif self._reviewing and key in ("down", "j", "up", "k"):
-            self._cursor = (self._cursor + (1 if key in ("down", "j") else -1)) % len(FIELDS)
-        elif self._reviewing and key in ("enter", "space") and plan:
-            self._edit(plan, list(FIELDS)[self._cursor])
-        elif self._reviewing and key == "p" and plan and request and not (self._read_only or self._busy):
-            if not self._current:
-                self._replan()
-            elif plan.problems:
-                self._error = "Mend what is marked first."
-            else:
-                self._confirm(plan, request)
+    @worker
+    async def action_plan_publish(self) -> None:
+        plan = self._reviewed
+        request = self._planned_for
+        if not (plan and request):
+            self.action_plan_check()
+        elif plan.problems:
+            self._error = "Mend what is marked first."
         else:
-            return super().press(key)
-        self.update()
-        return True
+            summary = partial(labelled, wizard_lines.summary(plan), indent=10)
+            if await self.app.ask(Confirm(f"Publish {plan.job}?", summary, "Publish")):
+                self._error = ""
+                self._starting = self._start(plan, request)
+
+    @worker
+    async def _start(self, plan: CleanupPlan, request: CleanupRequest) -> None:
+        """Binds to the plan that was shown: a worker that comes to another one asks again."""
+        request = replace(request, folder=plan.folder, base_model=plan.base_model, datasets=plan.datasets)
+        request = replace(request, approved=plan.digest, approved_retries=plan.retries)
+        await self.app.off_loop(self._client.start, self._journal, request, plan)
+        self.close(self._journal)

@@ -1,86 +1,86 @@
-"""Every cluster's cleanups, kept current for the table's marks and the Cleanups screen."""
+"""Every cluster's cleanups, kept current for the table's marks and the list of cleanups."""
 
 import posixpath
 import time
-from typing import TYPE_CHECKING
+from functools import partial
 
+from textual.worker import Worker
+
+from rlconsole.cleanup.state.status_reader import Cleanup
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
-from rlconsole.fleet import run_layouts
 from rlconsole.fleet.run import Run
-from rlconsole.trainers.layouts.publishable import PublishableLayout
+from rlconsole.fleet.run_layouts import can_publish
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.table.columns import Publication
+from rlconsole.ui.workers import is_running, start_worker
 
-if TYPE_CHECKING:
-    from rlconsole.cleanup.state.status_reader import Cleanup
-    from rlconsole.cleanup.worker.client import WorkerClient
-    from rlconsole.ui.main.screen import MainScreen
-
-IDLE_SECONDS, BUSY_SECONDS = 60, 5
-
-
-def can_publish(run: Run) -> bool:
-    stopped = run.step and all(job.has_ended or job.is_waiting for job in run.jobs)
-    trainers = run_layouts.trainers_of(run.attempts) if stopped else []
-    return any(issubclass(trainer.layout, PublishableLayout) for trainer in trainers)
+IDLE_SECONDS = 60
+BUSY_SECONDS = 5
 
 
 class Cleanups:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console = console
-        self._sites: dict[str, WorkerClient] = {}
+    """What was last read of each cluster's cleanups, and the way to each cluster's worker."""
+
+    def __init__(self, owner: Feature) -> None:
+        self._owner = owner
+        self._clients: dict[str, WorkerClient] = {}
         self._read_at: dict[str, float] = {}
-        self._reading: set[str] = set()
+        self._reading: dict[str, Worker[None]] = {}
         self.found: dict[str, list[Cleanup]] = {}
         self.errors: dict[str, str] = {}
 
-    def site(self, cluster: str) -> "WorkerClient":
-        from rlconsole.cleanup.worker.client import WorkerClient
+    def client(self, cluster: str) -> WorkerClient:
+        if cluster not in self._clients:
+            self._clients[cluster] = WorkerClient(self._owner.fleet, cluster)
+        return self._clients[cluster]
 
-        if cluster not in self._sites:
-            self._sites[cluster] = WorkerClient(self._console.fleet, cluster)
-        return self._sites[cluster]
-
-    def of(self, run: Run) -> "Cleanup | None":
+    def of(self, run: Run) -> Cleanup | None:
         """A log whose name holds the job's id is the run's, wherever the folder is mounted."""
         logs = [(job, path, posixpath.basename(path)) for job in run.jobs for path in job.logs]
         own = {name if job.base_id in name else path for job, path, name in logs}
         # A cleanup says nothing of a run that has gone on since.
         started = max((job.started or 0 for job in run.jobs if job.has_run), default=0)
         found = (
-            one
-            for one in self.found.get(run.cluster, ())
-            if own & {*one.status.logs, *map(posixpath.basename, one.status.logs)}
-            and (one.has_worker or not 0 < one.status.at < started)
+            cleanup
+            for cleanup in self.found.get(run.cluster, ())
+            if own & {*cleanup.status.logs, *map(posixpath.basename, cleanup.status.logs)}
+            and (cleanup.has_worker or not 0 < cleanup.status.at < started)
         )
-        return max(found, key=lambda one: one.status.at, default=None)
+        return max(found, key=lambda cleanup: cleanup.status.at, default=None)
 
-    def mark(self, run: Run) -> str:
+    def publication_of(self, run: Run) -> Publication:
         if run.lead.name.startswith("rlconsole-cleanup-"):
-            served = (one for one in self.found.get(run.cluster, ()) if one.path[-10:] == run.lead.name[-10:])
-            return next((f"it serves the cleanup of {one.status.job}" for one in served), "it serves a cleanup")
+            for served in self.found.get(run.cluster, ()):
+                if served.path[-10:] == run.lead.name[-10:]:
+                    return Publication(note=f"it serves the cleanup of {served.status.job}")
+            return Publication(note="it serves a cleanup")
         if not (run.cluster in self.found and (can_publish(run) or run.has_ended)):
-            return ""
+            return Publication()
         if cleanup := self.of(run):
-            return cleanup.mark
-        return f"not published ({self._console.key_for('cleanup')})" if run.has_ended and can_publish(run) else ""
+            return Publication(cleanup.stage, cleanup.mark)
+        if run.has_ended and can_publish(run):
+            return Publication("not published", f"not published ({self._owner.app.keymap.label('cleanup')})")
+        return Publication()
 
     def keep_current(self) -> None:
         """A cluster with nothing to publish is not asked."""
-        for view in self._console.fleet.views.values():
-            busy = any(one.has_worker for one in self.found.get(view.name, ()))
-            if view.ok and (busy or any(map(can_publish, view.runs))):
-                self.read(view.name, BUSY_SECONDS if busy else IDLE_SECONDS)
+        for view in self._owner.fleet.views.values():
+            is_busy = any(cleanup.has_worker for cleanup in self.found.get(view.name, ()))
+            if view.ok and (is_busy or any(map(can_publish, view.runs))):
+                self.read(view.name, BUSY_SECONDS if is_busy else IDLE_SECONDS)
 
     def read(self, cluster: str, older_than: float = 0) -> None:
-        def over(found: "list[Cleanup] | UserError") -> None:
-            self._reading.discard(cluster)
-            self._read_at[cluster] = time.monotonic()
-            if isinstance(found, UserError):
-                self.errors[cluster] = found.cause
-            else:
-                self.errors.pop(cluster, None)
-                self.found[cluster] = found
-                self._console.reload()
+        is_due = cluster not in self._read_at or time.monotonic() - self._read_at[cluster] >= older_than
+        if is_due and not is_running(self._reading.get(cluster)):
+            self._reading[cluster] = start_worker(self._owner, partial(self._read, cluster))
 
-        if cluster not in self._reading and time.monotonic() - self._read_at.get(cluster, -1e9) >= older_than:
-            self._reading.add(cluster)
-            self._console.app.background(lambda: self.site(cluster).cleanups(), over, over)
+    async def _read(self, cluster: str) -> None:
+        try:
+            self.found[cluster] = await self._owner.app.off_loop(self.client(cluster).cleanups)
+        except UserError as error:
+            self.errors[cluster] = error.cause
+        else:
+            self.errors.pop(cluster, None)
+            self._owner.post_message(Feature.MarksChanged())
+        self._read_at[cluster] = time.monotonic()

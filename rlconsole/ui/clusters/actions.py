@@ -1,100 +1,131 @@
-"""What the keys do that belong to no one widget and open a dialog."""
+"""What the keys do to the clusters, and the questions of a login."""
 
-import shlex
 import subprocess
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from rlconsole.control.audit_log import command_log
-from rlconsole.errors import Refused
+from rlconsole.cluster.scheduler import Capacity
+from rlconsole.cluster.transports.base import LoginQuestion
+from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.login_prompts import Questions
 from rlconsole.text import duration, plural, visible
-from rlconsole.ui.dialogs.base import Notice, Pick, paragraphs
-from rlconsole.ui.main.help import Help
-from rlconsole.ui.widgets.lines import Row, labelled
+from rlconsole.ui import terminal
+from rlconsole.ui.dialogs.base import Dialog, Notice
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature, Watched
+from rlconsole.ui.widgets.lines import Line, fit, labelled, paragraphs
+from rlconsole.ui.workers import worker
 
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+CAPACITY_COLUMNS = {"CLUSTER": 14, "PARTITION": 18, "GPU": 26}
 
 
-def _cluster_lines(view: ClusterView, route: str) -> list[tuple[str, str, str]]:
+def _state(view: ClusterView, route: str) -> list[tuple[str, str, str]]:
     polled = f"polled {duration(time.time() - view.polled_at)} ago" if view.polled_at else "never polled"
     way = "on this machine" if route == "local" else route and f"over {route}"
     state = ", ".join(filter(None, [plural(len(view.runs), "run"), polled, way]))
     return [(view.name, state, ""), ("", str(view.error or ""), "error"), ("", view.warning, "warning")]
 
 
-def _logged(entries: list[dict[str, Any]], width: int) -> list[Row]:
-    lines = []
-    for entry in reversed(entries):
-        when, outcome = time.strftime("%d %b %H:%M:%S", time.localtime(entry["at"])), entry["outcome"]
-        lines.append((when, f"{entry['cluster']}: {shlex.join(entry['argv'])}  ({entry['name']})", ""))
-        lines.append(("", "" if outcome == "ok" else "outcome unknown" if outcome == "sent" else outcome, "error"))
-    return labelled(lines, width, indent=17) or paragraphs("Nothing has been changed from here yet.", "muted")(width)
+def _cells(*texts: str) -> str:
+    sizes = CAPACITY_COLUMNS.values()
+    return " " + "".join(fit(visible(text), size - 1) + " " for text, size in zip(texts, sizes, strict=True))
 
 
-class ConsoleActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._fleet = console, console.fleet
-
-    def do_help(self) -> None:
-        self._console.open(Help(self._console.actions))
-
-    def do_palette(self) -> None:
-        console = self._console
-        actions = {one.id: one for one in console.actions if one.scope != "move" and one.id != "palette"}
-        choices = {name: f"{one.key_label:<8}{one.about}" for name, one in actions.items()}
-        console.open(Pick("Commands", choices), lambda name: console.perform(actions[name]))
-
-    def do_theme(self) -> None:
-        app = self._console.app
-        if app.colourless:
-            raise Refused("theme", "NO_COLOR is set")
-
-        def apply(name: str) -> None:
-            app.use_theme(name)
-            self._console.remember(theme=name)
-
-        self._console.open(Pick("Theme", {name: name for name in app.themes}, app.palette.theme.name), apply)
-
-    def do_clusters(self) -> None:
-        def text(width: int) -> list[Row]:
-            views, watchers = self._fleet.views.values(), self._fleet.watchers
-            return labelled(
-                [line for view in views for line in _cluster_lines(view, watchers[view.name].connection.route)], width
+def _capacity(found: Mapping[str, list[Capacity] | Unreachable], width: int) -> list[Line]:
+    lines: list[Line] = [[(_cells(*CAPACITY_COLUMNS) + "FREE", "muted bold")]]
+    for cluster, answer in found.items():
+        if isinstance(answer, Unreachable) or not answer:
+            lines += labelled(
+                [(cluster, answer.cause if isinstance(answer, Unreachable) else "no GPUs", "warning")], width
             )
+            continue
+        for gpus in answer:
+            free = ("?" if gpus.free is None else str(gpus.free), "success bold" if gpus.free else "muted")
+            lines.append([(_cells(cluster, gpus.partition, gpus.gpu), ""), free, (f" of {gpus.total}", "muted")])
+    return lines
 
-        self._console.open(Notice("Clusters", text))
 
-    def do_command_log(self) -> None:
-        def show(entries: list[dict[str, Any]]) -> None:
-            self._console.open(Notice("Command log", lambda width: _logged(entries, width)))
+def _dialog_for(question: LoginQuestion) -> Dialog[Any]:
+    title = f"{question.host}: {question.title}"
+    if question.kind == "yes_no":
+        return Confirm(title, paragraphs(question.text), "Trust it")
+    if question.kind == "notice":
+        return Notice(title, paragraphs(question.text))
+    return Prompt(title, question.text, secret=question.kind == "secret")
 
-        self._console.app.background(lambda: command_log(self._fleet), show, self._console.complain)
 
-    def do_refresh(self) -> None:
-        for name in self._fleet.watchers:
-            self._fleet.poll_now(name)
-        self._console.flash("Polling…")
+def _log_in_on_terminal(cluster: str, argv: list[str]) -> None:
+    print(f"Logging in to {visible(cluster)}", flush=True)
+    if subprocess.call(argv):
+        input("The login failed. Press Enter to go back.")
 
-    def do_login(self) -> None:
-        names = [view.name for view in self._fleet.views.values() if view.needs_user]
+
+class ClusterActions(Feature):
+    """Shows the clusters' state, and asks what their logins ask."""
+
+    SCOPE = "clusters"
+
+    def __init__(self, watched: Watched, questions: Questions) -> None:
+        super().__init__(watched)
+        self._questions = questions
+        self._asked: LoginQuestion | None = None
+        self._dialog: Dialog[Any] | None = None
+
+    def on_mount(self) -> None:
+        self._questions.on_change = lambda: self.app.call_later(self._show_question)
+        self._questions.on_change()
+
+    def _show_question(self) -> None:
+        question = self._questions.current
+        if question is self._asked:
+            return
+        if self._dialog:
+            self._dialog.close()
+        self._asked = question
+        self._dialog = _dialog_for(question) if question else None
+        if question and self._dialog:
+            self.app.push_screen(self._dialog, partial(self._answer, question))
+
+    def _answer(self, question: LoginQuestion, answer: Any) -> None:
+        if question.kind == "yes_no":
+            answer = "yes" if answer else None
+        self._questions.answer(question, answer)
+
+    def _states(self, width: int) -> list[Line]:
+        items = []
+        for view in self.fleet.views.values():
+            items += _state(view, self.fleet.watchers[view.name].connection.route)
+        return labelled(items, width)
+
+    def action_clusters(self) -> None:
+        self.app.push_screen(Notice("Clusters", self._states))
+
+    def action_refresh(self) -> None:
+        for name in self.fleet.watchers:
+            self.fleet.poll_now(name)
+        self.app.flash("Polling…")
+
+    def action_login(self) -> None:
+        names = [view.name for view in self.fleet.views.values() if view.needs_user]
         if not names:
             raise Refused("login", "no cluster needs one")
         for name in names:
             self._log_in(name)
 
-    def _log_in(self, name: str) -> None:
-        console = self._console
+    @worker
+    async def _log_in(self, cluster: str) -> None:
+        argv = await self.app.off_loop(self.fleet.watchers[cluster].connection.login_command)
+        if argv:
+            terminal.hand_over(self.app, partial(_log_in_on_terminal, cluster, argv))
+        self.fleet.poll_now(cluster, login=argv is None)
 
-        def ssh(argv: list[str]) -> None:
-            print(f"Logging in to {visible(name)}", flush=True)
-            if subprocess.call(argv):
-                input("The login failed. Press Enter to go back.")
-
-        def go(argv: list[str] | None) -> None:
-            if argv:
-                console.on_terminal(lambda: ssh(argv))
-            self._fleet.poll_now(name, login=argv is None)
-
-        console.app.background(self._fleet.watchers[name].connection.login_command, go, console.complain)
+    @worker
+    async def action_capacity(self) -> None:
+        self.app.flash("Asking the clusters…")
+        found = await self.app.off_loop(self.fleet.capacity)
+        self.app.flash("")
+        await self.app.ask(Notice("Free GPUs", partial(_capacity, found)))

@@ -1,361 +1,167 @@
-"""Modal questions. Escape always leaves, and a confirmation starts on no."""
+"""What every dialog is: a box with a title, and a footer of the keys that work in it. Escape always leaves."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, TypeVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Size
 from textual.screen import ModalScreen
-from textual.style import Style
 from textual.widget import Widget
-from textual.widgets import Input, OptionList
+from textual.worker import Worker
 
 from rlconsole.errors import UserError
 from rlconsole.text import visible
-from rlconsole.ui.main.bars import Footer
-from rlconsole.ui.panes.base import Scroller
-from rlconsole.ui.widgets.lines import Row, folded, width_of
+from rlconsole.ui.base_app import ThemedApp
+from rlconsole.ui.keymap import ARROWS, bindings
+from rlconsole.ui.widgets.canvas import FAR, Canvas, TextView
+from rlconsole.ui.widgets.lines import Line, LinesFor, key_hint, width_of
+from rlconsole.ui.widgets.lists import LineList
+from rlconsole.ui.widgets.status_line import Footer
 
 T = TypeVar("T")
-Text = Callable[[int], list[Row]]
-_SCROLL = {
-    "down": 1,
-    "j": 1,
-    "up": -1,
-    "k": -1,
-    "pagedown": 10,
-    "space": 10,
-    "ctrl+d": 10,
-    "pageup": -10,
-    "ctrl+u": -10,
-    "end": 10**9,
-    "G": 10**9,
-    "home": -(10**9),
-    "g": -(10**9),
-}
+Offers = dict[str, str]
+"""The ids of the actions that work now, each with its word for the footer, or with none."""
+PAGE_ROWS = 10
+ALWAYS = {f"dialog_{name}" for name in ("close", "down", "up", "page_down", "page_up", "top", "bottom")}
 
 
-def paragraphs(text: str, roles: str = "") -> Text:
-    return lambda width: [[(f" {line}", roles)] for part in text.split("\n") for line in folded(part, width - 2)]
+def moving(word: str) -> Offers:
+    return {"dialog_up": word, "dialog_down": word}
 
 
-class Body(Scroller):
-    def __init__(self, text: Text) -> None:
-        super().__init__()
-        self._text = text
-
-    def rows(self, width: int) -> list[Row]:
-        return self._text(width)
+class Body(TextView):
+    """A dialog's text, which leaves room for the rest of its box."""
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return min(len(self._text(width)), max(1, viewport.height - 8))
+        return min(len(self.lines(width)), max(1, viewport.height - 8))
 
 
-class Dialog(ModalScreen[None], Generic[T]):
-    DEFAULT_CSS = """
-    Dialog { align: center middle; background: $background 60%; }
-    Dialog > Vertical {
-        width: 90; max-width: 100%; height: auto; max-height: 100%;
-        border: round $primary; border-title-style: bold; background: $background;
-    }
-    Dialog.danger > Vertical { border: round $error; }
-    Dialog Body { height: auto; margin-bottom: 1; }
-    Dialog Input { margin: 0 1 1 1; background: $surface; }
-    Dialog Input:ansi > .input--cursor { background: ansi_default !important; color: ansi_default !important; }
-    Dialog OptionList {
-        margin: 0 1 1 1; background: $background; scrollbar-size-vertical: 1;
-        scrollbar-background: $surface; scrollbar-color: $primary;
-    }
-    """
-    KEYS: ClassVar[str] = "escape close"
+class Dialog(ModalScreen[T | None], inherit_bindings=False):
+    """A modal screen. It is dismissed with its result, or with None if the user leaves it."""
 
-    def __init__(self, title: str, text: Text | None = None) -> None:
+    BINDINGS = bindings("dialog")
+    app: ThemedApp[Any]
+
+    def __init__(self, title: str, text: LinesFor | None = None) -> None:
         super().__init__()
-        self._title = title
-        self.body = Body(text) if text else None
-        self.footer = Footer(self.footer_row)
+        self.body = Body(text or (lambda width: []))
+        self.body.display = text is not None
+        self.footer = Footer(self.footer_line)
+        self.box = Vertical(id="box")
+        self.retitle(title)
         self.closing = False
-        self.then: Callable[[T | None], object] = lambda result: None
+        self._result: T | None = None
 
     def compose(self) -> ComposeResult:
-        box = Vertical(*([self.body] if self.body else []), *self.parts(), self.footer)
-        box.border_title = Content(visible(self._title))
-        yield box
+        with self.box:
+            yield from self.parts()
+            yield self.last_line()
 
-    def parts(self) -> list[Widget]:
-        return []
+    def parts(self) -> Iterable[Widget]:
+        return [self.body]
 
-    def on_resize(self) -> None:
-        for options in self.query(OptionList):
-            options.styles.max_height = max(1, self.size.height - (10 if self.body else 8))
+    def last_line(self) -> Widget:
+        return self.footer
 
-    def keys(self) -> str:
-        return self.KEYS
+    def retitle(self, title: str) -> None:
+        self.box.border_title = Content(visible(title))
 
-    def footer_row(self, width: int) -> Row:
-        pairs = [pair.split(" ", 1) for pair in self.keys().split(", ")]
-        row = [span for key, word in pairs for span in ((f" {key}", "primary bold"), (f" {word} ", "muted"))]
-        while len(row) > 2 and width_of(row) > width + 1:  # the way out comes last, and stays
-            del row[-4:-2]
-        return row
+    def redraw(self) -> None:
+        """Draws it afresh from its state. The end of each of its workers does this too."""
+        for widget in self.walk_children():
+            if isinstance(widget, Canvas | LineList):
+                widget.redraw()
+
+    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
+        if event.worker.is_finished and not self.closing:
+            self.redraw()
+
+    def complain(self, error: UserError) -> None:
+        self.app.complain(error)
+
+    def offers(self) -> Offers:
+        return {"dialog_close": "close"}
+
+    def status(self) -> str:
+        """Stands before the keys."""
+        return ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.closing or not self.is_mounted or action not in self.app.keymap.actions:
+            return False
+        return action in ALWAYS or action in self.offers()
+
+    def footer_line(self, width: int) -> Line:
+        labels = [(self.app.keymap.label(name), word) for name, word in self.offers().items()]
+        hints: list[Line] = [[(f" {status} ", "muted")]] if (status := self.status()) else []
+        for word, pairs in groupby((pair for pair in labels if all(pair)), key=lambda pair: pair[1]):
+            keys = [key for key, _ in pairs]
+            hints.append(key_hint(("" if set(keys) <= set(ARROWS.values()) else "/").join(keys), word))
+        while len(hints) > 1 and sum(map(width_of, hints)) > width + 1:
+            del hints[-2]  # the way out comes last, and stays
+        return [span for hint in hints for span in hint]
 
     def close(self, result: T | None = None) -> None:
-        """Safe to call twice, and while another dialog is on top."""
-        already, self.closing = self.closing, True
-        if not already:
+        """Dismisses it, as soon as no other dialog is on top. Only the first call counts."""
+        if not self.closing:
+            self.closing = True
+            self._result = result
             self.on_screen_resume()
-            self.then(result)
 
     def on_screen_resume(self) -> None:
-        if self.closing and self.app.screen is self:
-            self.app.pop_screen()
+        if self.closing and self.is_active:
+            self.query("*").refresh()  # or one of Textual's caches keeps their drawn lines
+            self.dismiss(self._result)
 
-    def take_key(self, event: events.Key) -> bool:
-        return self.press("escape" if event.key == "q" else event.key)
+    def move(self, rows: int) -> None:
+        self.body.move(rows)
+        self.body.redraw()
 
-    def press(self, key: str) -> bool:
-        if key in ("escape", "ctrl+c"):
-            self.close()
-        elif self.body and key in _SCROLL and not isinstance(self, Typing):
-            self.body.scroll_rows(_SCROLL[key])
-            self.body.redraw()
-        else:
-            return False
-        return True
+    def action_dialog_close(self) -> None:
+        self.close()
+
+    def action_dialog_down(self) -> None:
+        self.move(1)
+
+    def action_dialog_up(self) -> None:
+        self.move(-1)
+
+    def action_dialog_page_down(self) -> None:
+        self.move(PAGE_ROWS)
+
+    def action_dialog_page_up(self) -> None:
+        self.move(-PAGE_ROWS)
+
+    def action_dialog_top(self) -> None:
+        self.move(-FAR)
+
+    def action_dialog_bottom(self) -> None:
+        self.move(FAR)
 
 
 class Page(Dialog[T]):
-    """Fills the screen, and is drawn afresh from its state."""
-
-    DEFAULT_CSS = """
-    Page > Vertical { width: 100%; max-width: 100%; height: 100%; }
-    Page > Vertical > Body { height: 1fr; margin-bottom: 0; }
-    """
+    """A dialog that fills the screen. Its body shows `lines`."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(title, lambda width: self.rows(width, self.app.size.height - 3))
+        super().__init__(title, self.lines)
 
-    def rows(self, width: int, height: int) -> list[Row]:
+    def lines(self, width: int) -> list[Line]:
         raise NotImplementedError
-
-    def retitle(self, title: str) -> None:
-        if title != self._title and self.is_attached:
-            self._title = title
-            self.query_one(Vertical).border_title = Content(visible(title))
-
-    def update(self) -> None:
-        if self.body and self.is_attached:
-            self.body.redraw()
-            self.footer.redraw()
 
 
 class Notice(Dialog[None]):
-    def press(self, key: str) -> bool:
-        return super().press("escape" if key in ("enter", "question_mark") else key)
+    """A text to read."""
 
+    BINDINGS = bindings("notice")
 
-class Confirm(Dialog[bool]):
-    def __init__(self, title: str, text: Text, verb: str) -> None:
-        super().__init__(title, text)
-        self._verb, self._yes = verb, False
-        self.add_class("danger")
+    def offers(self) -> Offers:
+        return {"dialog_accept": "", "notice_close": "", "dialog_close": "close"}
 
-    def footer_row(self, width: int) -> Row:
-        no, yes = ("muted", "error bold reverse") if self._yes else ("bold reverse", "muted")
-        return [(" ", ""), (" n  No ", no), ("  ", ""), (f" y  {self._verb} ", yes)]
+    def action_dialog_accept(self) -> None:
+        self.close()
 
-    def press(self, key: str) -> bool:
-        if key in ("y", "Y", "n", "N", "enter"):
-            self.close(self._yes if key == "enter" else key in ("y", "Y"))
-        elif key in ("left", "right", "tab", "shift+tab"):
-            self._yes = not self._yes
-            self.footer.redraw()
-        else:
-            return super().press(key)
-        return True
-
-    def on_click(self, event: events.Click) -> None:
-        if event.widget is self.footer and (x := event.screen_x - self.footer.region.x) < 15 + len(self._verb):
-            self.close(x > 9)
-
-
-class Typing(Dialog[str]):
-    """Edits its field at once, so that Enter always sees every key that was typed before it."""
-
-    field: Input
-
-    def take_key(self, event: events.Key) -> bool:
-        field = self.field
-        if event.is_printable and event.character:
-            field.replace(event.character, *field.selection)
-        elif event.key == "backspace":
-            field.action_delete_left()
-        elif event.key == "ctrl+u":
-            field.clear()
-        else:
-            return self.press(event.key)
-        return True
-
-
-def _field(value: str = "", **options: Any) -> Input:
-    field = Input(value, compact=True, select_on_focus=False, **options)
-    field.cursor_blink = False
-    return field
-
-
-class Prompt(Typing):
-    KEYS = "enter accept, escape close"
-
-    def __init__(
-        self,
-        title: str,
-        text: str,
-        value: str = "",
-        *,
-        secret: bool = False,
-        check: Callable[[str], object] | None = None,
-    ) -> None:
-        super().__init__(title, paragraphs(text))
-        self.field = _field(value, password=secret)
-        self._check, self._complaint = check, ""
-
-    def parts(self) -> list[Widget]:
-        return [self.field]
-
-    def footer_row(self, width: int) -> Row:
-        return [(f" {self._complaint}", "error")] if self._complaint else super().footer_row(width)
-
-    def accept(self) -> None:
-        try:
-            if self._check:
-                self._check(self.field.value)
-        except UserError as error:
-            self._complaint = visible(f"{error.cause[:1].upper()}{error.cause[1:]}. {error.fix}")
-            self.footer.redraw()
-        else:
-            self.close(self.field.value)
-
-    def press(self, key: str) -> bool:
-        if key == "enter":
-            self.accept()
-            return True
-        return super().press(key)
-
-
-class Options(OptionList, can_focus=False):
-    def step(self, key: str) -> None:
-        """A single step goes round the ends."""
-        if count := self.option_count:
-            index = (self.highlighted or 0) + _SCROLL[key]
-            self.highlighted = index % count if abs(_SCROLL[key]) == 1 else max(0, min(index, count - 1))
-
-    def get_visual_style(self, *component_classes: str, partial: bool = False) -> Style:
-        """A stylesheet's `reverse` is lost here, and a theme without shades has no other way to show the choice."""
-        style = super().get_visual_style(*component_classes, partial=partial)
-        chosen = "option-list--option-highlighted" in component_classes
-        return style + Style(reverse=True) if chosen and self.app.current_theme.ansi else style
-
-    def on_click(self, event: events.Click) -> None:
-        if event.style.meta.get("option", 0) >= self.option_count:  # the list was narrowed since it was drawn
-            event.prevent_default()
-
-
-class Pick(Typing):
-    """One of many, narrowed by typing."""
-
-    KEYS = "enter choose, escape close"
-
-    def __init__(self, title: str, choices: dict[str, str], current: str = "", about: str = "") -> None:
-        super().__init__(title, paragraphs(about) if about else None)
-        self._choices = {key: visible(label) for key, label in choices.items()}
-        self._shown, self._query, self._entered = list(choices), "", False
-        self.field = _field(placeholder="type to narrow")
-        self._list = Options(*map(Content, self._choices.values()), compact=True)
-        self._list.highlighted = self._shown.index(current) if current in choices else 0 if choices else None
-
-    def parts(self) -> list[Widget]:
-        return [self.field, self._list]
-
-    def _narrow(self) -> None:
-        self._query = self.field.value
-        self._shown = fuzzy(self._query, self._choices)
-        self._list.set_options([Content(self._choices[key]) for key in self._shown])
-        self._list.highlighted = 0 if self._shown else None
-
-    def on_input_changed(self) -> None:
-        if self.field.value != self._query:
-            self._narrow()
-
-    def offer(self, choices: dict[str, str]) -> None:
-        """For choices that had to be read first. What was typed meanwhile counts, Enter too."""
-        if not self.closing:
-            self._choices = {key: visible(label) for key, label in choices.items()}
-            self._narrow()
-            if self._entered:
-                self.press("enter")
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if event.option in self._list.options:
-            self.close(self._shown[event.option_index])
-
-    def press(self, key: str) -> bool:
-        self.on_input_changed()
-        self._entered = key == "enter"
-        if key == "enter" and self._list.highlighted is not None:
-            self.close(self._shown[self._list.highlighted])
-        elif key in ("up", "down", "pageup", "pagedown"):
-            self._list.step(key)
-        elif key != "enter":
-            return super().press(key)
-        return True
-
-
-def fuzzy(query: str, choices: dict[str, str]) -> list[str]:
-    """Those that hold the query's letters in order: whole words first, then the closest together."""
-    letters, ranked = query.lower().replace(" ", ""), []
-    for key, label in choices.items():
-        text, places = label.lower(), [-1]
-        for letter in letters:
-            places.append(text.find(letter, places[-1] + 1))
-        whole, span = text.find(query.lower()), places[-1] - places[min(1, len(letters))]
-        if whole >= 0 or (-1 not in places[1:] and span <= 4 * len(letters)):
-            ranked.append(((0, whole) if whole >= 0 else (1, span), key))
-    return [key for _, key in sorted(ranked, key=lambda pair: pair[0])]
-
-
-class PickMany(Dialog[list[str]]):
-    KEYS = "space toggle, enter accept, escape close"
-
-    def __init__(self, title: str, choices: dict[str, str], chosen: Sequence[str]) -> None:
-        super().__init__(title)
-        self._choices, self._chosen = choices, set(chosen)
-        self._list = Options(*map(self._label, choices), compact=True)
-        self._list.highlighted = 0
-
-    def _label(self, key: str) -> Content:
-        return Content(f"[{'x' if key in self._chosen else ' '}] {visible(self._choices[key])}")
-
-    def parts(self) -> list[Widget]:
-        return [self._list]
-
-    def _toggle(self, index: int) -> None:
-        key = list(self._choices)[index]
-        self._chosen ^= {key}
-        self._list.replace_option_prompt_at_index(index, self._label(key))
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._toggle(event.option_index)
-
-    def press(self, key: str) -> bool:
-        if key == "enter":
-            self.close([one for one in self._choices if one in self._chosen])
-        elif key == "space" and self._choices:
-            self._toggle(self._list.highlighted or 0)
-        elif key in _SCROLL:
-            self._list.step(key)
-        else:
-            return super().press(key)
-        return True
+    def action_notice_close(self) -> None:
+        self.close()

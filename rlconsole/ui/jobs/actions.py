@@ -1,21 +1,26 @@
-"""What the keys do to the table, and to the jobs of its chosen rows."""
+"""What the keys do to the jobs of the chosen rows."""
 
+import shlex
+import subprocess
+import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Verb
-from rlconsole.control import job_control
+from rlconsole.control import audit_log, job_control, shell
 from rlconsole.control.job_control import Command, Result
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import plural, visible
-from rlconsole.ui.dialogs.base import Confirm, Notice, Pick, PickMany, paragraphs
-from rlconsole.ui.table.columns import COLUMNS
-from rlconsole.ui.table.model import WORST_FIRST
-from rlconsole.ui.widgets.lines import Row, folded
-
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+from rlconsole.ui import terminal
+from rlconsole.ui.dialogs.base import Notice
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import Line, folded, labelled, paragraphs, prose
+from rlconsole.ui.workers import worker
 
 _WORDS = {"time_limit": "Change the limit of"}
 _WARNINGS = {
@@ -24,126 +29,124 @@ _WARNINGS = {
 }
 
 
-def _listing(commands: list[Command], warning: str, width: int) -> list[Row]:
-    rows: list[Row] = []
+def _listing(commands: list[Command], warnings: Sequence[str], width: int) -> list[Line]:
+    lines: list[Line] = []
     for command in commands:
-        where, about = f" {visible(command.cluster)}  ", f"  {command.job.state}  {visible(command.job.name)}"
+        where = f" {visible(command.cluster)}  "
         first, *rest = folded(command.text, width - len(where) - 1)
-        rows += [[(where, "muted"), (first, "bold"), (about, "muted")], *([(f"   {line}", "bold")] for line in rest)]
-    return rows + (paragraphs(f"\n{warning}", "muted")(width) if warning else [])
+        lines.append(
+            [(where, "muted"), (first, "bold"), (f"  {command.job.state}  {visible(command.job.name)}", "muted")]
+        )
+        lines += [[(f"   {part}", "bold")] for part in rest]
+    if warnings:
+        lines += [[], *prose("\n".join(warnings), width, "muted")]
+    return lines
 
 
-class TableActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._rows = console, console.table.rows
+def _logged(entries: list[dict[str, Any]], width: int) -> list[Line]:
+    items = []
+    for entry in reversed(entries):
+        when = time.strftime("%d %b %H:%M:%S", time.localtime(entry["at"]))
+        items.append((when, f"{entry['cluster']}: {shlex.join(entry['argv'])}  ({entry['name']})", ""))
+        if entry["outcome"] != "ok":
+            items.append(("", "outcome unknown" if entry["outcome"] == "sent" else entry["outcome"], "error"))
+    return labelled(items, width, indent=17) or prose("Nothing has been changed from here yet.", width, "muted")
 
-    def do_open(self) -> None:
-        self._console.focus_pane(True)
 
-    def do_filter(self) -> None:
-        def apply(text: str) -> None:
-            self._rows.filter = text.strip()
-            self._rows.arrange()
+class JobActions(Feature):
+    """Changes jobs once the commands are confirmed, and runs programs beside them."""
 
-        about = "Words from a run's name, cluster, state, gate, note, job ids or nodes. !word leaves runs out."
-        self._console.ask("Filter", about, self._rows.filter, apply)
-
-    def do_sort(self) -> None:
-        def apply(name: str) -> None:
-            self._rows.sort, self._rows.reverse = name, False
-            self._rows.arrange()
-
-        choices = {WORST_FIRST: "worst first"} | {name: column.title.lower() for name, column in COLUMNS.items()}
-        self._console.open(Pick("Sort by", choices, self._rows.sort), apply)
-
-    def do_reverse(self) -> None:
-        self._rows.reverse = not self._rows.reverse
-        self._rows.arrange()
-
-    def do_columns(self) -> None:
-        table = self._console.table
-
-        def apply(names: list[str]) -> None:
-            table.columns = ("run", *names)
-            self._console.remember(columns=table.columns)
-
-        choices = {name: column.title.lower() for name, column in COLUMNS.items() if name != "run"}
-        self._console.open(PickMany("Columns, as far as they fit", choices, table.columns), apply)
-
-    def do_mark(self) -> None:
-        if entry := self._rows.selected:
-            self._rows.marked ^= {entry.key}
-            self._rows.move_to(self._rows.cursor + 1)
-
-    def do_mark_all(self) -> None:
-        self._rows.marked |= {entry.key for entry in self._rows.shown if not entry.attempt}
+    SCOPE = "jobs"
 
     def _jobs(self, verb: Verb) -> list[tuple[str, Job]]:
         """Read once, when the key is pressed: rows may move while a dialog is open, and ids do not."""
-        for entry in self._rows.chosen:
-            if not entry.view.ok:
-                raise Refused(entry.run.cluster, f"its rows are stale ({entry.view.trouble})", "Nothing was changed.")
-        return job_control.affected(
-            self._console.fleet, verb, [(entry.run.cluster, job) for entry in self._rows.chosen for job in entry.jobs]
-        )
+        chosen = self.rows.chosen
+        for row in chosen:
+            if not row.view.ok:
+                raise Refused(row.run.cluster, f"its rows are stale ({row.view.trouble})", "Nothing was changed.")
+        return job_control.affected(self.fleet, verb, [(row.run.cluster, job) for row in chosen for job in row.jobs])
 
-    def _confirm(self, verb: Verb, jobs: list[tuple[str, Job]], value: str = "", also: Sequence[str] = ()) -> None:
-        at_work = any(not job.is_waiting for _, job in jobs)
-        warning = "\n".join([*also, _WARNINGS.get(verb, "") * at_work]).strip()
-        console, commands = self._console, job_control.plan(self._console.fleet, verb, jobs, value)
+    @worker
+    async def _change(self, verb: Verb, jobs: list[tuple[str, Job]], value: str = "", also: Sequence[str] = ()) -> None:
+        commands = job_control.plan(self.fleet, verb, jobs, value)
+        warnings = list(also)
+        if verb in _WARNINGS and any(not job.is_waiting for _, job in jobs):
+            warnings.append(_WARNINGS[verb])
         words = f"{_WORDS.get(verb, verb.capitalize())} {plural(len(commands), 'job')}"
-
-        def go(yes: bool) -> None:
-            if yes:
-                self._rows.marked.clear()
-                console.flash("Sending…")
-                console.app.background(
-                    lambda: job_control.carry_out(console.fleet, commands), self._report, console.complain
-                )
-
-        console.open(Confirm(f"{words}?", lambda width: _listing(commands, warning, width), words), go)
+        if await self.app.ask(Confirm(f"{words}?", partial(_listing, commands, warnings), words)):
+            self.rows.marked.clear()
+            self.app.flash("Sending…")
+            self._report(await self.app.off_loop(job_control.carry_out, self.fleet, commands))
 
     def _report(self, results: list[Result]) -> None:
         for cluster in {result.command.cluster for result in results}:
-            self._console.fleet.poll_now(cluster)
-        errors: list[UserError] = [result.error for result in results if result.error]
+            self.fleet.poll_now(cluster)
+        errors = [str(result.error) for result in results if result.error]
         who = " and ".join(sorted({result.command.job.reporter for result in results}))
-        who = who[:1].upper() + who[1:]
-        self._console.flash(f"{who} took {len(results) - len(errors)} of {plural(len(results), 'command')}.")
+        taken = len(results) - len(errors)
+        self.app.flash(f"{who[:1].upper()}{who[1:]} took {taken} of {plural(len(results), 'command')}.")
         if errors:
-            self._console.open(Notice("Not done", paragraphs("\n".join(map(str, errors)), "error")))
+            self.app.push_screen(Notice("Not done", paragraphs("\n".join(errors), "error")))
 
-    def _with_value(self, verb: Verb, title: str, about: str) -> None:
+    @worker
+    async def _change_with_value(self, verb: Verb, title: str, about: str) -> None:
         jobs = self._jobs(verb)
-        self._console.ask(
-            title,
-            about,
-            "",
-            lambda value: self._confirm(verb, jobs, value),
-            lambda value: job_control.plan(self._console.fleet, verb, jobs, value),
-        )
+        value = await self.app.ask(Prompt(title, about, check=partial(job_control.plan, self.fleet, verb, jobs)))
+        if value is not None:
+            self._change(verb, jobs, value)
 
-    def do_cancel(self) -> None:
+    def action_cancel(self) -> None:
         jobs = self._jobs("cancel")
-        with_retries, warnings = job_control.dependents(self._console.fleet, jobs)
-        one_link = all(entry.attempt for entry in self._rows.chosen)
-        self._confirm("cancel", jobs if one_link else with_retries, also=warnings)
+        with_retries, warnings = job_control.dependents(self.fleet, jobs)
+        only_unfolded_jobs = all(row.attempt for row in self.rows.chosen)
+        self._change("cancel", jobs if only_unfolded_jobs else with_retries, also=warnings)
 
-    def do_hold(self) -> None:
-        self._confirm("hold", self._jobs("hold"))
+    def action_hold(self) -> None:
+        self._change("hold", self._jobs("hold"))
 
-    def do_release(self) -> None:
-        self._confirm("release", self._jobs("release"))
+    def action_release(self) -> None:
+        self._change("release", self._jobs("release"))
 
-    def do_requeue(self) -> None:
-        self._confirm("requeue", self._jobs("requeue"))
+    def action_requeue(self) -> None:
+        self._change("requeue", self._jobs("requeue"))
 
-    def do_signal(self) -> None:
-        self._with_value(
-            "signal", "Signal", "USR1 goes to the script and all that it runs. B:USR1 goes to the script alone."
-        )
+    def action_signal(self) -> None:
+        about = "USR1 goes to the script and all that it runs. B:USR1 goes to the script alone."
+        self._change_with_value("signal", "Signal", about)
 
-    def do_time_limit(self) -> None:
-        self._with_value(
-            "time_limit", "Time limit", "12h, 1-00:00:00, or a change such as -30m. Most sites let you only shorten it."
-        )
+    def action_time_limit(self) -> None:
+        about = "12h, 1-00:00:00, or a change such as -30m. Most sites let you only shorten it."
+        self._change_with_value("time_limit", "Time limit", about)
+
+    @worker
+    async def action_command_log(self) -> None:
+        entries = await self.app.off_loop(audit_log.command_log, self.fleet)
+        await self.app.ask(Notice("Command log", partial(_logged, entries)))
+
+    def _run(self, row: TableRow, argv: list[str], variables: dict[str, str] | None, *, pause: bool) -> None:
+        """While the terminal is handed over."""
+        print(visible(shlex.join(argv)), flush=True)
+        try:
+            logged = audit_log.LoggedCommand(row.run.cluster, row.job.control_id, row.job.name, tuple(argv))
+            audit_log.record(self.fleet, logged, "ok")
+            status = subprocess.call(argv, env=variables)
+        except OSError as error:
+            raise UserError(argv[0], f"did not start ({error.strerror})", "Check 'commands' in config.yaml.") from None
+        if status or pause:
+            input(f"It exited with {status}. Press Enter to go back.")
+
+    @worker
+    async def action_shell(self) -> None:
+        row = self.rows.require_selected()
+        argv = await self.app.off_loop(shell.shell_command, self.fleet.watchers[row.run.cluster].scheduler, row.job)
+        terminal.hand_over(self.app, partial(self._run, row, argv, None, pause=False))
+
+    @worker
+    async def action_own_command(self, name: str) -> None:
+        row = self.rows.require_selected()
+        command = self.fleet.config.settings.commands[name]
+        argv, variables = shell.own_command(command, row.run, row.job)
+        text = paragraphs(f"{shlex.join(argv)}\n\nFor {row.run.cluster}:{row.job.id}, {row.run.name}.")
+        if command.changes and not await self.app.ask(Confirm(f"Run {name}?", text, "Run it")):
+            return
+        terminal.hand_over(self.app, partial(self._run, row, argv, variables, pause=True))

@@ -1,88 +1,84 @@
 """The keys that launch a run, and that resubmit, continue or retry the one under the cursor."""
 
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from rlconsole.config.recipes import describe_recipes
-from rlconsole.errors import Refused, UserError
-from rlconsole.launch import retry
+from rlconsole.errors import UserError
+from rlconsole.launch import again, retry
 from rlconsole.launch.planning.plan import LaunchRequest
-from rlconsole.ui.dialogs.base import Confirm, Pick, paragraphs
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.launch.form_screen import FormScreen
+from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.widgets.lines import paragraphs
+from rlconsole.ui.workers import worker
 from rlconsole.verdicts.ending.failure import WORDS
 from rlconsole.verdicts.learning.trend import after_timeout
-
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
-    from rlconsole.ui.table.columns import TableRow
 
 RETRIES = 3
 
 
-class LaunchActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._fleet = console, console.fleet
+class LaunchActions(Feature):
+    """Leads to the launch form, from a recipe or from an earlier run."""
 
-    def _open(self, request: LaunchRequest) -> None:
-        from rlconsole.ui.launch.form_screen import LaunchForm
+    SCOPE = "launch"
 
-        self._console.open(LaunchForm(self._console, request))
-
-    def do_launch(self) -> None:
-        console, pick = self._console, Pick("Launch a run", {})
-
-        def show(recipes: dict[str, str]) -> None:
-            width = max(map(len, recipes)) + 2
-            pick.offer({name: name.ljust(width) + about for name, about in recipes.items()})
-
-        def failed(error: UserError) -> None:
+    @worker
+    async def _list_recipes(self, pick: Pick) -> None:
+        try:
+            recipes = await self.app.off_loop(describe_recipes, self.fleet.config.folder)
+        except UserError:
             pick.close()
-            console.complain(error)
+            raise
+        width = max(map(len, recipes)) + 2
+        pick.fill({name: name.ljust(width) + about for name, about in recipes.items()})
 
-        # Open at once, or the letters of a recipe's name would be taken for the table's keys.
-        console.open(pick, lambda name: self._open(LaunchRequest(name)))
-        console.app.background(partial(describe_recipes, self._fleet.config.folder), show, failed)
+    @worker
+    async def action_launch(self) -> None:
+        # It opens at once, or the letters of a recipe's name would be taken for the table's keys.
+        pick = Pick("Launch a run", {})
+        self._list_recipes(pick)
+        if name := await self.app.ask(pick):
+            await self.app.ask(FormScreen(self.fleet, LaunchRequest(name)))
 
-    def _retry(self, entry: "TableRow", count: int) -> None:
-        console, run = self._console, entry.run
-        causes = " or ".join(WORDS[cause] for cause in self._fleet.config.settings.launch.retry_causes)
+    async def _allow_retries(self, row: TableRow) -> None:
+        causes = " or ".join(WORDS[cause] for cause in self.fleet.config.settings.launch.retry_causes)
         text = (
-            f"If {run.name} ends with {causes}, it is submitted again without asking, up to {count} times, from its"
-            " latest checkpoint where it can be. That needs an open console or 'rlconsole watch'."
+            f"If {row.run.name} ends with {causes}, it is submitted again without asking, up to {RETRIES} times, from"
+            " its latest checkpoint where it can be. That needs an open console or 'rlconsole watch'."
         )
+        if await self.app.ask(Confirm("Retry automatically?", paragraphs(text), "Allow")):
+            await self.app.off_loop(retry.allow, self.fleet, row.view, row.run, RETRIES)
+            self.app.flash(f"{row.run.name} may retry {RETRIES} times.", "success")
 
-        def allow(yes: bool) -> None:
-            said = f"{run.name} may retry {count} times." if count else f"{run.name} will not retry."
-            if yes:
-                work = partial(retry.allow, self._fleet, entry.view, run, count)
-                console.app.background(work, lambda _: console.flash(said, "success"), console.complain)
+    async def _forbid_retries(self, row: TableRow) -> None:
+        if await self.app.ask(
+            Confirm("No more retries?", paragraphs(f"{row.run.name} will not be retried."), "Forbid")
+        ):
+            await self.app.off_loop(retry.allow, self.fleet, row.view, row.run, 0)
+            self.app.flash(f"{row.run.name} will not retry.", "success")
 
-        if count:
-            console.open(Confirm("Retry automatically?", paragraphs(text), "Allow"), allow)
-        else:
-            console.open(Confirm("No more retries?", paragraphs(f"{run.name} will not be retried."), "Forbid"), allow)
-
-    def do_again(self) -> None:
-        from rlconsole.launch import again
-
-        console = self._console
-        if (entry := console.table.rows.selected) is None:
-            raise Refused("launch", "no run is selected")
-        run, failure = entry.run, entry.run.gate.failure
-        timed_out = bool(failure and failure.cause == "time_limit")
-        choices = {
-            "same": "Resubmit it" + ", beside the job that is still there" * (not run.has_ended),
+    @worker
+    async def action_again(self) -> None:
+        row = self.rows.require_selected()
+        run = row.run
+        labels = {
+            "same": "Resubmit it" if run.has_ended else "Resubmit it, beside the job that is still there",
             "best": "Continue from its best checkpoint",
             "latest": "Continue from its latest checkpoint",
             "retry": f"Let it retry up to {RETRIES} times after a failure that is not its fault",
             "never": "Do not let it retry",
         }
-
-        def chosen(choice: str) -> None:
-            if choice in ("retry", "never"):
-                return self._retry(entry, RETRIES * (choice == "retry"))
-            console.flash("Looking it up…")
-            work = partial(again.request_for, self._fleet, entry.view, run, cast(again.Start, choice))
-            return console.app.background(work, self._open, console.complain)
-
-        title = after_timeout(run.trend) if timed_out else f"Resubmit {run.name}"
-        console.open(Pick(title, choices, "best" if timed_out else "same"), chosen)
+        if run.gate.failure and run.gate.failure.cause == "time_limit":
+            choice = await self.app.ask(Pick(after_timeout(run.trend), labels, "best"))
+        else:
+            choice = await self.app.ask(Pick(f"Resubmit {run.name}", labels, "same"))
+        if choice == "retry":
+            await self._allow_retries(row)
+        elif choice == "never":
+            await self._forbid_retries(row)
+        elif choice:
+            self.app.flash("Looking it up…")
+            request = await self.app.off_loop(again.request_for, self.fleet, row.view, run, cast(again.Start, choice))
+            await self.app.ask(FormScreen(self.fleet, request))

@@ -1,22 +1,27 @@
 """What the keys do to the ledger, and the table's marks for rows that are wrong."""
 
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+
+from textual.worker import Worker
 
 from rlconsole.config.oncall import LABELS
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.run import Run
 from rlconsole.ledger import edits, files, service
 from rlconsole.ledger.files import Changed, Ledger
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand, reconcile
+from rlconsole.ledger.reconcile import Change, Drift, reconcile
 from rlconsole.text import plural
-from rlconsole.ui.dialogs.base import Confirm, Notice, Pick, paragraphs
-from rlconsole.ui.ledger.diff_screen import LedgerScreen, diff_rows
-
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+from rlconsole.ui.dialogs.base import Notice
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.ledger.diff_screen import DiffScreen
+from rlconsole.ui.widgets.diff import diff_lines
+from rlconsole.ui.widgets.lines import paragraphs
+from rlconsole.ui.workers import is_running, worker
 
 MARK_SECONDS = 30
 
@@ -28,17 +33,23 @@ def _mark(change: Change) -> str:
     return f"ledger says {said}" if said and (change.label or "state" in change.cells) else "ledger is behind"
 
 
-class LedgerActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._fleet = console, console.fleet
-        self._marked: tuple[object, float] = (None, 0)
-        self._marking = False
+class LedgerActions(Feature):
+    """Compares the ledger with the clusters, and writes what the user accepts."""
+
+    SCOPE = "ledger"
+    _marking: Worker[None] | None = None
+    _marked_states: object = None
+    _marked_at = 0.0
+
+    def complain(self, error: UserError) -> None:
+        self.app.flash("")
+        self.app.push_screen(Notice("Ledger", paragraphs(str(error), "error")))
 
     def _views(self) -> list[ClusterView]:
         """A job that has only just ended has no true cause until its log has been read."""
         deadline = time.monotonic() + 10
         while True:
-            views = list(self._fleet.views.values())
+            views = list(self.fleet.views.values())
             if all(view.complete or not view.ok for view in views):
                 return views
             if time.monotonic() > deadline:
@@ -47,94 +58,69 @@ class LedgerActions:
 
     def _quick_look(self) -> Drift:
         """With the runs that the table has, so accounting is not asked."""
-        ledger = files.read(files.place(self._fleet))
-        return reconcile(ledger, self._views(), service.local_names(self._fleet, ledger))
+        ledger = files.read(files.place(self.fleet))
+        return reconcile(ledger, self._views(), service.local_names(self.fleet, ledger))
 
-    def keep_marks(self, *, now: bool = False) -> None:
-        console, states = self._console, [(one.key, one.job.id, one.job.state) for one in self._console.table.rows.runs]
-        if self._marking or (
-            not now and states == self._marked[0] and time.monotonic() - self._marked[1] < MARK_SECONDS
-        ):
+    def rows_loaded(self) -> None:
+        if not self.fleet.config.settings.ledger.path or is_running(self._marking):
             return
+        states = [(row.key, row.job.id, row.job.state) for row in self.rows.runs]
+        if states != self._marked_states or time.monotonic() - self._marked_at > MARK_SECONDS:
+            self._marked_states = states
+            self._marking = self._mark_rows()
 
-        def show(marks: dict[str, str]) -> None:
-            self._marking, self._marked, console.table.rows.ledger_marks = False, (states, time.monotonic()), marks
-            console.reload()
+    @worker
+    async def _mark_rows(self) -> None:
+        try:
+            drift = await self.app.off_loop(self._quick_look)
+            self.rows.ledger_marks = {change.run.key: _mark(change) for change in drift.changes if change.run}
+        except UserError:
+            self.rows.ledger_marks = {row.key: "ledger unreadable" for row in self.rows.runs[:1]}
+        self._marked_at = time.monotonic()
+        self.post_message(self.MarksChanged())
 
-        def work() -> dict[str, str]:
-            return {change.run.key: _mark(change) for change in self._quick_look().changes if change.run}
+    async def _write(self, ledger: Ledger, documents: list[Document]) -> bool:
+        """False if the files have changed since they were read, so that the user must see a new diff."""
+        if count := sum(bool(document.edits) for document in documents):
+            try:
+                await self.app.off_loop(files.write, self.fleet, ledger, documents)
+            except Changed as error:
+                await self.app.ask(Notice("Ledger", paragraphs(str(error), "warning")))
+                return False
+            self.app.flash(f"Wrote {plural(count, 'file')}. Nothing is committed.", "success")
+            self._marked_states = None
+            self.rows_loaded()
+        return True
 
-        self._marking = True
-        console.app.background(
-            work, show, lambda _: show({one.key: "ledger unreadable" for one in console.table.rows.runs[:1]})
-        )
+    def _compare(self) -> tuple[Drift, dict[int, dict[str, float]]]:
+        """The drift, and each change's last metrics by its `id`."""
+        drift = service.compare(self.fleet, self._views, files.read(files.place(self.fleet)))
+        return drift, {id(change): service.last_metrics(self.fleet, change) for change in drift.changes}
 
-    def _fail(self, error: UserError) -> None:
-        self._console.flash("")
-        self._console.open(Notice("Ledger", paragraphs(str(error), "error")))
+    @worker
+    async def action_ledger(self) -> None:
+        self.app.flash("Comparing the ledger with the clusters…")
+        drift, metrics = await self.app.off_loop(self._compare)
+        self.app.flash("")
+        labels = (LABELS | self.fleet.config.settings.labels).values()
+        documents = await self.app.ask(DiffScreen(drift, lambda change: metrics.get(id(change), {}), list(labels)))
+        if documents and not await self._write(drift.ledger, documents):
+            self.action_ledger()
 
-    def _write(self, ledger: Ledger, documents: list[Document], again: Callable[[], None]) -> None:
-        console, count = self._console, sum(bool(one.edits) for one in documents)
+    def action_note(self) -> None:
+        run = self.rows.require_selected().run
+        files.place(self.fleet)  # with no ledger, it refuses before the note is typed
+        self._add_note(run)
 
-        def done(_: None) -> None:
-            console.flash(f"Wrote {plural(count, 'file')}. Nothing is committed.", "success")
-            self.keep_marks(now=True)
-
-        def failed(error: UserError) -> None:
-            if isinstance(error, Changed):
-                console.open(Notice("Ledger", paragraphs(str(error), "warning")), on_close=again)
-            else:
-                self._fail(error)
-
-        if count:
-            console.app.background(lambda: files.write(self._fleet, ledger, documents), done, failed)
-
-    def do_ledger(self) -> None:
-        console, fleet = self._console, self._fleet
-
-        def work() -> tuple[Drift, dict[int, dict[str, float]]]:
-            drift = service.compare(fleet, self._views, files.read(files.place(fleet)))
-            return drift, {id(change): service.last_metrics(fleet, change) for change in drift.changes}
-
-        def show(found: tuple[Drift, dict[int, dict[str, float]]]) -> None:
-            drift, metrics = found
-
-            def label(item: Unverified) -> None:
-                labels = {one: one for one in (LABELS | fleet.config.settings.labels).values()}
-                console.open(
-                    Pick("Label it, and move it to done.md", labels),
-                    lambda one: screen.label(item, by_hand(item.row, one)),
-                )
-
-            screen = LedgerScreen(
-                drift, lambda change: metrics.get(id(change), {}), label, read_only=fleet.config.read_only
-            )
-            console.flash("")
-            console.open(screen, lambda documents: self._write(drift.ledger, documents, self.do_ledger))
-
-        console.flash("Comparing the ledger with the clusters…")
-        console.app.background(work, show, self._fail)
-
-    def do_note(self) -> None:
-        console, entry = self._console, self._console.table.rows.selected
-        if entry is None:
-            raise Refused("table", "no run is selected")
-        files.place(self._fleet)
-
-        def edit(text: str) -> tuple[Ledger, list[Document]]:
-            drift = self._quick_look()
-            if entry.run.key not in drift.rows:
-                raise Refused(
-                    entry.run.name, "it has no certain row in running.md", f"Press {console.key_for('ledger')} first."
-                )
-            return drift.ledger, edits.note(drift.ledger, drift.rows[entry.run.key], text)
-
-        def confirm(text: str, ledger: Ledger, documents: list[Document]) -> None:
-            dialog = Confirm("Add this note?", lambda width: diff_rows(documents, width), "Write it")
-            console.open(dialog, lambda yes: self._write(ledger, documents, lambda: add(text)) if yes else None)
-
-        def add(text: str) -> None:
-            if text.strip():
-                console.app.background(lambda: edit(text), lambda found: confirm(text, *found), self._fail)
-
-        console.ask("Note", f"For the ledger row of {entry.run.name}.", "", add)
+    @worker
+    async def _add_note(self, run: Run) -> None:
+        text = await self.app.ask(Prompt("Note", f"For the ledger row of {run.name}.")) or ""
+        while text.strip():
+            drift = await self.app.off_loop(self._quick_look)
+            if run.key not in drift.rows:
+                fix = f"Press {self.app.keymap.label('ledger')} first."
+                raise Refused(run.name, "it has no certain row in running.md", fix)
+            documents = edits.note(drift.ledger, drift.rows[run.key], text)
+            agreed = await self.app.ask(Confirm("Add this note?", partial(diff_lines, documents), "Write it"))
+            if not agreed or await self._write(drift.ledger, documents):
+                return

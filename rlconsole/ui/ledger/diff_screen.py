@@ -1,34 +1,23 @@
 """The ledger's diff: each change with its evidence, to accept or skip, and the rows that nothing could confirm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.cells import cell_len
+from textual.widget import Widget
 
 from rlconsole.ledger import edits
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.reconcile import Change, Drift, Unverified
+from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand
 from rlconsole.text import plural, visible
-from rlconsole.ui.dialogs.base import Page
-from rlconsole.ui.widgets.lines import Row, fit, folded, labelled, width_of
+from rlconsole.ui.dialogs.base import Offers, Page
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.keymap import bindings
+from rlconsole.ui.widgets.diff import diff_lines
+from rlconsole.ui.widgets.lines import Line, fit, labelled, width_of
+from rlconsole.ui.widgets.lists import Entries, LineList
+from rlconsole.ui.workers import worker
 
-MAX_DIFF_LINES = 2000
-_ROLES = {"+": "success", "-": "error", "@": "muted", "\\": "muted"}
 Metrics = Callable[[Change], dict[str, float]]
-
-
-def diff_rows(documents: list[Document], width: int) -> list[Row]:
-    """running.md first, since that is the file that people read."""
-    rows: list[Row] = []
-    for document in reversed(documents):
-        lines = document.patch().split("\n")[:-1]
-        body = lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), 0) :]
-        rows += [[], [(f" {visible(document.name)}", "primary bold")]] * bool(body)
-        for line in body[: max(0, MAX_DIFF_LINES - len(rows))]:
-            text, role = line.rstrip("\r"), _ROLES.get(line[0], "muted")
-            rows += [[(f" {part}", role)] for part in (folded(text, width - 2) if line[0] in "+-" else [visible(text)])]
-    return rows + [[(" The rest is left out here. 'rlconsole ledger diff' prints all of it.", "warning")]] * (
-        len(rows) >= MAX_DIFF_LINES
-    )
 
 
 def _words(item: Change | Unverified) -> tuple[str, str, str, str]:
@@ -38,75 +27,92 @@ def _words(item: Change | Unverified) -> tuple[str, str, str, str]:
     return visible(item.job), visible(item.name), visible(item.label or item.action), visible(item.evidence)
 
 
-class LedgerScreen(Page[list[Document]]):
-    def __init__(
-        self, drift: Drift, metrics: Metrics, on_label: Callable[[Unverified], None], *, read_only: bool
-    ) -> None:
+class DiffScreen(Page[list[Document]]):
+    """Is dismissed with the files as the ticked changes would leave them."""
+
+    BINDINGS = bindings("diff")
+
+    def __init__(self, drift: Drift, metrics: Metrics, labels: Sequence[str]) -> None:
         super().__init__(f"Ledger: {drift.ledger.place.where('')}")
-        self._ledger, self._metrics, self._on_label = drift.ledger, metrics, on_label
-        self._items: list[Change | Unverified] = [*drift.changes, *drift.unverified]
-        self._skipped: set[int] = set()
-        self._cursor, self._read_only = 0, read_only
-        self._documents = self._edit()
+        self._ledger = drift.ledger
+        self._metrics = metrics
+        self._labels = labels
+        items: list[Change | Unverified] = [*drift.changes, *drift.unverified]
+        self._items = {str(index): item for index, item in enumerate(items)}
+        self._skipped: set[str] = set()
+        self._list = LineList(self._entries)
+        self._documents = self._edited()
 
-    def _edit(self) -> list[Document]:
-        accepted = [
-            one for index, one in enumerate(self._items) if isinstance(one, Change) and index not in self._skipped
-        ]
-        return edits.apply(self._ledger, accepted, self._metrics)
+    def parts(self) -> Iterable[Widget]:
+        return [self._list, self.body] if self._items else [self.body]
 
-    def label(self, item: Unverified, change: Change) -> None:
-        self._items[self._items.index(item)] = change
-        self._redo()
+    def _edited(self) -> list[Document]:
+        ticked = [item for key, item in self._items.items() if isinstance(item, Change) and key not in self._skipped]
+        return edits.apply(self._ledger, ticked, self._metrics)
 
-    def _redo(self) -> None:
-        self._documents = self._edit()
-        self.update()
+    @property
+    def _current(self) -> str:
+        return self._list.current or "0"
 
-    def _list(self, width: int) -> list[Row]:
+    def _entries(self, width: int) -> Entries:
         """The evidence under the cursor is shown whole."""
-        words = [_words(one) for one in self._items]
-        jobs, names, whats = (max(cell_len(one[column]) for one in words) for column in range(3))
-        jobs, names, rows = min(jobs, 16), min(names, max(14, width // 5)), list[Row]()
-        for index, (job, name, what, why) in enumerate(words):
-            known, here = isinstance(self._items[index], Change), index == self._cursor
-            box = " ? " if not known else "[ ]" if index in self._skipped else "[x]"
-            role = " ".join(["warning"] * (not known) + ["bold"] * here)
-            subject = f"{fit(job, jobs)} {fit(name, names, keep_end=True)} {fit(what, whats)} "
-            rows.append([(f"{'›' if here else ' '}{box} ", "accent"), (subject, role), (why, "muted")])
-            if here and width_of(rows[-1]) > width:
-                rows[-1:] = [rows[-1][:2], *labelled([("", why, "muted")], width, 4)]
-        return rows
+        words = {key: _words(item) for key, item in self._items.items()}
+        jobs, names, fates = (max(cell_len(cells[column]) for cells in words.values()) for column in range(3))
+        entries: dict[str, list[Line]] = {}
+        for key, (job, name, fate, why) in words.items():
+            is_known = isinstance(self._items[key], Change)
+            box = " ? " if not is_known else "[ ]" if key in self._skipped else "[x]"
+            name = fit(name, min(names, max(14, width // 5)), keep_end=True)
+            subject = f"{fit(job, min(jobs, 16))} {name} {fit(fate, fates)} "
+            head = [(f"{box} ", "accent"), (subject, "" if is_known else "warning")]
+            entries[key] = [[*head, (why, "muted")]]
+            if key == self._current and width_of(entries[key][0]) > width:
+                entries[key] = [head, *labelled([("", why, "muted")], width, 3)]
+        return entries
 
-    def keys(self) -> str:
-        current = self._items[self._cursor] if self._items else None
-        edit = "l label by hand, " if isinstance(current, Unverified) else "space accept or skip, "
-        write = "read-only mode, " if self._read_only else "y write, "
-        return f"{write}{edit}pagedown scroll, " * bool(current) + "escape close"
-
-    def rows(self, width: int, height: int) -> list[Row]:
+    def lines(self, width: int) -> list[Line]:
         if not self._items:
             return [[(" The ledger agrees with the clusters.", "success")]]
-        files = sum(bool(document.edits) for document in self._documents)
-        writes = "Read-only mode is on. Otherwise y would write" if self._read_only else "y writes"
-        heading: Row = [(f" {writes} what is ticked, to {plural(files, 'file')}:", "bold")]
-        return [*self._list(width), [], heading, *diff_rows(self._documents, width)]
-
-    def press(self, key: str) -> bool:
-        assert self.body
-        current = self._items[self._cursor] if self._items else None
-        if key in ("down", "j", "up", "k") and current:
-            self._cursor = (self._cursor + (1 if key in ("down", "j") else -1)) % len(self._items)
-            self.body.scroll_rows(-(10**9))
-            self.body.scroll_rows(self._cursor + 6 - self.body.size.height)
-            self.update()
-        elif key == "space":
-            self._skipped ^= {self._cursor} if isinstance(current, Change) else set()
-            self._redo()
-        elif key == "l" and isinstance(current, Unverified):
-            self._on_label(current)
-        elif key == "y" and not self._read_only:
-            self.close(self._documents)
+        files = plural(sum(bool(document.edits) for document in self._documents), "file")
+        if key := self.app.keymap.label("diff_write"):
+            heading = f" {key} writes what is ticked, to {files}:"
         else:
-            return super().press(key)
-        return True
+            heading = f" What is ticked would be written to {files}:"
+        return [[], [(heading, "bold")], *diff_lines(self._documents, width)]
+
+    def status(self) -> str:
+        return "read-only mode" if self.app.config.read_only else ""
+
+    def offers(self) -> Offers:
+        if not self._items:
+            return super().offers()
+        is_known = isinstance(self._items[self._current], Change)
+        edit = {"dialog_toggle": "accept or skip"} if is_known else {"diff_label": "label by hand"}
+        return {"diff_write": "write", **edit, "dialog_page_down": "scroll", "dialog_close": "close"}
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._list.redraw()
+        self.footer.redraw()
+
+    def action_dialog_down(self) -> None:
+        self._list.move(1)
+
+    def action_dialog_up(self) -> None:
+        self._list.move(-1)
+
+    def action_dialog_toggle(self) -> None:
+        self._skipped ^= {self._current}
+        self._documents = self._edited()
+        self.redraw()
+
+    @worker
+    async def action_diff_label(self) -> None:
+        key = self._current
+        item = self._items[key]
+        assert isinstance(item, Unverified)
+        if label := await self.app.ask(Pick("Label it, and move it to done.md", {name: name for name in self._labels})):
+            self._items[key] = by_hand(item.row, label)
+            self._documents = self._edited()
+
+    def action_diff_write(self) -> None:
+        self.close(self._documents)

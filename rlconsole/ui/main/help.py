@@ -1,82 +1,117 @@
 """Every key and mark on one screen: in a word each where room is short, and in a sentence each where it is not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from rlconsole.text import visible
-from rlconsole.ui.dialogs.base import Page
-from rlconsole.ui.keymap import Action
+from rlconsole.ui.actions import Action
+from rlconsole.ui.dialogs.base import Offers, Page
+from rlconsole.ui.keymap import bindings, is_in_dialog
 from rlconsole.ui.table.columns import LOOKS, PUBLISHED
-from rlconsole.ui.widgets.lines import Row, Span, fit, folded, spread, width_of
+from rlconsole.ui.widgets.canvas import FAR
+from rlconsole.ui.widgets.lines import Line, Span, fit, folded, spread, width_of
 
-TOPIC, BRIEF, KEYS, COLUMN = 9, 17, 17, 64
-MARKS: list[Row] = [
+TOPIC_WIDTH = 9
+BRIEF_WIDTH = 17
+KEYS_WIDTH = 17
+COLUMN_WIDTH = 64
+MARKS: list[Line] = [
     *([(glyph, role), (f" {urgency.name.lower()}", "")] for urgency, (glyph, role) in LOOKS.items()),
     *([(glyph, "bold"), (f" {word}", "")] for word, glyph in PUBLISHED.items()),
     [("↻2", "bold"), (" restarts", "")],
     [("+3", "bold"), (" retries queued", "")],
     [("±", "bold"), (" ledger is wrong", "")],
 ]
+Topics = dict[str, list[Action]]
 
 
-def _run_on(title: str, cells: Sequence[Row], width: int, stop: int) -> list[Row]:
+def _by_topic(actions: Iterable[Action]) -> Topics:
+    topics: Topics = {}
+    for action in actions:
+        topics.setdefault(action.topic, []).append(action)
+    return topics
+
+
+def _run_on(title: str, cells: Sequence[Line], width: int, stop: int) -> list[Line]:
     """Cells beside their title, each starting at a tab stop."""
-    rows: list[list[Span]] = [[(fit(f" {title}", TOPIC), "muted bold")]]
+    lines: list[list[Span]] = [[(fit(f" {title}", TOPIC_WIDTH), "muted bold")]]
     for cell in cells:
-        if len(rows[-1]) > 1 and width_of([*rows[-1], *cell]) > width:
-            rows.append([(" " * TOPIC, "")])
-        rows[-1] += [*cell, (" " * (-(width_of(cell) + 2) % stop + 2), "")]
-    return list(rows)
+        if len(lines[-1]) > 1 and width_of([*lines[-1], *cell]) > width:
+            lines.append([(" " * TOPIC_WIDTH, "")])
+        lines[-1] += [*cell, (" " * (-(width_of(cell) + 2) % stop + 2), "")]
+    return list(lines)
 
 
-def _brief(topics: dict[str, list[Action]], width: int) -> list[Row]:
-    rows: list[Row] = []
-    for title, actions in topics.items():
-        cells = [[(one.key_label, "primary bold"), (f" {visible(one.word)}", "")] for one in actions if one.keys]
-        rows += _run_on(title, cells, width, BRIEF)
-    return rows + _run_on("Marks", MARKS, width, 1)
+def _sentences(title: str, actions: Sequence[Action], width: int) -> list[Line]:
+    lines: list[Line] = [[(f" {title}", "muted bold")]]
+    for action in actions:
+        keys = " ".join(action.keys)
+        for key_part, words in zip_longest(
+            folded(keys, KEYS_WIDTH - 2), folded(action.about, width - KEYS_WIDTH - 1), fillvalue=""
+        ):
+            lines.append([(fit(f" {key_part}", KEYS_WIDTH), "primary bold"), (words, "")])
+    return [*lines, []]
 
 
-def _sentences(title: str, actions: Sequence[Action], width: int) -> list[Row]:
-    rows: list[Row] = [[(f" {title}", "muted bold")]]
-    for one in actions:
-        for index, line in enumerate(folded(one.about, width - KEYS - 1)):
-            rows.append([(fit("" if index else f" {' '.join(one.keys)}", KEYS), "primary bold"), (line, "")])
-    return [*rows, []]
-
-
-def _full(topics: dict[str, list[Action]], width: int) -> list[Row]:
-    columns: list[list[Row]] = [[] for _ in range(max(1, width // COLUMN))]
+def _in_columns(topics: Topics, width: int) -> list[Line]:
+    columns: list[list[Line]] = [[] for _ in range(max(1, width // COLUMN_WIDTH))]
     each = width // len(columns)
     blocks = [_sentences(title, actions, each) for title, actions in topics.items()]
-    total, done = sum(map(len, blocks)), 0
+    total = sum(map(len, blocks))
+    placed = 0
     for block in blocks:
-        columns[done * len(columns) // total] += block
-        done += len(block)
-    lines = zip_longest(*columns, fillvalue=())
-    rows: list[Row] = [[span for part in line for span in spread(part, [], each)] for line in lines]
-    return rows + _run_on("Marks", MARKS, width, 1)
+        columns[placed * len(columns) // total] += block
+        placed += len(block)
+    abreast = zip_longest(*columns, fillvalue=())
+    return [[span for part in parts for span in spread(part, [], each)] for parts in abreast]
 
 
 class Help(Page[None]):
+    """The keys. The longer view goes on with those of the dialogs."""
+
+    BINDINGS = bindings("notice")
+
     def __init__(self, actions: Sequence[Action]) -> None:
         super().__init__("Keys")
-        self._topics = {one.topic: [other for other in actions if other.topic == one.topic] for one in actions}
+        self._topics = _by_topic(action for action in actions if not is_in_dialog(action))
+        self._dialog_topics = _by_topic(filter(is_in_dialog, actions))
         self._switched = False
 
-    def _is_full(self) -> bool:
+    def _explained(self, width: int) -> list[Line]:
+        return [*_in_columns(self._topics, width), *_run_on("Marks", MARKS, width, 1)]
+
+    def _brief(self, width: int) -> list[Line]:
+        lines: list[Line] = []
+        for title, actions in self._topics.items():
+            cells = [
+                [(self.app.keymap.label(action.id), "primary bold"), (f" {visible(action.word)}", "")]
+                for action in actions
+                if action.keys
+            ]
+            lines += _run_on(title, cells, width, BRIEF_WIDTH)
+        return lines + _run_on("Marks", MARKS, width, 1)
+
+    def _is_explained(self) -> bool:
         width, height = self.app.size
-        return (len(_full(self._topics, width - 2)) <= height - 3) != self._switched
+        has_room = len(self._explained(width - 2)) <= height - 3
+        return has_room != self._switched
 
-    def rows(self, width: int, height: int) -> list[Row]:
-        return (_full if self._is_full() else _brief)(self._topics, width)
+    def lines(self, width: int) -> list[Line]:
+        if self._is_explained():
+            return [*self._explained(width), [], *_in_columns(self._dialog_topics, width)]
+        return self._brief(width)
 
-    def keys(self) -> str:
-        return f"tab {'in brief' if self._is_full() else 'explain each key'}, escape close"
+    def offers(self) -> Offers:
+        other_view = "in brief" if self._is_explained() else "explain each key"
+        return {"dialog_switch": other_view, "dialog_accept": "", "notice_close": "", "dialog_close": "close"}
 
-    def press(self, key: str) -> bool:
-        if key != "tab":
-            return super().press("escape" if key in ("enter", "question_mark") else key)
+    def action_dialog_switch(self) -> None:
         self._switched = not self._switched
-        self.update()
-        return super().press("home")
+        self.body.move(-FAR)
+        self.redraw()
+
+    def action_dialog_accept(self) -> None:
+        self.close()
+
+    def action_notice_close(self) -> None:
+        self.close()

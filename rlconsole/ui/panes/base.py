@@ -1,101 +1,98 @@
 """What the panes below the table have in common."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar
 
-from textual.strip import Strip
+from textual.message import Message
+from textual.worker import Worker
 
+from rlconsole.errors import UserError
+from rlconsole.ui.feature import Watched
 from rlconsole.ui.table.columns import TableRow
-from rlconsole.ui.widgets.lines import Canvas, Row
+from rlconsole.ui.widgets.canvas import Movable, Scroller
+from rlconsole.ui.workers import cancel, worker
 
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+LOOKUP_DELAY_SECONDS = 0.15
 
 
-class Pane(Canvas):
-    TITLE: ClassVar[str] = ""
+class Pane(Movable, can_focus=True):
+    """Shows one thing about the selected row."""
+
+    TITLE: ClassVar[str]
     SCOPE: ClassVar[str] = ""
-    entry: TableRow | None = None
+    """The scope of its own actions, if it has any."""
 
-    @property
-    def console(self) -> "MainScreen":
-        return cast("MainScreen", self.screen)
+    class Changed(Message):
+        """It has something new to draw, or to say beside the tabs."""
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(id=self.TITLE.lower())
+        self.watched = watched
+        self.fleet = watched.fleet
+        self.row: TableRow | None = None
 
     @property
     def status(self) -> str:
         """Shown at the right of the tabs."""
         return ""
 
-    def show(self, entry: TableRow | None) -> None:
+    def show(self, row: TableRow | None) -> None:
         """Called while the pane is on view, whenever the selection or its data may have changed."""
-        self.entry = entry
+        self.row = row
 
-    def scroll_rows(self, rows: int) -> None:
-        pass
-
-    def sideways(self, direction: int) -> None:
-        pass
+    def is_another(self, row: TableRow | None) -> bool:
+        return (row and row.key) != (self.row and self.row.key)
 
     def back(self) -> bool:
         """True if Escape had something to undo here."""
         return False
 
-    def on_mouse_scroll_down(self) -> None:
-        self.scroll_rows(3)
-        self.redraw()
+    def changed(self) -> None:
+        """Safe from any thread."""
+        self.post_message(self.Changed())
 
-    def on_mouse_scroll_up(self) -> None:
-        self.scroll_rows(-3)
-        self.redraw()
-
-
-def _subject(entry: TableRow | None) -> object:
-    return entry and (entry.run.cluster, entry.job.key, entry.job.has_ended, entry.view.ok)
+    def complain(self, error: UserError) -> None:
+        self.app.complain(error)
 
 
-class Scroller(Pane):
-    """A short text that is laid out afresh for each width."""
+class TextPane(Scroller, Pane):
+    """A pane of text, which starts at its top for each row."""
 
-    _top = 0
+    def show(self, row: TableRow | None) -> None:
+        if self.is_another(row):
+            self._top = 0
+        super().show(row)
+
+
+class LookupPane(TextPane):
+    """A pane of text that needs something more from the cluster."""
+
     _looked_up_for: object = None
-    _looking = False
+    _lookup: Worker[None] | None = None
     looked_up: Sequence[str] = ()
     lookup_state = ""
 
-    def look_up(self, entry: TableRow) -> Sequence[str]:
-        """What the pane needs from the cluster. Called off the UI loop, once for each job and state."""
-        return ()
-
-    def _start_lookup(self) -> None:
-        def done(found: Sequence[str], state: str = "") -> None:
-            self._looking, self._looked_up_for, self.looked_up, self.lookup_state = False, _subject(entry), found, state
-            self.console.repaint()
-
-        if (entry := self.entry) is None:
-            self._looking = False
-        else:
-            self.console.app.background(lambda: self.look_up(entry), done, lambda error: done((), error.cause))
-
-    def rows(self, width: int) -> list[Row]:
+    def look_up(self, row: TableRow) -> Sequence[str]:
+        """Called off the loop, once for each job and state."""
         raise NotImplementedError
 
-    def show(self, entry: TableRow | None) -> None:
-        if (entry and entry.key) != (self.entry and self.entry.key):
-            self._top = 0
-        super().show(entry)
-        if _subject(entry) != self._looked_up_for:
-            self.looked_up, self.lookup_state, self._looked_up_for = (), "loading", None
-            if entry and not self._looking:
-                self._looking = True
-                self.set_timer(0.15, self._start_lookup)  # scrolling past a row must not cost a call to Slurm
+    def show(self, row: TableRow | None) -> None:
+        super().show(row)
+        subject = row and (row.run.cluster, row.job.key, row.job.has_ended, row.view.ok)
+        if subject != self._looked_up_for:
+            self._looked_up_for = subject
+            self.looked_up = ()
+            self.lookup_state = "loading"
+            cancel(self._lookup)
+            self._lookup = self._start_lookup(row) if row else None
 
-    def draw(self, width: int, height: int) -> list[Strip]:
-        rows = self.rows(width)
-        self._top = max(0, min(self._top, len(rows) - height))
-        shown = rows[self._top : self._top + height]
-        if height > 1 and (below := len(rows) - self._top - height) > 0:
-            shown[-1] = [(f" ↓ {below + 1} more lines", "muted")]
-        return [self.palette.strip(row, width) for row in shown]
-
-    def scroll_rows(self, rows: int) -> None:
-        self._top = max(0, self._top + rows)
+    @worker
+    async def _start_lookup(self, row: TableRow) -> None:
+        await asyncio.sleep(LOOKUP_DELAY_SECONDS)  # scrolling past a row must not cost a call to Slurm
+        try:
+            self.looked_up = await self.app.off_loop(self.look_up, row)
+            self.lookup_state = ""
+        except UserError as error:
+            self.lookup_state = error.cause
+        self.changed()

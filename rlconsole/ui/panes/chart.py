@@ -3,29 +3,36 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from textual.strip import Strip
+from textual.worker import Worker
 
+from rlconsole.charts.figure import Figure, compose
+from rlconsole.checkpoints import best_checkpoint
+from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import Refused, UserError
+from rlconsole.fleet import targets
 from rlconsole.fleet.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
 from rlconsole.text import duration
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Watched
+from rlconsole.ui.keymap import main_bindings
 from rlconsole.ui.panes.base import Pane
 from rlconsole.ui.table.columns import TableRow
-from rlconsole.ui.widgets.lines import Row, flowed, folded
-
-if TYPE_CHECKING:
-    from rlconsole.charts.figure import Figure
-    from rlconsole.checkpoints.best_checkpoint import Choice
+from rlconsole.ui.widgets.lines import Line, flowed, prose
+from rlconsole.ui.widgets.plot import Range, plot_lines
+from rlconsole.ui.workers import is_running, worker
 
 SAVES_SECONDS = 30
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class ChartedRun:
+class ChartSubject:
+    """Which metric of which runs is charted, and against what."""
+
     runs: tuple[str, ...]
     key: str
     by_time: bool
@@ -33,130 +40,146 @@ class ChartedRun:
 
 @dataclass(frozen=True)
 class ChartRequest:
-    subject: ChartedRun
+    """All that a drawn chart depends on."""
+
+    subject: ChartSubject
     revisions: tuple[int, ...]
     size: tuple[int, int]
-    span: Span | None
+    span: Range | None
     log: bool
 
 
-def parse_range(text: str) -> Span | None:
+@dataclass(frozen=True)
+class LoadedFigure:
+    """A figure, and when its points may be loaded again."""
+
+    subject: ChartSubject
+    revisions: tuple[int, ...]
+    figure: Figure
+    reload_at: float
+
+
+def parse_range(text: str) -> Range | None:
     if not text.strip():
         return None
-    try:
+    with suppress(ValueError):
         low, high = (float(part) for part in text.replace("-", " ").split())
-    except ValueError:
-        low = high = 0
-    if not 0 <= low < high < 1e15:
-        raise UserError(repr(text), "not a range", "Write it as 100-500.")
-    return low, high
+        if 0 <= low < high < 1e15:
+            return low, high
+    raise UserError(repr(text), "not a range", "Write it as 100-500.")
 
 
 class ChartPane(Pane):
+    """One metric of the selected run, and of the marked ones."""
+
     TITLE = "Reward"
     SCOPE = "chart"
+    BINDINGS = main_bindings(SCOPE)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._key, self._by_time, self._log = REWARD, False, False
-        self._span: Span | None = None
-        self._entries: list[TableRow] = []
-        self._shown: ChartRequest | None = None
-        self._rows: list[Row] = []
-        self._loaded: tuple[ChartedRun, tuple[int, ...], Figure] | None = None
-        self._saves: tuple[str, float, Choice | None] = ("", 0, None)
-        self._reload_at = 0.0
-        self._busy = False
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self._key = REWARD
+        self._by_time = False
+        self._log = False
+        self._span: Range | None = None
+        self._charted: list[TableRow] = []
+        self._drawn: ChartRequest | None = None
+        self._lines: list[Line] = []
+        self._loaded: LoadedFigure | None = None
+        self._painting: Worker[None] | None = None
+        self._choice: Choice | None = None
+        self._choice_of = ""
+        self._choice_until = 0.0
 
     @property
     def status(self) -> str:
-        zoom = self._span and "-".join(duration(x) if self._by_time else f"{x:.0f}" for x in self._span)
-        return " · ".join(filter(None, ["by time" if self._by_time else "by step", zoom, "log scale" * self._log]))
+        parts = ["by time" if self._by_time else "by step"]
+        if self._span:
+            parts.append("-".join(duration(end) if self._by_time else f"{end:.0f}" for end in self._span))
+        if self._log:
+            parts.append("log scale")
+        return " · ".join(parts)
 
-    def show(self, entry: TableRow | None) -> None:
-        if (entry and entry.run.key) != (self.entry and self.entry.run.key):
+    def show(self, row: TableRow | None) -> None:
+        if (row and row.run.key) != (self.row and self.row.run.key):
             self._span = None
-        super().show(entry)
-        rows = self.console.table.rows
-        entries = {one.run.key: one for one in [*([entry] if entry else []), *(rows.chosen if rows.marked else [])]}
-        self._entries = list(entries.values())
-        self.console.fleet.read_in_depth(self._runs)
-        self._update()
+        super().show(row)
+        charted = [row] if row else []
+        if self.watched.rows.marked:
+            charted += self.watched.rows.chosen
+        self._charted = list({row.run.key: row for row in charted}.values())
+        self.fleet.read_in_depth(self._runs)
+        self._paint_if_outdated()
 
     @property
     def _runs(self) -> list[Run]:
-        return [entry.run for entry in self._entries]
+        return [row.run for row in self._charted]
 
     def _request(self) -> ChartRequest:
-        subject = ChartedRun(tuple(run.key for run in self._runs), self._key, self._by_time)
+        subject = ChartSubject(tuple(run.key for run in self._runs), self._key, self._by_time)
         revisions = tuple(
-            hash((one.id, one.count, one.provisional, one.error, one.caught_up))
+            hash((source.id, source.count, source.provisional, source.error, source.caught_up))
             for run in self._runs
-            for one in run.sources
+            for source in run.sources
         )
-        if self._loaded and self._loaded[0] == subject and time.monotonic() < self._reload_at:
-            revisions = self._loaded[1]  # a huge curve is not loaded again for every new step
+        loaded = self._loaded
+        if loaded and loaded.subject == subject and time.monotonic() < loaded.reload_at:
+            revisions = loaded.revisions  # a huge curve is not loaded again for every new step
         return ChartRequest(subject, revisions, (self.size.width, self.size.height), self._span, self._log)
 
     def on_resize(self) -> None:
-        self._update()
+        self._paint_if_outdated()
 
-    def _update(self) -> None:
-        request, entries = self._request(), self._entries
-        if self._busy or request == self._shown or not entries or not self.size.area:
-            return
+    def _paint_if_outdated(self) -> None:
+        request = self._request()
+        if request != self._drawn and self._charted and self.size.area and not is_running(self._painting):
+            self._painting = self._paint(request, self._charted)
 
-        def done(rows: list[Row]) -> None:
-            self._busy, self._shown, self._rows = False, request, rows
-            self.console.repaint()
+    @worker
+    async def _paint(self, request: ChartRequest, rows: list[TableRow]) -> None:
+        try:
+            self._lines = await self.app.off_loop(self._lines_for, request, rows)
+        except UserError as error:
+            self._lines = prose(str(error), self.size.width, "warning")
+        self._drawn = request
+        self.changed()
 
-        self._busy = True
-        self.console.app.background(
-            lambda: self._paint(request, entries), done, lambda error: done(self._text(str(error), "warning"))
-        )
-
-    def _text(self, text: str, role: str) -> list[Row]:
-        return [[(f" {line}", role)] for line in folded(text, self.size.width - 2)]
-
-    def _load(self, request: ChartRequest, entries: list[TableRow]) -> "Figure":
-        from rlconsole.charts.figure import compose
-        from rlconsole.checkpoints import best_checkpoint
-        from rlconsole.fleet import targets
-
-        fleet, subject, started = self.console.fleet, request.subject, time.monotonic()
-        found = [targets.of_run(fleet, entry.view, entry.run) for entry in entries]
-        if len(found) == 1 and (self._saves[0] != subject.runs[0] or started - self._saves[1] > SAVES_SECONDS):
-            self._saves = "", 0, None
+    def _checkpoints(self, run: str, target: targets.Target) -> Choice | None:
+        if self._choice_of != run or time.monotonic() > self._choice_until:
+            self._choice = None
+            self._choice_of = run
             with suppress(UserError):  # the curve is worth drawing without its checkpoints
-                choice = best_checkpoint.of_target(fleet, found[0])
-                self._saves = subject.runs[0], started if choice.has_rewards else -SAVES_SECONDS, choice
-        figure = compose(found, subject.key, fleet.catalog, by_time=subject.by_time, choice=self._saves[2])
-        self._loaded, self._reload_at = (
-            (subject, request.revisions, figure),
-            started + 10 * (time.monotonic() - started),
-        )
+                self._choice = best_checkpoint.of_target(self.fleet, target)
+            self._choice_until = time.monotonic() + SAVES_SECONDS if self._choice and self._choice.has_rewards else 0
+        return self._choice
+
+    def _load(self, request: ChartRequest, rows: list[TableRow]) -> Figure:
+        subject = request.subject
+        if self._loaded and (self._loaded.subject, self._loaded.revisions) == (subject, request.revisions):
+            return self._loaded.figure
+        started = time.monotonic()
+        found = [targets.of_run(self.fleet, row.view, row.run) for row in rows]
+        choice = self._checkpoints(subject.runs[0], found[0]) if len(found) == 1 else None
+        figure = compose(found, subject.key, self.fleet.catalog, by_time=subject.by_time, choice=choice)
+        self._loaded = LoadedFigure(subject, request.revisions, figure, started + 10 * (time.monotonic() - started))
         return figure
 
-    def _paint(self, request: ChartRequest, entries: list[TableRow]) -> list[Row]:
-        from rlconsole.charts.plot import draw
-
-        loaded, (width, height) = self._loaded, request.size
-        figure = (
-            loaded[2] if loaded and loaded[:2] == (request.subject, request.revisions) else self._load(request, entries)
-        )
-        words = flowed(figure.legend, width) + [row for text, role in figure.remarks for row in self._text(text, role)]
-        return words + [
-            [(" ", ""), *row]
-            for row in draw(figure, width - 2, height - len(words), span=request.span, log=request.log)
-        ]
+    def _lines_for(self, request: ChartRequest, rows: list[TableRow]) -> list[Line]:
+        figure = self._load(request, rows)
+        width, height = request.size
+        words = flowed(figure.legend, width)
+        for text, role in figure.remarks:
+            words += prose(text, width, role)
+        plot = plot_lines(figure, width - 2, height - len(words), span=request.span, log=request.log)
+        return words + [[(" ", ""), *line] for line in plot]
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        current = self._shown and self._shown.subject == self._request().subject  # never another run's curve
-        rows = self._rows if current else self._text("Drawing…" if self._entries else "", "muted")
-        return [self.palette.strip(row, width) for row in rows[:height]]
+        is_current = self._drawn and self._drawn.subject == self._request().subject  # never another run's curve
+        lines = self._lines if is_current else prose("Drawing…" if self._charted else "", width, "muted")
+        return [self.colours.strip(line, width) for line in lines[:height]]
 
-    def _move(self, scale: float, shift: float) -> None:
-        extent = self._loaded and self._loaded[2].extent
+    def _zoom(self, scale: float, shift: float) -> None:
+        extent = self._loaded and self._loaded.figure.extent
         if not extent:
             raise Refused("chart", "there is nothing to zoom")
         low, high = self._span or extent
@@ -166,38 +189,43 @@ class ChartPane(Pane):
         self._span = (start, start + size) if size < extent[1] - extent[0] else None
 
     def sideways(self, direction: int) -> None:
-        self._move(1, direction / 4)
+        self._zoom(1, direction / 4)
 
-    def do_zoom_in(self) -> None:
-        self._move(0.5, 0)
+    def action_zoom_in(self) -> None:
+        self._zoom(0.5, 0)
 
-    def do_zoom_out(self) -> None:
-        self._move(2, 0)
+    def action_zoom_out(self) -> None:
+        self._zoom(2, 0)
 
-    def do_range(self) -> None:
-        def apply(text: str) -> None:
-            span, unit = parse_range(text), 3600 if self._by_time else 1
-            self._span = span and (span[0] * unit, span[1] * unit)
-
+    @worker
+    async def action_range(self) -> None:
         about = f"{'Hours' if self._by_time else 'Steps'}, such as 100-500. Empty shows everything."
-        self.console.ask("Zoom to", about, "", apply, parse_range)
+        text = await self.app.ask(Prompt("Zoom to", about, check=parse_range))
+        if text is not None:
+            span = parse_range(text)
+            unit = 3600 if self._by_time else 1
+            self._span = span and (span[0] * unit, span[1] * unit)
+            self.changed()
 
-    def do_metric(self) -> None:
-        from rlconsole.ui.dialogs.base import Pick
-
+    @worker
+    async def action_metric(self) -> None:
         keys = curves.keys([source for run in self._runs for source in run.sources])
-        choices = {key: key for key in keys} | {AGE: "trajectory age"}
-        self.console.open(Pick("Metric", choices, self._key), lambda key: setattr(self, "_key", key))
+        labels = {key: key for key in keys} | {AGE: "trajectory age"}
+        if key := await self.app.ask(Pick("Metric", labels, self._key)):
+            self._key = key
+            self.changed()
 
-    def do_age(self) -> None:
+    def action_age(self) -> None:
         self._key = REWARD if self._key == AGE else AGE
 
-    def do_log_scale(self) -> None:
+    def action_log_scale(self) -> None:
         self._log = not self._log
 
-    def do_time_axis(self) -> None:
-        self._by_time, self._span = not self._by_time, None
+    def action_time_axis(self) -> None:
+        self._by_time = not self._by_time
+        self._span = None
 
     def back(self) -> bool:
-        zoomed, self._span = self._span is not None, None
-        return zoomed
+        was_zoomed = self._span is not None
+        self._span = None
+        return was_zoomed

@@ -3,52 +3,54 @@
 import time
 
 from rlconsole.fleet import describe
-from rlconsole.ui.panes.base import Scroller
+from rlconsole.oncall.incidents import Incident
+from rlconsole.ui.panes.base import LookupPane, TextPane
 from rlconsole.ui.table.columns import TableRow
-from rlconsole.ui.widgets.lines import Row, labelled
+from rlconsole.ui.widgets.lines import Line, labelled
 
 INDENT = 18
 
 
-class GatePane(Scroller):
+class GatePane(TextPane):
+    """Whether the launch really started, and the lines that prove it."""
+
     TITLE = "Gate"
 
-    def rows(self, width: int) -> list[Row]:
-        if self.entry is None:
+    def lines(self, width: int) -> list[Line]:
+        if self.row is None:
             return []
-        run = self.entry.run
-        lines = describe.gate_lines(run.attempt, run.gate, run.label, run.findings, self.console.fleet.catalog)
-        return labelled(lines, width, INDENT)
+        run = self.row.run
+        items = describe.gate_lines(run.attempt, run.gate, run.label, run.findings, self.fleet.catalog)
+        return labelled(items, width, INDENT)
 
 
-class HealthPane(Scroller):
+class HealthPane(LookupPane):
+    """The run's concerns and alerts."""
+
     TITLE = "Health"
 
-    def show(self, entry: TableRow | None) -> None:
-        super().show(entry)
-        self.console.fleet.read_in_depth([entry.run] if entry else [])
+    def show(self, row: TableRow | None) -> None:
+        super().show(row)
+        self.fleet.read_in_depth([row.run] if row else [])
 
-    def look_up(self, entry: TableRow) -> list[str]:
-        scheduler = self.console.fleet.watchers[entry.run.cluster].scheduler
-        return [scheduler.efficiency(entry.job).text] if entry.job.has_ended and entry.job.has_run else []
+    def look_up(self, row: TableRow) -> list[str]:
+        scheduler = self.fleet.watchers[row.run.cluster].scheduler
+        return [scheduler.efficiency(row.job).text] if row.job.has_ended and row.job.has_run else []
 
-    def rows(self, width: int) -> list[Row]:
-        if self.entry is None:
+    def _answer_to(self, alert: Incident) -> str:
+        if alert.acknowledged:
+            return "acknowledged"
+        if alert.snoozed_until:
+            return f"snoozed until {time.strftime('%a %H:%M', time.localtime(alert.snoozed_until))}"
+        keymap = self.app.keymap
+        return f"{keymap.label('acknowledge')} acknowledges it, {keymap.label('snooze')} snoozes it"
+
+    def lines(self, width: int) -> list[Line]:
+        if self.row is None:
             return []
-        run, console = self.entry.run, self.console
-        lines = describe.health_lines(run, time.time() + self.entry.view.clock_offset)
-        if self.entry.job.has_ended:
-            lines.append(("Efficiency", "".join(self.looked_up) or self.lookup_state, ""))
-        for one in console.oncall.of_run(run):
-            snoozed = (
-                one.snoozed_until and f"snoozed until {time.strftime('%a %H:%M', time.localtime(one.snoozed_until))}"
-            )
-            keys = f"{console.key_for('acknowledge')} acknowledges it, {console.key_for('snooze')} snoozes it"
-            lines.append(
-                (
-                    f"Alert {one.id}",
-                    f"{one.rule.replace('_', ' ')}: {'acknowledged' if one.acknowledged else snoozed or keys}",
-                    "muted",
-                )
-            )
-        return labelled(lines, width, INDENT)
+        items = describe.health_lines(self.row.run, time.time() + self.row.view.clock_offset)
+        if self.row.job.has_ended:
+            items.append(("Efficiency", "".join(self.looked_up) or self.lookup_state, ""))
+        for alert in self.watched.oncall.of_run(self.row.run):
+            items.append((f"Alert {alert.id}", f"{alert.rule.replace('_', ' ')}: {self._answer_to(alert)}", "muted"))
+        return labelled(items, width, INDENT)

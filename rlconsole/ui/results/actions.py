@@ -1,102 +1,98 @@
-"""The keys for results. Their pages are imported when they are first opened."""
+"""The keys for results."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from rlconsole.errors import Refused
-from rlconsole.ui.dialogs.base import Pick, PickMany
+from rlconsole.results import benchmark, pins, subjects
+from rlconsole.results.subjects import RunReference
+from rlconsole.ui.dialogs.pick import Pick, PickMany
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature, Watched
+from rlconsole.ui.results.benchmark import BenchmarkTask
+from rlconsole.ui.results.compare_screen import CompareScreen
+from rlconsole.ui.results.sweep_screen import SweepScreen
+from rlconsole.ui.results.sync import SyncTask
+from rlconsole.ui.results.task import Task
 from rlconsole.ui.table.columns import TableRow
+from rlconsole.ui.workers import worker
 
-if TYPE_CHECKING:
-    from rlconsole.results.subjects import RunReference
-    from rlconsole.ui.main.screen import MainScreen
-    from rlconsole.ui.results.task_screen import Task
-
-ELSEWHERE, WHOLE, SOME = "elsewhere", "whole", "some"
+ELSEWHERE = "elsewhere"
+WHOLE = "whole"
+SOME = "some"
 CHECKPOINTS = {"best": "the best checkpoint, by reward EMA", "latest": "the latest checkpoint"}
 
 
-class ResultsActions:
-    def __init__(self, console: "MainScreen") -> None:
-        self._console, self._fleet, self._rows = console, console.fleet, console.table.rows
-        self._tasks: dict[str, Task] = {}
+class ResultsActions(Feature):
+    """Compares, tabulates, fetches and benchmarks the chosen runs."""
 
-    def _subjects(self, entries: Sequence[TableRow]) -> list["RunReference"]:
+    SCOPE = "results"
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self._tasks: dict[type[Task], Task] = {}
+
+    def _runs(self, rows: Sequence[TableRow]) -> list[RunReference]:
         """Read once, when the key is pressed: rows may move while a dialog is open."""
-        if not entries:
+        if not rows:
             raise Refused("table", "no run is selected")
-        from rlconsole.results.subjects import of_run
+        return [subjects.of_run(self.fleet, row.view, row.run) for row in {row.run.key: row for row in rows}.values()]
 
-        return [of_run(self._fleet, one.view, one.run) for one in {one.run.key: one for one in entries}.values()]
+    async def _other_side(self, first: RunReference) -> RunReference | str | None:
+        alike_first = sorted(self.rows.runs, key=lambda row: row.run.attempt.facts.trainer != first.target.framework)
+        others = {row.run.key: row for row in alike_first if row.run is not first.target.run}
+        labels = {ELSEWHERE: "a W&B run or a folder…"}
+        labels |= {key: f"{row.run.name}  {row.run.cluster}:{row.job.id}" for key, row in others.items()}
+        key = await self.app.ask(Pick(f"Compare {first.target.name} with", labels))
+        if key == ELSEWHERE:
+            about = "A W&B URL, wandb:ENTITY/PROJECT/RUN, a folder here, or CLUSTER:/FOLDER."
+            return (await self.app.ask(Prompt("Compare with", about)) or "").strip()
+        return self._runs([others[key]])[0] if key else None
 
-    def do_compare(self) -> None:
-        console, chosen = self._console, self._subjects(self._rows.chosen)
-        if len(chosen) > 2:
-            raise Refused("compare", f"{len(chosen)} runs are marked, and it takes two")
-        from rlconsole.ui.results.compare_screen import ComparePage
+    @worker
+    async def action_compare(self) -> None:
+        runs = self._runs(self.rows.chosen)
+        if len(runs) > 2:
+            raise Refused("compare", f"{len(runs)} runs are marked, and it takes two")
+        if other := runs[1] if len(runs) == 2 else await self._other_side(runs[0]):
+            await self.app.ask(CompareScreen(self.fleet, runs[0], other))
 
-        def show(other: "RunReference | str") -> None:
-            console.open(ComparePage(console, chosen[0], other))
+    def action_sweep(self) -> None:
+        self.app.push_screen(
+            SweepScreen(self.fleet, self._runs(self.rows.chosen if self.rows.marked else self.rows.shown))
+        )
 
-        def picked(key: str) -> None:
-            if key == ELSEWHERE:
-                about = "A W&B URL, wandb:ENTITY/PROJECT/RUN, a folder here, or CLUSTER:/FOLDER."
-                console.ask("Compare with", about, "", lambda word: show(word.strip()) if word.strip() else None)
-            else:
-                show(self._subjects([others[key]])[0])
+    async def _checkpoints_wanted(
+        self, title: str, labels: dict[str, str], runs: list[RunReference]
+    ) -> list[str] | None:
+        """None if the user backs out. No checkpoints means the whole folder."""
+        if len(runs) == 1:
+            labels = labels | {SOME: "checkpoints that I choose…"}
+        key = await self.app.ask(Pick(title, labels))
+        if key == SOME:
+            self.app.flash("Looking for checkpoints…")
+            found = await self.app.off_loop(pins.labels, runs[0])
+            self.app.flash("")
+            return await self.app.ask(PickMany("Checkpoints", found, ())) or None
+        if key == WHOLE:
+            return []
+        return [key] if key else None
 
-        if len(chosen) == 2:
-            return show(chosen[1])
-        first = chosen[0].target
-        alike_first = sorted(self._rows.runs, key=lambda one: one.run.attempt.facts.trainer != first.framework)
-        others = {one.run.key: one for one in alike_first if one.run is not first.run}
-        labels = {key: f"{one.run.name}  {one.run.cluster}:{one.job.id}" for key, one in others.items()}
-        return console.open(Pick(f"Compare {first.name} with", {ELSEWHERE: "a W&B run or a folder…"} | labels), picked)
-
-    def do_sweep(self) -> None:
-        subjects = self._subjects(self._rows.chosen if self._rows.marked else self._rows.shown)
-        from rlconsole.ui.results.sweep_screen import SweepPage
-
-        self._console.open(SweepPage(self._console, subjects))
-
-    def _choose_steps(self, subject: "RunReference", then: Callable[[Sequence[str]], None]) -> None:
-        from rlconsole.results.pins import labels
-
-        console = self._console
-
-        def show(found: dict[str, str]) -> None:
-            console.flash("")
-            console.open(PickMany("Checkpoints", found, ()), lambda steps: then(steps) if steps else None)
-
-        console.flash("Looking for checkpoints…")
-        console.app.background(lambda: labels(subject), show, console.complain)
-
-    def _begin(self, kind: str, choices: dict[str, str]) -> None:
+    @worker
+    async def _begin(self, kind: type[Task], labels: dict[str, str]) -> None:
         """While one runs, and until its end has been seen, its key opens it again."""
-        console, earlier = self._console, self._tasks.get(kind)
-        if earlier and earlier.unseen:
-            return earlier.show()
-        subjects = self._subjects(self._rows.chosen)
-        from rlconsole.ui.results.benchmark import BenchmarkTask
-        from rlconsole.ui.results.sync import SyncTask
+        task = self._tasks.get(kind)
+        if not (task and task.unseen):
+            runs = self._runs(self.rows.chosen)
+            wanted = await self._checkpoints_wanted(kind.title_for(runs), labels, runs)
+            if wanted is None:
+                return
+            task = self._tasks[kind] = kind(self, runs, wanted)
+        await task.show()
 
-        def plan(wanted: Sequence[str]) -> None:
-            task = self._tasks[kind] = (SyncTask if kind == "sync" else BenchmarkTask)(console, subjects, wanted)
-            task.show()
+    def action_sync(self) -> None:
+        self._begin(SyncTask, {WHOLE: "the run's folder and its Slurm logs"} | CHECKPOINTS)
 
-        def picked(key: str) -> None:
-            self._choose_steps(subjects[0], plan) if key == SOME else plan([] if key == WHOLE else [key])
-
-        one = len(subjects) == 1
-        title = f"{kind.capitalize()} {subjects[0].name if one else f'{len(subjects)} runs'}"
-        return console.open(Pick(title, choices | ({SOME: "checkpoints that I choose…"} if one else {})), picked)
-
-    def do_sync(self) -> None:
-        self._begin("sync", {WHOLE: "the run's folder and its Slurm logs"} | CHECKPOINTS)
-
-    def do_benchmark(self) -> None:
-        if self._rows.chosen:
-            from rlconsole.results.benchmark import settings_of
-
-            settings_of(self._fleet)
-        self._begin("benchmark", CHECKPOINTS)
+    def action_benchmark(self) -> None:
+        if self.rows.chosen:
+            benchmark.settings_of(self.fleet)  # with none, it refuses before anything is asked
+        self._begin(BenchmarkTask, CHECKPOINTS)

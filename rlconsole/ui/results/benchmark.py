@@ -1,8 +1,8 @@
 """A benchmark in the console, and the promotion of its winner."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
 
 from rlconsole.errors import UserError
 from rlconsole.ledger import edits, files
@@ -12,109 +12,117 @@ from rlconsole.results import benchmark, pins, scores, sync
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import byte_size, plural
-from rlconsole.ui.dialogs.base import Confirm, paragraphs
-from rlconsole.ui.ledger.diff_screen import diff_rows
-from rlconsole.ui.results.task_screen import Task, TaskPage
-from rlconsole.ui.widgets.lines import Row, labelled
-
-if TYPE_CHECKING:
-    from rlconsole.ui.main.screen import MainScreen
+from rlconsole.ui.dialogs.base import Offers
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.keymap import bindings
+from rlconsole.ui.results.task import Task, TaskScreen
+from rlconsole.ui.widgets.diff import diff_lines
+from rlconsole.ui.widgets.lines import Line, labelled, prose
+from rlconsole.ui.workers import worker
 
 
 class BenchmarkTask(Task):
-    KIND = "benchmark"
+    """Measures checkpoints, one at a time."""
 
-    def __init__(self, console: "MainScreen", subjects: Sequence[RunReference], wanted: Sequence[str]) -> None:
-        self._trials: list[benchmark.BenchmarkRun] = []
-        self._session: benchmark.BenchmarkSession | None = None
-        super().__init__(console, subjects, wanted)
+    ACTION = "benchmark"
 
-    def plan_one(self, subject: RunReference) -> None:
-        self._trials += benchmark.plan(self.fleet, pins.pin(subject, self.wanted))
+    def __init__(self, owner: Feature, runs: Sequence[RunReference], wanted: Sequence[str]) -> None:
+        super().__init__(owner, runs, wanted)
+        self.planned: list[benchmark.BenchmarkRun] = []
+        self.session: benchmark.BenchmarkSession | None = None
+
+    def plan_one(self, run: RunReference) -> None:
+        self.planned += benchmark.plan(self.fleet, pins.pin(run, self.wanted))
 
     @property
     def has_work(self) -> bool:
-        return bool(self._trials)
+        return bool(self.planned)
 
     @property
-    def _scores(self) -> list[scores.Score]:
-        return list(self._session.scores) if self._session else []
+    def scores(self) -> list[scores.Score]:
+        return list(self.session.scores) if self.session else []
 
     def work(self, *, again: bool = False) -> None:
-        self._session = benchmark.BenchmarkSession(self.fleet, self._trials, again, stop=self.stop)
-        self._session.run()
+        self.session = benchmark.BenchmarkSession(self.fleet, self.planned, again, stop=self.stop)
+        self.session.run()
+
+    def new_screen(self) -> "BenchmarkScreen":
+        return BenchmarkScreen(self)
+
+
+class BenchmarkScreen(TaskScreen[BenchmarkTask]):
+    """The scores so far, and each checkpoint's turn."""
+
+    BINDINGS = bindings("benchmark")
 
     def table(self) -> ResultsTable | None:
-        return scores.table(self.fleet, self._scores) if self._scores else None
+        return scores.table(self.fleet, self.shown.scores) if self.shown.scores else None
 
-    def _verdict(self) -> tuple[str, str]:
+    def _verdict(self, session: benchmark.BenchmarkSession, width: int) -> list[Line]:
+        reused = f" {plural(session.reused, 'earlier score')} used." if session.reused else ""
         try:
-            winner = scores.winner(self.fleet, self._scores)
+            winner = scores.winner(self.fleet, self.shown.scores)
         except UserError as error:
-            return str(error)[:1].upper() + str(error)[1:], "muted"
-        return f"★ {winner.score.run} at step {winner.score.step} wins: {winner.why}.", "success bold"
+            return prose(str(error)[:1].upper() + str(error)[1:] + reused, width, "muted")
+        text = f"★ {winner.score.run} at step {winner.score.step} wins: {winner.why}.{reused}"
+        return prose(text, width, "success bold")
 
-    def rows(self, page: TaskPage, width: int) -> list[Row]:
-        session, found, settings = self._session, self._scores, benchmark.settings_of(self.fleet)
-        rows: list[Row] = []
-        if session is None and self._trials:
-            size = byte_size(sum(trial.plan.size for trial in self._trials if trial.plan))
-            text = f"Fetches {plural(len(self._trials), 'checkpoint')} ({size}), and runs this on one at a time."
-            rows += [*paragraphs(text, "bold")(width), []]
+    def _turns(self, width: int) -> list[Line]:
+        task = self.shown
+        done = task.scores
+        items = []
+        for index, planned in enumerate(task.planned):
+            if index < len(done):
+                glyph = "✖" if done[index].error else "✔"
+                detail = ": ".join(filter(None, (done[index].error, done[index].output)))
+            elif task.session and index == len(done) and task.phase == "running":
+                glyph = "◌"
+                detail = str(task.session.doing)
+            else:
+                glyph = "·"
+                detail = shlex.join(planned.argv(benchmark.settings_of(self.fleet)))
+            items += [(glyph, f"{planned.pin.subject.name} at step {planned.pin.step}", ""), ("", detail, "muted")]
+        return labelled(items, width, 3)
+
+    def task_lines(self, width: int) -> list[Line]:
+        task = self.shown
+        lines: list[Line] = []
+        if task.session is None and task.planned:
+            size = byte_size(sum(planned.plan.size for planned in task.planned if planned.plan))
+            text = f"Fetches {plural(len(task.planned), 'checkpoint')} ({size}), and runs this on one at a time."
+            lines += [*prose(text, width, "bold"), []]
         if table := self.table():
-            rows += [*page.grid(table, width), []]
-        if session and self.phase == "over" and not self.error:
-            reused = f" {plural(session.reused, 'earlier score')} used." * bool(session.reused)
-            verdict, look = self._verdict()
-            rows += [*paragraphs(verdict + reused, look)(width), []]
-        for index, trial in enumerate(self._trials):
-            glyph, detail = "·", shlex.join(trial.argv(settings))
-            if index < len(found):
-                score = found[index]
-                glyph, detail = "✖" if score.error else "✔", ": ".join(filter(None, (score.error, score.output)))
-            elif session and index == len(found) and self.phase == "running":
-                glyph, detail = "◌", str(session.doing)
-            rows += labelled(
-                [(glyph, f"{trial.pin.subject.name} at step {trial.pin.step}", ""), ("", detail, "muted")], width, 3
-            )
-        return rows
+            lines += [*self.grid(table, width), []]
+        if task.session and task.phase == "over" and not task.error:
+            lines += [*self._verdict(task.session, width), []]
+        return lines + self._turns(width)
 
-    def _promote(self, condition: str) -> None:
-        fleet, found, page = self.fleet, self._scores, self.page
-        assert page
+    def afterwards(self) -> Offers:
+        task = self.shown
+        offers = {}
+        if task.scores and not task.error and self.fleet.config.settings.ledger.path:
+            offers["benchmark_promote"] = "promote"
+        if task.session and task.session.reused:
+            offers["benchmark_again"] = "measure anew"
+        return offers
 
-        def edit() -> tuple[Ledger, list[Document]]:
-            ledger = files.read(files.place(fleet))
-            winner = scores.winner(fleet, found, scores.holder(fleet, ledger, condition, found[0]))
-            return ledger, edits.promote(ledger, condition, winner.values(sync.root(fleet)))
+    def _promotion(self, condition: str) -> tuple[Ledger, list[Document]]:
+        fleet = self.fleet
+        found = self.shown.scores
+        ledger = files.read(files.place(fleet))
+        winner = scores.winner(fleet, found, scores.holder(fleet, ledger, condition, found[0]))
+        return ledger, edits.promote(ledger, condition, winner.values(sync.root(fleet)))
 
-        def confirm(ledger: Ledger, documents: list[Document]) -> None:
-            def write(yes: bool) -> None:
-                if yes:
-                    said = "Wrote latest.md. Nothing is committed."
-                    self.console.app.background(
-                        lambda: files.write(fleet, ledger, documents),
-                        lambda _: page.say(said, "success"),
-                        page.say,
-                    )
+    @worker
+    async def action_benchmark_promote(self) -> None:
+        about = "The condition in latest.md. If a checkpoint holds it, the winner must beat that one too."
+        if condition := (await self.app.ask(Prompt("Promote", about)) or "").strip():
+            ledger, documents = await self.app.off_loop(self._promotion, condition)
+            if await self.app.ask(Confirm("Promote it?", partial(diff_lines, documents), "Write it")):
+                await self.app.off_loop(files.write, self.fleet, ledger, documents)
+                self.say("Wrote latest.md. Nothing is committed.", "success")
 
-            self.console.open(Confirm("Promote it?", lambda width: diff_rows(documents, width), "Write it"), write)
-
-        if condition:
-            self.console.app.background(
-                edit,
-                lambda edited: None if page.closing else confirm(*edited),
-                lambda error: page.say(error, "warning"),
-            )
-
-    def offers(self) -> dict[str, tuple[str, Callable[[], object]]]:
-        def ask() -> None:
-            about = "The condition in latest.md. If a checkpoint holds it, the winner must beat that one too."
-            self.console.ask("Promote", about, "", lambda condition: self._promote(condition.strip()))
-
-        found: dict[str, tuple[str, Callable[[], object]]] = {}
-        if self._scores and not self.error and self.fleet.config.settings.ledger.path:
-            found["p"] = "promote", ask
-        if self._session and self._session.reused:
-            found["a"] = "measure anew", lambda: self.start(lambda: self.work(again=True))
-        return found
+    def action_benchmark_again(self) -> None:
+        self.shown.start(partial(self.shown.work, again=True))

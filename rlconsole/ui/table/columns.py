@@ -33,6 +33,14 @@ PUBLISHED = {"not published": "○", "publishing": "◐", "published": "◉", "c
 
 
 @dataclass(frozen=True)
+class Publication:
+    """How far a run's cleanup has come, as one of `PUBLISHED`, and its words for the row's note."""
+
+    stage: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class TableRow:
     """A row: a run, or one job of a run that is unfolded."""
 
@@ -41,7 +49,7 @@ class TableRow:
     attempt: Attempt | None = None
     ledger: str = ""
     """What is wrong with its ledger row."""
-    published: str = ""
+    publication: Publication = Publication()
 
     @property
     def job(self) -> Job:
@@ -65,79 +73,86 @@ def staleness(view: ClusterView) -> str:
     return age + visible(view.trouble)
 
 
-def _name(entry: TableRow) -> Span:
-    if entry.attempt:
-        last = entry.attempt is entry.run.attempts[-1]
-        return f"{'└' if last else '├'} {entry.job.id}" + f" ↻{entry.job.restarts}" * bool(entry.job.restarts), ""
-    queued = sum(job.is_waiting and job.base_id != entry.job.base_id for job in entry.run.jobs)
-    marks = f" ↻{entry.run.restarts}" * bool(entry.run.restarts) + f" +{queued}" * bool(queued)
-    marks += "".join(f" {glyph}" for word, glyph in PUBLISHED.items() if entry.published.startswith(word))
-    return visible(entry.run.name) + marks + " ±" * bool(entry.ledger), ""
+def _name(row: TableRow) -> Span:
+    if row.attempt:
+        last = row.attempt is row.run.attempts[-1]
+        restarts = f" ↻{row.job.restarts}" if row.job.restarts else ""
+        return f"{'└' if last else '├'} {row.job.id}{restarts}", ""
+    words = [visible(row.run.name)]
+    if row.run.restarts:
+        words.append(f"↻{row.run.restarts}")
+    if queued := sum(job.is_waiting and job.base_id != row.job.base_id for job in row.run.jobs):
+        words.append(f"+{queued}")
+    if row.publication.stage:
+        words.append(PUBLISHED[row.publication.stage])
+    if row.ledger:
+        words.append("±")
+    return " ".join(words), ""
 
 
-def _state(entry: TableRow) -> Span:
-    job = entry.job
-    if not entry.view.ok and not job.has_ended:
+def _state(row: TableRow) -> Span:
+    job = row.job
+    if not row.view.ok and not job.has_ended:
         return f"{visible(job.state)}?", "muted"
-    at_fault = job.has_ended and job is entry.run.lead and entry.run.needs_attention
+    at_fault = job.has_ended and job is row.run.lead and row.run.needs_attention
     if at_fault:
-        return visible(job.state), LOOKS[entry.run.urgency][1]
+        return visible(job.state), LOOKS[row.run.urgency][1]
     return visible(job.state), "" if job.state == "RUNNING" else "muted"
 
 
-def _gate(entry: TableRow) -> Span:
-    run = entry.run
-    if entry.attempt:
-        return ("verified", "success") if entry.attempt.stepped else NOTHING
-    age = entry.now - (run.lead.started or entry.now)
+def _gate(row: TableRow) -> Span:
+    run = row.run
+    if row.attempt:
+        return ("verified", "success") if row.attempt.stepped else NOTHING
+    age = row.now - (run.lead.started or row.now)
     not_training = run.gate.verdict == "starting" and not run.attempt.facts.trainer and age > UNRECOGNISED_SECONDS
     if run.gate.verdict is None or not_training:
         return NOTHING
     return run.gate.verdict, "muted" if run.urgency == Urgency.STOPPED else VERDICT_ROLES.get(run.gate.verdict, "muted")
 
 
-def _step(entry: TableRow) -> Span:
-    if entry.attempt:
-        facts = entry.attempt.facts
+def _step(row: TableRow) -> Span:
+    if row.attempt:
+        facts = row.attempt.facts
         return NOTHING if facts.last_step is None else (f"{facts.first_step}-{facts.last_step}", "muted")
-    run = entry.run
+    run = row.run
     return NOTHING if run.step is None else (f"{run.step}/{run.total}" if run.total else str(run.step), "")
 
 
-def _ema(entry: TableRow) -> Span:
-    trend = entry.run.trend
-    if entry.attempt or trend.ema is None:
+def _ema(row: TableRow) -> Span:
+    trend = row.run.trend
+    if row.attempt or trend.ema is None:
         return "", ""
     return f"{sparkline(trend.spark):<{CURVE_WIDTH}}{number(trend.ema)}", "primary"
 
 
-def seconds_left(entry: TableRow) -> float | None:
-    job = entry.job
-    return (
-        job.started + job.time_limit - entry.now if job.state == "RUNNING" and job.started and job.time_limit else None
-    )
+def seconds_left(row: TableRow) -> float | None:
+    job = row.job
+    return job.started + job.time_limit - row.now if job.state == "RUNNING" and job.started and job.time_limit else None
 
 
-def _elapsed(entry: TableRow) -> float | None:
-    job = entry.job
-    return (job.ended or job.lost_at or entry.now) - job.started if job.started else None
+def _elapsed(row: TableRow) -> float | None:
+    job = row.job
+    return (job.ended or job.lost_at or row.now) - job.started if job.started else None
 
 
-def note(entry: TableRow) -> Span:
-    run, job = entry.run, entry.job
-    if not entry.view.ok and not run.has_ended:
-        return staleness(entry.view), "warning"
-    if entry.attempt:
-        return visible(
-            why_waiting(job)
-        ) if job.is_waiting else f"ran {duration(_elapsed(entry))}" * job.has_run, "muted"
-    return visible("; ".join(filter(None, (run.note, entry.published, entry.ledger)))), LOOKS[run.urgency][
-        1
-    ] if run.urgency <= Urgency.UNKNOWN else "muted"
+def note(row: TableRow) -> Span:
+    run = row.run
+    job = row.job
+    if not row.view.ok and not run.has_ended:
+        return staleness(row.view), "warning"
+    if row.attempt and job.is_waiting:
+        return visible(why_waiting(job)), "muted"
+    if row.attempt:
+        return f"ran {duration(_elapsed(row))}" if job.has_run else "", "muted"
+    text = "; ".join(filter(None, (run.note, row.publication.note, row.ledger)))
+    return visible(text), LOOKS[run.urgency][1] if run.urgency <= Urgency.UNKNOWN else "muted"
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column's title, how it words a row, and what it sorts by."""
+
     title: str
     cell: Callable[[TableRow], Span]
     order: Callable[[TableRow], Any]
@@ -145,13 +160,13 @@ class Column:
 
 
 def _words(title: str, value: Callable[[TableRow], str], widest: int = 20) -> Column:
-    return Column(title, lambda entry: (visible(value(entry)) or "-", "muted"), value, widest)
+    return Column(title, lambda row: (visible(value(row)) or "-", "muted"), value, widest)
 
 
 def _figure(
     title: str, value: Callable[[TableRow], float | None], show: Callable[[float | None], str], sign: int
 ) -> Column:
-    return Column(title, lambda entry: (show(value(entry)), "muted"), lambda entry: _rank(value(entry), sign))
+    return Column(title, lambda row: (show(value(row)), "muted"), lambda row: _rank(value(row), sign))
 
 
 def _rank(value: float | None, sign: int) -> float:
@@ -159,21 +174,21 @@ def _rank(value: float | None, sign: int) -> float:
 
 
 COLUMNS = {
-    "run": Column("RUN", _name, lambda entry: entry.run.name.lower(), 60),
-    "cluster": _words("CLUSTER", lambda entry: entry.run.cluster, 12),
-    "job": Column("JOB", lambda entry: (entry.job.id, "muted"), lambda entry: entry.job.serial),
-    "state": Column("STATE", _state, lambda entry: entry.job.state, 14),
-    "gate": Column("GATE", _gate, lambda entry: entry.run.gate.verdict or "~"),
-    "step": Column("STEP", _step, lambda entry: _rank(entry.run.step, -1)),
-    "ema": Column("REWARD EMA", _ema, lambda entry: _rank(entry.run.trend.ema, -1)),
-    "reward": _figure("LATEST", lambda entry: None if entry.attempt else entry.run.trend.reward, number, -1),
+    "run": Column("RUN", _name, lambda row: row.run.name.lower(), 60),
+    "cluster": _words("CLUSTER", lambda row: row.run.cluster, 12),
+    "job": Column("JOB", lambda row: (row.job.id, "muted"), lambda row: row.job.serial),
+    "state": Column("STATE", _state, lambda row: row.job.state, 14),
+    "gate": Column("GATE", _gate, lambda row: row.run.gate.verdict or "~"),
+    "step": Column("STEP", _step, lambda row: _rank(row.run.step, -1)),
+    "ema": Column("REWARD EMA", _ema, lambda row: _rank(row.run.trend.ema, -1)),
+    "reward": _figure("LATEST", lambda row: None if row.attempt else row.run.trend.reward, number, -1),
     "left": _figure("LEFT", seconds_left, duration, 1),
     "elapsed": _figure("ELAPSED", _elapsed, duration, -1),
-    "age": _figure("AGE", lambda entry: entry.now - entry.jobs[0].first_submitted, duration, 1),
-    "trainer": _words("TRAINER", lambda entry: entry.run.attempt.facts.trainer or ""),
-    "partition": _words("PARTITION", lambda entry: entry.job.partition),
-    "gpus": _words("GPUS", lambda entry: entry.job.gpus),
-    "nodes": _words("NODES", lambda entry: entry.job.nodes),
-    "note": Column("NOTE", note, lambda entry: entry.run.note or "~", 200),
+    "age": _figure("AGE", lambda row: row.now - row.jobs[0].first_submitted, duration, 1),
+    "trainer": _words("TRAINER", lambda row: row.run.attempt.facts.trainer or ""),
+    "partition": _words("PARTITION", lambda row: row.job.partition),
+    "gpus": _words("GPUS", lambda row: row.job.gpus),
+    "nodes": _words("NODES", lambda row: row.job.nodes),
+    "note": Column("NOTE", note, lambda row: row.run.note or "~", 200),
 }
 DEFAULT_COLUMNS = ("run", "cluster", "state", "gate", "step", "ema", "reward", "left", "note")

@@ -1,120 +1,169 @@
-"""The table of runs."""
+"""The table of runs, and the keys that arrange it."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 from textual import events
+from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from rlconsole.errors import UserError
 from rlconsole.text import visible
-from rlconsole.ui.table.columns import COLUMNS, CURVE_WIDTH, DEFAULT_COLUMNS, LOOKS, TableRow
-from rlconsole.ui.table.model import Rows
-from rlconsole.ui.widgets.lines import Canvas, Row, fit
+from rlconsole.ui.dialogs.pick import Pick, PickMany
+from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.table.columns import COLUMNS, CURVE_WIDTH, LOOKS, TableRow
+from rlconsole.ui.table.model import WORST_FIRST, TableModel
+from rlconsole.ui.table.widths import GIVE_UP, share_out
+from rlconsole.ui.widgets.canvas import Movable
+from rlconsole.ui.widgets.lines import Line, fit
+from rlconsole.ui.workers import worker
 
 GUTTER = 3
-NARROWEST = {"run": 17, "note": 24}
-SHORTEST_NOTE = 14
-CURVE = "curve"
-"""Not a column, but the part of `ema` before its number."""
-GIVE_UP = ("reward", "left", CURVE, "gate")
-"""What a narrow terminal gives up first. A row's mark says most of what its gate does, and nothing says its note."""
+FEWEST_ROWS = 4
+SHARE_OF_SCREEN = 0.55
+OTHER_LINES = 4
 
 
-def share_out(wanted: dict[str, int], width: int, give_up: Sequence[str] = GIVE_UP) -> dict[str, int]:
-    """Each column's width, gap included. The name and the note take what the others leave."""
-    gap = 2 if width >= min(116, sum(wanted.values()) + 2 * len(wanted) + NARROWEST["note"] - len("NOTE")) else 1
-    widths = {name: (NARROWEST["note"] if name == "note" else size) + gap for name, size in wanted.items()}
-    widths |= {"run": min(wanted["run"], NARROWEST["run"]) + gap} if "run" in wanted else {}
-    for name in [*give_up, *reversed(wanted)]:
-        breathing_room = 16 if name == "reward" and "note" in widths else 0
-        if sum(widths.values()) + breathing_room <= width or name == "run":
-            continue
-        if name == "note" and (rest := width - sum(widths.values()) + widths[name]) > SHORTEST_NOTE:
-            return widths | {"note": rest}
-        if name == "note":  # the selected run's note has a line of its own, and the others get their room back
-            return share_out({one: size for one, size in wanted.items() if one != "note"}, width, give_up)
-        if name == CURVE and "ema" in widths:
-            widths["ema"] = max(len("EMA↓"), wanted["ema"] - CURVE_WIDTH) + gap
-        widths.pop(name, None)
-    spare = max(0, width - sum(widths.values()))
-    if "run" in widths:
-        grow = min(wanted["run"] + gap - widths["run"], spare * 2 // 3 if "note" in widths else spare)
-        widths["run"], spare = widths["run"] + grow, spare - grow
-    if "note" in widths:
-        widths["note"] += spare
-    return widths
+class RunTable(Movable, can_focus=True):
+    """Draws the rows that are in view."""
 
+    WHEEL_ROWS = 1
 
-class RunTable(Canvas):
-    class Clicked(Message):
-        pass
+    class Changed(Message):
+        """The user has moved the cursor with the mouse, or has filtered or sorted the rows."""
 
-    def __init__(self, *, one_cluster: bool = False) -> None:
+    @dataclass
+    class ColumnsChosen(Message):
+        """The user has chosen other columns."""
+
+        columns: tuple[str, ...]
+
+    def __init__(self, rows: TableModel, columns: tuple[str, ...], *, one_cluster: bool) -> None:
         super().__init__()
-        self._give_up = ("reward", "cluster", *GIVE_UP[1:]) if one_cluster else GIVE_UP
-        self.rows = Rows()
-        self.columns: tuple[str, ...] = DEFAULT_COLUMNS
-        self.active = True
+        self.rows = rows
+        self.columns = columns
         self.when_empty = ""
+        self._give_up = ("reward", "cluster", *GIVE_UP[1:]) if one_cluster else GIVE_UP
         self._top = 0
         self._widest: dict[str, int] = {}
+        self._laid_out_rows = 0
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        most = max(2, int((viewport.height - OTHER_LINES) * SHARE_OF_SCREEN))
+        return min(max(len(self.rows.shown), FEWEST_ROWS) + 1, most)
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._laid_out_rows != len(self.rows.shown):
+            self._laid_out_rows = len(self.rows.shown)
+            self.refresh(repaint=False, layout=True)
+
+    def _title(self, name: str) -> str:
+        if name != self.rows.sort:
+            return COLUMNS[name].title
+        return COLUMNS[name].title + ("↑" if self.rows.reverse else "↓")
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        rows, room = self.rows, max(1, height - 1)
+        rows = self.rows
+        room = max(1, height - 1)
         self._top = max(0, min(self._top, rows.cursor, len(rows.shown) - room), rows.cursor - room + 1)
-        entries = rows.shown[self._top : self._top + room]
-        cells = [{name: COLUMNS[name].cell(entry) for name in self.columns} for entry in entries]
-        titles = {
-            name: COLUMNS[name].title + ("↓↑"[rows.reverse] if name == rows.sort else "") for name in self.columns
-        }
+        in_view = rows.shown[self._top : self._top + room]
+        cells_of_rows = [{name: COLUMNS[name].cell(row) for name in self.columns} for row in in_view]
+        titles = {name: self._title(name) for name in self.columns}
         for name, title in titles.items():  # a column only ever widens, so scrolling does not shift it
-            sizes = [self._widest.get(name, 0), len(title), *(cell_len(row[name][0]) for row in cells)]
+            sizes = [self._widest.get(name, 0), len(title), *(cell_len(cells[name][0]) for cells in cells_of_rows)]
             self._widest[name] = min(max(sizes), COLUMNS[name].widest)
         widths = share_out({name: self._widest[name] for name in self.columns}, width - GUTTER, self._give_up)
         if "ema" in widths and widths["ema"] <= self._widest["ema"]:
             titles["ema"] = titles["ema"].removeprefix("REWARD ")
-            cells = [row | {"ema": (row["ema"][0][CURVE_WIDTH:], row["ema"][1])} for row in cells]
+            for cells in cells_of_rows:
+                cells["ema"] = cells["ema"][0][CURVE_WIDTH:], cells["ema"][1]
         header = [(" " * GUTTER + "".join(fit(titles[name], size) for name, size in widths.items()), "muted bold")]
-        strips = [self.palette.strip(header, width)]
-        for entry, row in zip(entries, cells, strict=True):
-            if entry.key in rows.marked and "run" in row:
-                row["run"] = row["run"][0], "accent bold"
+        strips = [self.colours.strip(header, width)]
+        cursor_roles = "selected" if self.screen.focused is self else "bar bold"
+        for row, cells in zip(in_view, cells_of_rows, strict=True):
+            if row.key in rows.marked and "run" in cells:
+                cells["run"] = cells["run"][0], "accent bold"
             spans = [
-                (fit(row[name][0], size - 1, keep_end=name == "run") + " ", row[name][1])
+                (fit(cells[name][0], size - 1, keep_end=name == "run") + " ", cells[name][1])
                 for name, size in widths.items()
             ]
-            over = ("selected" if self.active else "bar bold") if entry is rows.selected else ""
-            strips.append(self.palette.strip([*self._gutter(entry), *spans], width, over))
-        if not entries:
-            text = (
-                f"No run matches '{visible(rows.filter)}'. Escape clears the filter." if rows.runs else self.when_empty
-            )
-            strips.append(self.palette.strip([(" " * GUTTER + text, "muted")], width))
+            over = cursor_roles if row is rows.selected else ""
+            strips.append(self.colours.strip([*self._gutter(row), *spans], width, over))
+        if not in_view:
+            strips.append(self.colours.strip([(" " * GUTTER + self._why_empty(), "muted")], width))
         return strips
 
-    def _gutter(self, entry: TableRow) -> Row:
-        mark = "+" if entry.key in self.rows.marked else "›" if entry is self.rows.selected else " "
-        glyph, role = (" ", "") if entry.attempt else LOOKS[entry.run.urgency]
+    def _why_empty(self) -> str:
+        if self.rows.runs:
+            return f"No run matches '{visible(self.rows.filter)}'. Escape clears the filter."
+        return self.when_empty
+
+    def _gutter(self, row: TableRow) -> Line:
+        mark = "+" if row.key in self.rows.marked else "›" if row is self.rows.selected else " "
+        glyph, role = (" ", "") if row.attempt else LOOKS[row.run.urgency]
         return [(mark, "accent bold"), (f"{glyph} ", role)]
 
-    def scroll_rows(self, rows: int) -> None:
+    def move(self, rows: int) -> None:
         self.rows.move_to(self.rows.cursor + rows)
 
     def sideways(self, direction: int) -> None:
-        if entry := self.rows.selected:
-            (self.rows.unfolded.add if direction > 0 else self.rows.unfolded.discard)(entry.run.key)
+        if row := self.rows.selected:
+            if direction > 0:
+                self.rows.unfolded.add(row.run.key)
+            else:
+                self.rows.unfolded.discard(row.run.key)
             self.rows.arrange()
+
+    def moved_by_mouse(self) -> None:
+        self.post_message(self.Changed())
 
     def on_click(self, event: events.Click) -> None:
         if event.y:
             self.rows.move_to(self._top + event.y - 1)
-        self.post_message(self.Clicked())
+        self.moved_by_mouse()
 
-    def on_mouse_scroll_down(self) -> None:
-        self.scroll_rows(1)
-        self.post_message(self.Clicked())
+    def complain(self, error: UserError) -> None:
+        self.app.complain(error)
 
-    def on_mouse_scroll_up(self) -> None:
-        self.scroll_rows(-1)
-        self.post_message(self.Clicked())
+    def _rearrange(self) -> None:
+        self.rows.arrange()
+        self.post_message(self.Changed())
+
+    @worker
+    async def action_filter(self) -> None:
+        about = "Words from a run's name, cluster, state, gate, note, job ids or nodes. !word leaves runs out."
+        text = await self.app.ask(Prompt("Filter", about, self.rows.filter))
+        if text is not None:
+            self.rows.filter = text.strip()
+            self._rearrange()
+
+    @worker
+    async def action_sort(self) -> None:
+        labels = {WORST_FIRST: "worst first"} | {name: column.title.lower() for name, column in COLUMNS.items()}
+        if name := await self.app.ask(Pick("Sort by", labels, self.rows.sort)):
+            self.rows.sort = name
+            self.rows.reverse = False
+            self._rearrange()
+
+    def action_reverse(self) -> None:
+        self.rows.reverse = not self.rows.reverse
+        self.rows.arrange()
+
+    @worker
+    async def action_columns(self) -> None:
+        labels = {name: column.title.lower() for name, column in COLUMNS.items() if name != "run"}
+        names = await self.app.ask(PickMany("Columns, as far as they fit", labels, self.columns))
+        if names is not None:
+            self.columns = ("run", *names)
+            self.redraw()
+            self.post_message(self.ColumnsChosen(self.columns))
+
+    def action_mark(self) -> None:
+        if row := self.rows.selected:
+            self.rows.marked ^= {row.key}
+            self.move(1)
+
+    def action_mark_all(self) -> None:
+        self.rows.marked |= {row.key for row in self.rows.shown if not row.attempt}

@@ -1,85 +1,21 @@
-"""Drawing from plain strings and the theme's roles. Nothing here parses markup."""
+"""Laying plain strings out as lines. Nothing here parses markup."""
 
 import functools
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
-from rich.segment import Segment
-from rich.style import Style
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.theme import Theme
-from textual.widget import Widget
 
-from rlconsole.config.themes import ThemeConfig
 from rlconsole.text import visible
-
-if TYPE_CHECKING:
-    from rlconsole.ui.base_app import ThemedApp
 
 Span = tuple[str, str]
 """Text that is already safe, and its roles, such as `error bold`."""
-Row = Sequence[Span]
+Line = Sequence[Span]
+LinesFor = Callable[[int], list[Line]]
+"""Gives the lines for a width."""
 
 
-class Palette:
-    def __init__(self, theme: ThemeConfig) -> None:
-        self.theme = theme
-        colours = {role: colour.removeprefix("ansi_") for role, colour in theme.colours.items()}
-        self._styles = {role: Style(color=colour) for role, colour in colours.items()}
-        self._styles |= {
-            "": Style(color=colours["foreground"], bgcolor=colours["background"]),
-            "bold": Style(bold=True),
-            "reverse": Style(reverse=True),
-            "bar": Style(bgcolor=colours["surface"]),
-            "selected": Style(bgcolor=colours["selection"]),
-        }
-        # The terminal's own colours have no shades, so attributes stand in for them.
-        if colours["muted"] == "default":
-            self._styles["muted"] = Style(dim=True)
-        if colours["selection"] == "default":
-            self._styles["selected"] = Style(reverse=True, color="default", dim=False)
-
-    def __getitem__(self, roles: str) -> Style:
-        if roles not in self._styles:
-            self._styles[roles] = Style.combine(self._styles[role] for role in roles.split())
-        return self._styles[roles]
-
-    def strip(self, row: Row, width: int, over: str = "") -> Strip:
-        return _strip(self, tuple(row), width, over)
-
-    def for_textual(self) -> Theme:
-        theme = self.theme
-        ansi = theme.background.startswith("ansi_")
-        variables = {
-            "text-muted": theme.muted,
-            # Lists never have the focus, since the dialog takes their keys.
-            "block-cursor-blurred-background": theme.selection,
-            "block-cursor-blurred-foreground": theme.foreground,
-        }
-        if ansi:
-            variables |= {"ansi-background": "ansi_black", "ansi-foreground": "ansi_white"}
-            variables |= {"input-cursor-text-style": "reverse"}
-        shared = ("primary", "accent", "warning", "error", "success", "foreground", "background", "surface")
-        colours = {role: getattr(theme, role) for role in shared}
-        return Theme(
-            f"rlconsole-{theme.name}", panel=theme.surface, dark=theme.dark, ansi=ansi, variables=variables, **colours
-        )
-
-
-@functools.lru_cache(maxsize=400)
-def _strip(palette: Palette, row: tuple[Span, ...], width: int, over: str) -> Strip:
-    base, top = palette[""], palette[over] if over else None
-    too_long = cell_len("".join(text for text, _ in row).rstrip()) > width
-    spans = spread(row, [], width) if too_long else row
-    segments = [Segment(text, base + palette[roles] + top) for text, roles in spans]
-    return Strip(segments).adjust_cell_length(width, base + top)
-
-
-def width_of(row: Row) -> int:
-    return sum(cell_len(text) for text, _ in row)
+def width_of(line: Line) -> int:
+    return sum(cell_len(text) for text, _ in line)
 
 
 @functools.lru_cache(maxsize=1000)
@@ -92,9 +28,16 @@ def fit(text: str, width: int, *, keep_end: bool = False) -> str:
     return set_cell_size(text, width - 1) + "…"
 
 
-def spread(left: Row, right: Row, width: int, fill: Span = (" ", "")) -> Row:
+def shared_start(first: str, second: str) -> int:
+    """How many characters both begin with."""
+    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def spread(left: Line, right: Line, width: int, fill: Span = (" ", "")) -> Line:
     """`right` always fits, and `left` is cut to make room for it."""
-    room, kept = width - width_of(right), []
+    room = width - width_of(right)
+    kept = []
     for text, roles in left:
         if room > 0:
             kept.append((text if cell_len(text) <= room else fit(text, room), roles))
@@ -104,65 +47,45 @@ def spread(left: Row, right: Row, width: int, fill: Span = (" ", "")) -> Row:
 
 def folded(text: str, width: int) -> list[str]:
     """Outside text, made safe and broken at spaces where it has them."""
-    lines = [""]
+    parts = [""]
     for word in visible(text).split(" "):
-        if lines[-1].strip() and cell_len(lines[-1] + word) > width:
-            lines.append("")
-        lines[-1:] = chop_cells(lines[-1] + word, max(2, width)) or [""]
-        lines[-1] += " "
-    return [line.rstrip() for line in lines]
+        if parts[-1].strip() and cell_len(parts[-1] + word) > width:
+            parts.append("")
+        parts[-1:] = chop_cells(parts[-1] + word, max(2, width)) or [""]
+        parts[-1] += " "
+    return [part.rstrip() for part in parts]
 
 
-def flowed(spans: Iterable[Span], width: int) -> list[Row]:
-    """Spans side by side, on as many rows as they need."""
-    rows: list[list[Span]] = []
+def prose(text: str, width: int, roles: str = "") -> list[Line]:
+    """Outside text within a margin. No text gives no lines."""
+    if not text:
+        return []
+    return [[(f" {part}", roles)] for paragraph in text.split("\n") for part in folded(paragraph, width - 2)]
+
+
+def paragraphs(text: str, roles: str = "") -> LinesFor:
+    return lambda width: prose(text, width, roles)
+
+
+def flowed(spans: Iterable[Span], width: int) -> list[Line]:
+    """Spans side by side, on as many lines as they need."""
+    lines: list[list[Span]] = []
     for text, roles in spans:
-        if not rows or width_of(rows[-1]) + cell_len(text) + 1 > width:
-            rows.append([])
-        rows[-1].append((f" {text} ", roles))
-    return list(rows)
+        if not lines or width_of(lines[-1]) + cell_len(text) + 1 > width:
+            lines.append([])
+        lines[-1].append((f" {text} ", roles))
+    return list(lines)
 
 
-def labelled(items: Iterable[tuple[str, str, str]], width: int, indent: int = 14) -> list[Row]:
+def labelled(items: Iterable[tuple[str, str, str]], width: int, indent: int = 14) -> list[Line]:
     """(label, outside text, roles), with the text folded beside its label. Empty text is left out."""
-    rows: list[Row] = []
+    lines: list[Line] = []
     for label, text, roles in items:
-        for line in folded(text, width - indent - 2) if text else ():
-            rows.append([(" " + fit(visible(label), indent - 1) + " ", "muted"), (line, roles)])
+        for part in folded(text, width - indent - 2) if text else ():
+            lines.append([(" " + fit(visible(label), indent - 1) + " ", "muted"), (part, roles)])
             label = ""
-    return rows
+    return lines
 
 
-class Canvas(Widget):
-    """Draws only the lines that are on screen, and repaints only those that have changed."""
-
-    ALLOW_SELECT = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._strips: list[Strip] = []
-
-    @property
-    def palette(self) -> Palette:
-        return cast("ThemedApp[object]", self.app).palette
-
-    def draw(self, width: int, height: int) -> list[Strip]:
-        raise NotImplementedError
-
-    def redraw(self) -> None:
-        width, height = self.size
-        if width and height:
-            old, self._strips = self._strips, self.draw(width, height)
-            pairs = enumerate(zip_longest(old, self._strips))
-            if changed := [Region(0, y, width, 1) for y, (was, now) in pairs if was is not now and was != now]:
-                self.refresh(*changed)
-
-    def on_resize(self) -> None:
-        self.redraw()
-
-    def render_line(self, y: int) -> Strip:
-        if self._strips and self._strips[0].cell_length != self.size.width:
-            self._strips = []
-        if not self._strips and self.size.area:
-            self._strips = self.draw(*self.size)
-        return self._strips[y] if y < len(self._strips) else self.palette.strip([], self.size.width)
+def key_hint(key: str, word: str) -> Line:
+    return [(f" {key}", "primary bold"), (f" {word} ", "muted")]

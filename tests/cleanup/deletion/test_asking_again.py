@@ -48,7 +48,7 @@ async def test_the_wizard_says_that_it_asks_again_and_shows_the_new_file(site, f
     async with console(load_config(folder), (80, 24)) as screen:
         await screen.see("You have no jobs")
         await screen.press("V")
-        await screen.see("asking")
+        await screen.see("asking", "Delete job-a")
         await screen.press("enter")
         await screen.see("enter delete")
         (site.root / "late.txt").write_text("12345")

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from rlconsole.secrets import mask
 from rlconsole.text import plain, strip_escapes
 from rlconsole.trainers.parsing.problems import ERROR_LINE
-from rlconsole.ui.widgets.lines import Palette
+from rlconsole.ui.widgets.colours import Colours
 
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,40}m)")
 _ERROR = re.compile(ERROR_LINE)
@@ -30,12 +30,12 @@ def _coloured(raw: str) -> Text:
 
 
 @functools.lru_cache(maxsize=400)
-def cells(raw: str, palette: Palette, search: str, current: bool) -> Strip:
+def cells(raw: str, colours: Colours, search: str, current: bool) -> Strip:
     text = _coloured(raw)
     if search:
         for match in re.finditer(search, text.plain):
-            text.stylize(palette["warning reverse"], *match.span())
-    base = palette[""] + (palette["error"] if _ERROR.search(text.plain) else Style())
+            text.stylize(colours["warning reverse"], *match.span())
+    base = colours[""] + (colours["error"] if _ERROR.search(text.plain) else Style())
     if current:
-        base += palette["selected"]
+        base += colours["selected"]
     return Strip(Segment(part.text, base + part.style) for part in text.render(_console) if part.text)

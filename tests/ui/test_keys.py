@@ -1,0 +1,72 @@
+"""Keys in dialogs: rebinding, typing ahead, holding, and editing a field."""
+
+from dataclasses import replace
+
+from rlconsole.config.settings import Settings
+from rlconsole.demo.slurm import jobs_of
+from rlconsole.ui.dialogs.confirm import Confirm
+from tests.support.finished_run import KEYS
+from tests.support.screen import console
+
+RUNNING = "rl__swe_32b"
+
+
+def cancelled(world):
+    with jobs_of(world.config.folder / "birch") as jobs:
+        return sum(job["State"].startswith("CANCELLED") for job in jobs.values())
+
+
+async def test_a_dialogs_keys_can_be_rebound_and_its_footer_says_so(world):
+    keys = {"confirm_yes": ("j",), "dialog_close": ("ctrl+g",)}
+    async with console(replace(world.config, settings=Settings(keys=keys))) as screen:
+        before = cancelled(world)
+        await screen.select(RUNNING)
+        await screen.press("i")
+        await screen.see("ctrl+g close")
+        await screen.press("escape")
+        assert screen.app.screen is not screen.app.main
+        await screen.press("ctrl+g", "x")
+        await screen.see("j  Cancel")
+        await screen.press("y")
+        await screen.settle()
+        assert isinstance(screen.app.screen, Confirm) and cancelled(world) == before
+        await screen.press("j")
+        await screen.wait(lambda: cancelled(world) > before)
+
+
+async def test_a_held_key_confirms_nothing(world):
+    async with console(world.config) as screen:
+        before = cancelled(world)
+        await screen.select(RUNNING)
+        screen.send(*["x"] * 10, *["enter"] * 10)
+        await screen.settle()
+        assert screen.app.screen is screen.app.main and cancelled(world) == before
+
+
+async def test_keys_typed_ahead_go_through_the_palette_to_the_dialog_that_it_opens(world):
+    async with console(world.config) as screen:
+        await screen.select(RUNNING)
+        screen.send(":", *"filter the runs", "enter", *"sql", "enter")
+        await screen.settle()
+        assert screen.rows.filter == "sql"
+
+
+async def test_a_field_has_a_caret_and_shows_no_token(world):
+    async with console(world.config) as screen:
+        await screen.select(RUNNING)
+        await screen.press("/", *"se_3", "home", "right", "w", "end", "2", "enter")
+        assert screen.rows.filter == "swe_32"
+        await screen.press("/", "ctrl+u", *KEYS["log"])
+        await screen.see("••••")
+        assert KEYS["log"][8:] not in screen.text()
+
+
+async def test_the_launch_form_edits_a_default_in_place(launch_site):
+    async with console(launch_site.config, (110, 50)) as screen:
+        await screen.press("b")
+        await screen.see("Launch a run")
+        await screen.press("enter")
+        await screen.see("No rule is broken")
+        await screen.press(*["down"] * 5, "home", "delete", "delete", "3")
+        assert screen.app.focused.value == "3h"
+        await screen.see("✖ real-run-24h")
