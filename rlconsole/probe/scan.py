@@ -23,7 +23,9 @@ from rlconsole.probe.wire import Message, to_bytes, to_text
 
 BLOCK = 512 << 10
 RECORD_BLOCK = 1 << 20
-EVENT_BLOCK = 8 << 20
+EVENT_BLOCK = 4 << 20
+EVENT_EDGE = 256 << 10
+"""How much of an event file's end is read for its newest rows."""
 EDGE = 2 << 20
 MAX_REPLY = 4 << 20
 ROW_COST = 200
@@ -36,7 +38,6 @@ MAX_HEAD = 300
 CLOCK_SLACK = 120
 _TIME = re.compile(rb"\d\d-\d\d[ T]\d\d:\d\d:\d\d")
 _SPEAKER = re.compile(rb"\((?:[^()\s]{1,200}(?:\([^()]{0,200}\))? ){0,4}(pid=\d+)(?:, ip=[\w.:]+)?\)(?:\x1b\[0m)? ")
-_BREAK = re.compile(rb"[\r\n]")
 
 
 @functools.lru_cache(maxsize=None)
@@ -70,8 +71,8 @@ def _after_last_break(data: bytes, start: int, end: int) -> int:
 
 
 def _after_next_break(data: bytes, start: int, end: int) -> int:
-    found = _BREAK.search(data, start, end)
-    return found.end() if found else end
+    end = data.find(b"\n", start, end) + 1 or end
+    return data.find(b"\r", start, end) + 1 or end
 
 
 def _prefixes(data: bytes, position: int) -> List[bytes]:
@@ -160,7 +161,7 @@ def _read_lines(descriptor: int, size: int, item: Message, markers: Message, roo
     offset = item["offset"]
     carry = dict(item["carry"])
     enough = offset * 5 // 4 if item["cautious"] else size
-    pieces: List[Tuple[int, str]] = []
+    pieces: List[Tuple[int, bytes]] = []
     tail = b""
     more = False
     skimmed_to = 0
@@ -176,7 +177,7 @@ def _read_lines(descriptor: int, size: int, item: Message, markers: Message, roo
         end = end or len(data)
         for start, last in select(data, end, markers["bulk"] + (markers["edge"] if at_edge else []), carry):
             prefix = _lost_prefix(descriptor, data, offset, start)
-            pieces.append((offset + start - len(prefix), to_text(prefix + data[start:last])))
+            pieces.append((offset + start - len(prefix), prefix + data[start:last]))
             room -= last - start
         unread = offset + len(data) < size
         offset = offset + end
@@ -202,12 +203,20 @@ def _read_records(descriptor: int, size: int, item: Message) -> Message:
     return {"rows": rows, "damaged": damaged, "more": more, "offset": item["offset"] + used, "sent": used}
 
 
-def _read_events(descriptor: int, size: int, offset: int) -> Message:
-    rows, used, damaged = read_events(os.pread(descriptor, min(EVENT_BLOCK, size - offset), offset), offset, size)
+def _read_events(descriptor: int, size: int, item: Message) -> Message:
+    """If `newest` is asked for and the file is not read to its end, its last rows are given as unfinished ones."""
+    offset = item["offset"]
+    block = EVENT_BLOCK if offset else RECORD_BLOCK  # so that the first answer comes soon
+    rows, used, damaged = read_events(os.pread(descriptor, min(block, size - offset), offset), offset, size)
     packed = pack_rows(rows)
     more = bool(used) and offset + used < size
     sent = len(packed["numbers"]) + ROW_COST * len(rows)
-    return {"packed_rows": packed, "damaged": damaged, "more": more, "offset": offset + used, "sent": sent}
+    reply = {"packed_rows": packed, "damaged": damaged, "more": more, "offset": offset + used, "sent": sent}
+    if more and item.get("newest"):
+        start = max(offset + used, size - EVENT_EDGE)
+        reply["unfinished"] = read_events(os.pread(descriptor, size - start, start), start, size)[0]
+        reply["sent"] = sent + size - start
+    return reply
 
 
 def _scan_file(item: Message, markers: List[Message], room: int, deadline: float) -> Message:
@@ -228,7 +237,7 @@ def _scan_file(item: Message, markers: List[Message], room: int, deadline: float
             if "rewritten" in result:
                 return result
         elif item.get("format") == "tensorboard":
-            result = _read_events(descriptor, size, offset)
+            result = _read_events(descriptor, size, item)
         elif item.get("format") in READERS:
             result = _read_records(descriptor, size, item)
         else:

@@ -29,15 +29,16 @@ class _Packer:
 
     def pack(self, metrics: dict[str, float]) -> bytes:
         keys = tuple(metrics)
-        if keys not in self._beginnings:
+        beginning = self._beginnings.get(keys)
+        if beginning is None:
             index = self.index
             for key in keys:
                 if key not in index and len(index) < MAX_KEYS and len(key) <= MAX_KEY:
                     index[key] = len(index)
             if not index.keys() >= metrics.keys():
                 return self.pack({key: value for key, value in metrics.items() if key in index})
-            self._beginnings[keys] = struct.pack(f"<{len(keys)}H", *map(index.get, keys))
-        return self._beginnings[keys] + struct.pack(f"<{len(keys)}d", *metrics.values())
+            beginning = self._beginnings[keys] = struct.pack(f"<{len(keys)}H", *map(index.get, keys))
+        return beginning + struct.pack(f"<{len(keys)}d", *metrics.values())
 
 
 def unpack(packed: bytes) -> list[tuple[int, float]]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.fleet.ingest import second_look
+from rlconsole.fleet.ingest.read_ahead import ReadAhead
 from rlconsole.probe.records import PURGE, unpack_rows
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
@@ -30,7 +31,7 @@ class Scanner:
     """Asks the probe what is new in some files, and parses it into `Update`s."""
 
     def __init__(self, connection: Connection, catalog: Catalog) -> None:
-        self._connection = connection
+        self._probe = ReadAhead(connection)
         self._catalog = catalog
         self._version = version_of(catalog)
         self._marker_sets: dict[tuple[str | None, bool, tuple[Marker, ...]], Message] = {}
@@ -45,7 +46,7 @@ class Scanner:
         """Whether other trainers, or other versions of them, read it."""
         return source.read_as not in ("", self._version)
 
-    def _request(self, source: Source, marker_sets: list[Message]) -> Message:
+    def _request(self, source: Source) -> Message:
         # Of an outdated source, all that is asked is whether the file still holds what was read.
         is_outdated = self.is_outdated(source)
         markers: Message = {"bulk": [], "edge": []} if is_outdated else self._markers(source.digest)
@@ -53,12 +54,11 @@ class Scanner:
         if search:
             markers = {"bulk": markers["edge"], "edge": []}
         is_current = source.caught_up and not source.error and not is_outdated
-        if markers not in marker_sets:
-            marker_sets.append(markers)
         return {
             "path": source.path,
             "format": source.kind,
-            "markers": marker_sets.index(markers),
+            "markers": markers,
+            "newest": bool(source.owner),  # a job has a row in the table, which is shown before all is read
             "seen": [source.size, source.modified] if is_current and not search else None,
             "search": search and vars(search),
             # The markers are many until the first steps have shown the log's shape, so stop at what is found.
@@ -70,9 +70,9 @@ class Scanner:
         """The sources that changed, and whether there is more to read at once."""
         if adopted := self.adopt(sources):
             return adopted, True
-        marker_sets: list[Message] = []
-        files = [self._request(source, marker_sets) for source in sources]
-        replies = self._connection.call("scan", files=files, marker_sets=marker_sets) if files else []
+        # A reply holds only so much, and each file gets its first turn before any has its second.
+        sources = sorted(sources, key=lambda source: source.cursor.offset > 0)
+        replies = self._probe.scan([self._request(source) for source in sources])
         updates = []
         more = False
         for source, reply in zip(sources, replies, strict=True):
@@ -200,7 +200,12 @@ def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[s
             purges.append(Purge(step + offset, source.count + len(reader.records)))
         reader.read(step + offset, time, values)
     source = replace(source, axes=axes, purges=tuple(purges[-MAX_RESTARTS:]))
-    return update_after_read(source, reply, digest, digest.facts, reader.records, [], catalog, reader.restarts)
+    facts = digest.copy().facts
+    ahead = EventReader(facts, axes.copy(), reply["mtime"])
+    for step, time, values in reply.get("unfinished", ()):
+        values.pop(PURGE, None)
+        ahead.read(step + offset, time, values)
+    return update_after_read(source, reply, digest, facts, reader.records, ahead.records, catalog, reader.restarts)
 
 
 def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:
