@@ -1,7 +1,7 @@
 import re
 import sys
 
-from tests.bench import console, curves, ledger, scale, scan, traces, weights
+from tests.bench import console, curves, ledger, reading, scale, scan, traces, weights
 from tests.support import ROOT
 from tests.support.lab import own_lab
 
@@ -9,6 +9,10 @@ SECTIONS = {
     "console": console.measure,
     "scale": scale.measure,
     "curves": curves.measure,
+    "events": reading.events,
+    "reward": reading.reward_first,
+    "verl": reading.verl,
+    "million": reading.million,
     "ledger": ledger.measure,
     "scan": scan.measure,
     "traces": traces.measure,

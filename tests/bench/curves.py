@@ -47,18 +47,24 @@ def beside_grep(work, shape):
     yield f"Metrics of a 1 GB SkyRL log, {shape} shape", figure, "3 times", ours <= 3 * grep
 
 
+def peak_memory(argv, output=subprocess.DEVNULL):
+    """The peak MB of the whole process tree, and the exit code."""
+    peak = 0
+    with subprocess.Popen(argv, stdout=output) as process:
+        while process.poll() is None:
+            peak = max(peak, tree_usage(process.pid)[1])
+            time.sleep(0.02)
+    return peak, process.returncode
+
+
 def cost(*words):
     """Seconds and peak MB of the whole process tree, for the quickest of three cold runs."""
     found = []
     for _ in range(3):
         forget()
         started = time.monotonic()
-        peak = 0
-        with subprocess.Popen([*RLCONSOLE, *map(str, words), "--json"], stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                peak = max(peak, tree_usage(process.pid)[1])
-                time.sleep(0.02)
-        assert process.returncode == ("diff" in words)
+        peak, status = peak_memory([*RLCONSOLE, *map(str, words), "--json"])
+        assert status == ("diff" in words)
         found.append((time.monotonic() - started, peak))
     return min(found)
 

@@ -24,7 +24,7 @@ def gigabyte_log(work, shape="mirror", megabytes=1000):
     return path
 
 
-def event_file(folder, steps, tags):
+def event_file(folder, steps, tags, first_step=0):
     """As rsl_rl writes it, through tensorboardX's own encoder: a record for each value."""
     names = ["Train/mean_reward", *(f"Episode_Reward/term_{'x' * (index % 9)}{index}" for index in range(1, tags))]
     luck = random.Random(0)
@@ -32,7 +32,7 @@ def event_file(folder, steps, tags):
     path = folder / "events.out.tfevents.1700000000.host.1.0"
     with path.open("wb") as file:
         file.write(as_event(Event(wall_time=1.7e9, file_version="brain.Event:2").SerializeToString()))
-        for step in range(steps):
+        for step in range(first_step, first_step + steps):
             for name in names:
                 summary = Summary(value=[Summary.Value(tag=name, simple_value=luck.random())])
                 event = Event(wall_time=1.7e9 + step + luck.random() / 10, step=step, summary=summary)

@@ -1,11 +1,13 @@
-"""turm and slurmhub, each in an environment of its own."""
+"""turm, slurmhub and TensorBoard's reader, each in an environment of its own."""
 
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 TURM = "turm==0.17.0"
 SLURMHUB = "slurmhub==1.1.0"
+RUST_READER = "tensorboard-data-server==0.7.2"
 
 
 def _new_python(work):
@@ -28,3 +30,9 @@ def install(work, requirement):
     subprocess.run([python, "-m", "venv", environment], check=True)
     subprocess.run([environment / "bin" / "pip", "install", "-qq", requirement], check=True, stdout=sys.stderr)
     return str(environment / "bin" / name)
+
+
+def rust_reader(work):
+    """Its package holds the program, and puts no command in `bin`."""
+    environment = Path(install(work, RUST_READER)).parents[1]
+    return next(environment.glob("lib/*/site-packages/tensorboard_data_server/bin/server"))
