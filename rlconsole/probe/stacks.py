@@ -73,8 +73,10 @@ def _is_in_job(pid: int, environment: Dict[str, str], job: str) -> bool:
         return False
     if re.search("/job_{}(/|$)".format(job), read_entry(pid, "cgroup"), re.MULTILINE):
         return True
+    # One machine may play several nodes, of several clusters.
     clusters = {_cluster(environment), _cluster(os.environ)} - {""}
-    return environment.get("SLURM_JOB_ID") == job and len(clusters) <= 1
+    nodes = {environment.get("SLURMD_NODENAME"), os.environ.get("SLURMD_NODENAME")} - {None}
+    return environment.get("SLURM_JOB_ID") == job and len(clusters) <= 1 and len(nodes) <= 1
 
 
 def _members(table: ProcessTable, environments: Dict[int, Dict[str, str]], whose: Any) -> List[int]:

@@ -72,6 +72,7 @@ MAIN_ACTIONS = (
         ("shell", "$", "shell", "Open a shell in the run's allocation"),
         changes=True,
     ),
+    *_group("jobs", "Jobs", ("stacks", "@", "stacks", "Show where the run's processes are, on all of its nodes")),
     *_group(
         "launch",
         "Jobs",
@@ -181,6 +182,7 @@ DIALOG_ACTIONS = (
         ("confirm_no", "n N", "Say no"),
         ("confirm_switch", "left right tab shift+tab", "Go to the other button"),
     ),
+    *_in_dialog("stacks", "Stacks", ("stacks_again", "r", "Take the stacks again")),
     *_in_dialog(
         "form",
         "Launching",

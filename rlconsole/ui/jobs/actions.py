@@ -18,6 +18,7 @@ from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature
+from rlconsole.ui.jobs.stacks_screen import StacksScreen
 from rlconsole.ui.table.columns import TableRow
 from rlconsole.ui.widgets.lines import Line, folded, labelled, paragraphs, prose
 from rlconsole.ui.workers import worker
@@ -117,6 +118,10 @@ class JobActions(Feature):
     def action_time_limit(self) -> None:
         about = "12h, 1-00:00:00, or a change such as -30m. Most sites let you only shorten it."
         self._change_with_value("time_limit", "Time limit", about)
+
+    def action_stacks(self) -> None:
+        run = self.rows.require_selected().run
+        self.app.push_screen(StacksScreen(self.fleet.watchers[run.cluster].scheduler, run))
 
     @worker
     async def action_command_log(self) -> None:

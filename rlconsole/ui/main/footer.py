@@ -26,6 +26,7 @@ def _for_row(row: TableRow, watched: Watched) -> dict[str, object]:
     return {
         "clusters": not row.view.ok,
         "next_error": run.urgency == Urgency.FAILED,
+        "stacks": is_live and run.health.status == "stalled",
         "acknowledge": any(not alert.is_hushed for alert in watched.oncall.of_run(run)),
         "release": is_live and row.job.is_waiting and row.job.reason.startswith("JobHeld"),
         "cleanup": row.view.ok and row.publication.note and can_publish(run),
