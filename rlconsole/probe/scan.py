@@ -1,8 +1,9 @@
 """Returns only the lines and blocks around given markers, so the bulk of a log stays where it is.
 
 A marker has `text`, and may have `pattern` (a regular expression that its line must also match), `lines`
-(how many following lines belong to it), `until` (a pattern that ends the block sooner) and `width` (how much of
-a line to keep on each side). `bulk` markers are sought everywhere, `edge` markers near the two ends only.
+(how many following lines belong to it), `until` (a pattern that ends the block sooner), `width` (how much of
+a line to keep on each side) and `last` (it is sought only in that many bytes at the end of each block).
+`bulk` markers are sought everywhere, `edge` markers near the two ends only.
 A piece that begins inside a line gets that line's Ray prefix, since who printed it decides what it proves.
 """
 
@@ -124,7 +125,7 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
         text = to_bytes(marker["text"])
         width = marker.get("width", MAX_LINE)
         until = marker.get("until", "")
-        hit = data.find(text, 0, end)
+        hit = data.find(text, max(0, end - marker.get("last", end)), end)
         while hit >= 0:
             start = _after_last_break(data, max(0, hit - width), hit)
             stop = _after_next_break(data, hit, min(end, hit + width))

@@ -558,7 +558,7 @@
   log: |
     <shell>syntax error near unexpected token `fi'
     <shell>`fi'
-- answer: [exception, null, 'Permission denied', '']
+- answer: [exception, user, 'Permission denied', '']
   log: |
     mkdir: cannot create directory '/scratch/other': Permission denied
 - answer: [exception, user, 'loss scale', 'diverged']
@@ -591,7 +591,7 @@
     <worker>torch.OutOfMemoryError: CUDA out of memory
     <through ray>
     KeyError: 'score'
-- answer: [exception, user, 'Assertion .* failed', 'CUDA_LAUNCH_BLOCKING']
+- answer: [exception, user, 'device-side assert', 'CUDA_LAUNCH_BLOCKING']
   log: |
     ../aten/src/ATen/native/cuda/Indexing.cu:1255: indexSelectSmallIndex: block: [0,0,0], thread: [0,0,0] Assertion `srcIndex < srcSelectDimSize` failed.
     <traceback>
@@ -626,7 +626,7 @@
   exit: 132
   log: |
     Illegal instruction (core dumped)
-- answer: [signal, null, 'Killed', 'memory']
+- answer: [signal, null, 'signal 9', 'memory']
   exit: 137
   log: |
     srun: error: n2: task 1: Killed

@@ -1,6 +1,7 @@
 """Failures in the shapes that PyTorch, NCCL, Ray, the engines, containers and Slurm give them."""
 
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlconsole.probe.scan import select
+from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.failures.margins import without_margins
+from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.ending.failure import failure
 from rlconsole.verdicts.ending.fixes import known_fix
 from tests.support import logs
@@ -32,6 +36,13 @@ def failed(text, **fields):
     return found, known_fix(found, ended)
 
 
+def as_the_probe_sends(text):
+    markers = [asdict(marker) for marker in ParseState().edge_markers(BUILT_IN)]
+    data = text.encode()
+    spans = select(data, len(data), [{key: value for key, value in marker.items() if value} for marker in markers], {})
+    return b"".join(data[start:stop] for start, stop in spans).decode()
+
+
 PARTS = {
     "<torchrun>\n": TORCHRUN,
     "<through ray>\n": through_ray("").removesuffix("\n"),
@@ -53,7 +64,7 @@ def test_a_failure_gets_its_cause_blame_headline_and_fix(incident):
     for name, part in PARTS.items():
         text = text.replace(name, part)
 
-    found, fix = failed(text, exit_code=incident.get("exit", 1))
+    found, fix = failed(as_the_probe_sends(text), exit_code=incident.get("exit", 1))
 
     assert (found.cause, found.blame) == (cause, blame), found.headline
     assert re.search(headline, found.headline)
@@ -156,7 +167,7 @@ def test_the_fix_for_a_full_gpu_names_the_trainers_own_settings():
 
 
 def test_an_error_that_much_output_followed_is_not_taken_for_the_reason():
-    found, fix = failed("ERROR: an old complaint\n" + "it went on\n" * 500)
+    found, fix = failed("ERROR: an old complaint\n" + "it went on\n" * 1000)
     assert (found.headline, found.blame) == ("exit code 1", None)
     assert "set -x" in fix
 

@@ -12,6 +12,7 @@ from tests.support.attempts import attempt, job
 from tests.support.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
 
 CRASH = logs.traceback("KeyError: 'lr'")
+LOST = "srun: error: Node failure on n2\n"
 SRUN = "srun: error: {}: task 1: Exited with exit code 1\n"
 
 
@@ -42,10 +43,12 @@ def test_any_list_of_nodes_gives_a_bounded_number_of_names(nodes):
         ("n[1-3]", ECC + SRUN.format("n2") + SRUN.format("n3"), "n2", "n2"),
         ("n[1-3]", ECC + TORCHRUN + TORCHRUN.replace("n2", "n1") + SRUN.format("n3"), "n2", "n2"),
         ("n[1-2]", "n2:71:99 [0] net_ib.cc:1 NCCL WARN NET/IB : Got completion with error 12\n", "n2", "n2"),
-        ("n[1-2]", "srun: error: Node failure on n2\n", "n2", "n2"),
+        ("n[1-2]", LOST, "n2", "n2"),
         ("n[1-2]", by(WORKER, ECC) + through_ray(ACTOR_DIED) + SRUN.format("n1"), "10.0.0.6", None),
         ("n1", by(WORKER, ECC) + through_ray(ACTOR_DIED), "n1", "n1"),
         ("gpu7", ECC + TORCHRUN, "n2.cluster.example", "gpu7"),
+        ("n[1-2]", "slurmstepd: error: *** STEP 1.0 ON n1 CANCELLED AT 1 DUE TO NODE FAILURE ***\n" + LOST, "n2", "n2"),
+        ("n[1-2]", SRUN.format("n2"), "n2", None),
         ("n1", CRASH, "n1", None),
     ],
 )
@@ -72,4 +75,3 @@ def test_a_node_is_pointed_out_after_two_faults_that_were_not_the_users():
 
     assert faulty.summary == "2 jobs failed on node n2 of alpha (GPU fault, node failure)"
     assert f"Job 1 (run), 1970-01-01 00:31:40 UTC:\n    {ECC.splitlines()[-1]}\n    Log: /work/1.out" in faulty.message
-    assert faulty_nodes("alpha", attempts, 9000, since=2000) == []

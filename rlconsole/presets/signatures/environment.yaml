@@ -4,6 +4,7 @@ signatures:
       - '^FATAL: +(?:container creation failed|could not open image|[Ww]hile |Unable to handle)'
       - 'error: pyxis: {3,}(?:\[ERROR\]|[\w-]+: )'
       - '\[ERROR\] (?:No such file or directory: \S+\.sqsh|URL \S+ returned error code)'
+      - 'Error: OCI runtime |ERROR +: Failed to (?:create|mount|set) '
       - 'Error response from daemon|nvidia-container-cli: .*error: '
     cause: environment
     weight: final
@@ -15,7 +16,7 @@ signatures:
     rank: vague
     fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
   - pattern:
-      - 'ERROR:.*Unable to locate a modulefile|ERROR: .*(?:cannot be loaded due to|Module evaluation aborted)'
+      - 'ERROR:.*Unable to locate a modulefile|ERROR: .*(?:cannot be loaded due to|Module evaluation aborted)|ERROR:\d+: (?:Tcl command|Module )'
       - 'Lmod has detected the following error: '
     cause: environment
     rank: plain
@@ -23,20 +24,33 @@ signatures:
   - pattern:
       - 'CondaError: Run .conda init|CommandNotFoundError: Your shell has not been properly configured'
       - ': line \d+: (?:conda|mamba|micromamba): command not found'
+      - 'conda: error: argument COMMAND: invalid choice'
     cause: environment
     rank: plain
     fix: A job's shell has not set conda up. Source etc/profile.d/conda.sh from conda's folder before 'conda activate'.
   - pattern:
       - 'Environment(?:Name|Location)NotFound'
-      - ': line \d+: \S*(?:/activate|/conda\.sh): No such file or directory'
+      - ': line \d+: \S*(?:activate|/conda\.sh): No such file or directory'
     cause: environment
     rank: plain
     fix: The environment that the script activates is not there. Check its name or path as the compute node sees it.
+  - pattern: 'Could not find conda environment|Not a conda environment|Cannot activate, prefix does not exist'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: The environment that the script activates is not there. Check its name or path as the compute node sees it.
   - pattern:
-      - ': line \d+: (?:\S*/)?(?:python[\d.]*|module|apptainer|singularity|enroot): (?:command not found|No such file)'
-      - 'error: execve\(\): (?:\S*/)?python[\d.]*: '
+      - ': line \d+: (?:\S*/)?(?:module|apptainer|singularity|enroot): (?:command not found|No such file)'
+      - 'env: .{1,3}python[\d.]*.{1,3}: No such file|error: Failed to spawn: '
+    cause: environment
+    rank: plain
+    fix: The program is not on the job's PATH. Load its module or activate its environment in the script.
+  - pattern:
+      - ': line \d+: (?:\S*/)?python[\d.]*: (?:command not found|No such file)'
+      - 'error: execve\(\): (?:\S*/)?(?:python[\d.]*|torchrun|accelerate|deepspeed|ray|uv): '
       - ': bad interpreter: |: line \d+: .*(?:required file not found|Exec format error)'
     cause: environment
+    weight: final
     rank: plain
     fix: The program is not on the job's PATH, or cannot run on that node. Load its module or activate its environment in the script.
   - pattern: ': error while loading shared libraries: '
@@ -44,6 +58,21 @@ signatures:
     weight: final
     rank: plain
     fix: Load the module that the program was built with, or add the library's folder to LD_LIBRARY_PATH.
+  - pattern: '^\S+: \S+: version .GLIBC\w*_[\d.]+. not found'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: The program was built for a newer system than the node's. Run it in a container, or build it again there.
+  - pattern: 'DNN library initialization failed|Loaded runtime CuDNN library: |cuDNN version incompatibility'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: cuDNN did not start. Check that no module puts another version first on LD_LIBRARY_PATH, and that the GPU has free memory.
+  - pattern: 'RuntimeEnvSetupError'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: Ray could not build the runtime_env on a node. Check its packages and working_dir. A compute node may have no internet.
   - pattern: '^Fatal Python error: (?:init_|Py_Initialize|Failed to import encodings)|Error: No module named .encodings.'
     cause: environment
     weight: final
@@ -59,7 +88,7 @@ signatures:
   - pattern: 'ErrorIncompatibleDriver|ERROR_INCOMPATIBLE_DRIVER|ErrorInitializationFailed|Failed to create any GPU devices'
     cause: environment
     weight: none
-    rank: plain
+    rank: root
     fix: Vulkan found no driver. Run it on a GPU that can render, and give the container the host's Vulkan files (VK_ICD_FILENAMES).
   - pattern: 'Error building extension|CUDAMismatchException|CUDA_HOME (?:environment variable is not set|does not exist)|Failed to find C compiler'
     cause: environment

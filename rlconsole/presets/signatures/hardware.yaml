@@ -9,6 +9,7 @@ signatures:
   - pattern:
       - 'uncorrectable (?:ECC|NVLink) error'
       - '[Uu]ncontained ECC|[Dd]ouble[- ][Bb]it ECC|[Uu]ncorrectable ECC'
+      - 'pending row remap|[Rr]ow remapp\w+ (?:has )?fail'
       - 'CUDA_ERROR_(?:ECC_UNCORRECTABLE|NVLINK_UNCORRECTABLE|CONTAINED|HARDWARE_STACK_ERROR|SYSTEM_NOT_READY)'
       - '(?:cuda|hip)Error(?:ECC(?:Unc|NotC)orrectable|NvlinkUncorrectable|Contained|SystemNotReady)'
       - 'over nvlink or a hardware error'
@@ -24,11 +25,26 @@ signatures:
     cause: gpu_fault
     rank: root
     fix: The node's GPU driver does not work. Submit it again with --exclude for that node, and report the node to the site.
+  - pattern: '[Dd]river/library version mismatch|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH'
+    cause: gpu_fault
+    weight: none
+    rank: root
+    fix: The node's GPU driver does not work. Submit it again with --exclude for that node, and report the node to the site.
+  - pattern: '(?:ibv_\w+ failed|NET/OFI ).*Cannot allocate memory'
+    cause: network
+    weight: none
+    rank: root
+    fix: The interconnect could not lock memory. Set 'ulimit -l unlimited' in the script, or ask the site to raise that limit.
+  - pattern:
+      - 'Call to ibv_\w+ failed'
+    cause: network
+    weight: none
+    rank: root
+    fix: The interconnect could not be set up. Check NCCL_IB_HCA. If it fails only on this node, exclude the node and report it to the site.
   - pattern:
       - '(?:CUDA|HIP)(?: runtime)? error: (?:unspecified launch failure|unknown error)'
       - 'CUDA unknown error|CUDA_ERROR_UNKNOWN|CUDA_ERROR_LAUNCH_FAILED|Cuda failure (?:\d+ )?.unknown error'
       - 'ERROR_DEVICE_LOST|ErrorDeviceLost'
-      - '[Dd]river/library version mismatch'
     cause: gpu_fault
     blame: unknown
     weight: none
@@ -78,7 +94,7 @@ signatures:
   - pattern:
       - '[Ii]nput/output error|Remote I/O error|[Ss]tale (?:NFS )?file handle'
       - 'Cannot send after transport endpoint shutdown|Structure needs cleaning'
-      - '\[Errno 107\] Transport endpoint is not connected: |cannot .*: Transport endpoint is not connected'
+      - '\[Errno 107\] Transport endpoint is not connected: |/\S*: Transport endpoint is not connected'
       - '\[Errno 70\] Communication error on send|No locks available|disk I/O error'
     cause: filesystem
     weight: none

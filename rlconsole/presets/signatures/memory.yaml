@@ -28,6 +28,16 @@ signatures:
     weight: none
     rank: root
     fix: Something else holds part of the GPU. Lower gpu_memory_utilization, offload the trainer's weights, or look for a process that was left on the node.
+  - pattern: 'out of memory at \S*cumem_allocator'
+    cause: gpu_oom
+    weight: none
+    rank: root
+    fix: vLLM could not take its memory back after it slept. Lower gpu_memory_utilization, or offload the trainer's weights and optimizer.
+  - pattern: 'out of memory occurred when warming up sampler'
+    cause: gpu_oom
+    weight: none
+    rank: root
+    fix: Lower vLLM's max_num_seqs or gpu_memory_utilization.
   - pattern: 'Not enough memory\. Please try to increase --mem-fraction-static'
     cause: gpu_oom
     weight: none
@@ -50,9 +60,10 @@ signatures:
     rank: root
   - pattern:
       - 'OutOfMemoryError|(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY|(?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory)'
-      - 'RESOURCE_EXHAUSTED|ResourceExhaustedError|Ran out of memory in memory space'
+      - 'RESOURCE_EXHAUSTED: .*(?:[Mm]emory|[Aa]llocat|OOM|hbm|HBM)|(?:Xla|Jax)RuntimeError: RESOURCE_EXHAUSTED'
+      - 'ResourceExhaustedError|Ran out of memory in memory space'
       - '_STATUS_ALLOC_FAILED|Failed to allocate \d+ bytes on device|Failed to CUDA (?:c|m)alloc'
-      - '(?:Cuda failure|CUDA [Ee]rror|CUDA runtime error|\[CUDA\]|\[HIP\]).{0,40}out of memory'
+      - '(?:Cuda failure|CUDA [Ee]rror|CUDA runtime error|CUresult error|\[CUDA\]|\[HIP\]).{0,40}out of memory'
       - 'HSA_STATUS_ERROR_OUT_OF_RESOURCES|ERROR_OUT_OF_DEVICE_MEMORY|ErrorOutOfDeviceMemory|Out of GPU memory'
       - 'PxgCudaDeviceMemoryAllocator fail(?:ed)? to allocate|PT_DEVMEM Allocation failed'
     cause: gpu_oom
@@ -63,13 +74,13 @@ signatures:
       - 'No space left on device'
     cause: disk_quota
     rank: root
-  - pattern: 'disk quota exceeded|no space left on device|StorageFull|QuotaExceeded|OutOfDiskError|database or disk is full'
+  - pattern: 'disk quota exceeded|no space left on device|StorageFull|QuotaExceeded|OutOfDiskError|database or disk is full|\[Errno 27\] File too large'
     cause: disk_quota
     weight: none
     rank: root
   - pattern:
       - 'PytorchStreamWriter failed writing|inline_container\.cc.*unexpected pos \d+ vs \d+'
-      - 'OSError: \d+ requested and \d+ written|basic_ios::clear: iostream error'
+      - 'OSError: \d+ requested and \d+ written|basic_ios::clear: iostream error|Error while serializing: (?:I/O error|IoError)'
     cause: disk_quota
     weight: none
     rank: root

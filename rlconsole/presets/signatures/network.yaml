@@ -37,7 +37,7 @@ signatures:
     weight: final
     rank: plain
     fix: Ray did not start, which often passes. Submit it again.
-  - pattern: 'Failed to connect to GCS|Unable to connect to GCS|node timed out during startup|Timed out waiting for file .*/ray'
+  - pattern: 'Failed to connect to GCS|Unable to connect to GCS|node timed out during startup|Timed out waiting for file .*/ray|Could not find any running Ray'
     cause: network
     blame: unknown
     weight: none
@@ -46,7 +46,7 @@ signatures:
   - pattern:
       - 'Rendezvous(?:Connection|Timeout)Error|client socket has (?:timed out|failed to connect)'
       - 'Timed out after \d+ seconds waiting for clients|connectFullMesh failed'
-      - 'DEADLINE_EXCEEDED.*(?:[Cc]oordination|RegisterTask|Barrier timed out)'
+      - 'DEADLINE_EXCEEDED.*(?:[Cc]oordination|RegisterTask|Barrier timed out)|JAX distributed service detected fatal'
     cause: network
     blame: unknown
     weight: none
@@ -68,7 +68,7 @@ signatures:
     fix: Slurm's controller did not answer. Submit it again.
   - pattern:
       - 'NET/IB ?: .*(?:Got completion|Got async (?:error )?event|fatal event)|IBV_WC_\w+_ERR'
-      - 'Call to ibv_\w+ failed|NET/OFI .*(?:completed with error|Unable to)'
+      - 'Transport retry count exceeded|NET/OFI .*(?:completed with error|Unable to)'
       - 'socket(?:Start|Poll)Connect\w*:.*(?:failed|returned|exceeded)'
     cause: network
     weight: none

@@ -73,7 +73,7 @@ signatures:
     cause: reset_cache
     weight: none
     rank: plain
-  - pattern: 'std >= 0\.0|NaN values|Non-finite|contains either .inf., .nan.|Expected parameter \w+ .*to satisfy the constraint'
+  - pattern: 'std >= 0\.0|NaN values|Non-finite|loss scale already at minimum|contains either .inf., .nan.|Expected parameter \w+ .*to satisfy the constraint'
     cause: exception
     weight: none
     rank: plain
@@ -136,6 +136,19 @@ signatures:
     weight: none
     rank: echo
     fix: A native library crashed. Check that compiled packages fit this PyTorch, CUDA and CPU. PYTHONFAULTHANDLER=1 shows where it was.
+  - pattern:
+      - 'on node (?P<node>[\w.-]*\w) exited on signal (?:4|7|8|11) '
+      - '^(?:Illegal instruction|Bus error)(?: +\(core dumped\))?$'
+      - '^(?:double free or corruption|corrupted (?:size|double-linked)|(?:free|malloc|realloc|munmap_chunk)\(\): )'
+    cause: signal
+    weight: none
+    rank: echo
+    fix: A native library crashed. Check that compiled packages fit this PyTorch, CUDA and CPU. PYTHONFAULTHANDLER=1 shows where it was.
+  - pattern: 'Check failed: |Assertion .{1,200} failed\.$'
+    cause: signal
+    weight: none
+    rank: echo
+    fix: A native library aborted the process, because this check failed. Read the log above it.
   - pattern: '(?:exitcode: |return code = )-9\b|(?:with signal|<Signals\.) ?SIGKILL'
     cause: signal
     weight: none

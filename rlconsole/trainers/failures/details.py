@@ -1,4 +1,4 @@
-"""Lines that only add to a problem before them: NCCL's last error, a module's name, or the node."""
+"""Lines that only add to a problem before them: NCCL's last error, a module's name, what was invalid, or the node."""
 
 import re
 
@@ -13,10 +13,12 @@ LAST_ERROR = "Last error:"
 MARKERS = (
     Marker(LAST_ERROR, lines=1, width=2000),
     Marker("module(s) are unknown:", lines=1, width=2000),
+    Marker(" validation error", lines=2, width=2000),
     Marker("Root Cause (first observed", lines=4, width=2000),
     Marker("actor died unexpectedly", lines=9, width=2000),
 )
 _PLACE = re.compile(r"\s+(?P<key>host|ip) *: (?P<node>\w[\w.:-]{0,200})$")
+_UNFINISHED = re.compile(r"(?:are unknown:|validation errors? for \w+)$")
 _SRUN = re.compile(r"srun: error: (\w[\w.-]{0,200}): tasks? [\d,-]+: (?!Terminated)")
 # NCCL's last error may be empty, and then any line comes next.
 _NCCL_SAYS = re.compile(r"(?i)fail|error|NET/|socket|invalid|detected|\bnot?\b|unable|cannot|mismatch|truncated")
@@ -59,8 +61,8 @@ def add_detail(problems: list[Problem], voice: Voice, line: str, signatures: Sig
     if line.endswith(LAST_ERROR) and "nccl" in last.headline.lower():
         last.awaits_detail = True
         return True
-    if last.headline.endswith("are unknown:") and line.startswith('"'):
-        last.headline = f"{last.headline} {mask(line)}"[:MAX_HEADLINE]
+    if line.startswith(('"', "  ")) and _UNFINISHED.search(last.headline):
+        last.headline = f"{last.headline.removesuffix(':')}: {mask(line.strip())}"[:MAX_HEADLINE]
         return True
     if not last.awaits_detail:
         return False

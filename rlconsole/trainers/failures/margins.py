@@ -8,14 +8,15 @@ from rlconsole.trainers.parsing.lines import PREFIXES
 _TIME = r"(?:[A-Z][a-z]{2} {1,2}\d{1,2} |[\d/-]{5,10}[ T])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LEVEL = r"(?:ERROR|CRITICAL|WARN(?:ING)?|INFO|DEBUG)"
 _PLACE = r"[\w./<>-]{1,200}(?::[\w<>]{1,80})?:\d{1,6}"
-_HOST_LABEL = r"(?=[a-z.-]{0,60}\d)[a-z\d][a-z\d.-]{1,62}: (?=\[|[\w.]{0,200}(?:Error|Exception)\b)"  # pdsh
+_AFTER_HOST = r"\[|[\w.]{0,200}(?:Error|Exception)\b|[\w.-]{1,100}:\d+:\d+ \["
+_HOST_LABEL = rf"(?=[a-z.-]{{0,60}}\d)[a-z\d][a-z\d.-]{{1,62}}: (?={_AFTER_HOST})"  # pdsh
 _SHAPES = (
     PREFIXES,
     _HOST_LABEL,
     rf"\[{_TIME}[^\]]{{0,60}}\](?::| -)? ?",
     rf"{_TIME}(?:\t| - | \| |:? )",
     r"\[?[DIWEF]\d{3,4} [\d:.]{8,18} +(?:\d+ )?[^\]]{1,200}\] ",  # glog
-    r"\[[DIWEF] \S{1,200}:\d+\] ",
+    rf"\[[DIWEF] {_PLACE}\] |[DIWEF] {_PLACE}\] ",  # PyTorch's and XLA's
     rf"(?:[\w.]{{1,80}} - )?{_LEVEL}(?::[\w.]{{1,80}}:|: +| - | +\| +|[ \t](?=[\[\d]|{_PLACE}))",
     rf"{_PLACE}(?: --| -|:) ",
     r"\((?:raylet|gcs_server|autoscaler)[^)]{0,60}\) ",

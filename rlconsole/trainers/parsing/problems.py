@@ -11,6 +11,7 @@ from rlconsole.config import patterns
 from rlconsole.probe.wire import to_bytes
 from rlconsole.secrets import mask
 from rlconsole.trainers.base import Marker
+from rlconsole.trainers.failures import last_words
 from rlconsole.trainers.failures.margins import Message, without_margins
 from rlconsole.trainers.failures.signatures import COMMON_TEXTS, WEIGHTS, Hit, Rank, Signatures, Weight
 from rlconsole.trainers.parsing.voices import Voice
@@ -46,6 +47,8 @@ class Problem:
     traced: bool = False
     """It ends a traceback."""
     awaits_detail: bool = False
+    in_passing: bool = False
+    """Nothing but its wording suggests a failure, so it counts only among the log's last lines."""
 
     @property
     def is_mere_report(self) -> bool:
@@ -102,7 +105,13 @@ _GIVING_UP = (
 _DRIVERS_WORDS = ("Error in async loop:", *_GIVING_UP)
 _HARMLESS = re.compile(r"^\++ |\b[Rr]etrying\b|[Ww]ill retry|retry loop|this is not a failure|^\s*(?:raise|echo) ")
 _WARNING = re.compile(r"\[Warning\]|Warning: ")
-_NO_NEWS = re.compile(r"exitcode: |exits with return code|Traceback \(most|Killing subprocess|Terminated")
+# A launcher's or a script's word that something else has failed.
+_NO_NEWS = re.compile(
+    r"exitcode: |exits with return code|Traceback \(most|Killing subprocess|Terminated"
+    r"|^srun: error: \S+ tasks? |There was an error running|^\S+ FAILED$|^Root Cause|: line \d+: `|HYDRA_FULL_ERROR"
+    r"|(?i:(?:job|script|training|command) .{0,40}failed|(?:failed|exited) with (?:exit |return )?(?:code|status))"
+    r"|failure stack trace|^(?:During|The above)"
+)
 TRACEBACK = "Traceback (most recent call last)"
 _WORDS = ("During handling", "the direct cause", "CANCELLED AT", "kill event", "what():", *_GIVING_UP)
 ERROR_LINE = (
@@ -126,7 +135,7 @@ def _in_any_case(signatures: Signatures) -> str:
 
 @functools.lru_cache(maxsize=8)
 def markers(signatures: Signatures) -> tuple[Marker, ...]:
-    found = [Marker(TRACEBACK, lines=200, until="Error: ", width=MARKER_WIDTH)]
+    found = [Marker(TRACEBACK, lines=200, until="Error: ", width=MARKER_WIDTH), last_words.MARKER]
     found += [Marker(text, width=MARKER_WIDTH) for text in _texts(signatures)]
     if pattern := _in_any_case(signatures):
         found.append(Marker("\n", pattern=pattern, width=2 * MARKER_WIDTH))  # every line has to be looked at
@@ -138,7 +147,7 @@ def _sieve(signatures: Signatures) -> re2.Set:
     """Passes the lines that a marker would, in one pass. Most lines that are read are steps."""
     sieve = re2.Set.SearchSet()
     texts = (*_texts(signatures), "RolloutStall", "*** ", "CRITICAL")
-    for pattern in filter(None, (*map(re2.escape, texts), _in_any_case(signatures))):
+    for pattern in filter(None, (*map(re2.escape, texts), _in_any_case(signatures), last_words.COMPLAINT)):
         sieve.Add(pattern.encode(errors="replace"))
     sieve.Compile()
     return sieve
@@ -152,7 +161,7 @@ def find_problem(voice: Voice, line: str, signatures: Signatures, *, in_tracebac
     problem = _in_line(line, signatures, in_traceback)
     if problem is None or voice == "main":
         return problem
-    if voice == "worker" and problem.is_mere_report:
+    if problem.is_mere_report and (voice == "worker" or problem.in_passing):
         return None
     if voice == "worker" and (problem.kind == "slurm" or problem.cause in ("cancelled", "time_limit")):
         return None  # these would pass a crash off as an expected end
@@ -248,10 +257,13 @@ def _of_message(line: str, message: Message, hits: list[Hit]) -> Problem | None:
     elif message.is_error and hits:
         weights.append("hint")
     weight = max(weights, key=WEIGHTS.index, default="none")
-    if weight == "none":
+    if weight == "none" and not last_words.is_complaint(line, message):
         return None
     headline = _headline(message.text, hits)
-    problem = Problem("message", "exception", headline, fatal=weight == "fatal", aside=weight == "hint")
+    problem = Problem("message", "exception", headline, fatal=weight == "fatal", aside=weight in ("hint", "none"))
+    if weight == "none":
+        problem.in_passing = True
+        problem.rank = "vague"
     problem.node = message.host
     if hits and not (message.is_abort and _is_only_an_error(hits[0])):
         problem.is_known_as(hits[0])

@@ -10,18 +10,18 @@ from rlconsole.cluster.slurm.steps import JobStep
 from rlconsole.config.causes import CAUSES, Blame
 from rlconsole.text import duration
 from rlconsole.trainers.catalog import signatures_of
+from rlconsole.trainers.failures.last_words import LAST_WORDS_BYTES
 from rlconsole.trainers.failures.signatures import FailureSignature
 from rlconsole.trainers.parsing.problems import Problem
 from rlconsole.verdicts.attempt import STREAM_LAG_SECONDS, Attempt, Log
 from rlconsole.verdicts.ending.early_end import ended_short
 from rlconsole.verdicts.ending.job_steps import failed_step, had_a_good_retry, srun_complaint
-from rlconsole.verdicts.ending.nodes import best_name, named_node, slurms_name
+from rlconsole.verdicts.ending.nodes import best_name, named_node, node_of_task, slurms_name
 from rlconsole.verdicts.ending.root import NEAR_BYTES, RESOURCES, is_noise, is_root, root_of, stood
 
 QUIET_SECONDS = 300
 WARNING_SECONDS = 600
 """How long before its limit a job may have asked, with --signal, to be told."""
-LAST_WORDS_BYTES = 4 << 10
 EXIT_HIDES_FAILURE = ("COMPLETED", ENDED_UNSEEN)
 INCIDENT_BYTES = 1 << 20
 WORDS = {name: cause.words for name, cause in CAUSES.items()}
@@ -48,14 +48,14 @@ class Failure:
     """The check that found it, if no line of the log did."""
     node: str | None = None
     """Where it happened, if the log or Slurm says. It may be a host name or an address that Slurm does not know."""
-    shown_by: Literal["traceback", "line", "exit"] = "line"
-    """What the log has of it. With `exit`, only the scheduler has anything to say."""
+    shown_by: Literal["traceback", "line", "remark", "exit"] = "line"
+    """What the log has of it. A `remark` only sounds like an error. With `exit`, only the scheduler says anything."""
     signature: FailureSignature | None = None
 
     @property
     def blame(self) -> Blame | None:
         given = self.signature.blame if self.signature else None
-        if given == "unknown" or (self.cause == "exception" and self.shown_by == "exit"):
+        if given == "unknown" or (self.cause == "exception" and self.shown_by in ("remark", "exit")):
             return None
         return given or CAUSES[self.cause].blame
 
@@ -90,7 +90,8 @@ def _recent(attempt: Attempt) -> list[Problem]:
     for log in attempt.logs:
         last = max((problem.offset for problem in log.facts.problems if not problem.aside), default=0)
         for problem in log.facts.problems:
-            if problem.is_mere_report and (problem.steps_after or log.size - problem.offset > LAST_WORDS_BYTES):
+            is_slight = problem.is_mere_report or problem.in_passing
+            if is_slight and (problem.steps_after or log.size - problem.offset > LAST_WORDS_BYTES):
                 continue
             later = 0 if log.facts is attempt.facts or (undated and _closes(log, problem)) else step_at - problem.at
             if later < STREAM_LAG_SECONDS and (problem.fatal or last - problem.offset < INCIDENT_BYTES):
@@ -121,6 +122,8 @@ def _spoils_the_end(problem: Problem, attempt: Attempt) -> bool:
 
 def _cut_it_short(problem: Problem, attempt: Attempt) -> bool:
     """It might have been caught, but the run ended before its total, with no step since."""
+    if problem.in_passing:
+        return False
     telling = problem.cause in RESOURCES or (problem.voice == "actor" and problem.kind != "message")
     ended = attempt.job is not None and attempt.job.has_ended
     return ended and telling and attempt.is_short and problem.voice != "worker" and not problem.steps_after
@@ -164,7 +167,8 @@ def _of_exit_zero(job: Job, attempt: Attempt, problems: list[Problem]) -> Failur
     if found := _by_log_alone(problems, attempt):
         return found
     if job.steps is None and attempt.is_short and (line := srun_complaint(attempt)):  # accounting is off, or late
-        return _root(problems) or Failure("exception" if "exit code" in line else "signal", line)
+        known = [problem for problem in problems if not problem.is_mere_report]
+        return _root(known) or Failure("exception" if "exit code" in line else "signal", line)
     return None
 
 
@@ -222,12 +226,12 @@ def _described(found: Failure, attempt: Attempt, problems: list[Problem]) -> Fai
     """With all else that is known of the line that it quotes."""
     quoted = [problem for problem in problems if (problem.cause, problem.headline) == (found.cause, found.headline)]
     if not quoted:
-        return replace(found, node=best_name(None, attempt.job), shown_by="exit")
+        return replace(found, node=best_name(node_of_task(attempt.notes.task_died), attempt.job), shown_by="exit")
     root = min(quoted, key=lambda problem: (problem.steps_after > 0, problem.aside))
     return replace(
         found,
         node=best_name(named_node(root, problems), attempt.job),
-        shown_by="traceback" if root.traced else "line",
+        shown_by="traceback" if root.traced else "remark" if root.is_mere_report else "line",
         signature=signatures_of(attempt.catalog).get(root.signature),
     )
 

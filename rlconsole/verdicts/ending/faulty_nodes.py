@@ -47,16 +47,18 @@ class FaultyNode:
         return "\n".join(lines)
 
 
-def faulty_nodes(cluster: str, attempts: Iterable[Attempt], now: float, since: float = 0) -> list[FaultyNode]:
+def faulty_nodes(cluster: str, attempts: Iterable[Attempt], now: float) -> list[FaultyNode]:
     """Among one cluster's attempts. The node with the most faults comes first."""
     by_node: dict[str, list[NodeFault]] = defaultdict(list)
     for attempt in attempts:
         job = attempt.job
         if job is None or not (job.has_run and job.runs_script):
             continue
+        if job.state != "NODE_FAIL" and not any(log.facts.problems for log in attempt.logs):
+            continue
         failed = failure(attempt, now)
         at = job.ended or attempt.last_output or now
-        if failed and failed.is_fault_of_node and failed.node and at >= since:
+        if failed and failed.is_fault_of_node and failed.node:
             fault = NodeFault(job.id, job.name, at, failed.cause, failed.headline, job.logs)
             by_node[failed.node_to_exclude(job) or failed.node].append(fault)
     found = [

@@ -33,6 +33,7 @@ _BY_CAUSE = {
 _OF_A_CRASH = {
     "traceback": "Read the traceback: in the console, E goes to it.",
     "line": "Read the log around this line.",
+    "remark": "This is the log's last complaint, and may not be the reason. Read the log around this line.",
     "exit": "No line of the log is known as an error. Read its end, or put 'set -x' in the script to see what stopped.",
 }
 
@@ -48,6 +49,12 @@ def _by_headline(fixes: Mapping[str, str], failure: Failure) -> str | None:
 
 
 def known_fix(failure: Failure, attempt: Attempt) -> str | None:
+    fix = _fix(failure, attempt)
+    node = failure.node_to_exclude(attempt.job)
+    return fix.replace("--exclude for that node", f"--exclude={node}") if fix and node else fix
+
+
+def _fix(failure: Failure, attempt: Attempt) -> str | None:
     if failure.breach_of:
         return _BY_CHECK[failure.breach_of]
     signature = failure.signature

@@ -19,9 +19,17 @@ def slurms_name(node: str | None, job: Job | None) -> str | None:
 
 def named_node(root: Problem, problems: list[Problem]) -> str | None:
     """Ray names a worker's node in the error by which the driver hears of it."""
+    if root.kind == "slurm":  # of Slurm's lines on one event, only srun's names the node
+        return next((problem.node for problem in problems if problem.cause == root.cause and problem.node), None)
     if root.node or root.voice == "main":
         return root.node or None
     return next((problem.node for problem in reversed(problems) if problem.kind == "wrapper" and problem.node), None)
+
+
+def node_of_task(complaint: str | None) -> str | None:
+    """From srun's line on a task that died."""
+    found = re.match(r"srun: error: (\w[\w.-]*): ", complaint or "")
+    return found[1] if found else None
 
 
 def best_name(node: str | None, job: Job | None) -> str | None:

@@ -64,6 +64,8 @@ def _accounts_for(line: Problem, error: Problem) -> bool:
         return False
     if line.rank == "decisive":
         return error.rank != "decisive" and abs(error.offset - line.offset) < NEAR_BYTES
+    if line.cause == "gpu_fault":
+        return error.cause == "no_gpu"
     is_missing = error.cause == "import_error" or error.headline.endswith("command not found")
     return line.cause == "environment" and is_missing
 
@@ -87,10 +89,11 @@ def _tier(problem: Problem) -> int:
 
 
 def _order(problem: Problem) -> tuple[int, ...]:
-    """Where the driver has no error of its own. Among equals the first is taken, and a crash is always the first."""
+    """Where the driver has no error of its own. Among equals the first is taken, and of mere reports the last."""
     tier = _tier(problem)
     is_outlived = problem.steps_after > 0 and not problem.fatal
-    return is_outlived, tier, problem.kind == "wrapper", problem.aside and problem.rank != "echo"
+    lateness = -problem.offset if problem.is_mere_report else 0
+    return is_outlived, tier, problem.kind == "wrapper", problem.aside and problem.rank != "echo", lateness
 
 
 def root_of(problems: list[Problem]) -> Problem | None:
