@@ -33,7 +33,7 @@ from rlconsole.lint import demo_buffer, overrides, script
 from rlconsole.lint.demo_repair import repair
 from rlconsole.probe import records as binary
 from rlconsole.probe import wire
-from rlconsole.probe.scan import select
+from rlconsole.probe.scan import scan, select
 from rlconsole.probe.wire import to_text
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.results import values
@@ -112,6 +112,16 @@ def record_file(read, frame, bodies):
     return Target(parse, bodies)
 
 
+def table(name, texts):
+    def parse(data, folder):
+        source = Source("", str(saved(folder / name, data)))
+        (reply,) = scan(5, [{"path": source.path, "format": source.kind, "seen": None, **vars(source.cursor)}], [])
+        if "error" not in reply:
+            take_rows(source, reply, BUILT_IN)
+
+    return Target(parse, [text.encode() for text in texts])
+
+
 def as_chunk(body):
     return b":W&B\xe1\xbe\0" + struct.pack("<IHB", zlib.crc32(b"\1" + body), len(body), 1) + body
 
@@ -176,6 +186,9 @@ def targets(home):
         **{name: log(name, texts) for name, texts in seeds.LOGS.items()},
         "own-trainer": log("mine", ["update 3/9 return=1,000.5 took 2.5s\nloss: 1e-3\n"], load_catalog(home / "own")),
         "tensorboard": record_file(binary.read_events, as_event, [*EVENTS, *map(as_event, EVENTS)]),
+        "csv": table("a.csv", ['step,reward,note\n1,0.5,"a\nb"\n2,1e3,c\n', "r;l\n0,5;9\n", "1,2\n3,4\n"]),
+        "json": table("a.json", ['{"rows": [{"step": 1, "a": {"return": 2}}]}', '{"step": [1], "score": [3]}']),
+        "json-lines": table("a.jsonl", ['{"step/steps": "1/2", "name": "reward", "value": 1}\n{"epoch": NaN}\n']),
         "wandb": record_file(binary.read_wandb, as_chunk, [*seeds.WANDB, *map(as_chunk, seeds.WANDB)]),
         "wandb-about": Target(
             lambda data, _: binary.read_wandb(as_chunk(data[:30_000]), 0, 1 << 20, binary.about_run), seeds.WANDB
