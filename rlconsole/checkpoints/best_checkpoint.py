@@ -68,10 +68,12 @@ def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[s
         raise UserError(word, "not a folder", "Name the experiment's folder.")
     layout = run_layouts.recognise(fleet.catalog.values(), connection, folder)
     if layout is None:
-        layout = PlainLayout(connection, logs=discovery.in_folder(connection, folder), roots=[folder])
+        files = [] if logs else path_targets.files_in(fleet.catalog, connection, folder)
+        layout = PlainLayout(connection, logs=files, roots=[folder])
     paths = path_targets.expand(fleet, logs) if logs else sorted(layout.logs, key=discovery.job_order)
     store = path_targets.store_for(fleet, connection)
     sources = path_targets.read(fleet, connection, store, paths)
+    layout = run_layouts.with_names(layout, path_targets.attempts_of(sources, fleet.catalog))
     return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster import folders
@@ -10,9 +11,10 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import UserError
 from rlconsole.fleet.run import Run
 from rlconsole.logs.pages import lines_like
-from rlconsole.storage.metric_source import Source
+from rlconsole.storage.metric_source import TABLES, Source, kind_of
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.layouts.base import JobFacts, Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout, first_existing, places_of
 from rlconsole.trainers.layouts.publishable import PublishableLayout
@@ -92,11 +94,18 @@ def existing(connection: Connection, attempts: Sequence[Attempt], named: Iterabl
     return first_existing(choices, folders.space(connection, (place for choice in choices for place in choice)))
 
 
-def _plain(connection: Connection, attempts: Sequence[Attempt]) -> PlainLayout:
+def with_names(layout: Layout, attempts: Sequence[Attempt]) -> Layout:
+    """A plain layout learns what the run's trainer calls its checkpoints."""
+    named = [trainer.checkpoints for trainer in trainers_of(attempts) if trainer.checkpoints]
+    return replace(layout, named=named[-1]) if named and isinstance(layout, PlainLayout) else layout
+
+
+def _plain(connection: Connection, attempts: Sequence[Attempt]) -> Layout:
     named = [folder for attempt in attempts for folder in _named_folders(attempt)]
     records = (log.path for attempt in attempts for log in attempt.records)
-    with_events = [posixpath.dirname(path) for path in records if "tfevents" in path]
-    return PlainLayout(connection, roots=[*named, *with_events], beside=list(dict.fromkeys(_log_folders(attempts))))
+    with_metrics = [posixpath.dirname(path) for path in records if kind_of(path) in ("tensorboard", *TABLES)]
+    plain = PlainLayout(connection, roots=[*named, *with_metrics], beside=list(dict.fromkeys(_log_folders(attempts))))
+    return with_names(plain, attempts)
 
 
 def own_layout(connection: Connection, attempts: Sequence[Attempt]) -> Layout | None:
@@ -109,9 +118,10 @@ def of_folder(
     connection: Connection, attempts: Sequence[Attempt], folder: str, *, takes_any_name: bool = False
 ) -> Layout:
     """If the run's logs name no trainer, every trainer is asked."""
-    trainers = trainers_of(attempts) or list(attempts[0].catalog.values())
+    known = [trainer for trainer in trainers_of(attempts) if trainer.name != GENERIC]
+    trainers = known or list(attempts[0].catalog.values())
     plain = PlainLayout(connection, roots=[folder], takes_any_name=takes_any_name)
-    return try_to_recognise(trainers, connection, folder) or plain
+    return try_to_recognise(trainers, connection, folder) or with_names(plain, attempts)
 
 
 def find_layout(connection: Connection, attempts: Sequence[Attempt], folder: str = "") -> Layout:

@@ -11,6 +11,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.probe.records import numbers
 from rlconsole.trainers.ages import AgeSettings
 from rlconsole.trainers.layouts.base import Layout
+from rlconsole.trainers.layouts.named import Checkpoints
 from rlconsole.trainers.roles import Roles
 from rlconsole.trainers.stalls import StallChecks
 
@@ -147,6 +148,8 @@ class Trainer:
 
     layout: type[Layout] = Layout
     """Where its runs keep their files. A cleanup takes only those of a `PublishableLayout`."""
+    checkpoints: Checkpoints | None = None
+    """What its checkpoints are called, if it has no layout."""
 
 
 def stamp(line: str) -> float | None:

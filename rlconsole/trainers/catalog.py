@@ -13,8 +13,10 @@ from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
 from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl
 from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.declared.config import TrainerConfig
 from rlconsole.trainers.failures.signatures import SHIPPED, Signatures, load_signatures
-from rlconsole.trainers.from_yaml import TrainerConfig, from_config
+from rlconsole.trainers.from_yaml import from_config, shipped_trainers
+from rlconsole.trainers.generic import trainer as generic
 from rlconsole.trainers.generic.names import GENERIC, is_common
 from rlconsole.trainers.layouts.base import Layout
 
@@ -22,7 +24,8 @@ Catalog = Mapping[str, Trainer]
 READING_VERSION = 4
 """Raise it when the built-in parsers would make something else of the same log: cached logs are then read again."""
 ENTRY_POINTS = "rlconsole.trainers"
-BUILT_IN: Catalog = {module.TRAINER.name: module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)}
+_IN_PYTHON = [module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)]
+BUILT_IN: Catalog = {trainer.name: trainer for trainer in (*_IN_PYTHON, *shipped_trainers(), generic.TRAINER)}
 ADD_YOUR_OWN = "Describe it in trainers/NAME.yaml in the configuration folder: docs/trainers.md has an example."
 
 
@@ -67,7 +70,8 @@ def _plugged_in() -> list[Trainer]:
 def _with_layout(trainer: Trainer) -> Trainer:
     """One that replaces a built-in trainer to read its logs otherwise still has that trainer's folders."""
     if trainer.name in BUILT_IN and trainer.layout is Layout:
-        return replace(trainer, layout=BUILT_IN[trainer.name].layout)
+        built_in = BUILT_IN[trainer.name]
+        return replace(trainer, layout=built_in.layout, checkpoints=trainer.checkpoints or built_in.checkpoints)
     return trainer
 
 

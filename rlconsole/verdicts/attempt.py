@@ -7,6 +7,7 @@ from functools import cached_property
 from rlconsole.cluster.job import Job
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.catalog import BUILT_IN, Catalog
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.facts import Evidence, Facts, Usage
 from rlconsole.trainers.parsing.notes import Notes
 
@@ -43,7 +44,8 @@ class Attempt:
 
     @cached_property
     def trainer(self) -> Trainer | None:
-        names = (self.facts.trainer, *(log.facts.trainer for log in self.logs))
+        names = [self.facts.trainer, *(log.facts.trainer for log in self.logs + self.records)]
+        names.sort(key=lambda name: name == GENERIC)
         return next((self.catalog[name] for name in names if name and name in self.catalog), None)
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Literal
 from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, Job
 from rlconsole.config.oncall import LABELS
 from rlconsole.trainers.catalog import Catalog
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.facts import WANDB
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.contract import breach
@@ -20,7 +21,8 @@ Verdict = Literal["queued", "starting", "initialized", "verified", "failed"]
 FIRST_STEP = "first step"
 INSTANT_SECONDS = 60
 UNKNOWN_END = "ENDED_UNKNOWN"
-_INTERRUPTIONS = ("time_limit", "preempted", "cancelled", "signal", "node_failure")
+_STOPPED_BY_SLURM = ("time_limit", "preempted", "cancelled", "node_failure")
+_INTERRUPTIONS = (*_STOPPED_BY_SLURM, "signal")
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,20 @@ def _doubt(job: Job, attempt: Attempt) -> str:
     return f"exit code 0, after {complaint}" if complaint else ""
 
 
+def _may_have_trained(attempt: Attempt, failed: Failure) -> str:
+    """Why a failure with no known trainer does not prove that the launch never started. Empty if it does."""
+    if attempt.logs and all(log.missing for log in attempt.logs):
+        return ""
+    job = attempt.job
+    ran_a_while = job and job.started and job.ended and job.ended - job.started >= INSTANT_SECONDS
+    # Slurm's word that it stopped the job is no error of the program's, whose output may have been in a buffer.
+    if failed.shown_by == "exit" or (failed.cause in _STOPPED_BY_SLURM and ran_a_while):
+        return "its log shows neither a training step nor an error"
+    if attempt.notes.advanced:
+        return "something had advanced before the error, but its log shows no training step"
+    return ""
+
+
 def stage_order(attempt: Attempt, catalog: Catalog) -> list[str]:
     trainer = catalog.get(attempt.facts.trainer or "")
     names = list(dict.fromkeys(sign.name for sign in trainer.stages)) if trainer else []
@@ -101,6 +117,8 @@ def label(attempts: Sequence[Attempt], gate: Gate, own: Mapping[str, str]) -> st
             return own.get("unknown_end", UNKNOWN_END)
         return {**LABELS, **own}["completed"] if ended else None
     too_soon = gate.failure.cause == "time_limit" and gate.verdict != "verified"
+    if too_soon and attempts[-1].notes.advanced:
+        return own.get("unknown_end", UNKNOWN_END)
     return {**LABELS, **own}["time_limit_before_step" if too_soon else gate.failure.cause]
 
 
@@ -150,7 +168,7 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
     if only_waiting:
         return Gate("queued")
 
-    trainer = catalog.get(facts.trainer or "")
+    trainer = None if facts.trainer == GENERIC else catalog.get(facts.trainer or "")
     reached = [name for name in stage_order(attempt, catalog) if name in attempt.stages]
     reached = [name for name in reached if not (job and job.restarts) or attempt.stages[name].at >= (job.started or 0)]
     stage = reached[-1] if reached else None
@@ -159,6 +177,8 @@ def _by_the_log(attempts: Sequence[Attempt], catalog: Catalog, now: float) -> Ga
         died_at_once = job.ended and job.started and job.ended - job.started < INSTANT_SECONDS
         if not (unwritten and (job.is_live or (died_at_once and not job.log_guessed))):
             return Gate(None, stage, attempt.blind_spot, failed)
+    if failed and trainer is None and (why := _may_have_trained(attempt, failed)):
+        return Gate(None, stage, why, failed)
     if failed:
         return Gate("failed", stage, failed.headline, failed)
     if job and job.has_ended:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rlconsole.trainers.catalog import BUILT_IN
+from rlconsole.trainers.generic.names import GENERIC
 
 ROOT = Path(__file__).parents[2]
 MAY_NAME_THEM = ("trainers", "demo")
@@ -43,4 +44,5 @@ def test_no_other_code_singles_out_a_trainer():
 def test_the_import_contract_covers_every_built_in_trainer():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
     protected = {module for contract in contracts for module in contract.get("protected_modules", ())}
-    assert protected >= {f"rlconsole.trainers.{name}" for name in BUILT_IN}
+    in_python = [name for name in BUILT_IN if (ROOT / "rlconsole" / "trainers" / name).is_dir() and name != GENERIC]
+    assert in_python and protected >= {f"rlconsole.trainers.{name}" for name in in_python}

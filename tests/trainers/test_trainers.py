@@ -7,15 +7,6 @@ from tests.support import ROOT, logs
 from tests.support import trainer_logs as made
 
 
-@pytest.fixture
-def read(cli, home):
-    def metrics(text, *flags):
-        (home / "job.out").write_text(text)
-        return cli("metrics", home / "job.out", "--json", *flags).json
-
-    return metrics
-
-
 def steps(found):
     return [point["step"] for point in found["points"]]
 
@@ -100,7 +91,8 @@ def example(kind):
 
 
 def test_an_unknown_trainer_points_to_the_manual_whose_yaml_example_then_reads_it(read, folder):
-    assert "trainers/NAME.yaml" in read(example("text"))["note"]
+    assert "trainers/NAME.yaml" in read("environment ready\n")["note"]
+    assert read(example("text"))["framework"] == "generic"
     (folder / "trainers").mkdir()
     (folder / "trainers" / "mine.yaml").write_text(example("yaml"))
     from_the_same_cache = read(example("text"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from rlconsole.cluster.connection import Connection
+from rlconsole.config.patterns import PatternTooSlow
 from rlconsole.fleet.ingest import second_look
 from rlconsole.fleet.ingest.read_ahead import ReadAhead
 from rlconsole.probe.records import PURGE, unpack_rows
@@ -11,7 +12,7 @@ from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
 from rlconsole.storage.metric_source import TABLES, Purge, Source, Start
 from rlconsole.storage.point_codec import MAX_RESTARTS, update_after_read
-from rlconsole.trainers.base import Marker, Trainer
+from rlconsole.trainers.base import Marker, Parser, Trainer
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, readers_of_tables, recognise_keys, version_of
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.generic.picks import Picks
@@ -86,13 +87,26 @@ class Scanner:
         return updates, more
 
     def adopt(self, sources: Sequence[Source]) -> list[Update]:
-        """A stream that does not say whose it is, such as a bare progress bar, is its sibling's trainer's."""
+        """The logs to read again because of what another log of the same job has shown."""
         current = [source for source in sources if source.kind == "log" and not self.is_outdated(source)]
-        logs = [(source.owner or source.path.rpartition(".")[0], source) for source in current]
-        named = ((family, source.digest.facts) for family, source in logs if source.digest.facts.trainer)
-        known = {family: facts.trainer for family, facts in named if facts.proof or not facts.voices.guessed}
-        orphans = [(known[family], source) for family, source in logs if family in known and source.caught_up]
-        return [read_again_as(name, source) for name, source in orphans if source.digest.facts.trainer is None]
+        families: dict[str, list[Source]] = {}
+        for source in current:
+            families.setdefault(source.owner or source.path.rpartition(".")[0], []).append(source)
+        updates = (self._by_siblings(source, family) for family in families.values() for source in family)
+        return [update for update in updates if update]
+
+    def _by_siblings(self, source: Source, family: list[Source]) -> Update | None:
+        """A stream that does not say whose it is, such as a bare progress bar, is its sibling's trainer's."""
+        if not source.caught_up:
+            return None
+        siblings = [other for other in family if other is not source and not other.digest.is_unclaimed]
+        if source.digest.is_unclaimed:
+            for facts in (other.digest.facts for other in reversed(siblings)):
+                if facts.proof or not (facts.voices.guessed or source.has_reward):
+                    return read_again_as(facts.trainer, source)
+        elif parser := source.digest.renumbered([other.digest for other in siblings], self._catalog):
+            return read_again_as(source.digest.facts.trainer, source, parser=parser)
+        return None
 
     def _trainer_of(self, source: Source) -> str | None:
         return source.facts.trainer if source.facts.trainer in self._catalog else None
@@ -115,6 +129,8 @@ class Scanner:
             if "packed_rows" in reply:
                 reply["rows"] = unpack_rows(reply.pop("packed_rows"))
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
+        except PatternTooSlow as error:
+            return Update(replace(source, error=str(error), missing=False, caught_up=True))
         except Exception as fault:  # a user's parser must not take the other runs down with it
             if source.digest.facts.trainer in (None, GENERIC, *BUILT_IN):
                 raise
@@ -124,16 +140,19 @@ class Scanner:
         pieces = reply["pieces"]
         tail = (reply["offset"], reply["tail"])
         catalog = self._catalog
-        if source.digest.facts.trainer is None and (found := identify([*pieces, tail], catalog)):
+        found = identify([*pieces, tail], catalog) if source.digest.is_unclaimed else None
+        if found and found.trainer != source.digest.facts.trainer:
             return read_again_as(found.trainer, source, found.voices)
         digest = source.digest.copy()
         records = digest.read(pieces, reply["mtime"], catalog)
         if found := digest.corrected(pieces, catalog):
             return read_again_as(found.trainer, source, found.voices)
+        if parser := digest.revised(catalog):
+            return read_again_as(source.digest.facts.trainer if source.start.points else None, source, parser=parser)
         if not (reply["more"] or source.caught_up) or records:
             not_before = (source.modified or 0) if source.caught_up else 0
             digest.backdate(reply["timed"], reply["mtime"], not_before, catalog)
-        source = replace(source, skimmed_to=reply["skimmed_to"] or source.skimmed_to)
+        source = replace(source, skimmed_to=reply["skimmed_to"] or source.skimmed_to, picks=digest.picks(catalog))
         facts, provisional = digest.preview(tail, reply["mtime"], catalog)
         if facts.last_step == source.facts.last_step and source.facts.step_at is not None and not records:
             facts.step_at = source.facts.step_at  # chatter after a provisional step does not make it newer
@@ -208,17 +227,22 @@ def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[s
     return update_after_read(source, reply, digest, facts, reader.records, ahead.records, catalog, reader.restarts)
 
 
-def read_again_as(trainer: str | None, source: Source, voices: Voices | None = None) -> Update:
+def read_again_as(
+    trainer: str | None, source: Source, voices: Voices | None = None, parser: Parser | None = None
+) -> Update:
     """Back to the source's start. Points from before it stay, since the file no longer holds them."""
     start = source.start
+    known = vars(parser) if parser else {}
     fresh = Source(
         source.owner, source.path, source.id, source.revision, start.cursor, start=start, is_log=source.is_log
     )
     if not start.points:
-        return Update(replace(fresh, digest=ParseState(Facts(trainer, voices=voices or Voices()))), start_over=True)
+        return Update(
+            replace(fresh, digest=ParseState(Facts(trainer, voices=voices or Voices()), known)), start_over=True
+        )
     facts = source.facts.for_next_life(trainer)
     facts.voices = voices or facts.voices
-    fresh = replace(fresh, digest=ParseState(facts), facts=facts, count=start.points, restarts=start.restarts)
+    fresh = replace(fresh, digest=ParseState(facts, known), facts=facts, count=start.points, restarts=start.restarts)
     fresh = replace(fresh, keys=source.keys, lasting_keys=len(source.keys), has_reward=source.has_reward)
     fresh = replace(fresh, reward_key=source.reward_key)
     return Update(fresh, start_over=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rlconsole.cluster import folders
 from rlconsole.trainers.layouts.base import Layout, Save, Saves
+from rlconsole.trainers.layouts.named import Checkpoints
 
 SAVE = r"(?:model_|(?:global_)?step_|.*_update_)(\d{1,15})(?:\.pt|\.pkl)?"
 ANY_FILE = r".*\.(?:pt|pkl)"
@@ -22,6 +23,8 @@ class PlainLayout(Layout):
     """The folders of the run's logs. See `places_of`."""
     takes_any_name: bool = False
     """Whether the roots are meant for checkpoints, so that a file there is one even with no step in its name."""
+    named: Checkpoints | None = None
+    """The trainer's own names, which are tried first."""
 
     def checkpoints(self, notes: Mapping[str, str]) -> Saves:
         choices = [places_of(root, self.beside) for root in self.roots]
@@ -31,6 +34,8 @@ class PlainLayout(Layout):
         roots = first_existing(choices, listings)
         if not roots:
             return Saves(self.roots[-1] if self.roots else "any folder that the log names", is_known=False)
+        if self.named and (saves := self.named.find(self.connection, roots)):
+            return saves
         times = folders.whole(self.connection, listings, _with_checkpoints(roots))
         by_step = _by_step(times)
         if not by_step:  # they may be below an experiment's name

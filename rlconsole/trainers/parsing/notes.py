@@ -29,6 +29,8 @@ class Notes:
     """The job found nothing left to do."""
     recounts: bool
     """It resumed, and counts its steps from the start again."""
+    advanced: bool
+    """Of an unknown trainer: some counter or bar has gone on, which may have been training."""
     stopped_early: bool
     finished: bool
     finished_earlier: bool
@@ -60,6 +62,7 @@ class Notes:
             busy="busy" in printed,
             idle="idle" in printed,
             recounts="recounts" in printed,
+            advanced="advanced" in printed,
             stopped_early="stopped_early" in printed,
             finished="finished" in printed,
             finished_earlier="finished_earlier" in printed,

@@ -11,8 +11,8 @@ TRAINER = Trainer(
     name="rsl_rl",
     parser=RslRlParser,
     layout=RslRlLayout,
-    reward_keys=(REWARD,),
-    tags=("Perf/total_fps", "Loss/surrogate"),
+    reward_keys=(REWARD, "Training/mean_reward"),
+    tags=("Perf/total_fps", "Loss/surrogate", "Performance/collection_time"),
     drivers=(),
     counts_from=0,
     signatures=(
@@ -53,7 +53,7 @@ TRAINER = Trainer(
     roles={
         "loss": ("Loss/surrogate", "Loss/value_function", "Loss/value"),
         "entropy": ("Loss/entropy",),
-        "length": ("Train/mean_episode_length",),
+        "length": ("Train/mean_episode_length", "Training/mean_episode_length"),
         "truncated": ("Episode_Termination/time_out",),
         "seconds": ("Perf/iteration_time",),
     },

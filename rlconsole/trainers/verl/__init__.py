@@ -13,7 +13,7 @@ TRAINER = Trainer(
     signatures=(
         Sign("step", "critic/score/mean", r'step:\d+ - |"step":'),
         Sign("line", "step:", r"(?:^|[\s\]])step:\d+ - \S+/\S+:"),
-        Sign("module", "verl.", r"-m verl\.trainer\."),
+        Sign("module", "verl.", r"-m verl\.trainer\.(?!main\b)"),  # EasyR1 has that module, and other lines
         Sign("config", "'actor_rollout_ref': "),
     ),
     stages=(

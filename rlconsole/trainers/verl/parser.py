@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from rlconsole.trainers.base import NUMBER, STEP, Marker, Parser, Record, json_numbers, whole
+from rlconsole.trainers.base import NUMBER, STEP, Marker, Record, json_numbers, whole
+from rlconsole.trainers.printed.bars import BarParser, find_bar
 
 REWARD_KEYS = ("critic/score/mean", "critic/rewards/mean")
 _LINE = re.compile(rf"(?:^|[\s\]])step:({STEP}) - (\S+:.*)")
 _ROW = re.compile(r'\{"step": ?\d+, ?"data"')
 _VALUE = re.compile(rf"(?:np\.\w+\(|tensor\()?({NUMBER})(?:\)|, .*\)|\s.*)?")
+_BAR = "Training Progress"
 _NUMPY = re.compile(r":np\.\w+\(")
 _EVALUATION = ("val-", "val/", "test_score/")
 
@@ -47,17 +49,28 @@ def _seconds(metrics: dict[str, float], line: str) -> float | None:
 
 
 @dataclass
-class VerlParser(Parser):
-    """Reads the console's step lines and the file logger's rows."""
+class VerlParser(BarParser):
+    """Reads the console's step lines and the file logger's rows. Until one of those has trained, it follows the bar."""
 
     ending: str = ""
 
     def is_whole(self, line: str) -> bool:
         """It is, if it ends as the last step's line did: on the same key, with as many decimals."""
-        return line.endswith("}}") or _ending(line) == self.ending
+        return line.endswith(("}}", "s/it]", "it/s]")) or _ending(line) == self.ending
 
     def markers(self) -> tuple[Marker, ...]:
-        return (Marker("step", r'step:\d+ - |\{"step":'),)
+        steps = Marker("step", r'step:\d+ - |\{"step":')
+        return (steps,) if self.ending else (steps, Marker(_BAR, width=400))
+
+    def _of_bar(self, line: str) -> Record | None:
+        bar = find_bar(line) if not self.ending and line.startswith(_BAR) else None
+        if bar is None:
+            return None
+        self.follow(bar, line)
+        return self.report()
+
+    def peek(self) -> Record | None:
+        return None if self.ending else self.unreported()
 
     def feed(self, actor: str, line: str) -> Record | None:
         is_bare = False
@@ -71,7 +84,7 @@ class VerlParser(Parser):
             metrics = {key.removeprefix("data/"): value for key, value in (json_numbers(line) or {}).items()}
             step = whole(metrics.pop("step", None))
         else:
-            return None
+            return self._of_bar(line)
         if step is None or not metrics:
             self.skipped += 1
             return None

@@ -1,0 +1,29 @@
+signature: '✨ Global step \d+: '
+banner: [-m openrlhf.cli.train_ppo, -m openrlhf.cli.train_rl]
+marker: "✨ Global step "
+step: '✨ Global step (\d+): '
+format: any
+counts_from: 1
+reward: [reward, train/reward, rollout/reward_mean, train/rollout/reward_mean]
+stages:
+  Ray: [Started a local Ray instance, Connected to Ray cluster]
+  data: Preprocessing data
+  rollouts: "Episode ["
+ready: rollouts
+notes:
+  checkpoint_folder: '--ckpt[._]path[ =](\S+)'
+tags: [train/ppo_clip_ratio]
+step_key: train/global_step
+roles:
+  eval: ["eval_*", "eval/eval_*"]
+  loss: [policy_loss, train/policy_loss]
+  kl: [kl, train/kl, ppo_kl, train/ppo_kl]
+  entropy: [entropy_loss, train/entropy_loss]
+  length: [response_length, train/response_length]
+  truncated: [response_clip_ratio, train/response_clip_ratio, truncated, train/truncated]
+  grad_norm: [actor_grad_norm, train/actor_grad_norm]
+  clip: [ppo_clip_ratio, train/ppo_clip_ratio]
+  signal: [group_reward_std, train/group_reward_std]
+checkpoints:
+  names: global_step(\d+)_hf
+  folders: [., ckpt]

@@ -1,0 +1,47 @@
+signature:
+  - '''reward_std'': .*''epoch'': '
+  - '''objective/rlhf_reward'': '
+  - '''global_step/max_steps'': '
+banner: ["Unsloth - 2x faster free finetuning", swift/cli/rlhf.py]
+marker: "'epoch': "
+step: '''global_step/max_steps'': ''(\d+)/'
+total: '''global_step/max_steps'': ''\d+/(\d+)'
+format: any
+ignore: "'train_runtime': "
+extra: "\\{'eval_"
+bar: "|Train"
+count: true
+progress: epoch
+counts_from: 1
+reward: [reward, train/reward, objective/scores, train/objective/scores]
+seconds: step_time
+stages:
+  model: [Loading checkpoint shards, Loading weights]
+  training: ["***** Running training *****", "Total batch size ("]
+ready: training
+finished: "'train_runtime': "
+notes:
+  checkpoint_folder: ['Saving model checkpoint to (.+)/checkpoint-\d+', '\[INFO:swift\] output_dir: (.+)']
+tags:
+  - frac_reward_zero_std
+  - train/frac_reward_zero_std
+  - completions/mean_length
+  - train/completions/mean_length
+  - completion_length
+  - train/completion_length
+  - objective/non_score_reward
+  - train/objective/non_score_reward
+step_key: train/global_step
+roles:
+  eval: [eval_reward, eval/reward]
+  loss: [loss, train/loss, loss/policy_avg, train/loss/policy_avg]
+  kl: [kl, train/kl, objective/kl, train/objective/kl]
+  entropy: [entropy, train/entropy, entropy/mean, train/entropy/mean, policy/entropy_avg, train/policy/entropy_avg]
+  length: [completions/mean_length, train/completions/mean_length, completion_length, train/completion_length]
+  truncated: [completions/clipped_ratio, train/completions/clipped_ratio]
+  grad_norm: [grad_norm, train/grad_norm]
+  clip: [clip_ratio/region_mean, train/clip_ratio/region_mean, policy/clipfrac_avg, train/policy/clipfrac_avg]
+  signal: [reward_std, train/reward_std]
+checkpoints:
+  names: checkpoint-(\d+)
+  folders: [., .., ../..]
