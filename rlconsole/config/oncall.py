@@ -19,6 +19,7 @@ CONCERNS = (
     *("no_signal", "entropy_collapse", "kl_blowup", "truncation", "slowdown"),
     *("waiting_for_resources", "simulator_errors"),
 )
+SERVICE_URL = r"[A-Za-z0-9]{2,20}://.*"
 PLACEHOLDERS = ("{job}", "{log}", "{folder}", "{cluster}")
 
 
@@ -77,6 +78,22 @@ class Webhook:
             raise Invalid("url", "is not an address", "Start it with https://.")
 
 
+@dataclass(frozen=True)
+class AlertService:
+    """A service that apprise sends alerts to, by an address such as `discord://ID/TOKEN`. No message quotes it."""
+
+    url: str = ""
+    url_variable: str = ""
+
+    def __post_init__(self) -> None:
+        if bool(self.url) == bool(self.url_variable):
+            raise Invalid("url", "or 'url_variable' is needed, and only one of them", "Give the address one way.")
+        if self.url and not re.fullmatch(SERVICE_URL, self.url):
+            raise Invalid("url", "is not an address", "Write it as apprise does, such as ntfys://ntfy.sh/TOPIC.")
+        if self.url_variable and not re.fullmatch(r"\w+", self.url_variable):
+            raise Invalid("url_variable", "is not a variable's name", "Give the name alone, with no $.")
+
+
 def _check_argv(argv: tuple[str, ...]) -> None:
     if not argv or (len(argv) == 1 and " " in argv[0]):
         raise Invalid("run", "must be a list of words", "Write it as [program, argument, ...]. No shell reads it.")
@@ -102,6 +119,7 @@ class AlertSettings:
     rules: tuple[AlertRule, ...] = ()
     unreachable_seconds: float = 300
     retry_seconds: float = 10
+    services: tuple[AlertService, ...] = ()
 
     def __post_init__(self) -> None:
         check_positive(self, "unreachable_seconds", "retry_seconds")

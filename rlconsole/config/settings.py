@@ -10,9 +10,10 @@ from rlconsole.config.launch import LaunchSettings
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.config.oncall import LABELS, AlertSettings, HealthSettings, KeyCommand, ReportSettings
 from rlconsole.config.paths import state_folder, yaml_files
+from rlconsole.config.policies import Policy, check_conditions
 from rlconsole.config.publish import PublishSettings
 from rlconsole.config.results import ResultsSettings
-from rlconsole.config.schema import check_choice, check_positive
+from rlconsole.config.schema import Invalid, check_choice, check_positive
 from rlconsole.errors import UserError, suggest
 
 
@@ -47,11 +48,18 @@ class Settings:
     launch: LaunchSettings = field(default_factory=LaunchSettings)
     results: ResultsSettings = field(default_factory=ResultsSettings)
     publish: PublishSettings = PublishSettings()
+    policies: tuple[Policy, ...] = ()
+    pause_policies_at: int = 4
 
     def __post_init__(self) -> None:
         check_positive(self, "history_days")
         for cause in self.labels:
             check_choice(f"labels.{cause}", cause, LABELS)
+        check_conditions(self.policies, self.alerts.rules, self.health.ignore)
+        if self.pause_policies_at < 2:
+            raise Invalid(
+                "pause_policies_at", f"cannot be {self.pause_policies_at}", "Give a number of runs from 2 up."
+            )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class LoggedCommand:
     job_id: str
     name: str
     argv: tuple[str, ...]
+    policy: str = ""
+    """The one that gave it, if no person did."""
 
 
 def log_path(fleet: Fleet) -> Path:
@@ -41,6 +43,7 @@ def record(fleet: Fleet, command: LoggedCommand, outcome: str) -> None:
         "name": command.name,
         "argv": command.argv,
         "outcome": outcome,
+        "policy": command.policy,
     }
     path = log_path(fleet)
     with contextlib.suppress(OSError):
@@ -61,8 +64,8 @@ def command_log(fleet: Fleet, limit: int = 200_000) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     for line in lines:
         try:
-            entry = json.loads(line)
-            entry = {key: entry[key] for key in ("at", "cluster", "name", "argv", "outcome")}
+            entry = {"policy": ""} | json.loads(line)
+            entry = {key: entry[key] for key in ("at", "cluster", "name", "argv", "outcome", "policy")}
         except (ValueError, KeyError, TypeError):
             continue
         if entries and entries[-1]["outcome"] == "sent" and entries[-1]["argv"] == entry["argv"]:

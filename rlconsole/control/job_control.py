@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import JobChange, Scheduler, Verb
+from rlconsole.config.policies import SIGNALS
 from rlconsole.control import audit_log
 from rlconsole.errors import Refused, Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 
-SIGNALS = ("HUP", "INT", "QUIT", "ABRT", "KILL", "USR1", "USR2", "ALRM", "TERM", "CONT", "STOP", "TSTP", "URG")
 _NOTHING = {
     "hold": "no job is waiting",
     "release": "no job is held",
@@ -140,9 +140,9 @@ def _send(fleet: Fleet, command: Command) -> UserError | None:
     return Refused(f"{command.cluster}:{command.job.control_id}", complaint) if complaint else None
 
 
-def _send_and_record(fleet: Fleet, command: Command) -> UserError | None:
+def _send_and_record(fleet: Fleet, command: Command, policy: str) -> UserError | None:
     """What cannot be recorded is not sent."""
-    logged = audit_log.LoggedCommand(command.cluster, command.job.control_id, command.job.name, command.argv)
+    logged = audit_log.LoggedCommand(command.cluster, command.job.control_id, command.job.name, command.argv, policy)
     try:
         audit_log.record(fleet, logged, "sent")
     except OSError as unwritable:
@@ -159,7 +159,8 @@ def check_writable(fleet: Fleet) -> None:
         raise Refused("rlconsole", "read-only mode is on", "Start it without --read-only or 'read_only: true'.")
 
 
-def carry_out(fleet: Fleet, commands: list[Command]) -> list[Result]:
+def carry_out(fleet: Fleet, commands: list[Command], policy: str = "") -> list[Result]:
+    """`policy` names the one that confirmed them, if no person did."""
     check_writable(fleet)
     results: list[Result] = []
     silent: set[str] = set()
@@ -172,7 +173,7 @@ def carry_out(fleet: Fleet, commands: list[Command]) -> list[Result]:
         if command.cluster in silent or releases_retry:
             error = Refused(command.text, "not sent, because an earlier command failed")
         else:
-            error = _send_and_record(fleet, command)
+            error = _send_and_record(fleet, command, policy)
         if isinstance(error, Unreachable):
             silent.add(command.cluster)
         if error and command.job.is_waiting:

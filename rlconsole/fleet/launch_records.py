@@ -57,6 +57,7 @@ class Launch:
     """A digest of the recipe and the code, which an automatic retry must find unchanged."""
     retries: int = 0
     retry_note: str = ""
+    """What came of its retry."""
     hashes: dict[str, str] = field(default_factory=dict)
     """By path. A deleted file has an empty one."""
     snapshot: str = ""
@@ -246,8 +247,6 @@ class Launches:
                 findings = replace(findings, terms=(), unreadable=f"cannot compare the code: {error.cause}")
         if advice := self.advice(launch, job, now):
             news.append(Concern("long_wait", advice))
-        if launch.retry_note:
-            news.append(Concern(f"retry:{launch.id}", launch.retry_note))
         return replace(findings, milestones=tuple(news))
 
     def advice(self, launch: Launch, job: Job, now: float) -> str:

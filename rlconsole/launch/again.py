@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Literal
 
-from rlconsole.checkpoints import best_checkpoint
+from rlconsole.checkpoints import best_checkpoint, resumable
 from rlconsole.errors import Refused
 from rlconsole.fleet import run_layouts, targets
 from rlconsole.fleet.cluster_watcher import ClusterView
@@ -72,7 +72,7 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
         if choice.best is None or choice.best.path is None:
             raise Refused(where, f"it has no best checkpoint: {choice.why_none}", "Continue from the latest.")
         return choice.best.path
-    if latest := unnumbered or choice.saves.newest_whole:
+    if latest := resumable.latest(target.connection, replace(choice.saves, unnumbered=unnumbered)):
         return latest
     raise Refused(where, f"no checkpoint was found in {folder or choice.saves.folder}", "Resubmit it with checkpoint=.")
 

@@ -40,7 +40,8 @@ class Submitted:
 
 def log(fleet: Fleet, plan: LaunchPlan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
     words = argv or (*(f"{name}={value}" for name, value in plan.call.env.items()), *plan.call.argv)
-    command = audit_log.LoggedCommand(plan.cluster or "here", job, plan.name or plan.recipe.name, words)
+    name = plan.name or plan.recipe.name
+    command = audit_log.LoggedCommand(plan.cluster or "here", job, name, words, plan.request.policy)
     audit_log.record(fleet, command, outcome)
 
 

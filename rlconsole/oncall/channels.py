@@ -1,4 +1,4 @@
-"""Sends one alert to a webhook or a command. A webhook's address is a secret, so only its host is ever named."""
+"""Sends one alert to a webhook, a service or a command. An address is a secret, and is never named whole."""
 
 import html
 import http.client
@@ -6,21 +6,38 @@ import json
 import os
 import re
 import subprocess
+import sys
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlsplit
 
 from rlconsole import __version__
-from rlconsole.config.oncall import AlertCommand, AlertSettings, Webhook
+from rlconsole.config.oncall import SERVICE_URL, AlertCommand, AlertService, AlertSettings, Webhook
+from rlconsole.fleet.threads import in_thread
+from rlconsole.oncall import apprise_subprocess
 from rlconsole.oncall.incidents import Delivery, Incident
 from rlconsole.text import hash_of, visible
 
 SECONDS = 20
 DISCORD_CHARACTERS = 2000
-Send = Callable[[Delivery], str | None]
-"""Returns why it failed, if it did."""
+SERVICE_CHARACTERS = 900
+"""Teams and Pushover take a thousand, and Discord takes these even if each must be escaped."""
+TITLE_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One way that alerts go out."""
+
+    name: str
+    """Its key under `alerts` in the configuration."""
+    kind: str
+    send: Callable[[Delivery], str | None]
+    """Returns why it failed, if it did."""
 
 
 def headline(incident: Incident, event: str) -> str:
@@ -47,7 +64,7 @@ def _body(webhook: Webhook, fields: dict[str, str]) -> object:
     if webhook.format == "slack":
         return {"text": html.escape(fields["text"], quote=False), "mrkdwn": False}
     if webhook.format == "discord":
-        text = re.sub(r"[\\*_~`|<>#\[\]-]", r"\\\g<0>", fields["text"])
+        text = apprise_subprocess.for_discord(fields["text"])
         return {"content": text[:DISCORD_CHARACTERS], "allowed_mentions": {"parse": []}}
     return fields
 
@@ -96,10 +113,59 @@ def _run(command: AlertCommand, delivery: Delivery) -> str | None:
     return f"{command.run[0]} exited with {status}" if status else None
 
 
-def configured(settings: AlertSettings) -> dict[str, Send]:
-    """By a name that stays the same for as long as the channel's settings do."""
-    senders = (
-        [(webhook, partial(_post, webhook)) for webhook in settings.webhooks],
-        [(command, partial(_run, command)) for command in settings.commands],
-    )
-    return {hash_of(channel)[:16]: send for group in senders for channel, send in group}
+def _notify(service: AlertService, delivery: Delivery) -> str | None:
+    """apprise gets a process of its own, which can be killed if it hangs and takes its memory along."""
+    url = service.url or os.environ.get(service.url_variable, "").strip()
+    if not re.fullmatch(SERVICE_URL, url):
+        return f"${service.url_variable} does not hold a service's address"
+    fields = payload(delivery)
+    title = " ".join(re.findall(r"[\w-]+", f"{fields['name'] or fields['cluster']} {fields['rule']}"))
+    request = {
+        "url": url,
+        "title": f"rlconsole: {title[:TITLE_CHARACTERS]}",
+        "body": fields["text"].replace("<", "<\u200b")[:SERVICE_CHARACTERS],  # Teams reads <at> as a mention
+        "is_trouble": delivery.event in ("fired", "reminder"),
+    }
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", apprise_subprocess.__name__],
+            input=json.dumps(request).encode(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=SECONDS,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{_service_name(service)} did not answer ({getattr(error, 'strerror', 'no end in time')})"
+    if done.returncode == 0:
+        return None
+    return f"{_service_name(service)} {done.stdout.decode(errors='replace').strip() or 'made apprise fail'}"
+
+
+def _service_name(service: AlertService) -> str:
+    """Even the host can be a secret, as in discord://ID/TOKEN, so only the scheme is named."""
+    return f"the service {service.url.partition(':')[0] or f'in ${service.url_variable}'}"
+
+
+def configured(settings: AlertSettings) -> dict[str, Channel]:
+    """By a key that stays the same for as long as the channel's settings do."""
+    found: dict[object, Channel] = {}
+    for index, webhook in enumerate(settings.webhooks):
+        found[webhook] = Channel(f"webhooks[{index}]", webhook.format, partial(_post, webhook))
+    for index, service in enumerate(settings.services):
+        kind = service.url.partition(":")[0] or f"${service.url_variable}"
+        found[service] = Channel(f"services[{index}]", kind, partial(_notify, service))
+    for index, command in enumerate(settings.commands):
+        found[command] = Channel(f"commands[{index}]", command.run[0], partial(_run, command))
+    return {hash_of(described)[:16]: channel for described, channel in found.items()}
+
+
+def try_each(settings: AlertSettings) -> list[tuple[Channel, str | None]]:
+    """Sends a test through every channel at once. Gives each with why it failed, if it did. Nothing is stored."""
+    message = "This is a test. Alerts reach you here."
+    incident = Incident(0, "test", "rlconsole", "test", "", "", "", message, "", True, time.time(), *[None] * 4)
+    sending = [
+        (channel, in_thread(partial(channel.send, Delivery(0, "test", key, 0, incident))))
+        for key, channel in configured(settings).items()
+    ]
+    return [(channel, sent.result()) for channel, sent in sending]

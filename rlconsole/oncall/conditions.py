@@ -39,6 +39,16 @@ def flickers(rule: str) -> bool:
     return rule.startswith(_FLICKERING)
 
 
+def is_unseen(run: Run) -> bool:
+    """Then a warning that it no longer shows may still hold."""
+    return not run.has_ended and bool(
+        run.urgency == Urgency.UNKNOWN
+        or run.lead.state == "COMPLETING"  # its end is about to be known
+        or run.findings.unreadable
+        or (run.lead.state == "RUNNING" and run.attempt.blind_spot)
+    )
+
+
 def _ending(run: Run) -> tuple[str, str, str, bool] | None:
     failure = run.gate.failure
     if run.urgency == Urgency.FAILED and failure:
@@ -52,7 +62,7 @@ def _ending(run: Run) -> tuple[str, str, str, bool] | None:
     return None
 
 
-def _crash(attempt: Attempt, retry: Attempt) -> Failure | None:
+def crash_before_retry(attempt: Attempt, retry: Attempt) -> Failure | None:
     """Its failure, if it was its own and the retry was already waiting."""
     job = attempt.job
     if not (job and job.ended and job.state in _MAY_HAVE_CRASHED):
@@ -77,7 +87,7 @@ def of_run(run: Run) -> list[Condition]:
         breach = "!" if is_breach else ""  # a crash after a breach is news of its own
         add(f"{job.key}#{job.restarts}{breach}", *ending[:3], job.ended, ending[3])
     for earlier, retry in pairwise(run.attempts):
-        if earlier.job is None or (ending and earlier.job is job) or not (failed := _crash(earlier, retry)):
+        if earlier.job is None or (ending and earlier.job is job) or not (failed := crash_before_retry(earlier, retry)):
             continue
         message = f"job {earlier.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
         fix = known_fix(failed, earlier) or ""

@@ -188,17 +188,18 @@ class Incidents:
                 db.execute("UPDATE incidents SET snoozed_until=NULL WHERE id=?", (incident.id,))
                 self._announce(db, incident.id, "reminder", now)
 
-    def claim(self, now: float) -> Delivery | None:
-        """The next delivery that is due, leased to this console. An all-clear waits for its own alert."""
+    def claim(self, channel: str, now: float) -> Delivery | None:
+        """The channel's next delivery that is due, leased to this console. An all-clear waits for its own alert."""
         query = (
             f"SELECT id, event, channel, attempts, incident FROM deliveries AS this WHERE {_DUE} <= :now"
+            " AND channel=:channel"
             " AND incident IN (SELECT id FROM incidents WHERE scope=:scope) AND NOT EXISTS (SELECT 1 FROM deliveries"
             " WHERE incident=this.incident AND channel=this.channel AND id < this.id AND due IS NOT NULL)"
-            " ORDER BY due, id"
+            " ORDER BY due, id LIMIT 1"
         )
         with self.database.transaction(write=True) as db:
-            rows = db.execute(query, {"now": now, "scope": self._scope}).fetchall()
-            if (row := next((row for row in rows if row[2] in self._channels), None)) is None:
+            row = db.execute(query, {"now": now, "scope": self._scope, "channel": channel}).fetchone()
+            if row is None:
                 return None
             db.execute("UPDATE deliveries SET due=? WHERE id=?", (now + LEASE_SECONDS, row[0]))
             return Delivery(row[0], row[1], row[2], row[3], self._select(db, "id=?", row[4])[0])

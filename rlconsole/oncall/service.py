@@ -1,10 +1,9 @@
 """Turns the fleet's views into incidents and delivers their alerts, on threads of its own."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
 
@@ -14,19 +13,11 @@ from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
+from rlconsole.oncall.policies import telling
+from rlconsole.oncall.policies.records import Action, Actions
 from rlconsole.storage.database import retrying
-from rlconsole.verdicts.attention import Urgency
 
 TICK_SECONDS = 10
-
-
-def _is_unseen(run: Run) -> bool:
-    return not run.has_ended and bool(
-        run.urgency == Urgency.UNKNOWN
-        or run.lead.state == "COMPLETING"  # its end is about to be known
-        or run.findings.unreadable
-        or (run.lead.state == "RUNNING" and run.attempt.blind_spot)
-    )
 
 
 class OnCall:
@@ -42,16 +33,21 @@ class OnCall:
         self.trouble = ""
         """Why alerts are not getting out, if they are not."""
         self.on_change: Callable[[list[tuple[str, Incident]]], object] = lambda news: None
-        self.duty: Callable[[], object] | None = None
-        """Work of a higher layer that is due whenever the views change. It gets a thread, so it delays no alert."""
-        self._on_duty: Future[object] | None = None
+        self.duty: Callable[[], str] | None = None
+        """The policies, which give their trouble. They get a thread whenever the views change, and delay no alert."""
+        self._on_duty: Future[None] | None = None
+        self._duty_trouble = ""
+        self._records = Actions(fleet.config)
+        self.actions: tuple[Action, ...] = ()
+        """What policies have done or want to do, oldest first."""
+        self._noted: dict[str, tuple[ClusterView, tuple[Action, ...], ClusterView]] = {}
         self._started = time.time()
         self._failing_since = dict.fromkeys(fleet.watchers, time.monotonic())
         self._newest = (0, 0)
         """The database's generation, and the highest id seen in it."""
         self._known: dict[int, Incident] = {}
         self._judged: dict[str, tuple[object, float]] = {}
-        self._sending: Future[None] | None = None
+        self._sending: dict[str, Future[None]] = {}
         self._wake = threading.Event()
         self._closed = False
         self._status = status.Writer(fleet.config.state, fleet.config.folder)
@@ -63,8 +59,26 @@ class OnCall:
         own = self.of_run(run)
         return bool(own) and all(incident.is_hushed for incident in own)
 
+    @property
+    def paused(self) -> tuple[Action, ...]:
+        """What the policies ask about."""
+        return telling.paused(self.actions, self._records.scope)
+
+    def answer(self, ids: Collection[str], *, proceed: bool) -> None:
+        """Lets these paused actions go ahead, or calls them off."""
+        telling.answer(self._fleet, ids, proceed=proceed)
+        self._wake.set()
+
+    def _with_notes(self, view: ClusterView) -> ClusterView:
+        actions = self.actions
+        noted = self._noted.get(view.name)
+        if noted is None or noted[0] is not view or noted[1] != actions:
+            noted = self._noted[view.name] = view, actions, telling.with_notes(view, actions)
+        return noted[2]
+
     def shown(self, view: ClusterView) -> ClusterView:
-        """The view for people, in which a run that has ended no longer warns of what has been acknowledged."""
+        """The view for people: notes say what policies did, and an ended run does not warn of what was acknowledged."""
+        view = self._with_notes(view)
         known = {(incident.run, incident.rule) for incident in self.open if incident.acknowledged}
 
         def settled(run: Run) -> Run:
@@ -103,8 +117,9 @@ class OnCall:
         if not view.complete:
             return
         found = [condition for run in view.runs for condition in conditions.of_run(run)]
+        found += telling.conditions_of(view, self.actions, self._records.scope)
         sets = {
-            "unseen": {run.key for run in view.runs if _is_unseen(run)},
+            "unseen": {run.key for run in view.runs if conditions.is_unseen(run)},
             "ended": {run.key for run in view.runs if run.has_ended},
         }
         basis = (
@@ -117,12 +132,26 @@ class OnCall:
         if is_due and self.incidents.reconcile(view, found, now, **sets):
             self._judged[view.name] = basis, now
 
-    def send_due(self) -> None:
-        while not self._closed and (delivery := retrying(lambda: self.incidents.claim(time.time()))):
-            error = self._channels[delivery.channel](delivery)
+    def _send_through(self, channel: str) -> None:
+        while not self._closed and (delivery := retrying(lambda: self.incidents.claim(channel, time.time()))):
+            began = time.monotonic()
+            error = self._channels[channel].send(delivery)
             # If this is not recorded, the alert is sent again.
             retrying(partial(self.incidents.settle, delivery, error, time.time(), self._settings.retry_seconds))
             self._wake.set()
+            if error and time.monotonic() - began >= channels.SECONDS:  # it hangs, and so would each of the rest
+                return
+
+    def _start_sending(self) -> None:
+        """Each channel has its own thread, so one that hangs delays no other."""
+        for channel in self._channels:
+            if channel not in self._sending or self._sending[channel].done():
+                self._sending[channel] = in_thread(partial(self._send_through, channel))
+
+    def send_due(self) -> None:
+        self._start_sending()
+        for sending in list(self._sending.values()):
+            sending.result()
 
     def _is_in_sight(self, incident: Incident) -> bool:
         """A failed run that has aged out of the table has not recovered."""
@@ -153,6 +182,8 @@ class OnCall:
         now = time.time()
         views = list(self._fleet.views.values())
         self._started = min(self._started, now)  # the clock may be set back
+        before = (self.open, self.trouble, self.actions)
+        self.actions = self._records.all()
         for view in views:
             self._judge(view, now)
         if any(incident.snoozed_until and incident.snoozed_until <= now for incident in self.open):
@@ -163,10 +194,9 @@ class OnCall:
             (f"An alert is not delivered: {error}" for _, error in waiting if error), self.incidents.database.warning
         )
         news = self._news(recent)
-        before = (self.open, self.trouble)
         self.open = tuple(incident for incident in recent if incident.is_open and incident.cluster in self._fleet.views)
-        self.trouble = trouble
-        if news or before != (self.open, self.trouble):
+        self.trouble = trouble or self._duty_trouble
+        if news or before != (self.open, self.trouble, self.actions):
             self.on_change(news)
         for view in views:
             if view.complete or view.error:
@@ -178,18 +208,26 @@ class OnCall:
                 self._status.write(
                     view.name, self.needing(view), running, queued, view.polled_at, stale_after, ok=view.ok
                 )
-        if self._deliver and any(due <= now for due, _ in waiting) and (self._sending is None or self._sending.done()):
-            self._sending = in_thread(self.send_due)
+        if self._deliver and any(due <= now for due, _ in waiting):
+            self._start_sending()
         times = [
             *(due for due, _ in waiting),
             *(incident.snoozed_until for incident in self.open if incident.snoozed_until),
         ]
         return max(0.2, min(TICK_SECONDS, self._settings.unreachable_seconds / 2, *(moment - now for moment in times)))
 
-    def _do_duty(self) -> None:
+    def do_duty(self) -> None:
+        """Lets the policies act on the views as they are now, and waits for that."""
+        trouble = retrying(self.duty) if self.duty else ""
+        is_news = trouble != self._duty_trouble or self._records.all() != self.actions
+        self._duty_trouble = trouble
+        if is_news:
+            self._wake.set()
+
+    def _start_duty(self) -> None:
         if self.duty and not self._closed and (self._on_duty is None or self._on_duty.done()):
             last = self._on_duty
-            self._on_duty = in_thread(partial(retrying, self.duty))
+            self._on_duty = in_thread(self.do_duty)
             if last:
                 last.result()
 
@@ -199,7 +237,7 @@ class OnCall:
             rest = 1.0
             try:
                 rest = self.step()
-                self._do_duty()
+                self._start_duty()
             except Exception as fault:  # someone relies on this thread, so it must say so and go on
                 self.trouble = f"Alerts have stopped on a fault in rlconsole: {fault!r}"
                 self.on_change([])
@@ -210,11 +248,9 @@ class OnCall:
         threading.Thread(target=self._run, name="oncall", daemon=True).start()
 
     def close(self) -> None:
-        """Waits a moment for an alert that is on its way, or another console would send it again."""
+        """Waits a moment for an alert or an action that is on its way, so that its outcome is recorded."""
         self._closed = True
         self.on_change = lambda news: None
         self._wake.set()
-        if self._sending:
-            with contextlib.suppress(TimeoutError):
-                self._sending.exception(2)
+        wait(filter(None, [*self._sending.values(), self._on_duty]), timeout=2)
         self.incidents.database.close_if_idle()

@@ -1,10 +1,11 @@
 """What happened since a given time. It is worked out from the jobs, the incidents and the command log."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from rlconsole.cluster.job import ENDED_UNSEEN
+from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
@@ -32,6 +33,15 @@ def _without_failure(run: Run, attempt: Attempt) -> str:
     return run.gate.doubt if run.gate.doubt and attempt.job == run.attempt.job else "completed"
 
 
+def ending(run: Run, attempt: Attempt, job: Job) -> str:
+    """How one job of a run ended."""
+    failed = failure(attempt, job.ended or 0) if job.has_ended else None
+    step = "" if attempt.facts.last_step is None else f" at step {attempt.facts.last_step}"
+    average = f", EMA {number(run.trend.ema)}" if job is run.lead and run.trend.ema is not None else ""
+    how = WORDS[failed.cause] if failed else _without_failure(run, attempt)
+    return f"job {job.id} ended{step}{average}: {how}"
+
+
 def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
     for attempt in run.attempts:
         job = attempt.job
@@ -42,11 +52,8 @@ def _of_run(run: Run) -> Iterator[tuple[float | None, str, str]]:
         yield job.started, "started", f"job {job.id} started on {job.nodes}"
         if facts.proof and attempt.stepped and facts.proof.at < (attempt.step_at or 0):  # else its time is not known
             yield facts.proof.at, "verified", f"job {job.id} took its first step"
-        failed = failure(attempt, job.ended or 0) if job.has_ended else None
-        step = "" if facts.last_step is None else f" at step {facts.last_step}"
-        average = f", EMA {number(run.trend.ema)}" if job is run.lead and run.trend.ema is not None else ""
-        how = WORDS[failed.cause] if failed else _without_failure(run, attempt)
-        yield job.ended, "ended", f"job {job.id} ended{step}{average}: {how}"
+        if job.ended:
+            yield job.ended, "ended", ending(run, attempt, job)
         yield job.lost_at, "lost", f"job {job.id} left the queue with no end in accounting"
 
 
@@ -64,7 +71,12 @@ def _of_incident(incident: Incident, runs_end: float | None) -> Iterable[tuple[f
     )
 
 
-def _end(run: Run, view: ClusterView) -> float | None:
+def _of_command(command: Mapping[str, Any]) -> str:
+    line = shlex.join(command["argv"])
+    return f"{line} (policy '{command['policy']}')" if command["policy"] else line
+
+
+def end_of(run: Run, view: ClusterView) -> float | None:
     """By this machine's clock."""
     return max(job.ended or 0 for job in run.jobs) - view.clock_offset if run.has_ended else None
 
@@ -77,12 +89,12 @@ def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
         for at, kind, text in _of_run(run)
         if at
     ]
-    ends = {run.key: _end(run, view) for view in list(fleet.views.values()) for run in view.runs}
+    ends = {run.key: end_of(run, view) for view in list(fleet.views.values()) for run in view.runs}
     for incident in fleet.retrying(lambda: incidents.since(since)):
         happened = _of_incident(incident, ends.get(incident.run, 0) if incident.run else None)
         found += [Event(at, incident.cluster, incident.name, kind, text) for at, kind, text in happened if at]
     found += [
-        Event(command["at"], command["cluster"], command["name"], "command", shlex.join(command["argv"]))
+        Event(command["at"], command["cluster"], command["name"], "command", _of_command(command))
         for command in command_log(fleet)
     ]
     return sorted((event for event in found if event.at >= since), key=lambda event: event.at)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,11 +14,14 @@ from typing import Dict, List, Set
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
 _FILTERS = ("SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_", "SINFO_", "SLURM_CLUSTERS")
+_OF_A_JOB = re.compile(r"SLURM_(?!CONF|JWT)")
 _running: Set[int] = set()
 
 
 def _environment() -> Dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_FILTERS)}
+    if "SLURM_JOB_ID" in kept:  # as under scrontab. What it submits would inherit this job's memory and CPUs.
+        kept = {name: value for name, value in kept.items() if not _OF_A_JOB.match(name)}
     return dict(kept, SLURM_TIME_FORMAT="%s", SLURM_BITSTR_LEN="0")
 
 

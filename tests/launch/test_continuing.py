@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from rlconsole.checkpoints import resumable
 from rlconsole.trainers.layouts.plain import PlainLayout
 
 
@@ -20,5 +21,5 @@ def test_the_latest_is_the_highest_step_unless_a_file_without_one_is_newer(fleet
         (home / name).touch()
         os.utime(home / name, (written, written))
     saves = PlainLayout(fleet.here, roots=[str(home)], takes_any_name=True).checkpoints({})
-    assert (saves.unnumbered or saves.newest_whole) == str(home / latest)
+    assert resumable.latest(fleet.here, saves) == str(home / latest)
     assert not PlainLayout(fleet.here, roots=[str(home)]).checkpoints({}).unnumbered

@@ -176,7 +176,7 @@ def retry_everywhere(site):
     fleets = [Fleet(site.config) for _ in range(3)]
     for fleet in fleets:
         fleet.refresh()
-    threads = [threading.Thread(target=retry.Retries(fleet)) for fleet in fleets]
+    threads = [threading.Thread(target=retry.policies(fleet)) for fleet in fleets]
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, threads))
     for fleet in fleets:

@@ -68,6 +68,8 @@ class Rig:
         # The machine's own disk may be nearly full, which is no part of the story.
         health = {"ignore": ["disk"], **settings.get("health", {})}
         settings = settings | {"alerts": alerts, "health": health, "wandb": {"enabled": False}}
+        # Several of the stories' stalls can fall together, and nobody would answer the pause.
+        settings |= {"policies": [{"when": "stalled", "runs": "*-swept", "then": "cancel"}], "pause_policies_at": 1000}
         (self.config / "config.yaml").write_text(yaml.safe_dump(settings))
         for name, values in clusters.items():
             (self.config / "cluster_configs" / f"{name}.yaml").write_text(yaml.safe_dump(values))

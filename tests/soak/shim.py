@@ -53,11 +53,12 @@ def console(folder, kept_seconds, log_bytes):
     from rlconsole.fleet import launch_records, path_targets
     from rlconsole.fleet.fleet import Fleet
     from rlconsole.oncall import incidents
+    from rlconsole.oncall.policies import engine
 
     set_clock(folder, True)
     # These are months, megabytes and hundreds of files, which no soak would reach.
     path_targets.KEEP_FILES = 10
-    incidents.KEEP_SECONDS = launch_records.KEPT_SECONDS = float(kept_seconds)
+    incidents.KEEP_SECONDS = launch_records.KEPT_SECONDS = engine.KEPT_SECONDS = float(kept_seconds)
     audit_log.MAX_LOG_BYTES = int(log_bytes)
     publish = Fleet._publish
     pipes = {}

@@ -16,7 +16,9 @@ from tests.support import until
 
 PATIENCE = 120
 WRONG_BY = (3 * 3600, 0, -5 * 3600, 3 * 86400, -2 * 86400, 0)
-PLOTS = ("finish", "crash", "stall", "finish", "cancel", "stall and crash", "hang and crash")
+PLOTS = ("finish", "crash", "stall", "finish", "cancel", "stall and crash", "hang and crash", "stall for a policy")
+SWEPT = ("finish", "crash", "stall for a policy")
+"""The policy covers runs with these plots, and must leave all but the last alone."""
 DIALOGS = "O!?"
 CORNER = "╭"
 
@@ -57,7 +59,7 @@ class Soak:
 
         def arrive(plot):
             if reachable := [cluster for cluster in self.site.clusters if cluster not in self._down]:
-                name = f"run{next(numbers)}"
+                name = f"run{next(numbers)}" + ("-swept" if plot in SWEPT else "")
                 cluster = self.random.choice(reachable)
                 self.site.submit(name, cluster, "one step" if plot.startswith("hang") else "step")
                 self._stories.append(self._job(name, cluster, plot))
@@ -74,6 +76,26 @@ class Soak:
             while not self._shows(cluster, name, "TRAINING"):
                 yield
         yield from self._wait(4, 20)
+        if plot == "stall for a policy":
+            yield from self._cancel_by_policy(name)
+        else:
+            yield from self._end(name, cluster, plot)
+        while not self._shows(cluster, name, self.truth.ends[name]):
+            yield
+        # Scratch is purged. A chart reads every log in its run's folder, so that folder must not grow either.
+        yield from self._wait(self.site.KEPT_TICKS, self.site.KEPT_TICKS)
+        if not self.calm:
+            (self.site.logs(cluster) / f"{name}.out").unlink()
+
+    def _cancel_by_policy(self, name):
+        del self._live[name]
+        self.truth.ends[name] = "CANCELLED"
+        self.site.order(name, "stall")
+        self.truth.expect(name, "stalled", "fired")
+        yield from self._told(name, "policy", "fired")
+        self.truth.happened["cancels by policy"] += 1
+
+    def _end(self, name, cluster, plot):
         if plot.startswith("stall"):
             self.site.order(name, "stall")
             yield from self._told(name, "stalled", "fired")
@@ -88,12 +110,6 @@ class Soak:
         self._cancel(name) if plot == "cancel" else self.site.order(name, end)
         if end == "FAILED":
             self.truth.expect(name, "failed", "fired")
-        while not self._shows(cluster, name, end):
-            yield
-        # Scratch is purged. A chart reads every log in its run's folder, so that folder must not grow either.
-        yield from self._wait(self.site.KEPT_TICKS, self.site.KEPT_TICKS)
-        if not self.calm:
-            (self.site.logs(cluster) / f"{name}.out").unlink()
 
     def _shows(self, cluster, name, word):
         return any(run[0] == name and word in run for run in self.rig.views.get(cluster, {}).get("runs", ()))

@@ -29,7 +29,7 @@ class Truth:
 
     def check_screen(self, text):
         assert not re.search(r"exited \d|fault in rlconsole", text), f"the console broke:\n{text}"
-        for name in re.findall(r"(?m)^ *✔ +(run\d+)", text):
+        for name in re.findall(r"(?m)^ *✔ +(run\d+(?:-swept)?)", text):
             self.happened["finished rows on screen"] += 1
             if self.ends.get(name) != "COMPLETED":
                 self.fail(f"{name} was drawn as finished")

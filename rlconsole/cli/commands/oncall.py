@@ -1,28 +1,33 @@
-"""`watch`, `alerts`, `timeline`, `report` and `capacity`."""
+"""`watch`, `alerts`, `policies`, `timeline`, `report` and `capacity`."""
 
 import signal
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code, need_clusters
-from rlconsole.cli.context import open_fleet
+from rlconsole.cli.context import configuration, confirmed, open_fleet
 from rlconsole.cli.output import print_json, print_table, say, warn
-from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError
+from rlconsole.control import job_control
+from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import find_runs
-from rlconsole.launch.retry import Retries
+from rlconsole.launch import retry
 from rlconsole.oncall import report as reports
-from rlconsole.oncall.channels import headline
+from rlconsole.oncall.channels import headline, try_each
+from rlconsole.oncall.digest import digest_of
 from rlconsole.oncall.incidents import Incident
+from rlconsole.oncall.policies.records import Action
 from rlconsole.oncall.service import OnCall
 from rlconsole.oncall.timeline import events
-from rlconsole.text import duration
+from rlconsole.text import duration, plural
 
 _FIELDS = ("id", "rule", "cluster", "name", "job", "message", "fix", "opened", "acknowledged", "snoozed_until")
+_ACTION_FIELDS = ("id", "at", "state", "policy", "verb", "cluster", "name", "job", "new_job", "node", "reason", "text")
 
 
 def _clock(at: float) -> str:
@@ -62,7 +67,9 @@ def watch(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         if args.once or args.json:
             oncall = _look_once(fleet)
-            fleet.retrying(Retries(fleet))
+            oncall.duty = retry.policies(fleet)
+            oncall.do_duty()
+            oncall.step()
             oncall.send_due()
             oncall.step()
             return _show_open(fleet, oncall, as_json=args.json)
@@ -86,7 +93,7 @@ def watch(args: Namespace) -> int:
             signals: list[int] = []
             signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
             oncall.on_change = tell
-            oncall.duty = Retries(fleet)
+            oncall.duty = retry.policies(fleet)
             warn(f"rlconsole: watching {', '.join(fleet.watchers)}. Ctrl-C stops.")
             oncall.start()
             fleet.start()
@@ -95,7 +102,30 @@ def watch(args: Namespace) -> int:
     return GOOD
 
 
+def _test_channels(args: Namespace) -> int:
+    config = configuration(args)
+    if args.ack or args.snooze:
+        raise UserError("--test", "it does not go with --ack or --snooze", "Make it two commands.")
+    tried = try_each(config.settings.alerts)
+    if not tried:
+        fix = "Add 'services', 'webhooks' or 'commands' under 'alerts'."
+        raise UserError(str(config.folder / "config.yaml"), "it names nowhere to send an alert", fix)
+    if args.json:
+        print_json(
+            channels=[
+                {"name": channel.name, "kind": channel.kind, "ok": error is None, "error": error}
+                for channel, error in tried
+            ]
+        )
+    else:
+        rows = ((channel.name, channel.kind, f"failed: {error}" if error else "sent") for channel, error in tried)
+        print_table(("CHANNEL", "KIND", "RESULT"), rows)
+    return BAD if any(error for _, error in tried) else GOOD
+
+
 def alerts(args: Namespace) -> int:
+    if args.test:
+        return _test_channels(args)
     with open_fleet(args) as fleet:
         oncall = _look_once(fleet)
         ids = [*args.ack, *args.snooze]
@@ -108,13 +138,79 @@ def alerts(args: Namespace) -> int:
     return GOOD if ids else status
 
 
-def timeline(args: Namespace) -> int:
+def _show_policies(fleet: Fleet, actions: Sequence[Action], *, as_json: bool) -> None:
+    configured = fleet.config.settings.policies
+    if as_json:
+        print_json(
+            clusters=clusters_json(list(fleet.views.values())),
+            policies=[asdict(policy) | {"name": policy.title} for policy in configured],
+            actions=[{name: getattr(action, name) for name in _ACTION_FIELDS} for action in actions],
+        )
+        return
+    if configured:
+        rows = (
+            (policy.title, " ".join(policy.runs or ()), policy.at_most, "dry run" if policy.dry_run else "acts")
+            for policy in configured
+        )
+        print_table(("POLICY", "RUNS", "AT MOST", "MODE"), rows)
+    else:
+        say("config.yaml has no policies.")
+    if actions:
+        say("")
+        done = ((action.id, _clock(action.at), action.name, action.state, action.text) for action in actions)
+        print_table(("ID", "TIME", "RUN", "STATE", "WHAT"), done)
+    if any(action.state == "paused" for action in actions):
+        say("")
+        say("Answer with --proceed or --skip, for all that is paused or for the ids that follow.")
+
+
+def _answer(fleet: Fleet, oncall: OnCall, args: Namespace) -> None:
+    """What is paused is shown and confirmed, unless it is named by id."""
+    job_control.check_writable(fleet)
+    proceed = args.proceed is not None
+    ids = args.proceed if proceed else args.skip
+    if not ids:
+        asking = oncall.paused
+        if not asking:
+            raise Refused("policies", "nothing is paused")
+        for action in asking:
+            warn(f"{action.cluster}: {action.deed} ({action.name}): {action.reason}")
+        if proceed and not (args.yes or confirmed(f"Carry out {plural(len(asking), 'action')}?")):
+            raise Refused("policies", "not confirmed, so they stay paused", "Answer y, or pass --yes.")
+        ids = [action.id for action in asking]
+    oncall.answer(ids, proceed=proceed)
+    if proceed:
+        oncall.duty = retry.policies(fleet)
+        oncall.do_duty()
+    oncall.step()
+
+
+def policies(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        found = events(fleet, _look_once(fleet).incidents, time.time() - args.since)
+        oncall = _look_once(fleet)
+        if args.proceed is not None or args.skip is not None:
+            _answer(fleet, oncall, args)
+        since = time.time() - args.since
+        recent = [action for action in oncall.actions if action.at >= since or action in oncall.paused]
+        _show_policies(fleet, recent, as_json=args.json)
+    return BAD if oncall.paused else exit_code(list(fleet.views.values()))
+
+
+def timeline(args: Namespace) -> int:
+    since = time.time() - args.since
+    with open_fleet(args) as fleet:
+        oncall = _look_once(fleet)
+        digest = digest_of(fleet, oncall, since)
+        found = events(fleet, oncall.incidents, since)
     views = list(fleet.views.values())
     if args.json:
-        print_json(clusters=clusters_json(views), events=[asdict(event) for event in found])
+        print_json(clusters=clusters_json(views), digest=asdict(digest), events=[asdict(event) for event in found])
     else:
+        for title, items in digest.sections():
+            say(title)
+            for line in [item.line for item in items] or ["Nothing."]:
+                say(f"  {line}")
+            say("")
         print_table(
             ("TIME", "CLUSTER", "RUN", "WHAT"),
             ((_clock(event.at), event.cluster, event.name or None, event.text) for event in found),

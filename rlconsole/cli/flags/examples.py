@@ -16,6 +16,9 @@ health my-run
 stacks my-run
 watch
 alerts --snooze 12 --for 2h
+alerts --test
+policies --since 12h
+policies --proceed
 status
 capacity
 report --markdown --since 12h

@@ -16,7 +16,7 @@ def add(commands: Any) -> None:
         "target", metavar="TARGET"
     )
 
-    parser = command(commands, "watch", "commands.oncall.watch", "send alerts with no screen")
+    parser = command(commands, "watch", "commands.oncall.watch", "send alerts and carry out policies, with no screen")
     parser.add_argument("--once", action="store_true", help="look once, send what is due, and exit; so does --json")
     parser = command(commands, "alerts", "commands.oncall.alerts", "list, acknowledge or snooze the open alerts")
     for flag in ("--ack", "--snooze"):
@@ -24,11 +24,19 @@ def add(commands: Any) -> None:
     parser.add_argument(
         "--for", dest="seconds", type=span, default=3600, metavar="TIME", help="of a snooze (default 1h)"
     )
+    parser.add_argument("--test", action="store_true", help="send a test through each channel, and say how it went")
+
+    policies = command(commands, "policies", "commands.oncall.policies", "list what policies did, or answer a pause")
+    answers = policies.add_mutually_exclusive_group()
+    answers.add_argument("--proceed", nargs="*", metavar="ID", help="carry out these paused actions, or all")
+    answers.add_argument("--skip", nargs="*", metavar="ID", help="call off these paused actions, or all")
+    policies.add_argument("--yes", action="store_true", help="do not ask")
     command(commands, "status", "commands.status.status", "print one line for a status bar, from the cache")
     command(commands, "capacity", "commands.oncall.capacity", "list the free GPUs by type and partition")
 
     report = command(commands, "report", "commands.oncall.report", "print one report line a run, or a hand-over")
     report.add_argument("target", nargs="*", metavar="TARGET", help="CLUSTER:JOB or a run's name; all by default")
     report.add_argument("--markdown", action="store_true", help="print a hand-over")
-    for parser in (report, command(commands, "timeline", "commands.oncall.timeline", "list what has happened")):
+    timeline = command(commands, "timeline", "commands.oncall.timeline", "sum up and list what has happened")
+    for parser in (report, timeline, policies):
         parser.add_argument("--since", type=span, default=86400, metavar="TIME", help="how far back (default 24h)")

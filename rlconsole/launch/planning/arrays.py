@@ -26,14 +26,14 @@ def _split(options: Sequence[str]) -> tuple[list[str], str]:
     return others, tasks
 
 
-def _script_at(argv: Sequence[str], scripts: Collection[str]) -> int:
+def script_at(argv: Sequence[str], scripts: Collection[str]) -> int:
     """Where sbatch's options end. What follows is the script's, which may have an -a of its own."""
     known = (index for index, word in enumerate(argv) if word in scripts)
     guessed = (index for index, word in enumerate(argv) if re.fullmatch(r"[^-].*\.(sh|sbatch|slurm|sub|job)", word))
     return next(known, None) or next(guessed, None) or 1
 
 
-def _is_sbatch(argv: Sequence[str]) -> bool:
+def is_sbatch(argv: Sequence[str]) -> bool:
     return posixpath.basename(argv[0]) == "sbatch"
 
 
@@ -41,8 +41,8 @@ def narrowed(argv: Sequence[str], scripts: Collection[str], tasks: str) -> tuple
     """The command for just these tasks. The command line overrules an #SBATCH line."""
     if not _TASKS.fullmatch(tasks):
         raise UserError(KEY, f"{tasks!r} names no tasks", "Write it as 3, 0-7 or 1,4-6%2.")
-    at = _script_at(argv, scripts)
-    if not _is_sbatch(argv) or (at == 1 and _split(argv[1:])[1] and argv[1] not in scripts):
+    at = script_at(argv, scripts)
+    if not is_sbatch(argv) or (at == 1 and _split(argv[1:])[1] and argv[1] not in scripts):
         fix = f"To submit every task as the recipe does, pass {KEY}= with no value."
         raise UserError(KEY, f"only tasks {tasks} are meant, and this command cannot be limited to them", fix)
     return argv[0], *_split(argv[1:at])[0], f"--array={tasks}", *argv[at:]
@@ -50,9 +50,9 @@ def narrowed(argv: Sequence[str], scripts: Collection[str], tasks: str) -> tuple
 
 def tasks_of(argv: Sequence[str], scripts: Collection[str], variable: str, script: str) -> str:
     """What sbatch will make an array of: by its command line, else SBATCH_ARRAY_INX, else the script."""
-    if not _is_sbatch(argv):
+    if not is_sbatch(argv):
         return ""
-    tasks = _split(argv[1 : _script_at(argv, scripts)])[1] or variable or _split(directives(script))[1]
+    tasks = _split(argv[1 : script_at(argv, scripts)])[1] or variable or _split(directives(script))[1]
     return tasks if _TASKS.fullmatch(tasks) else ""
 
 

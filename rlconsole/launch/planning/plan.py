@@ -27,6 +27,8 @@ class LaunchRequest:
     match: str = ""
     follows: str = ""
     """The key of the run that this one resubmits or continues."""
+    policy: str = ""
+    """The one that asks for it, if no person does."""
 
 
 @dataclass(frozen=True)

@@ -38,12 +38,6 @@ class Saves:
     unnumbered: str = ""
     """A file that was written after all the others, and has no step in its name because it is overwritten."""
 
-    @property
-    def newest_whole(self) -> str:
-        """The path of the whole checkpoint with the highest step. Empty if there is none."""
-        whole = [step for step, save in self.by_step.items() if not save.problem]
-        return self.by_step[max(whole)].path if whole else ""
-
 
 @dataclass(frozen=True)
 class JobFacts:

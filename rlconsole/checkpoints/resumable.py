@@ -1,0 +1,56 @@
+"""The latest checkpoint that a run can resume from. A job that dies while it saves leaves the newest one cut short."""
+
+import base64
+import re
+from collections.abc import Mapping
+
+from rlconsole.cluster.connection import Connection, ProbeError
+from rlconsole.trainers.layouts.base import Saves
+
+LOOKED_AT = 3
+MAX_FILES = 5000
+LEAST_SHARE = 0.98
+"""Of the size of the checkpoint before. A run's checkpoints hardly differ in size."""
+_ZIP_START = b"PK\3\4"
+_ZIP_END = b"PK\5\6"
+_ZIP_END_BYTES = 22
+
+
+def _sizes(connection: Connection, path: str) -> dict[str, int] | None:
+    """By name below `path`, and a file's own name is empty. None if they are too many, or cannot be listed."""
+    reply = connection.call("tree", path=path, limit=MAX_FILES) or {}
+    return {name: size for name, size, _ in reply["files"]} if "files" in reply else None
+
+
+def _part(connection: Connection, path: str, offset: int) -> bytes:
+    reply = connection.call("chunk", path=path, offset=max(0, offset), length=len(_ZIP_START)) or {}
+    if "data" not in reply:
+        raise ProbeError(path, reply or {"error": "The file system is too slow", "missing": False})
+    return base64.b64decode(reply["data"])
+
+
+def _kinds(sizes: Mapping[str, int]) -> set[str]:
+    return {re.sub(r"\d+", "", name) for name in sizes}
+
+
+def _is_whole(connection: Connection, path: str, sizes: Mapping[str, int], before: Mapping[str, int]) -> bool:
+    """A zip, as torch.save writes, has a mark at its end. Anything else is held against the checkpoint before it."""
+    if "" in sizes and _part(connection, path, 0) == _ZIP_START:
+        return _part(connection, path, sizes[""] - _ZIP_END_BYTES) == _ZIP_END
+    return _kinds(sizes) >= _kinds(before) and sum(sizes.values()) >= LEAST_SHARE * sum(before.values())
+
+
+def latest(connection: Connection, saves: Saves) -> str:
+    """Its path. Empty if there is none."""
+    paths = [save.path for _, save in sorted(saves.by_step.items()) if not save.problem]
+    if saves.unnumbered:
+        paths.append(saves.unnumbered)
+    found = ""
+    before: dict[str, int] = {}
+    for path in paths[-LOOKED_AT:]:
+        sizes = _sizes(connection, path)
+        is_comparable = path != saves.unnumbered  # it may hold other things than the numbered ones
+        if sizes is None or _is_whole(connection, path, sizes, before if is_comparable else {}):
+            found = path
+            before = sizes or {}
+    return found

@@ -1,0 +1,113 @@
+"""The night in short: what needs you, what ended and how, and what the policies did."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.run import Run
+from rlconsole.oncall import conditions, timeline
+from rlconsole.oncall.policies.records import Action, history_of, mark_of
+from rlconsole.oncall.policies.telling import PAUSED
+from rlconsole.oncall.service import OnCall
+from rlconsole.verdicts.attention import Urgency
+
+_KINDS = {Urgency.FAILED: "failed", Urgency.TROUBLED: "warning", Urgency.STOPPED: "stopped", Urgency.DONE: "completed"}
+
+
+@dataclass(frozen=True)
+class Item:
+    """One line of the digest."""
+
+    at: float | None
+    cluster: str
+    name: str
+    job: str
+    kind: str
+    """How a run stands, such as `failed`, or the state of a policy's action."""
+    text: str
+    fix: str = ""
+    run: str = ""
+    """The key of its run, if it is in the table."""
+
+    @property
+    def line(self) -> str:
+        when = time.strftime("%a %H:%M  ", time.localtime(self.at)) if self.at else ""
+        where = f"{self.name} ({self.cluster}:{self.job})" if self.job else self.cluster
+        return f"{when}{where}: {self.text}" + (f" → {self.fix}" if self.fix else "")
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What needs you comes worst first, however old it is. The rest is oldest first."""
+
+    needs_you: list[Item]
+    ended: list[Item]
+    policies: list[Item]
+
+    def sections(self) -> list[tuple[str, list[Item]]]:
+        return [("Needs you", self.needs_you), ("Ended", self.ended), ("Policies", self.policies)]
+
+
+def _of_clusters(views: Sequence[ClusterView], oncall: OnCall) -> Iterator[Item]:
+    for view in views:
+        if not view.ok:
+            text = f"cannot be seen, so what follows may be old: {view.trouble}"
+            yield Item(view.polled_at, view.name, "", "", "unreachable", text, view.error.fix if view.error else "")
+    for incident in oncall.open:
+        if incident.rule == PAUSED:
+            yield Item(incident.opened, incident.cluster, "", "", "paused", incident.message, incident.fix)
+
+
+def _is_seen_to(run: Run, view: ClusterView, actions: Sequence[Action]) -> bool:
+    """Its retry has a row of its own, which says whether the run needs you."""
+    last = mark_of(run.jobs[-1])
+    return any(action.mark == last and action.new_job for action in history_of(run, actions, view.clock_offset))
+
+
+def _needing(run: Run, oncall: OnCall) -> Item:
+    found = [condition for condition in conditions.of_run(run) if not condition.momentary]
+    opened = min((incident.opened for incident in oncall.of_run(run)), default=None)
+    text = "; ".join(condition.message for condition in found) or run.note
+    fix = found[0].fix if found else ""
+    return Item(opened, run.cluster, run.name, run.lead.id, _KINDS.get(run.urgency, "unknown"), text, fix, run.key)
+
+
+def _ending(run: Run, ended: float) -> Item:
+    job = run.attempt.job or run.lead
+    kind = _KINDS.get(run.urgency, "unknown")
+    return Item(ended, run.cluster, run.name, job.id, kind, timeline.ending(run, run.attempt, job), run=run.key)
+
+
+def digest_of(fleet: Fleet, oncall: OnCall, since: float) -> Digest:
+    """It reads no file and asks no cluster."""
+    views = [oncall.shown(view) for view in list(fleet.views.values())]
+    runs = [(run, view) for view in views for run in view.runs if not run.is_worker]
+    needing = [
+        run
+        for run, view in runs
+        if run.needs_attention and not oncall.is_hushed(run) and not _is_seen_to(run, view, oncall.actions)
+    ]
+    needing.sort(key=lambda run: run.worst_first)
+    ends = ((run, timeline.end_of(run, view)) for run, view in runs)
+    ended = [_ending(run, at) for run, at in ends if at and at >= since]
+    keys = {(run.cluster, mark_of(job)): run.key for run, _ in runs for job in run.jobs}
+    acted = [
+        Item(
+            action.at,
+            action.cluster,
+            action.name,
+            action.job,
+            action.state,
+            action.with_reason,
+            run=keys.get((action.cluster, action.mark), ""),
+        )
+        for action in oncall.actions
+        if action.at >= since or action in oncall.paused
+    ]
+    return Digest(
+        needs_you=[*_of_clusters(views, oncall), *(_needing(run, oncall) for run in needing)],
+        ended=sorted(ended, key=lambda item: item.at or 0),
+        policies=acted,
+    )
