@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from rlconsole.charts.series import Series
 from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import suggest
+from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD, Columns
@@ -18,6 +19,7 @@ from rlconsole.trainers.catalog import ADD_YOUR_OWN, BUILT_IN, Catalog
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.verdicts.learning import age
 from rlconsole.verdicts.learning.ema import ema
+from rlconsole.verdicts.missing_curve import why_no_curve
 
 Span = tuple[str, str]
 ROLES = ("primary", "accent", "success", "warning", "error", "foreground")
@@ -49,11 +51,22 @@ def ages(target: Target, catalog: Catalog) -> tuple[Columns, Columns]:
     return average, maximum
 
 
+def _missing_files(run: Run, now: float) -> str:
+    command = f"'rlconsole attach {run.cluster}:{run.lead.id} FOLDER'"
+    if candidates := run.attempt.candidates:
+        return f"Its metrics may be in {' or '.join(candidates)}. {command} attaches the right one."
+    if reason := why_no_curve(run.attempt, now):
+        return f"{reason[0].upper()}{reason[1:]}. {command} attaches its metric files."
+    return ""
+
+
 def why_empty(target: Target, key: str, catalog: Catalog) -> str:
     trainer = catalog.get(target.framework or "")
     failed = next((source for source in target.sources if source.error and not source.missing), None)
     if failed:
         return f"{failed.path}: {failed.error}"
+    if target.run and key == REWARD and (doubt := _missing_files(target.run, target.now)):
+        return doubt
     if not any(source.size or source.keys for source in target.sources):
         return "Nothing has been written yet."
     if target.framework == GENERIC and key == REWARD:

@@ -31,6 +31,7 @@ MODULES = (
     "processes",
     "hostruns",
     "results",
+    "survey",
     "server",
 )
 

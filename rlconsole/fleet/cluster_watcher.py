@@ -12,6 +12,7 @@ from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.settings import Config
 from rlconsole.errors import NeedsUser, Unreachable
+from rlconsole.fleet.ingest.discovery.finder import Finder
 from rlconsole.fleet.ingest.reader import Reader, attempt_of, sharer, writers_of
 from rlconsole.fleet.ingest.wandb_api import WandbFeed
 from rlconsole.fleet.polling.gpu_sampler import Sampler
@@ -103,7 +104,8 @@ class Watcher:
         self.catalog = catalog
         self._history_seconds = settings.history_days * 86400
         self._poller = Poller(self.scheduler, self.store, self._history_seconds)
-        self.reader = Reader(connection, self.store, catalog)
+        self.finder = Finder(self.scheduler, self.store, catalog, config)
+        self.reader = Reader(connection, self.store, catalog, self.finder)
         self.wandb = WandbFeed(self.store, catalog, settings.wandb)
         self.sampler = Sampler(self.scheduler, self.store)
         self.inspector = Inspector(self.scheduler, self.store, config)
@@ -233,12 +235,15 @@ class Watcher:
         """Made again only if its evidence has changed, or if it is live and time has moved on."""
         jobs = [attempt.job for attempt in chain if attempt.job]
         sources = [source for job in jobs for source in owned.get(job.key, ())]
+        reward = self.finder.choices.reward_of(jobs)
+        sources = list(curves.with_reward(sources, reward)) if reward else sources
         findings = self.inspector.findings.get(jobs[0].key, NO_FINDINGS)
         data = (
             self.store.cache.generation,
             jobs,
             [source.revision for source in sources],
             [attempt.shared_with for attempt in chain],
+            reward,
         )
         moment = None if all(job.has_ended for job in jobs) else (blind, now // min(CLOCK_SECONDS, self._interval))
         old = self._made.get(jobs[0].key)
@@ -255,12 +260,13 @@ class Watcher:
     def _warning(self) -> str:
         lacking = self._poller.accounting_error
         accounting = f"no accounting ({lacking}), so older jobs are missing" if lacking else ""
-        warnings = (self.store.cache.warning, accounting, self.scheduler.warning, self.reader.warning)
+        warnings = (self.store.cache.warning, accounting, self.scheduler.warning, self.finder.warning)
         return "; ".join(filter(None, warnings))
 
     def view(self) -> ClusterView:
         store = self.store
         owned = self.store.by_owner()
+        self.finder.choices.refresh()
         since_poll = time.time() - (store.polled_at or 0)
         overdue = store.polled_at is not None and since_poll > 2 * self._interval + self.config.timeout_seconds
         blind = overdue or self._error is not None

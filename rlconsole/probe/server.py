@@ -13,6 +13,7 @@ from rlconsole.probe.hostruns import adopt, kill, runs, start
 from rlconsole.probe.pages import page
 from rlconsole.probe.results import checksum, chunk, tree, wandb_about
 from rlconsole.probe.scan import MAX_REPLY, scan
+from rlconsole.probe.survey import first_lines, survey
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text
 from rlconsole.probe.writes import rewrite
 
@@ -36,6 +37,8 @@ OPERATIONS: Dict[str, Callable[..., Any]] = {
         chunk,
         checksum,
         wandb_about,
+        survey,
+        first_lines,
     )
 }
 MAX_REQUESTS = 64

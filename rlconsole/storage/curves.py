@@ -7,8 +7,8 @@ import statistics
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, islice, pairwise
 from operator import itemgetter
 from typing import Literal
 
@@ -87,6 +87,13 @@ def having(sources: Sequence[Source], key: str = REWARD) -> list[Source]:
     return [source for source in found if kinds.index(source.kind) == best[source.owner]]
 
 
+def with_reward(sources: Sequence[Source], key: str) -> Sequence[Source]:
+    """With this metric as their reward, if any of them has it."""
+    if not any(key in source.keys for source in sources):
+        return sources
+    return [replace(source, has_reward=key in source.keys, chosen_reward=key) for source in sources]
+
+
 def origin(sources: Sequence[Source], key: str = REWARD) -> str:
     return " and ".join(dict.fromkeys(ORIGINS[source.kind] for source in having(sources, key)))
 
@@ -119,7 +126,9 @@ def _values(rows: Iterable[tuple[int, bytes]], index: int) -> Iterator[tuple[int
 
 
 def _points(db: sqlite3.Connection, source: Source, key: str) -> Iterable[tuple[int, float]]:
-    if key == REWARD:
+    if key == REWARD and source.chosen_reward:
+        key = source.chosen_reward
+    elif key == REWARD:
         return db.execute(
             f"SELECT step, reward FROM {standing_points(source)} AND reward IS NOT NULL ORDER BY step, seq"
         )
@@ -148,14 +157,22 @@ def elapsed(store: Store, sources: Sequence[Source]) -> Columns:
     return Columns(each.steps, array("d", accumulate(each.values)))
 
 
+def _last_rewards(db: sqlite3.Connection, source: Source, highest: int, count: int) -> Iterable[tuple[int, float]]:
+    newest_first = "AND step<=? ORDER BY step DESC, seq DESC"
+    if key := source.chosen_reward:
+        rows = db.execute(f"SELECT step, metrics FROM {standing_points(source, key)} {newest_first}", (highest,))
+        return islice(_values(rows, source.keys.index(key)), count)
+    query = f"SELECT step, reward FROM {standing_points(source)} AND reward IS NOT NULL {newest_first} LIMIT ?"
+    return db.execute(query, (highest, count))
+
+
 def _window(store: Store, sources: Sequence[Source], upto: int | None, count: int) -> Curve:
     """The last `count` rewards up to a step, first seen."""
-    query = "SELECT step, reward FROM {} AND step<=? AND reward IS NOT NULL ORDER BY step DESC, seq DESC LIMIT ?"
     highest = HIGHEST_STEP if upto is None else upto
     merged: dict[int, float | str] = {}
     with store.reading() as db:
         for source in reversed(sources):
-            merged.update(db.execute(query.format(standing_points(source)), (highest, count)))
+            merged.update(_last_rewards(db, source, highest, count))
     return [(step, float(merged[step])) for step in sorted(merged)[-count:]]
 
 
@@ -176,8 +193,7 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
         spark = [averages[round(index * (len(averages) - 1) / max(1, shown - 1))] for index in range(shown)]
     else:
         with store.reading() as db:
-            query = "SELECT step FROM {} AND reward IS NOT NULL ORDER BY step LIMIT 1"
-            first = min(row[0] for source in sources for row in db.execute(query.format(standing_points(source))))
+            first = min(step for source in sources for step, _ in islice(_points(db, source, REWARD), 1))
         steps = (first + index * (recent[-1][0] - first) // (SPARKS - 1) for index in range(SPARKS - 1))
         spark = [*(_last_ema(_window(store, sources, step, SPARK_WINDOW)) for step in steps), averages[-1]]
     shape = tuple(filter(math.isfinite, spark))
@@ -220,7 +236,8 @@ def last_values(store: Store, sources: Sequence[Source]) -> dict[str, float]:
     values: dict[str, float] = {}
     for source in (having(sources) or [source for source in sources if source.keys])[-1:]:
         points = standing_points(source)
-        last = f"SELECT max(step) FROM {points}{' AND reward IS NOT NULL' if source.has_reward else ''}"
+        rewarded = " AND reward IS NOT NULL" if source.has_reward and not source.chosen_reward else ""
+        last = f"SELECT max(step) FROM {points}{rewarded}"
         with store.reading() as db:
             for (packed,) in db.execute(f"SELECT metrics FROM {points} AND step=({last}) ORDER BY seq"):
                 values |= _on_the_runs_axis(source, packed)

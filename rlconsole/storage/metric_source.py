@@ -99,6 +99,8 @@ class Source:
     provisional: tuple[int, ...] = ()
     """The steps of the stored points that follow `count` and are written again by each read."""
     has_reward: bool = False
+    chosen_reward: str = ""
+    """The metric that the user wants in the reward's place. Only `curves.with_reward` sets it."""
     restarts: tuple[int, ...] = ()
     read_as: str = ""
     """The version of the trainers that it was read with."""

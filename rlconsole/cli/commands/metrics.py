@@ -133,6 +133,7 @@ def _show(fleet: Fleet, args: Namespace) -> int:
             "source": curves.origin(target.sources, args.key) or None,
         }
         about |= {"skipped": skipped, "note": note, "sampler": settings.sampler, "age_limit": settings.limit}
+        about["candidates"] = target.run.attempt.candidates if target.run else ()
         if args.json:
             about = {"framework": target.framework, "last_step": target.last_step, **about}
             print_json_numbers("points", ("step", *points.columns), points.batches(), **about)

@@ -6,6 +6,8 @@ jobs --cluster euler
 runs --json
 metrics euler:123
 metrics logs/slurm-123.out --key policy/entropy --csv
+attach euler:123 runs/PPO_7
+attach my-run --reward eval/success_rate
 best experiments/my-run
 logs euler:123 -f
 logs my-run --all --grep 'Error !retry'

@@ -21,6 +21,14 @@ def add(commands: Any) -> None:
     parser.add_argument("--log", action="store_true", help="draw on a log scale")
     parser.add_argument("--time", action="store_true", help="draw against training time")
 
+    about = "give a run the folder that holds its metrics, or choose its reward"
+    parser = command(commands, "attach", "commands.attach.attach", about)
+    parser.add_argument("target", metavar="TARGET", help="CLUSTER:JOB or a run's name")
+    about = "a folder or a file on the run's cluster. Without it, the candidates are listed"
+    parser.add_argument("folder", nargs="?", metavar="FOLDER", help=about)
+    parser.add_argument("--reward", metavar="KEY", help="the metric to show as the reward")
+    parser.add_argument("--forget", action="store_true", help="undo what was chosen for the run's script")
+
     parser = command(commands, "best", "commands.metrics.best", "pick the checkpoint with the highest reward EMA")
     parser.add_argument("folder", metavar="DIR", help="an experiment's folder, CLUSTER:JOB or a run's name")
     parser.add_argument("--logs", nargs="+", default=[], metavar="PATH", help="its logs, if they are not in the folder")

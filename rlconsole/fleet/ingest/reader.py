@@ -6,21 +6,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from rlconsole.cluster.connection import Connection
-from rlconsole.cluster.folders import ListingCut
 from rlconsole.cluster.job import Job
-from rlconsole.fleet.ingest import discovery, second_look
+from rlconsole.fleet.ingest import second_look
+from rlconsole.fleet.ingest.discovery.finder import Finder
 from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
-from rlconsole.storage.metric_source import ON_DISK, Source, Start
+from rlconsole.storage.metric_source import ON_DISK, TABLES, Source, Start
 from rlconsole.trainers.catalog import BUILT_IN, Catalog
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Attempt, Log
 
 SETTLE_SECONDS = 90
-QUIET_SECONDS = 600
-"""After this long with no step in the log, the record files may know better."""
 FILES_A_SCAN = 2000
 """Of jobs that ended a while ago. A live job's files are in every scan."""
 
@@ -54,19 +52,14 @@ def attempt_of(job: Job, sources: list[Source], shared_with: Job | None = None, 
 class Reader:
     """Chooses the files of one cluster's jobs that are due to be read, and stores what they hold."""
 
-    def __init__(self, connection: Connection, store: Store, catalog: Catalog) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, store: Store, catalog: Catalog, finder: Finder) -> None:
+        self._finder = finder
         self._store = store
-        self._catalog = catalog
         self._scanner = Scanner(connection, catalog)
         self.read_for_poll: float | None = None
         self.idle = False
         self.in_depth: frozenset[str] = frozenset()
         """Jobs whose curves someone is looking at. Their record files are read even if the log has a reward."""
-        self._step_logs = discovery.StepLogs()
-        self._searched: dict[str, object] = {}
-        self._cut: dict[str, str] = {}
-        """By job, why its files could not be sought."""
         self._beyond_reading: set[str] = set()
         """Outdated sources of ended jobs whose files are gone or replaced. The next console looks once more."""
 
@@ -110,56 +103,6 @@ class Reader:
         earlier = self._predecessor(source, writers)
         return replace(source, start=Start(earlier.cursor)) if earlier and source.start == Start() else source
 
-    def _discover(self) -> bool:
-        """Looks once a poll for a live job, and once for an ended one, unless its log has said something new."""
-        store = self._store
-        attempts = []
-        searched: dict[str, object] = {}
-        now = time.time() + store.clock_offset
-        for key, sources in store.by_owner().items():
-            logs = [source for source in sources if source.kind == "log"]
-            job = store.jobs.get(key)
-            quiet = job and job.is_live and all(now - (log.facts.step_at or 0) > QUIET_SECONDS for log in logs)
-            short = job and job.state == "COMPLETED" and any(map(_stops_before_its_total, logs))
-            if job and (key in self.in_depth or quiet or short or not any(source.has_reward for source in logs)):
-                searched[key] = store.polled_at if job.is_live else None, [len(log.facts.notes) for log in logs]
-                if searched[key] != self._searched.get(key):
-                    attempts.append(attempt_of(job, sources, catalog=self._catalog))
-        found = self._search({attempt.job.key: attempt for attempt in attempts if attempt.job})
-        self._searched = searched
-        self._step_logs.keep_only(store.jobs)
-        fresh = [Update(source) for owner, path in found if (source := Source(owner, path)).key not in store.sources]
-        if fresh:
-            store.save_sources(fresh)
-        return bool(fresh)
-
-    def _search(self, attempts: dict[str, Attempt]) -> list[tuple[str, str]]:
-        """All jobs at once. If a folder is too large, only the jobs that need it go without their files."""
-        connection = self._connection
-        wanted = list(attempts.values())
-        searches = [
-            discovery.find_driver_logs(connection, wanted, self._catalog),
-            self._step_logs.find(connection, [attempt.job for attempt in wanted if attempt.job]),
-            discovery.find_records(connection, [attempt for attempt in wanted if self._needs_records(attempt)]),
-        ]
-        self._cut = {key: cause for key, cause in self._cut.items() if key in self._store.jobs and key not in attempts}
-        for found in searches:
-            for key, folder in found.cut.items():
-                cause = ListingCut(connection, folder).cause
-                self._cut.setdefault(key, f"{cause}, so curves of job {self._store.jobs[key].id} may be missing")
-        return [(key, path) for found in searches for key, path in found.paths if key not in self._cut]
-
-    @property
-    def warning(self) -> str:
-        return next(iter(self._cut.values()), "")
-
-    def _needs_records(self, attempt: Attempt) -> bool:
-        assert attempt.job
-        trainer = self._catalog.get(attempt.facts.trainer or "")
-        # A trainer that prints its reward gets time to do so, or every run would be read twice.
-        overdue = attempt.job.has_ended or time.time() + self._store.clock_offset - _begun(attempt.job) > QUIET_SECONDS
-        return attempt.job.key in self.in_depth or trainer is None or not trainer.prints_reward or overdue
-
     def _searches(self, wanted: list[tuple[Job, Source]]) -> list[Update]:
         sources = self._store.sources
         gapped = {
@@ -190,6 +133,9 @@ class Reader:
         just_polled = self.read_for_poll != store.polled_at
         updates, more = self._scanner.scan([source for _, source in wanted], accept_rewrites=just_polled)
         by_key = {update.source.key: update for update in updates}
+        for job, source in wanted:
+            if source.key in by_key and _is_taken_over(job, source, by_key[source.key].source):
+                by_key[source.key] = Update(replace(source, caught_up=True, settled_for=job.ended))
         if just_polled and not more:
             read = (by_key.get(source.key, Update(source)).source for _, source in wanted)
             self._beyond_reading |= {source.key for source in read if self._scanner.is_outdated(source)}
@@ -208,13 +154,15 @@ class Reader:
         if more or (just_polled and by_key and len(old) > FILES_A_SCAN):
             return True
         self.read_for_poll = store.polled_at
-        return self._discover()
+        return self._finder.find(self.in_depth)
 
 
-def _stops_before_its_total(log: Source) -> bool:
-    """Its record files may show that only the end of the log was lost."""
-    facts = log.facts
-    return bool(facts.proof and facts.total) and facts.done is None and not facts.reached(facts.total)
+def _is_taken_over(job: Job, before: Source, after: Source) -> bool:
+    """Whether a later job has written to the table of one that has ended. Scripts often use one name for every run."""
+    if before.kind not in TABLES or not (job.ended and after.modified):
+        return False
+    was_rewritten = before.count > 0 and before.cursor.offset == 0
+    return after.modified > job.ended + (2 if was_rewritten else SETTLE_SECONDS)
 
 
 def _is_long_over(job: Job, now: float) -> bool:

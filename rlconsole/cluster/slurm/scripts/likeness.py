@@ -27,7 +27,7 @@ _SEED = re.compile(r"(?i)(?<![a-z])seed[= ](-?\d+)")
 
 
 @dataclass(frozen=True)
-class _Work:
+class Work:
     """A job's script and what was passed to it."""
 
     script: str
@@ -50,7 +50,7 @@ class Likeness(Enum):
     OTHER_ARGUMENTS = auto()
 
 
-def _from_submit_line(line: str, name: str, workdir: str) -> _Work:
+def _from_submit_line(line: str, name: str, workdir: str) -> Work:
     for flag in ("-J ", "-J", "--job-name=", "--job-name "):  # a name may hold spaces
         line = f"{line.rstrip()} ".replace(f" {flag}{name} ", " ", 1)
     words = iter(line.split()[1:])
@@ -59,36 +59,36 @@ def _from_submit_line(line: str, name: str, workdir: str) -> _Work:
         option, equals, value = word.partition("=")
         if option == WRAP:
             command = _SCHEDULING.sub("", " ".join(["", value, *words]))
-            return _Work(WRAP, tuple(command.split()), frozenset(exports))
+            return Work(WRAP, tuple(command.split()), frozenset(exports))
         if word == ":" or _SWITCH.fullmatch(word):
             continue
         if not word.startswith("-"):
-            return _Work(posixpath.normpath(posixpath.join(workdir, word)), tuple(words), frozenset(exports))
+            return Work(posixpath.normpath(posixpath.join(workdir, word)), tuple(words), frozenset(exports))
         if not equals and (word.startswith("--") or len(word) == 2):
             value = next(words, "")
         if option in _WORK_OPTIONS:
             exports |= set(value.split(",")) - {"ALL"}
-    return _Work("", (), frozenset(exports))
+    return Work("", (), frozenset(exports))
 
 
 @functools.lru_cache(maxsize=256)
-def _parse(line: str, command: str, name: str, workdir: str, *, is_process: bool) -> _Work | None:
+def _parse(line: str, command: str, name: str, workdir: str, *, is_process: bool) -> Work | None:
     if is_process:
-        return _Work("process", tuple(line.split()), frozenset())
+        return Work("process", tuple(line.split()), frozenset())
     if line:
         return _from_submit_line(line, name, workdir)
     words = command.split()
-    return _Work(posixpath.normpath(posixpath.join(workdir, words[0])), tuple(words[1:])) if words else None
+    return Work(posixpath.normpath(posixpath.join(workdir, words[0])), tuple(words[1:])) if words else None
 
 
-def _work_of(job: Job) -> _Work | None:
+def work_of(job: Job) -> Work | None:
     """From accounting's submit line, else from the queue's command, which newer versions give without arguments."""
     return _parse(job.submit_line, job.command, job.first_name or job.name, job.workdir, is_process=bool(job.process))
 
 
 def likeness(earlier: Job, later: Job) -> Likeness:
-    old = _work_of(earlier)
-    new = _work_of(later)
+    old = work_of(earlier)
+    new = work_of(later)
     if old is None or new is None:
         return Likeness.UNKNOWN
     if (old.script == WRAP) != (new.script == WRAP):
@@ -105,20 +105,20 @@ def likeness(earlier: Job, later: Job) -> Likeness:
 
 def script_kind(job: Job) -> str:
     """Its script's file name without numbers, which the jobs of a run share. Empty if it is not known."""
-    work = _work_of(job)
+    work = work_of(job)
     return re.sub(r"\d+", "", posixpath.basename(work.script)) if work else ""
 
 
 def distance(earlier: Job, later: Job) -> int:
     """How many words only one of the two was submitted with."""
-    old = _work_of(earlier)
-    new = _work_of(later)
+    old = work_of(earlier)
+    new = work_of(later)
     return len(old.words ^ new.words) if old and new else 0
 
 
 def is_same_but_for_resuming(earlier: Job, later: Job) -> bool:
-    old = _work_of(earlier)
-    new = _work_of(later)
+    old = work_of(earlier)
+    new = work_of(later)
     if old is None or new is None or likeness(earlier, later) != Likeness.OTHER_ARGUMENTS:
         return likeness(earlier, later) == Likeness.SAME
     arguments_agree = without_resuming(" ".join(old.arguments)) == without_resuming(" ".join(new.arguments))
@@ -126,7 +126,7 @@ def is_same_but_for_resuming(earlier: Job, later: Job) -> bool:
 
 
 def _seeds(job: Job) -> set[str]:
-    work = _work_of(job)
+    work = work_of(job)
     return set(_SEED.findall(" ".join([*work.arguments, *(work.exports or ())]))) if work else set()
 
 
