@@ -81,8 +81,10 @@ def why_empty(target: Target, key: str, catalog: Catalog) -> str:
 
 
 def what_was_picked(target: Target) -> str:
-    """Empty unless the reward was picked by its name."""
+    """Empty unless the reward was picked by its name, or by the user."""
     source = next(reversed(curves.having(target.sources)), None)
+    if source and source.chosen_reward:
+        return f"The reward is {source.chosen_reward}, as you chose."
     if source is None or source.facts.trainer != GENERIC or not source.reward_key:
         return ""
     picks = source.picks

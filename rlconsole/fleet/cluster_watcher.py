@@ -251,7 +251,7 @@ class Watcher:
             return old
         trend = old.run.trend if old and old.data == data else self._trend(chain, sources)
         # A log grows far more often than it gains a step.
-        points = data[0], [(source.id, source.count, source.provisional, source.read_as) for source in sources]
+        points = data[0], reward, [(source.id, source.count, source.provisional, source.read_as) for source in sources]
         found = old.run.trend.symptoms if old and old.points == points else self._symptoms(chain, sources)
         trend = trend if trend.symptoms == found else replace(trend, symptoms=found)
         run = self._maker.make(chain, sources, trend, findings, now, blind=blind)

@@ -91,7 +91,7 @@ def with_reward(sources: Sequence[Source], key: str) -> Sequence[Source]:
     """With this metric as their reward, if any of them has it."""
     if not any(key in source.keys for source in sources):
         return sources
-    return [replace(source, has_reward=key in source.keys, chosen_reward=key) for source in sources]
+    return [replace(source, has_reward=key in source.keys, reward_key=key, chosen_reward=key) for source in sources]
 
 
 def origin(sources: Sequence[Source], key: str = REWARD) -> str:

@@ -46,13 +46,15 @@ class _Reader:
         return rows + recent
 
     def _values(self, source: Source, key: str) -> dict[int, float]:
+        if key == curves.REWARD and source.chosen_reward:
+            key = source.chosen_reward
         # After a restart, the steps beyond its last are ones that it has yet to redo.
         last_step = curves.HIGHEST_STEP if source.facts.last_step is None else source.facts.last_step
         highest = source.axes.last_steps.get(key, last_step) if source.axes.is_apart(key) else last_step
         if (source.id, highest) not in self._rows:
             self._rows[source.id, highest] = self._sample(source, key, highest)
         rows = self._rows[source.id, highest]
-        if key == curves.REWARD:
+        if key == curves.REWARD and not source.chosen_reward:
             return {step: float(reward) for step, reward, _, _ in rows if reward is not None}
         if key == STEP_TIME:
             return {step: seconds for step, _, seconds, _ in rows if seconds is not None}

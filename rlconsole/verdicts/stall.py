@@ -5,6 +5,8 @@ import statistics
 from rlconsole.config.oncall import HealthSettings
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt, Log
+from rlconsole.verdicts.bursts import burst_seconds
+from rlconsole.verdicts.missing_curve import BUFFERING, is_silenced_by_buffering
 
 BUSY_SECONDS = 3600
 CHATTER_SECONDS = 120
@@ -22,7 +24,8 @@ def _before_first_step(attempt: Attempt, started: float, settings: HealthSetting
     since = f" since {stage}" if stage else ""
     silent = now - max(attempt.last_output or 0, started)
     if silent > settings.silent_startup_seconds:
-        return f"no step, and no output for {duration(silent)}{since}"
+        reason = f"; {BUFFERING}" if is_silenced_by_buffering(attempt, now) else ""
+        return f"no step, and no output for {duration(silent)}{since}{reason}"
     if now - started > settings.startup_seconds:
         return f"no first step after {duration(now - started)}, though the log grows"
     return None
@@ -68,7 +71,8 @@ def is_stepping(attempt: Attempt, settings: HealthSettings, now: float) -> bool:
         return False
     started = attempt.job.started or now if attempt.job else now
     earliest = max(started, *(_earliest_step(log, started) for log in attempt.logs + attempt.records))
-    return attempt.said_done or now - earliest <= _allowed(attempt, started, settings)
+    allowed = max(_allowed(attempt, started, settings), 2 * burst_seconds(attempt, started, guess=False))
+    return attempt.said_done or now - earliest <= allowed
 
 
 def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
@@ -79,7 +83,7 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         return _before_first_step(attempt, started, settings, now)
     usual = usual_step(attempt)
     waited = now - max(attempt.step_at or 0, started)
-    if waited <= _allowed(attempt, started, settings):
+    if waited <= max(_allowed(attempt, started, settings), 2 * burst_seconds(attempt, started, guess=True)):
         return None
     message = f"no step for {duration(waited)}"
     if usual is not None:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import until
+from tests.support import logs, until
 
 TRAINER = """
 import os, sys, time
@@ -61,3 +61,21 @@ def test_each_job_gets_its_own_curve_while_it_runs_and_afterwards(alpha, cli, ho
     assert len(candidates) == 2
     assert cli("attach", f"alpha:{array}_1", candidates[0]).status == 0
     assert len(cli("metrics", f"alpha:{array}_1", "--json").json["points"]) == 3
+
+
+def test_a_job_gets_its_table_and_its_steps_log_and_nothing_of_a_job_on_another_cluster(alpha, beta, cli):
+    trainer = f"{sys.executable} {alpha.file(TRAINER)}"
+    rows = alpha.file("step,episode_return\n1,4\n2,5\n")
+    printed = alpha.file(logs.rsl_rl(0, 0.5) + logs.rsl_rl(1, 0.75))
+    lines = {
+        "table": f"OUT=out/$SLURM_JOB_ID; mkdir -p $OUT; cp {rows} $OUT/progress.csv; touch ready-table; sleep 600",
+        "step": f"srun --output=step-%j.log cat {printed}; touch ready-step; sleep 600",
+        "idle": f"{sys.executable} -c 'import time; time.sleep(600)'",
+    }
+    jobs = {alpha.submit(alpha.unique(name), "--mem=10", then=line): name for name, line in lines.items()}
+    until(lambda: {*map(alpha.state, jobs)} == {"RUNNING"})
+    stranger = beta.submit("stranger", f"--chdir={alpha.folder}", then=f"{trainer} runs/other 9 go")
+    until(lambda: len(list(alpha.folder.glob("ready-*"))) == 3)
+    runs = cli("runs", "--cluster", "alpha", "--json").json["runs"]
+    rewards = {jobs[run["jobs"][0]]: run["reward"] for run in runs if run["jobs"][0] in jobs}
+    assert (rewards, beta.state(stranger)) == ({"table": 5, "step": 0.75, "idle": None}, "RUNNING")

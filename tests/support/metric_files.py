@@ -10,6 +10,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import RecordWriter
 from tensorboardX.summary import scalar
 
+from rlconsole.cluster import folders
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm.scheduler import Slurm
@@ -30,10 +31,14 @@ class QuietSite:
         self.queues = {}
         self.now = time.time()
         self.add_cluster("site")
-        monkeypatch.setattr(Slurm, "queue", lambda slurm, *_: list(self.queues[slurm.connection.config.name].values()))
+        monkeypatch.setattr(Slurm, "queue", lambda slurm, *_: self._queue(slurm.connection))
         monkeypatch.setattr(Slurm, "history", lambda *_: [])
         monkeypatch.setattr(Slurm, "lookup", lambda *_: [])
         monkeypatch.setattr(Slurm, "run", lambda *_, **__: Output(0, "", ""))
+
+    def _queue(self, connection):
+        folders.sizes(connection, [__file__])  # an answer tells the cluster's time, as squeue's does
+        return list(self.queues[connection.config.name].values())
 
     def add_cluster(self, name, **settings):
         (self.folder / "cluster_configs").mkdir(exist_ok=True)

@@ -150,6 +150,9 @@ class Facts:
     """Where the text that held the last step ends."""
     step_gaps: list[int] = field(default_factory=list)
     """How far apart its last three steps were."""
+    first_step_offset: int = 0
+    arrival_gaps: list[float] = field(default_factory=list)
+    """The last three waits, in seconds, until the file had more steps."""
     complaints: dict[str, Complaint] = field(default_factory=dict)
     """Replaced and never changed, since copies of the facts share it."""
     bar: Bar | None = None
@@ -292,6 +295,10 @@ class Facts:
         if not record.trained:
             return record
         record = self._time(record, at, written)
+        if self.proof is None:
+            self.first_step_offset = offset
+        elif self.step_at and at > self.step_at:
+            self.arrival_gaps = [*self.arrival_gaps[-2:], at - self.step_at]
         for name in PASSING_NOTES:
             self.notes.pop(name, None)
         self._stop_waiting()

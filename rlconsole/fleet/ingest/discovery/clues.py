@@ -163,15 +163,15 @@ def gather(attempt: Attempt, script: str, lines: Sequence[str], home: str, choic
     workdirs = list(dict.fromkeys(filter(None, [job.workdir.rstrip("/"), *words.entered])))[:3]
     named = [*_in_log(attempt, lines), *_in_script(job, words, without_id), *_beside_log(job)]
     clues = Clues(job, workdirs, phrases=_phrases(job, words.settings), script=script_of(job))
+    clues.places = _places(named, workdirs or ["/"], home)
     if choice.folder and choice.job == job.key:
         clues.chosen = choice.folder
         clues.chosen_at = choice.at
-        named = [(choice.folder, Naming.MENTIONED)]
-        clues.workdirs = []
+        clues.places = {choice.folder: Naming.MENTIONED}
     elif choice.folder:
         root, clues.remembered = folder_for(choice, job)
-        named.insert(0, (root, Naming.MENTIONED))
-    clues.places = _places(named, workdirs or ["/"], home)
+        for place in (choice.folder, root):
+            clues.places.setdefault(place, Naming.MENTIONED)
     clues.does_only_chores = words.does_only_chores
     clues.buffers_output = words.buffers_output
     return clues

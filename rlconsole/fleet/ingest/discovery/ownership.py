@@ -10,7 +10,7 @@ from functools import cached_property
 from rlconsole.fleet.ingest.discovery.clues import LONG_ID, PARTS, Clues, Naming, is_within, own_id
 from rlconsole.fleet.ingest.discovery.in_folders import WANDB_RUNS
 from rlconsole.fleet.ingest.discovery.nodes import ANOTHER_JOB, NOBODY
-from rlconsole.fleet.ingest.discovery.sightings import SLACK_SECONDS, Sighting, window
+from rlconsole.fleet.ingest.discovery.sightings import SLACK_SECONDS, Sighting, is_outside, window
 from rlconsole.storage.metric_source import TABLES
 
 ROUNDS = 32
@@ -169,6 +169,8 @@ def _best_claims(file: Sighting, jobs: Sequence[Clues], evidence: Evidence) -> l
     claims = [claim for clues in jobs if (claim := _claim(file, clues, evidence))]
     best = max(((claim.proof, claim.on_time) for claim in claims), default=None)
     claims = [claim for claim in claims if (claim.proof, claim.on_time) == best]
+    if file.kind in TABLES:  # one that is written anew keeps its date of birth
+        claims = [claim for claim in claims if not is_outside(file, claim.clues)] or claims
     if len(claims) < 2:
         return claims
     # A job that names no folder may write to the same one by default.
