@@ -22,6 +22,7 @@ from rlconsole.verdicts.learning.ema import ema
 from rlconsole.verdicts.missing_curve import why_no_curve
 
 Span = tuple[str, str]
+PLACES_NAMED = 3
 ROLES = ("primary", "accent", "success", "warning", "error", "foreground")
 
 
@@ -52,12 +53,11 @@ def ages(target: Target, catalog: Catalog) -> tuple[Columns, Columns]:
 
 
 def _missing_files(run: Run, now: float) -> str:
-    command = f"'rlconsole attach {run.cluster}:{run.lead.id} FOLDER'"
-    if candidates := run.attempt.candidates:
-        return f"Its metrics may be in {' or '.join(candidates)}. {command} attaches the right one."
-    if reason := why_no_curve(run.attempt, now):
-        return f"{reason[0].upper()}{reason[1:]}. {command} attaches its metric files."
-    return ""
+    if places := [path.removeprefix(f"{run.lead.workdir}/") for path in run.attempt.candidates]:
+        others = f", or {len(places) - PLACES_NAMED} more" if len(places) > PLACES_NAMED else ""
+        return f"Its metrics may be in {' or '.join(places[:PLACES_NAMED])}{others}."
+    reason = why_no_curve(run.attempt, now)
+    return reason and f"{reason[0].upper()}{reason[1:]}."
 
 
 def why_empty(target: Target, key: str, catalog: Catalog) -> str:

@@ -87,6 +87,13 @@ def _print_spans(spans: Iterable[Span], gap: str = "") -> None:
     )
 
 
+def _how_to_attach(target: Target) -> str:
+    run = target.run
+    return (
+        f"'rlconsole attach {run.cluster}:{run.lead.id} FOLDER' attaches one." if run and run.attempt.candidates else ""
+    )
+
+
 def _print_chart(fleet: Fleet, target: Target, args: Namespace) -> None:
     from rlconsole.charts.plot import draw  # noqa: PLC0415 (plotext takes 0.4 s of CPU, and only a chart needs it)
 
@@ -105,6 +112,8 @@ def _print_chart(fleet: Fleet, target: Target, args: Namespace) -> None:
             _print_spans(row)
     for text, role in chart.remarks:
         _print_spans([(visible(text), role)])
+    if not chart.extent and (hint := _how_to_attach(target)):
+        _print_spans([(visible(hint), "muted")])
 
 
 def _show(fleet: Fleet, args: Namespace) -> int:
@@ -123,6 +132,7 @@ def _show(fleet: Fleet, args: Namespace) -> int:
     elif args.json or args.csv:
         points = _points(fleet, target, args)
         note = None if points.steps else figure.why_empty(target, args.key, fleet.catalog)
+        note = note and f"{note} {_how_to_attach(target)}".rstrip()
         for remark in filter(None, (note, skipped and f"{plural(skipped, 'damaged record')} skipped.")):
             warn(f"rlconsole: {target.name}: {remark}")
         settings = age_settings(fleet.catalog.get(target.framework or ""), target.notes)
