@@ -144,7 +144,12 @@ MAIN_ACTIONS = (
         ("clusters", "i", "clusters", "Show each cluster's state, and the fix for its trouble"),
     ),
     *_group("alerts", "Console", ("timeline", "O", "overnight", "Show what happened overnight")),
-    *_group("clusters", "Console", ("capacity", "P", "free GPUs", "Show the free GPUs of each partition")),
+    *_group(
+        "clusters",
+        "Console",
+        ("capacity", "P", "free GPUs", "Show the free GPUs of each partition"),
+        ("faulty_nodes", "", "faulty nodes", "Show faulty nodes, with evidence for support"),
+    ),
     *_group("jobs", "Console", ("command_log", "!", "command log", "Show the command log")),
     *_group(
         "main",

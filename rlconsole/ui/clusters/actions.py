@@ -11,8 +11,10 @@ from rlconsole.cluster.transports.base import LoginQuestion
 from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.login_prompts import Questions
+from rlconsole.oncall import nodes
 from rlconsole.text import duration, plural, visible
 from rlconsole.ui import terminal
+from rlconsole.ui.clusters.nodes_screen import NodesDialog
 from rlconsole.ui.dialogs.base import Dialog, Notice
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.prompt import Prompt
@@ -129,3 +131,12 @@ class ClusterActions(Feature):
         found = await self.app.off_loop(self.fleet.capacity)
         self.app.flash("")
         await self.app.ask(Notice("Free GPUs", partial(_capacity, found)))
+
+    @worker
+    async def action_faulty_nodes(self) -> None:
+        views = list(self.fleet.views.values())
+        found = await self.app.off_loop(lambda: [faulty for view in views for faulty in nodes.of_view(view)])
+        unknown = [f"{view.name} is not known: {view.trouble}." for view in views if not view.ok]
+        await self.app.ask(
+            NodesDialog(found) if found else Notice("Faulty nodes", paragraphs(" ".join([nodes.NONE_FOUND, *unknown])))
+        )

@@ -3,6 +3,7 @@
 import time
 
 from rlconsole.fleet import describe
+from rlconsole.oncall import nodes
 from rlconsole.oncall.incidents import Incident
 from rlconsole.ui.panes.base import LookupPane, TextPane
 from rlconsole.ui.table.columns import TableRow
@@ -21,6 +22,11 @@ class GatePane(TextPane):
             return []
         run = self.row.run
         items = describe.gate_lines(run.attempt, run.gate, run.label, run.findings, self.fleet.catalog)
+        if faulty := nodes.under_run(run, self.row.view):
+            palette = self.app.keymap.label("palette")
+            words = f"{faulty.summary}. For the evidence, press {palette} and choose faulty nodes."
+            after_fix = [label for label, _, _ in items].index("Fix") + 1
+            items.insert(after_fix, ("Faulty node", words, "warning"))
         return labelled(items, width, INDENT)
 
 
