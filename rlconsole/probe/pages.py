@@ -33,7 +33,8 @@ def _blocks(descriptor: int, offset: int, size: int, forward: bool) -> Iterator[
             start = max(0, offset - BLOCK)
             data = os.pread(descriptor, offset - start, start)
             cut = data.find(b"\n", 0, -1) + 1 if start else 0
-            offset = start = start + cut
+            start += cut
+            offset = start
             data = data[cut:]
         if not data:
             return
