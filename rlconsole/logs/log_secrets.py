@@ -20,7 +20,7 @@ class PageReader:
 
     def __init__(self, *, masked: bool) -> None:
         self.surroundings = SURROUNDINGS if masked else None
-        self._finder: secrets.Finder | None = None
+        self._finder: secrets.SecretFinder | None = None
 
     def lines(self, excerpts: Sequence[dict[str, Any]]) -> Iterator[tuple[int, int, str]]:
         for excerpt in excerpts:

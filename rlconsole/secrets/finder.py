@@ -28,7 +28,7 @@ class Span(NamedTuple):
     firm: bool  # neither a vocabulary nor random bytes would give it
 
 
-class Finder:
+class SecretFinder:
     """`compile_hints` may be a faster engine than `re`, as only the hints see every byte."""
 
     def __init__(self, shapes: Sequence[SecretShape], compile_hints: Callable[[bytes], Any] = re.compile) -> None:
@@ -137,7 +137,7 @@ def forms(value: str) -> set[bytes]:
     return forms
 
 
-def bulk_finder(literals: dict[bytes, str]) -> Finder:
+def bulk_finder(literals: dict[bytes, str]) -> SecretFinder:
     """For files and logs. It also finds `literals`, each of which gives the name of its shape."""
 
     def escaped(data: bytes) -> str:
@@ -148,7 +148,7 @@ def bulk_finder(literals: dict[bytes, str]) -> Finder:
         SecretShape(shape, escaped(value[:24]), f"(?P<secret>{escaped(value)})" if shape == LAUNCH else escaped(value))
         for value, shape in literals.items()
     ]
-    return Finder([*SHAPES, *known], _compile)
+    return SecretFinder([*SHAPES, *known], _compile)
 
 
 @lru_cache(8)

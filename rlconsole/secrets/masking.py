@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from rlconsole.escapes import Unescaped
-from rlconsole.secrets.finder import Finder, Span, bulk_finder, in_environment
+from rlconsole.secrets.finder import SecretFinder, Span, bulk_finder, in_environment
 from rlconsole.secrets.shapes import BLOCK_SIGN, LONGEST_LEAD, LONGEST_SECRET, SHAPES
 
 # Spares most lines on a screen the slower search.
@@ -46,8 +46,8 @@ def decode(data: bytes) -> str:
 
 
 @cache
-def _finder() -> Finder:
-    return Finder(SHAPES)
+def _finder() -> SecretFinder:
+    return SecretFinder(SHAPES)
 
 
 def found_in(text: str) -> list[str]:
