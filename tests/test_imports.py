@@ -1,10 +1,18 @@
-"""Tests share code only through the fixtures of a conftest.py, and through tests/support."""
+"""The source has no circle of imports, and tests share code only through a conftest.py and tests/support."""
 
 import ast
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 from tests.support import ROOT
+
+
+def test_no_modules_import_each_other_in_a_circle_even_for_typing():
+    graph = grimp.build_graph("rlconsole", exclude_type_checking_imports=False, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)  # a circle raises, and is named
 
 
 def forbidden_imports(source, package):
