@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern, check_positive
-from rlconsole.config.teams import teams
+from rlconsole.config.teams import NameClaim, teams
 
 PLACEHOLDERS = ("{checkpoint}", "{output}", "{folder}", "{step}", "{task}")
 PATH_PARTS = ("{trainer}", "{experiment}", "{run}", "{cluster}")
@@ -17,20 +17,6 @@ def _check_texts(config: object, *keys: str) -> None:
         value = getattr(config, key)
         if "\0" in "".join(value) or value == "":
             raise Invalid(key, "is empty, or holds a NUL", "Correct it, or leave the key out.")
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What a name or tag `says` about the value of `key`: that it matches `value`, or else equals the capture."""
-
-    says: str
-    key: str
-    value: str = ""
-
-    def __post_init__(self) -> None:
-        check_pattern("says", self.says, groups=0 if self.value else 1)
-        check_pattern("key", self.key)
-        check_pattern("value", self.value)
 
 
 @dataclass(frozen=True)
@@ -77,7 +63,7 @@ class ResultsSettings:
     log_path: str = "logs/slurm"
     long_run_hours: float = 4
     columns: dict[str, str] = field(default_factory=dict)
-    claims: tuple[Claim, ...] = ()
+    claims: tuple[NameClaim, ...] = ()
     benchmark: BenchmarkSettings = field(default_factory=BenchmarkSettings)
 
     def __post_init__(self) -> None:

@@ -6,8 +6,23 @@ from pathlib import Path
 
 from rlconsole.config.files import load
 from rlconsole.config.paths import yaml_files
+from rlconsole.config.schema import check_pattern
 
 PRESETS = Path(__file__).parent.parent / "presets" / "teams"
+
+
+@dataclass(frozen=True)
+class NameClaim:
+    """What a name or tag `says` about the value of `key`: that it matches `value`, or else equals the capture."""
+
+    says: str
+    key: str
+    value: str = ""
+
+    def __post_init__(self) -> None:
+        check_pattern("says", self.says, groups=0 if self.value else 1)
+        check_pattern("key", self.key)
+        check_pattern("value", self.value)
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class Team:
     """More columns of a sweep."""
     figures: dict[str, str] = field(default_factory=dict)
     """Columns of a benchmark whose report has them."""
+    claims: tuple[NameClaim, ...] = ()
+    """More checks of names, for any run that has their keys."""
 
 
 @functools.cache

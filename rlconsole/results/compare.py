@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rlconsole.config import patterns
-from rlconsole.config.results import Claim
+from rlconsole.config.teams import NameClaim, teams
 from rlconsole.results.sources import RunInfo
 from rlconsole.results.tables import ResultsTable
 from rlconsole.results.values import Flat, same, shown
@@ -17,16 +17,12 @@ _HARDWARE = r"gpu(_count)?|cpu_count(_logical)?|memory\.total|cuda(Version)?|hos
 _CODE = r"program|args|python|git\.commit"
 _START = r"(?i)(?<![a-z0-9])"
 _END = r"(?![a-z0-9])"
-_AGENTS = r"(?i)(.*\.)?agent[ _]types"
 CLAIMS = (
-    Claim(r"(?i)skid[-_ ]?steer", _AGENTS, r"(?<![a-z0-9])2\b"),
-    Claim(r"(?i)excavator", _AGENTS, r"\b0\b"),
-    Claim(rf"{_START}solo{_END}", r"agents/num_agents", r"^1$"),
-    Claim(rf"{_START}s(?:eed[-_=]?)?(\d+){_END}", r"((agent|runner|trainer)\.)?seed"),
-    Claim(rf"{_START}(?:rtx)?([345]090|[ahv]100|h200){_END}", r"gpu"),
-    Claim(rf"{_START}(\d+)[-_]?gpus?{_END}", r"gpu_count"),
-    Claim(rf"{_START}(\d+)[-_]?(?:worlds|envs){_END}", r"(.*\.)?num_(worlds|envs)"),
-    Claim(rf"{_START}lr[-_=]?(\d[\d.]*e-\d+|0\.\d+){_END}", r"(.*\.)?(lr|learning_rate)"),
+    NameClaim(rf"{_START}s(?:eed[-_=]?)?(\d+){_END}", r"((agent|runner|trainer)\.)?seed"),
+    NameClaim(rf"{_START}(?:rtx)?([345]090|[ahv]100|h200){_END}", r"gpu"),
+    NameClaim(rf"{_START}(\d+)[-_]?gpus?{_END}", r"gpu_count"),
+    NameClaim(rf"{_START}(\d+)[-_]?(?:worlds|envs){_END}", r"(.*\.)?num_(worlds|envs)"),
+    NameClaim(rf"{_START}lr[-_=]?(\d[\d.]*e-\d+|0\.\d+){_END}", r"(.*\.)?(lr|learning_rate)"),
 )
 
 
@@ -118,7 +114,7 @@ def _lines(section: str, a: Flat, b: Flat) -> list[ComparedValue]:
     return sorted(lines, key=lambda line: _ORDER.index(line.status))
 
 
-def _holds(claim: Claim, said: patterns.Found, value: Any) -> bool:
+def _holds(claim: NameClaim, said: patterns.Found, value: Any) -> bool:
     if claim.value:
         return bool(patterns.search(claim.value, shown(value)))
     word = said[1] or ""
@@ -130,10 +126,11 @@ def _holds(claim: Claim, said: patterns.Found, value: Any) -> bool:
         return word.lower() == shown(value).lower()
 
 
-def disagreements(side: str, info: RunInfo, claims: Sequence[Claim] = ()) -> Iterator[Disagreement]:
+def disagreements(side: str, info: RunInfo, claims: Sequence[NameClaim] = ()) -> Iterator[Disagreement]:
     """A claim stands if any key that it is about bears it out, and is not judged if the run has none."""
     values = info.summary | info.metadata | info.effective
-    for claim in (*CLAIMS, *claims):
+    of_teams = [claim for team in teams() for claim in team.claims]
+    for claim in (*of_teams, *CLAIMS, *claims):
         keys = [key for key, value in values.items() if value is not None and patterns.fullmatch(claim.key, key)]
         for label in (info.name, *info.labels) if keys else ():
             said = patterns.search(claim.says, label)
@@ -150,7 +147,7 @@ def _notes(side: str, info: RunInfo) -> Iterator[str]:
     yield from (f"{side}: {gap}." for gap in info.gaps)
 
 
-def compare(a: RunInfo, b: RunInfo, claims: Sequence[Claim] = ()) -> Comparison:
+def compare(a: RunInfo, b: RunInfo, claims: Sequence[NameClaim] = ()) -> Comparison:
     left = _sections(a)
     right = _sections(b)
     return Comparison(
