@@ -55,6 +55,7 @@ def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
 
 
 def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog) -> Choice:
+    sources = [source for source in sources if source.path == saves.counted_in and source.has_reward] or sources
     curve = curves.columns(store, sources, overlap=overlap)
     other = curves.columns(store, sources, overlap="last" if overlap == "first" else "first")
     found = _with_warnings(store, sources, candidates(curve, saves), catalog)

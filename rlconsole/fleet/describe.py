@@ -99,6 +99,8 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
             else f"in startup, after its {gate.stage} stage"
             if gate.stage
             else "before any stage"
+            if gate.verdict
+            else "at an unknown stage"
         )
         lines += [
             ("Cause", f"{WORDS[failure.cause]} ({failure.cause}), {phase}", "error"),

@@ -28,6 +28,16 @@ class Log:
     caught_up: bool = False
 
 
+def _sureness(facts: Facts) -> int:
+    if not facts.proof:
+        return 0
+    return 1 if facts.trainer == GENERIC else 2
+
+
+def _telling(facts: Facts) -> tuple[int, ...]:
+    return _sureness(facts), facts.last_step or 0, facts.has_metrics, bool(facts.trainer)
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One job of a run, with what its logs and record files have shown."""
@@ -52,11 +62,11 @@ class Attempt:
     def facts(self) -> Facts:
         """Of the stream that the trainer's steps are in."""
         printed = [log.facts for log in self.logs]
-        if not any(facts.proof for facts in printed):  # stdout may be buffered, or sent elsewhere
-            printed += [log.facts for log in self.records if log.facts.proof]
-        return max(
-            printed or [Facts()], key=lambda facts: (bool(facts.proof), facts.last_step or 0, bool(facts.trainer))
-        )
+        recorded = [log.facts for log in self.records if log.facts.proof]
+        # stdout may be buffered, or sent elsewhere. And a known trainer's file is surer than a guess at a log.
+        if max(map(_sureness, recorded), default=0) > max(map(_sureness, printed), default=0):
+            printed += recorded
+        return max(printed or [Facts()], key=_telling)
 
     @property
     def step_at(self) -> float | None:

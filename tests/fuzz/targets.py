@@ -45,7 +45,7 @@ from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from tests.fuzz import seeds
-from tests.support import ROOT, demo_buffers, hydra_configs, job_scripts, ledgers
+from tests.support import ROOT, demo_buffers, field_logs, hydra_configs, job_scripts, ledgers
 from tests.support.attempts import job
 from tests.support.saved_files import EVENTS, as_event, saved
 
@@ -82,6 +82,14 @@ def slurm(fields, parse):
         records.join_requeues([parse(row) for row in rows])
 
     return of_text(read, ["".join(f"{seeds.SLURM[field]}\x1f" for field in fields) + "\n"])
+
+
+FIELD_SHAPES = {
+    "trl": [field_logs.trl, field_logs.swift],
+    "slime": [field_logs.slime],
+    "sb3": [field_logs.sb3],
+    "generic": [field_logs.as_dict, field_logs.easy_r1, field_logs.pufferlib, field_logs.tianshou],
+}
 
 
 def log(name, texts, catalog=BUILT_IN):
@@ -184,6 +192,10 @@ def targets(home):
         "quota": of_text(lambda out: list(quota.over_quota(out, 95)), ["  /home 990* 1000 2000 6days 5 0 0 -\n"]),
         "time-spans": of_text(lambda out: (text.parse_span(out), records.parse_duration(out)), ["1h30m", "1-02:03:04"]),
         **{name: log(name, texts) for name, texts in seeds.LOGS.items()},
+        **{
+            name: log(name, [shape(1, 0.5) + field_logs.bar(2, 9) + shape(2, 0.5) for shape in shapes])
+            for name, shapes in FIELD_SHAPES.items()
+        },
         "own-trainer": log("mine", ["update 3/9 return=1,000.5 took 2.5s\nloss: 1e-3\n"], load_catalog(home / "own")),
         "tensorboard": record_file(binary.read_events, as_event, [*EVENTS, *map(as_event, EVENTS)]),
         "csv": table("a.csv", ['step,reward,note\n1,0.5,"a\nb"\n2,1e3,c\n', "r;l\n0,5;9\n", "1,2\n3,4\n"]),

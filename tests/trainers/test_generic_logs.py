@@ -10,6 +10,7 @@ from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.gate import judge
 from tests.support import field_logs as made
 from tests.support.attempts import attempt, job
+from tests.support.saved_files import as_scalars, saved
 
 CURVE = [(1000, 1.5), (2000, -2.25), (3000, 3.5), (4000, 4.75), (5000, 6.5)]
 SETTINGS = "{'seed': 1, 'gamma': 0.99, 'reward_scale': 0.1, 'total_steps': 9000, 'entropy': 0.01}\n"
@@ -83,6 +84,18 @@ def test_a_number_that_begins_the_line_is_the_step_unless_it_is_a_rank(read):
     assert curve(read(ranks)) == CURVE
 
 
+def test_rows_with_no_step_are_counted_though_each_holds_a_coefficient(read):
+    text = SETTINGS + "".join(f"{ {'kl_coef': 0.1, 'mean_return': reward} }\n" for _, reward in CURVE)
+    assert curve(read(text)) == [(step // 1000, reward) for step, reward in CURVE]
+
+
+def test_a_known_trainers_metric_file_is_believed_before_a_guess_at_the_log(cli, home):
+    log = saved(home / "job.out", log_of(made.by_episode).encode())
+    rows = [(step, {"rollout/ep_rew_mean": 0.5}) for step in (1, 2)]
+    found = cli("metrics", log, saved(home / "events.out.tfevents.1.host", as_scalars(rows)), "--json").json
+    assert (found["framework"], found["last_step"], curve(found)) == ("sb3", 2, [(1, 0.5), (2, 0.5)])
+
+
 def test_it_says_what_it_picked(read, cli, home):
     read(log_of(made.as_pairs))
     assert "the reward is episode_return, and the step is step" in cli("metrics", home / "job.out").out
@@ -105,6 +118,7 @@ def test_steps_with_no_reward_are_verified_and_show_none(read, cli, home):
     [
         SETTINGS + DOWNLOAD,
         "num_steps: 128\nepochs: 4\nreward: 1.0\nloss_coef: 0.5\nseed: 3\n",
+        "dump zone reward: 0.5\n" * 4,
         "Step 1/3 : FROM debian\nStep 2/3 : RUN make\nStep 3/3 : CMD train\n",
         "def f(step):\n    return 1\n    return 2\nprocess exited with return code 0\nreturncode=1\n",
         "".join(made.bar(done, 9, "model.safetensors") for done in range(9)),
@@ -112,7 +126,7 @@ def test_steps_with_no_reward_are_verified_and_show_none(read, cli, home):
 )
 def test_settings_chores_and_code_are_no_training(read, text):
     found = read(text)
-    assert (found["framework"], found["last_step"]) == (None, None)
+    assert (found["framework"], found["last_step"], found["points"]) == (None, None, [])
 
 
 @pytest.mark.parametrize(

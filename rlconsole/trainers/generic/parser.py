@@ -171,8 +171,9 @@ class GenericParser(SurveyingParser, ShapeParser):
         repeats = any(self.shapes.get(key) == printed.shape for key in numbers)
         begins = is_title or is_whole or repeats or self.is_complete
         closed = self._close() if begins or len(self.block) > MAX_KEYS else None
-        if not self.block:
+        if not self.block or not (self.is_titled or self._measures()):
             self.line = line[:1000]
+        if not self.block:
             self.is_titled = is_title
             self.is_complete = is_whole
         self.block |= numbers
@@ -182,10 +183,14 @@ class GenericParser(SurveyingParser, ShapeParser):
         if printed.shape == "box" and (counters or any(map(is_reward, numbers))):
             self.see_table(self.block)
         is_framed = is_whole or self.is_titled or printed.shape == "box"
-        if is_framed and not self.risen and any(map(is_measure, self.block)) and not are_settings(self.block):
+        if is_framed and not self.risen and self._measures() and not are_settings(self.block):
             self.trust(key for key, value in self.block.items() if is_counter(key) and whole(value) is not None)
         self.is_outdated |= self.choose() and self.has_closed
         return self._close() if is_whole and closed is None else closed
+
+    def _holds_settings(self) -> bool:
+        """A trainer may well print a coefficient beside each reward."""
+        return are_settings(self.block) and not (self.reward_key in self.block and self.reward_key in self.repeated)
 
     def _has_lost_its_zero(self) -> bool:
         """A leading `0: ` is taken for srun's label."""
@@ -199,7 +204,7 @@ class GenericParser(SurveyingParser, ShapeParser):
         if self.step_key:
             return self.step
         is_a_row = self.reward_key in self.block if self.reward_key else any(map(is_measure, self.block))
-        return (self.step or 0) + 1 if is_a_row and not are_settings(self.block) else self.step
+        return (self.step or 0) + 1 if is_a_row and not self._holds_settings() else self.step
 
     def _measures(self) -> dict[str, float]:
         return {key: value for key, value in self.block.items() if is_measure(key)}
@@ -215,7 +220,7 @@ class GenericParser(SurveyingParser, ShapeParser):
         return self.step_key in self.block or self.step_key != FIRST_NUMBER
 
     def peek(self) -> Record | None:
-        if self.step is None and self.step_key not in self.block and are_settings(self.block):
+        if self.step is None and self.step_key not in self.block and self._holds_settings():
             return None
         metrics = {key: value for key, value in self.block.items() if key not in (BAR, FIRST_NUMBER, self.step_key)}
         if self.step_key not in self.block and self.reward_has_its_step and not self._has_lost_its_zero():

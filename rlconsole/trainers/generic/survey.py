@@ -41,13 +41,6 @@ def are_settings(keys: Iterable[str]) -> bool:
     return any(_SETTING.search(key) for key in keys)
 
 
-def _add(names: list[str], name: str) -> bool:
-    is_new = name not in names and len(names) < MAX_NAMES
-    if is_new:
-        names.append(name)
-    return is_new
-
-
 def _best_counter(names: list[str]) -> str | None:
     return pick_step(names) or next((name for name in (BAR, FIRST_NUMBER) if name in names), None)
 
@@ -60,7 +53,7 @@ class Survey(Parser):
     step_key: str = ""
     rewards: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
-    """Rewards that came more than once, as a setting or a closing summary does not."""
+    """Rewards that came again, changed or at a later step, as a setting or a closing summary does not."""
     context: list[str] = field(default_factory=list)
     """Names of lengths, which tell whether a language model is trained."""
     trusted: list[str] = field(default_factory=list)
@@ -83,7 +76,7 @@ class SurveyingParser(Survey):
     counts: dict[str, float] = field(default_factory=dict)
     overtaken: list[str] = field(default_factory=list)
     """Counters since whose last value another has risen."""
-    seen: list[str] = field(default_factory=list)
+    first_rewards: dict[str, float] = field(default_factory=dict)
     has_grown: bool = False
 
     @property
@@ -91,7 +84,9 @@ class SurveyingParser(Survey):
         return f"{self.step_key}\n{self.reward_key}" in self.beside
 
     def _learn(self, names: list[str], name: str) -> None:
-        self.has_grown |= _add(names, name)
+        if name not in names and len(names) < MAX_NAMES:
+            names.append(name)
+            self.has_grown = True
 
     def see_counters(self, counters: Mapping[str, float]) -> None:
         rising = [key for key, value in counters.items() if value > self.counts.get(key, value)]
@@ -107,11 +102,15 @@ class SurveyingParser(Survey):
             self._learn(self.risen, key)
         self.overtaken = [key for key in (self.counts if rising else self.overtaken) if key not in counters]
 
-    def see_names(self, keys: Iterable[str], counters: Iterable[str]) -> None:
+    def see_names(self, numbers: Mapping[str, float], counters: Iterable[str]) -> None:
         """Of one line."""
-        for key in keys:
+        for key, value in numbers.items():
             if is_reward(key):
-                self._learn(self.rewards if _add(self.seen, key) else self.repeated, key)
+                if key in self.first_rewards and (self.risen or value != self.first_rewards[key]):
+                    self._learn(self.repeated, key)
+                elif len(self.first_rewards) < MAX_NAMES:
+                    self.first_rewards.setdefault(key, value)
+                    self._learn(self.rewards, key)
                 for counter in counters:
                     self._learn(self.beside, f"{counter}\n{key}")
             elif "len" in key:
@@ -143,4 +142,6 @@ class SurveyingParser(Survey):
         for counters in (steady, unproved):
             choices += [[key for key in counters if f"{key}\n{self.reward_key}" in together], counters]
         self.step_key = next(filter(None, map(_best_counter, choices)), "")
+        if not (self.step_key or self.repeated):  # one figure with no step may be a setting
+            self.reward_key = ""
         return before != (self.reward_key, self.step_key)

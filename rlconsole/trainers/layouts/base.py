@@ -37,6 +37,10 @@ class Saves:
     """False if there was no folder to look in, which is not the same as no checkpoints."""
     unnumbered: str = ""
     """A file that was written after all the others, and has no step in its name because it is overwritten."""
+    between_logs: bool = False
+    """Whether the trainer may save at a step that it does not log. The last reward before that step then counts."""
+    counted_in: str = ""
+    """The metric file whose steps these are, where the run's files count in several ways."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ class Checkpoints:
             by_step = self._by_step(connection, list(folders.matching(connection, places, _HAS_A_DIGIT)))
             if by_step:
                 folder = posixpath.dirname(by_step[max(by_step)].path)
-                return Saves(folder, by_step)
+                counted_in = posixpath.join(folder, self.index.file) if self.index else ""
+                return Saves(folder, by_step, between_logs=True, counted_in=counted_in)
         return None
 
     def _by_step(self, connection: Connection, paths: list[str]) -> dict[int, Save]:

@@ -150,6 +150,8 @@ class Facts:
     """Where the text that held the last step ends."""
     step_gaps: list[int] = field(default_factory=list)
     """How far apart its last three steps were."""
+    has_metrics: bool = False
+    """Its last step was more than a progress bar's count."""
     first_step_offset: int = 0
     arrival_gaps: list[float] = field(default_factory=list)
     """The last three waits, in seconds, until the file had more steps."""
@@ -318,6 +320,7 @@ class Facts:
             self.done = None
         self.notes.pop("finished_earlier", None)
         self.last_step = record.step
+        self.has_metrics = bool(record.metrics)
         self.step_at = at
         self.traceback = False
         self.threads = 0

@@ -1,6 +1,7 @@
 """The EMA rule: of the saved checkpoints, the one where the reward's EMA is highest."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,12 +55,23 @@ def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
     return None if math.isfinite(reward) else "its reward is not finite"
 
 
+def _scores(
+    curve: Iterable[tuple[int, float]], steps: Sequence[int], *, between_logs: bool
+) -> dict[int, tuple[float, float]]:
+    """The reward and its EMA at each of these steps, or if allowed, the last since the one before it."""
+    found = {}
+    for (step, reward), average in zip(curve, ema(reward for _, reward in curve), strict=True):
+        place = bisect_left(steps, step)
+        if place < len(steps) and (between_logs or steps[place] == step):
+            found[steps[place]] = reward, average
+    return found
+
+
 def candidates(curve: Iterable[tuple[int, float]], saves: Saves) -> list[Candidate]:
     """The curve is gone through several times."""
     due = (step for step, _ in curve if saves.interval and step and step % saves.interval == 0)
     steps = {*saves.by_step, *deque(due, MAX_UNSAVED)}
-    averages = ema(reward for _, reward in curve)
-    at = {step: (reward, average) for (step, reward), average in zip(curve, averages, strict=True) if step in steps}
+    at = _scores(curve, sorted(steps), between_logs=saves.between_logs)
     found = []
     for step in sorted(steps):
         reward, average = at.get(step, (None, None))

@@ -61,7 +61,8 @@ class Need:
     @property
     def is_wanted(self) -> bool:
         logs = self.logs
-        if self.is_watched or self.chosen or self.records or not any(log.has_reward for log in logs):
+        is_sure = any(log.has_reward and not log.digest.is_unclaimed for log in logs)
+        if self.is_watched or self.chosen or self.records or not is_sure:
             return True
         quiet = self.job.is_live and self.now > self._quiet_from(logs)
         return quiet or (self.job.state == "COMPLETED" and any(map(_stops_before_its_total, logs)))
