@@ -11,6 +11,7 @@ from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.submit import parsable_id
 from rlconsole.cluster.writes import write_new
+from rlconsole.config import patterns
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import NeedsUser, Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
@@ -177,7 +178,7 @@ class _Submission:
             tail.append(line)
             self.progress.output(line)
             for name, pattern in (("job", plan.recipe.job_pattern), ("log", plan.recipe.log_pattern)):
-                if pattern and (match := re.search(pattern, line.strip())):
+                if pattern and (match := patterns.search(pattern, line.strip())):
                     found[name] = match[1]
 
         if plan.recipe.runs_on == "launcher":

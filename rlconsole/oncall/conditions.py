@@ -49,10 +49,18 @@ def is_unseen(run: Run) -> bool:
     )
 
 
+def _worded(failure: Failure) -> str:
+    words = f"{WORDS[failure.cause]}: {failure.headline}"
+    if failure.blame != "infrastructure":
+        return words
+    where = f", on {failure.node}" if failure.node else ""
+    return f"{words} (a fault of the infrastructure{where})"
+
+
 def _ending(run: Run) -> tuple[str, str, str, bool] | None:
     failure = run.gate.failure
     if run.urgency == Urgency.FAILED and failure:
-        return "failed", f"{WORDS[failure.cause]}: {failure.headline}", known_fix(failure, run.attempt) or "", False
+        return "failed", _worded(failure), known_fix(failure, run.attempt) or "", False
     if run.urgency == Urgency.FAILED:
         return "failed", run.note, "", False
     if failure and failure.cause == "time_limit" and run.has_ended:
@@ -89,7 +97,7 @@ def of_run(run: Run) -> list[Condition]:
     for earlier, retry in pairwise(run.attempts):
         if earlier.job is None or (ending and earlier.job is job) or not (failed := crash_before_retry(earlier, retry)):
             continue
-        message = f"job {earlier.job.id} died, and a retry was queued: {WORDS[failed.cause]}: {failed.headline}"
+        message = f"job {earlier.job.id} died, and a retry was queued: {_worded(failed)}"
         fix = known_fix(failed, earlier) or ""
         add(earlier.job.key, "link_failed", message, fix, earlier.job.ended, momentary=True)
     ended = job.ended if run.has_ended else None

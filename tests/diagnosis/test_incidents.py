@@ -163,6 +163,8 @@ def test_a_grave_line_explains_a_kill_and_a_logged_error_does_not():
 def test_the_fix_for_a_full_gpu_names_the_trainers_own_settings():
     full = traceback("torch.OutOfMemoryError: CUDA out of memory")
     assert "micro_batch_size" in failed(made.verl(1, 0.5) + full)[1]
+    trl = "{'loss': 0.1, 'reward': 0.5, 'reward_std': 0.2, 'completions/mean_length': 9.0, 'epoch': 0.1}\n"
+    assert "per_device_train_batch_size" in failed(trl + full)[1]
     assert "worlds" in failed(logs.rsl_rl(0, 1.0) + full)[1]
 
 

@@ -39,6 +39,17 @@ def test_a_pattern_that_python_would_never_finish_gives_its_answer(start):
     assert patterns.search(ENDLESS, f"{start}{BAIT}a")[1] == "a"
 
 
+def test_a_trainers_look_behind_works_and_an_endless_one_is_named(cli, folder, home):
+    (folder / "trainers").mkdir()
+    (home / "a.out").write_text(f"update 3 return=0.5\nupdate {BAIT}\n")
+    (folder / "trainers" / "mine.yaml").write_text(TRAINER.format(r"(?<=update )(\d+)"))
+    assert cli("metrics", home / "a.out", "--json").json["last_step"] == 3
+    (folder / "trainers" / "mine.yaml").write_text(TRAINER.format(rf"(?<=update )(\d+)|{ENDLESS_BEHIND}"))
+    answer = cli("metrics", home / "a.out")
+    assert answer.status != 0
+    assert "takes too long to match" in answer.err
+
+
 def test_an_endless_signature_leaves_the_verdict_unknown_and_says_why(cli, folder, home):
     (folder / "signatures").mkdir()
     (folder / "signatures" / "a.yaml").write_text(f"signatures: [{{pattern: 'lost: (?=a){ENDLESS}', cause: network}}]")

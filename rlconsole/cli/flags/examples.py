@@ -23,6 +23,7 @@ policies --since 12h
 policies --proceed
 status
 capacity
+nodes
 report --markdown --since 12h
 timeline --since 12h
 launch moleworks-shared-turn seed=201 --dry-run

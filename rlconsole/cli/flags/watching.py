@@ -50,3 +50,4 @@ def add(commands: Any) -> None:
     parser.add_argument("target", nargs="+", metavar="TARGET", help="CLUSTER:JOB or a run's name")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--only", action="store_true", help="just the named job, which releases its retry")
+    command(commands, "nodes", "commands.nodes.nodes", "list faulty nodes, with evidence for the site's support")

@@ -29,3 +29,5 @@ checkpoints:
   names: epoch\d+epochstep\d+globalstep(\d+)
   folders: [., "../../../../checkpoints/=/=/=/*", "*"]
   offset: 1
+fixes:
+  gpu_oom: Lower actor.mb_spec.max_tokens_per_mb or sglang.mem_fraction_static, or turn on gradient_checkpointing.

@@ -24,3 +24,5 @@ roles:
 checkpoints:
   names: last_.*?_?ep_?(\d+)_?rew.*\.pth
   folders: [nn, ../nn]
+fixes:
+  gpu_oom: Run fewer environments, lower minibatch_size, or ask for a GPU with more memory.

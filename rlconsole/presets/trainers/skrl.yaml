@@ -14,3 +14,5 @@ roles:
   length: Episode / Total timesteps (mean)
 checkpoints:
   names: agent_(\d+)\.(?:pt|pickle)
+fixes:
+  gpu_oom: Run fewer environments, raise mini_batches, or ask for a GPU with more memory.

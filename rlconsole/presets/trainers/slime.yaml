@@ -30,3 +30,5 @@ roles:
   clip: train/pg_clipfrac
 checkpoints:
   names: iter_(\d+)
+fixes:
+  gpu_oom: Lower --max-tokens-per-gpu or --sglang-mem-fraction-static, or raise --context-parallel-size.

@@ -45,3 +45,5 @@ roles:
 checkpoints:
   names: checkpoint-(\d+)
   folders: [., .., ../..]
+fixes:
+  gpu_oom: Lower per_device_train_batch_size, max_completion_length or vllm_gpu_memory_utilization, or turn on gradient_checkpointing.
