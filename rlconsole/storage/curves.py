@@ -19,7 +19,7 @@ from rlconsole.storage.point_codec import unpack, unpack_one
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.names import GENERIC, pick_reward
 from rlconsole.verdicts.learning.ema import ema
-from rlconsole.verdicts.learning.trend import Trend
+from rlconsole.verdicts.learning.trend import Trend, ema_without_spikes
 
 Overlap = Literal["first", "last"]
 Curve = list[tuple[int, float]]
@@ -188,6 +188,7 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
     if not recent:
         return Trend()
     averages = list(ema(reward for _, reward in recent))
+    steady = ema_without_spikes(reward for _, reward in recent)[SETTLED_STEPS:]
     if len(recent) < EXACT_WINDOW // 2:
         shown = min(SPARKS, len(averages))
         spark = [averages[round(index * (len(averages) - 1) / max(1, shown - 1))] for index in range(shown)]
@@ -195,12 +196,16 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
         with store.reading() as db:
             first = min(step for source in sources for step, _ in islice(_points(db, source, REWARD), 1))
         steps = (first + index * (recent[-1][0] - first) // (SPARKS - 1) for index in range(SPARKS - 1))
-        spark = [*(_last_ema(_window(store, sources, step, SPARK_WINDOW)) for step in steps), averages[-1]]
+        windows = [_window(store, sources, step, SPARK_WINDOW) for step in steps]
+        spark = [*map(_last_ema, windows), averages[-1]]
+        for window in windows[1:]:
+            steady += ema_without_spikes(reward for _, reward in window)[-1:]
     shape = tuple(filter(math.isfinite, spark))
     finite = [reward for _, reward in recent if math.isfinite(reward)]
     noise = statistics.median([abs(after - before) for before, after in pairwise(finite)] or [0])
-    peak = max((*shape[1:], *filter(math.isfinite, averages[SETTLED_STEPS:])), default=-math.inf)
-    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise)
+    peak = max(steady, default=-math.inf)
+    level = statistics.median(finite[-3:]) if finite else None
+    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise, level=level)
 
 
 def _ceiling(source: Source, key: str) -> int:
