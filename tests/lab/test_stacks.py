@@ -38,7 +38,7 @@ update_weights(sys.argv[2]) if os.environ["SLURM_PROCID"] == "2" else all_reduce
 
 
 def start(cluster, cli, spy):
-    """Four ranks, whose own PATH has this py-spy."""
+    """Four ranks on two nodes, whose own PATH has this py-spy."""
     folder = cluster.folder / "bin"
     folder.mkdir()
     folder.chmod(0o755)
@@ -46,7 +46,16 @@ def start(cluster, cli, spy):
         shutil.copy(spy, folder / "py-spy")
         (folder / "py-spy").chmod(0o755)
     command = f"PATH={folder}:$PATH srun -n4 python3 {cluster.file(TRAINER)} --api-key {SECRET}"
-    job = cluster.submit(cluster.unique("stuck"), "-n4", prints=logs.rsl_rl(0, 1.0), then=command)
+    job = cluster.submit(
+        cluster.unique("stuck"),
+        "-N2",
+        "-n4",
+        "--ntasks-per-node=2",
+        "-p",
+        "pair",
+        prints=logs.rsl_rl(0, 1.0),
+        then=command,
+    )
     until(lambda: len(list(cluster.folder.glob("arrived-*"))) == 4 and find_run(cli, job))
     return job
 
@@ -67,7 +76,7 @@ def test_the_deadlocked_rank_stands_out_and_the_job_is_left_as_it_was(alpha, cli
 
     text = cli("stacks", f"alpha:{job}").out
     assert "▲ 1 process" in text
-    assert "rank 2 (alpha-n1 pid " in text
+    assert "rank 2 (alpha-n2 pid " in text
     assert SECRET not in text + answer.out
     assert find_run(cli, job)["state"] == "RUNNING"
 
@@ -81,6 +90,7 @@ def test_the_deadlocked_rank_stands_out_and_the_job_is_left_as_it_was(alpha, cli
 def test_without_py_spy_or_leave_to_use_it_proc_tells_what_it_can(alpha, cli):
     job = start(alpha, cli, None)
     missing = cli("stacks", f"alpha:{job}", "--json").json
+    assert missing["notes"][0].startswith("On alpha-n1, alpha-n2, py-spy was not found")
     assert "pip install py-spy" in missing["notes"][0]
     assert sum(stack["count"] for stack in missing["stacks"]) == 4
     assert all(stack["frames"][0].startswith("sleeping") and not stack["python"] for stack in missing["stacks"])

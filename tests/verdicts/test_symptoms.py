@@ -228,3 +228,26 @@ def test_no_real_run_shows_a_symptom_at_any_step(fleet, home):
                 assert found == (), row["file"]
                 judged += 1
     assert judged > 300
+
+
+def trl_line(step, reward, entropy):
+    metrics = {"loss": 0.1, "grad_norm": 0.3, "completions/mean_length": 90.0, "reward": reward, "reward_std": 0.4}
+    return f"{metrics | {'frac_reward_zero_std': 0.1, 'entropy': entropy, 'epoch': step / 100}}\n"
+
+
+UNKNOWN_AND_DECLARED = {
+    "a.out": ("", lambda step, reward, entropy: f"step={step} mean_reward={reward} policy_entropy={entropy}\n"),
+    "progress.csv": ("iteration,episode_return,train/Dist_Entropy\n", lambda *row: ",".join(map(str, row)) + "\n"),
+    "trl.out": ("", trl_line),
+}
+
+
+@pytest.mark.parametrize("name", UNKNOWN_AND_DECLARED)
+def test_the_rules_work_on_any_trainer(fleet, home, name):
+    header, line = UNKNOWN_AND_DECLARED[name]
+    curves = curves_of(60, entropy=from_step(40, 0.6, 0.012))
+    rows = zip(range(1, 61), curves["reward"], curves["entropy"], strict=True)
+    (home / name).write_text(header + "".join(line(*row) for row in rows))
+    target = read_files(fleet, [str(home / name)])
+    assert at_step(target, 35) == ()
+    assert [concern.rule for concern in at_step(target, 60)] == ["entropy_collapse"]
