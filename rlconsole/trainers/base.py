@@ -150,6 +150,8 @@ class Trainer:
     """Where its runs keep their files. A cleanup takes only those of a `PublishableLayout`."""
     checkpoints: Checkpoints | None = None
     """What its checkpoints are called, if it has no layout."""
+    foreign_tags: tuple[str, ...] = ()
+    """Keys that show a metric file to be another trainer's, which has borrowed this one's names."""
 
 
 def stamp(line: str) -> float | None:

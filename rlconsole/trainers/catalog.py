@@ -17,7 +17,7 @@ from rlconsole.trainers.declared.config import TrainerConfig
 from rlconsole.trainers.failures.signatures import SHIPPED, Signatures, load_signatures
 from rlconsole.trainers.from_yaml import from_config, shipped_trainers
 from rlconsole.trainers.generic import trainer as generic
-from rlconsole.trainers.generic.names import GENERIC, is_common
+from rlconsole.trainers.generic.names import is_common
 from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
@@ -95,13 +95,18 @@ def readers_of_tables(catalog: Catalog) -> Catalog:
     return {name: trainer for name, trainer in catalog.items() if name in with_json_logs or name not in BUILT_IN}
 
 
+def _has_written(trainer: Trainer, keys: Collection[str]) -> bool:
+    """Names that many trainers use count only as a pair, or for a user's own trainer, which was declared with them."""
+    if any(key in keys for key in trainer.foreign_tags):
+        return False
+    rewards = [key for key in trainer.reward_keys if key in keys]
+    tags = [key for key in trainer.tags if key in keys]
+    if trainer.name not in BUILT_IN:
+        return bool(rewards or tags)
+    scoped = [key for key in rewards if "/" in key]
+    is_pair = bool(rewards) and any(tag not in rewards for tag in tags)
+    return is_pair or not all(map(is_common, [*scoped, *tags]))
+
+
 def recognise_keys(keys: Collection[str], catalog: Catalog) -> Trainer | None:
-    """A name that many trainers use counts only for a user's own, which was declared with it."""
-    for trainer in catalog.values():
-        telling = [*trainer.reward_keys, *trainer.tags]
-        if trainer.name in BUILT_IN:
-            scoped = [key for key in trainer.reward_keys if "/" in key]
-            telling = [key for key in (*scoped, *trainer.tags) if not is_common(key)]
-        if trainer.name != GENERIC and any(key in keys for key in telling):
-            return trainer
-    return None
+    return next((trainer for trainer in catalog.values() if _has_written(trainer, keys)), None)

@@ -58,6 +58,7 @@ def from_config(config: TrainerConfig) -> Trainer:
         ready=tuple(names[names.index(config.ready) :]) if config.ready else (),
         notes=tuple(notes),
         tags=config.tags,
+        foreign_tags=config.foreign_tags,
         step_key=config.step_key,
         tag_step_offset=config.step_offset,
         prints_reward=config.prints_reward,

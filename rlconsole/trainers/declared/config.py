@@ -50,6 +50,7 @@ class TrainerConfig:
     driver: tuple[str, ...] = ()
     prints_reward: bool = True
     tags: tuple[str, ...] = ()
+    foreign_tags: tuple[str, ...] = ()
     step_key: str = ""
     step_offset: int = 0
     # Logs are read again when the repr changes, and these have no part in reading.

@@ -24,7 +24,7 @@ _RUN_TOGETHER = re.compile(
 )
 _COMMON = re.compile(
     r"((train|training|eval|evaluation|test|val|rollout|episode|rewards?|metrics)/)?"
-    r"((mean|avg|episode|total)_)?(rewards?|returns?|scores?|loss|entropy|kl|step|global_step|epoch)([_/]mean)?"
+    r"((mean|avg|episode|total)_)?(rewards?|returns?|scores?|loss|entropy|kl|step|global_step|epoch|update)([_/]mean)?"
 )
 _RETURN = _set("return returns ret rets")
 _REWARD = _set("reward rewards rew rews rwd")

@@ -7,6 +7,7 @@ TRAINER = Trainer(
     name="verl",
     parser=VerlParser,
     reward_keys=REWARD_KEYS,
+    foreign_tags=("system/step", "actor/approxkl"),  # ROLL's
     step_key="training/global_step",
     drivers=("TaskRunner", "main_task"),
     counts_from=1,
