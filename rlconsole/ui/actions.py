@@ -60,6 +60,7 @@ MAIN_ACTIONS = (
         ("acknowledge", "A", "acknowledge", "Acknowledge the run's alerts"),
         ("snooze", "Z", "snooze", "Snooze the run's alerts"),
     ),
+    *_group("alerts", "Jobs", ("policies", "p", "paused policies", "Answer policies that have paused"), changes=True),
     *_group(
         "jobs",
         "Jobs",

@@ -44,7 +44,7 @@ def conditions_of(view: ClusterView, actions: Sequence[Action], scope: str) -> l
     if asking := paused(actions, scope):
         what = ", ".join(sorted({action.condition for action in asking}))
         message = f"policies are paused: several runs tripped at once ({what}), as in an outage"
-        found.append(Condition(PAUSED, PAUSED, message, "See what is held, and answer, with 'rlconsole policies'."))
+        found.append(Condition(PAUSED, PAUSED, message, "Answer in the console, or with 'rlconsole policies'."))
     return found
 
 

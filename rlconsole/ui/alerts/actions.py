@@ -1,29 +1,36 @@
 """What the keys do for someone on call."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 
 from rlconsole.errors import Refused, UserError
 from rlconsole.oncall.channels import headline
+from rlconsole.oncall.digest import digest_of
 from rlconsole.oncall.incidents import Incident
-from rlconsole.oncall.timeline import Event, events
+from rlconsole.oncall.policies.records import Action
+from rlconsole.oncall.timeline import events
 from rlconsole.text import parse_span, plural
+from rlconsole.ui.alerts import overnight
 from rlconsole.ui.dialogs.base import Notice
+from rlconsole.ui.dialogs.confirm import Confirm
+from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature
-from rlconsole.ui.widgets.lines import Line, labelled, prose
+from rlconsole.ui.widgets.lines import Line, prose
 from rlconsole.ui.workers import worker
 
 TIMELINE_SECONDS = 24 * 3600
-MAX_EVENTS = 500
-_ROLES = {"alert": "warning", "cleared": "success", "verified": "success", "lost": "warning", "command": "primary"}
+_PAUSED = "Several runs tripped at once, as in an outage. The pause ends by itself for each run that recovers."
+_ANSWERS = {"wait": "Keep waiting", "skip": "Leave these jobs as they are", "proceed": "Carry the actions out"}
 
 
-def _timeline(found: list[Event], width: int) -> list[Line]:
-    items = []
-    for event in reversed(found[-MAX_EVENTS:]):
-        when = time.strftime("%a %H:%M", time.localtime(event.at))
-        items.append((when, f"{event.name or event.cluster}: {event.text}", _ROLES.get(event.kind, "")))
-    return labelled(items, width, indent=11) or prose("Nothing has happened.", width, "muted")
+def _held(actions: Sequence[Action], width: int) -> list[Line]:
+    lines: list[Line] = []
+    for action in actions:
+        lines += prose(f"{action.cluster}: {action.deed} ({action.name})", width, "bold")
+        lines += prose(f"Policy '{action.policy}': {action.reason}", width, "muted")
+    return lines
 
 
 def _seconds(text: str) -> float:
@@ -80,5 +87,23 @@ class AlertActions(Feature):
 
     @worker
     async def action_timeline(self) -> None:
-        found = await self.app.off_loop(events, self.fleet, self.oncall.incidents, time.time() - TIMELINE_SECONDS)
-        await self.app.ask(Notice("The last 24 hours, newest first", lambda width: _timeline(found, width)))
+        since = time.time() - TIMELINE_SECONDS
+        digest = await self.app.off_loop(digest_of, self.fleet, self.oncall, since)
+        found = await self.app.off_loop(events, self.fleet, self.oncall.incidents, since)
+        await self.app.ask(Notice("The last 24 hours", partial(overnight.lines, digest, found)))
+
+    @worker
+    async def action_policies(self) -> None:
+        """The answer holds for the actions that were shown, and for none that pause meanwhile."""
+        if not (held := self.oncall.paused):
+            raise Refused("policies", "nothing is paused")
+        count = plural(len(held), "action")
+        about = "\n".join([_PAUSED, "", *(f"{action.deed} ({action.name})" for action in held)])
+        answer = await self.app.ask(Pick(f"Policies hold {count}", _ANSWERS, about=about))
+        if answer not in ("skip", "proceed"):
+            return
+        verb = "Carry out" if answer == "proceed" else "Call off"
+        if await self.app.ask(Confirm(f"{verb} {count}?", partial(_held, held), verb)):
+            ids = [action.id for action in held if action in self.oncall.paused]
+            await self.app.off_loop(partial(self.oncall.answer, ids, proceed=answer == "proceed"))
+            self.app.flash(f"Answered for {plural(len(ids), 'action')}.")

@@ -49,6 +49,8 @@ def _logged(entries: list[dict[str, Any]], width: int) -> list[Line]:
     for entry in reversed(entries):
         when = time.strftime("%d %b %H:%M:%S", time.localtime(entry["at"]))
         items.append((when, f"{entry['cluster']}: {shlex.join(entry['argv'])}  ({entry['name']})", ""))
+        if entry["policy"]:
+            items.append(("", f"by policy '{entry['policy']}'", "muted"))
         if entry["outcome"] != "ok":
             items.append(("", "outcome unknown" if entry["outcome"] == "sent" else entry["outcome"], "error"))
     return labelled(items, width, indent=17) or prose("Nothing has been changed from here yet.", width, "muted")

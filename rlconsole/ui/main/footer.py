@@ -41,7 +41,7 @@ def _for_row(row: TableRow, watched: Watched) -> dict[str, object]:
 def for_table(watched: Watched, keymap: Keymap) -> list[str]:
     rows = watched.rows
     views = watched.fleet.views.values()
-    wanted: dict[str, object] = {"login": any(view.needs_user for view in views)}
+    wanted: dict[str, object] = {"login": any(view.needs_user for view in views), "policies": watched.oncall.paused}
     if rows.marked:
         wanted |= {"compare": len(rows.marked) == 2, "sweep": True, "cancel": True}
     elif rows.selected:

@@ -5,6 +5,7 @@ import time
 from rlconsole.fleet import describe
 from rlconsole.oncall import nodes
 from rlconsole.oncall.incidents import Incident
+from rlconsole.oncall.policies.records import history_of
 from rlconsole.ui.panes.base import LookupPane, TextPane
 from rlconsole.ui.table.columns import TableRow
 from rlconsole.ui.widgets.lines import Line, labelled
@@ -57,6 +58,8 @@ class HealthPane(LookupPane):
         items = describe.health_lines(self.row.run, time.time() + self.row.view.clock_offset)
         if self.row.job.has_ended:
             items.append(("Efficiency", "".join(self.looked_up) or self.lookup_state, ""))
+        for action in history_of(self.row.run, self.watched.oncall.actions, self.row.view.clock_offset):
+            items.append((time.strftime("%a %H:%M", time.localtime(action.at)), action.text, "primary"))
         for alert in self.watched.oncall.of_run(self.row.run):
             items.append((f"Alert {alert.id}", f"{alert.rule.replace('_', ' ')}: {self._answer_to(alert)}", "muted"))
         return labelled(items, width, INDENT)
