@@ -13,7 +13,7 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.cluster.slurm.scripts.likeness import WRAP, script_kind
+from rlconsole.cluster.slurm.scripts.likeness import WRAP, work_of
 from rlconsole.cluster.slurm.scripts.log_paths import directives
 from rlconsole.errors import Refused, Unreachable
 
@@ -69,12 +69,12 @@ def check(scheduler: Scheduler, job: Job, supplied: Collection[str]) -> None:
         raise Refused(job.id, "Slurm does not know its submit line")
     if posixpath.basename(program) != "sbatch":
         raise Refused(job.id, "it was not submitted with sbatch")
-    kind = script_kind(replace(job, submit_line=line))
-    if kind == WRAP:
+    work = work_of(replace(job, submit_line=line))
+    if work and work.script == WRAP:
         raise Refused(job.id, "Slurm has lost the quotes of its --wrap")
-    end = next((at for at, word in enumerate(words) if re.sub(r"\d+", "", posixpath.basename(word)) == kind), None)
-    if end is None:
+    if not (work and work.script):
         raise Refused(job.id, "its script came on standard input")
+    end = len(words) - len(work.arguments) - 1
     options = words[:end]
     if job.is_component:
         raise Refused(job.id, "it is a heterogeneous job")
@@ -85,7 +85,7 @@ def check(scheduler: Scheduler, job: Job, supplied: Collection[str]) -> None:
     if " ".join(line.split()) != line.strip() or posixpath.basename(path) != posixpath.basename(words[end]):
         raise Refused(job.id, "Slurm has lost the quotes of its submit line")
     script = unchanged_script(scheduler.connection, posixpath.normpath(path), job)
-    if not _are_surely_apart(words[end + 1 :], script):
+    if not _are_surely_apart(work.arguments, script):
         raise Refused(job.id, "Slurm has lost the quotes of its arguments")
     exported = re.findall(r"(\w+)=", " ".join(word for word in (*options, *directives(script)) if word[:1] != "#"))
     if lacking := [name for name in inherited(script) if name not in (*exported, *supplied)]:
