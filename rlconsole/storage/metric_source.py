@@ -62,6 +62,8 @@ class Start:
     cursor: Cursor = Cursor()
     points: int = 0
     restarts: tuple[int, ...] = ()
+    after_other_runs: bool = False
+    """It is a table that may be older than the job, which then adds its rows to those of earlier runs."""
 
 
 @dataclass(frozen=True)

@@ -161,8 +161,8 @@ def _is_taken_over(job: Job, before: Source, after: Source) -> bool:
     """Whether a later job has written to the table of one that has ended. Scripts often use one name for every run."""
     if before.kind not in TABLES or not (job.ended and after.modified):
         return False
-    was_rewritten = before.count > 0 and before.cursor.offset == 0
-    return after.modified > job.ended + (2 if was_rewritten else SETTLE_SECONDS)
+    starts_again = before.count > 0 and (before.cursor.offset == 0 or after.restarts != before.restarts)
+    return after.modified > job.ended + (2 if starts_again else SETTLE_SECONDS)
 
 
 def _is_long_over(job: Job, now: float) -> bool:

@@ -12,7 +12,7 @@ from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
 from rlconsole.storage.metric_source import TABLES, Purge, Source, Start
 from rlconsole.storage.point_codec import MAX_RESTARTS, update_after_read
-from rlconsole.trainers.base import Marker, Parser, Trainer
+from rlconsole.trainers.base import Marker, Parser, Record, Trainer
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, readers_of_tables, recognise_keys, version_of
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.generic.picks import Picks
@@ -198,9 +198,22 @@ def take_rows(source: Source, reply: Message, catalog: Catalog) -> Update:
     if source.kind == "tensorboard":
         return _take_events(source, reply, digest, keys, catalog)
     records = RowReader(digest.facts, trainer, picks, source.kind, reply["mtime"]).read(reply["rows"])
+    if source.start.after_other_runs:
+        source = _without_earlier_runs(source, records, digest.facts.first_step or 0)
     ahead = digest.copy().facts
     provisional = RowReader(ahead, trainer, picks, source.kind, reply["mtime"]).read(reply.get("unfinished", ()))
     return update_after_read(source, reply, digest, ahead, records, provisional, catalog)
+
+
+def _without_earlier_runs(source: Source, records: Sequence[Record], first_step: int) -> Source:
+    """Where the steps start again near the table's first, the rows before were another run's."""
+    previous = source.digest.facts.last_step or 0
+    for seq, record in enumerate(records, source.count):
+        if record.trained:
+            if record.step < previous and record.step <= 2 * max(1, first_step):
+                source = replace(source, purges=(Purge(0, seq),))
+            previous = record.step
+    return source
 
 
 def _take_events(source: Source, reply: Message, digest: ParseState, tags: set[str], catalog: Catalog) -> Update:

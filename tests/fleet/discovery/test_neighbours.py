@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import socket
+import subprocess
 import time
 
 import pytest
@@ -105,6 +107,29 @@ def test_two_runs_of_one_job_are_offered_and_the_parts_of_one_run_are_joined(sit
     runs = site.runs()
     assert (runs["1"].trend.reward, site.offered(runs["1"])) == (None, ["runs/seed1", "runs/seed2"])
     assert (runs["2"].trend.reward, len(runs["2"].sources)) == (3, 3)
+
+
+def test_a_file_of_a_process_outside_every_job_is_left_alone(site, monkeypatch):
+    host = socket.gethostname().partition(".")[0]
+    monkeypatch.setattr(Slurm, "run", lambda _, argv, **__: Output(0, subprocess.check_output(argv, text=True), ""))
+    site.job(1, nodes=host)
+    site.events("runs/a", 2, host=host, pid=os.getpid())
+    assert site.rewards() == {"1": None}
+
+
+@pytest.mark.parametrize("was_watched", [True, False])
+def test_a_job_that_adds_to_an_earlier_runs_table_gets_only_its_own_rows(site, cli, was_watched):
+    site.job(1, runs="python train.py --logdir out")
+    table = site.write("out/progress.csv", CSV.format(1) + "3,1\n4,1\n")
+    if was_watched:
+        site.runs()
+    site.end(1)
+    site.job(2, began=-20, runs="python train.py --logdir out")
+    with table.open("a") as file:
+        file.write("1,2\n2,2\n")
+    os.utime(table, (site.now + 30,) * 2)
+    runs = {name: (run.step, run.trend.reward, run.trend.points) for name, run in site.runs().items()}
+    assert runs == {"1": (4, 1, 4) if was_watched else (None, None, 0), "2": (2, 2, 2)}
 
 
 def test_a_wandb_run_is_of_the_job_that_its_metadata_names(site):

@@ -23,7 +23,7 @@ from rlconsole.fleet.ingest.discovery.sightings import Sighting, Survey, is_outs
 from rlconsole.fleet.threads import in_thread
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Store, Update
-from rlconsole.storage.metric_source import TABLES, Source
+from rlconsole.storage.metric_source import TABLES, Source, Start
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt
 
@@ -210,7 +210,7 @@ class Finder:
             job = need.job
             selection, search = outcomes.get(job.key, (Selection(), FileSearch()))
             held = {source.path for source in need.records}
-            fresh += [Source(job.key, file.path) for file in selection.files if held.isdisjoint(file.paths)]
+            fresh += [_source(job, file) for file in selection.files if held.isdisjoint(file.paths)]
             withdrawn += _withdrawn(need, selection)
             search = replace(search, cut=cut.get(job.key, search.cut), chosen=need.chosen, at=need.now)
             tries = job.file_search.tries + 1 if job.file_search and job.file_search.occasion == need.occasion else 1
@@ -224,6 +224,11 @@ class Finder:
         # Lazily, so that each is the job as it stands once the store has loaded what other consoles wrote.
         store.save_jobs(replace(store.jobs[key], file_search=search) for key, search in searched if key in store.jobs)
         return bool(updates or withdrawn)
+
+
+def _source(job: Job, file: Sighting) -> Source:
+    may_be_older = file.kind in TABLES and (file.created or 0) < (job.started or 0)
+    return Source(job.key, file.path, start=Start(after_other_runs=may_be_older and not job.restarts))
 
 
 def _has_new_doubt(job: Job, ownership: Ownership) -> bool:

@@ -24,6 +24,7 @@ _WRITERS = r"""cd /proc || exit 0
 echo "host $(uname -n)"
 grep -zHsE '^SLURM_JOB_(ID|NAME)=' [0-9]*/environ | tr '\n\0' ' \n'
 grep -Hs '^PPid:' [0-9]*/status
+find [0-9]* -maxdepth 0 -user "$(id -u)" -printf '%p/own\n' 2>/dev/null
 find [0-9]*/fd -maxdepth 1 -type l -perm -u+w -printf '%h:%l\n' 2>/dev/null |
     grep -E 'tfevents|\.(wandb|[ct]sv|(nd)?jsonl?|txt)$'
 exit 0"""
@@ -41,18 +42,21 @@ class _Processes:
     parents: dict[int, int] = field(default_factory=dict)
     variables: dict[int, dict[str, str]] = field(default_factory=dict)
     holders: dict[str, int] = field(default_factory=dict)
+    own: set[int] = field(default_factory=set)
 
     @classmethod
     def parse(cls, text: str) -> "_Processes":
         found = cls(_short("".join(re.findall(r"(?m)^host (\S+)$", text)[:1])))
         found.parents = {int(pid): int(parent) for pid, parent in re.findall(r"(?m)^(\d+)/status:PPid:\s*(\d+)", text)}
         found.holders = {path: int(pid) for pid, path in re.findall(r"(?m)^(\d+)/fd:(.*)$", text)}
+        found.own = {int(pid) for pid in re.findall(r"(?m)^(\d+)/own$", text)}
         for pid, name, value in re.findall(r"(?m)^(\d+)/environ:SLURM_JOB_(ID|NAME)=(.*)$", text):
             found.variables.setdefault(int(pid), {})[name] = value
         return found
 
     def job_of(self, pid: int, jobs: Sequence[Job]) -> str:
-        """A key, or `NOBODY`. A container may have cleared the environment, so its ancestors are asked too."""
+        """A key, or `NOBODY`. A container or a script may have changed the environment, so ancestors count too."""
+        stranger = NOBODY
         for _ in range(64):
             variables = self.variables.get(pid, {})
             for job in jobs:
@@ -60,10 +64,10 @@ class _Processes:
                 if job.process.pid == pid if job.process else is_named and variables.get("ID") == job.raw_id:
                     return job.key
             if "ID" in variables:
-                return ANOTHER_JOB
+                stranger = ANOTHER_JOB
             if (pid := self.parents.get(pid, 0)) <= 1:
                 break
-        return NOBODY
+        return stranger
 
 
 class Nodes:
@@ -112,8 +116,8 @@ class Nodes:
             if pid is not None:
                 found[file] = processes.job_of(pid, jobs)
             elif file.host == processes.host and file.pid and file.pid > CONTAINER_PIDS:
-                # Some writers open the file for each write. A reused pid proves nothing against a job.
+                # Some writers open the file for each write. The pid of a container may be another user's here.
                 writer = processes.job_of(file.pid, jobs)
-                if any(job.key == writer for job in jobs):
+                if writer or file.pid in processes.own:
                     found[file] = writer
         return found
