@@ -39,6 +39,16 @@ def test_arguments_never_meet_a_shell(connection):
     assert connection.call("run", argv=["printf", "%s", word])["out"] == word
 
 
+def test_a_survey_gives_the_new_metric_files_outside_environments(connection, home):
+    for name in ("runs/é/new.csv", "runs/old.csv", "runs/env/pyvenv.cfg", "runs/env/data.csv"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).touch()
+    os.utime(home / "runs/old.csv", (5, 5))
+    root = {"path": str(home / "runs"), "depth": 3, "listings": 9, "spare": 0, "windows": [(9, 1e11)], "since": 9}
+    (reply,) = connection.call("survey", roots=[root], pattern=r".*\.csv", last_folders="", limit=99, known=[])
+    assert [file["path"] for file in reply["files"]] == [str(home / "runs/é/new.csv")]
+
+
 def test_a_slow_request_does_not_hold_up_a_fast_one(connection, home):
     os.mkfifo(home / "gate")
     with ThreadPoolExecutor() as pool:
