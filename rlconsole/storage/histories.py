@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
-from rlconsole.storage.point_codec import unpack_one
+from rlconsole.storage.point_codec import may_have_key, unpack_one
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.role_names import ranked_for_role
 from rlconsole.trainers.roles import Role, Roles, keys_named
 from rlconsole.verdicts.learning.history import Histories, History
 
 RECENT_POINTS = 200
+SEARCHED_ROWS = 10_000
 SAMPLES = 6
 SAMPLE_POINTS = 10
 CANDIDATES = 3
@@ -21,29 +22,56 @@ Row = tuple[int, float | str | None, float | None, bytes]
 """A step, its reward, its seconds and its packed metrics."""
 
 
+def _sample(store: Store, points: str, highest: int, wanted: str) -> list[Row]:
+    """The last rows that meet an SQL condition, and a few at even distances before them."""
+    rows_of = f"SELECT step, reward, seconds, metrics FROM {points}"
+    latest = f"{rows_of} AND step<=? ORDER BY step DESC, seq DESC LIMIT {SEARCHED_ROWS}"
+    earlier = f"{rows_of} AND step>=? AND step<? ORDER BY step, seq LIMIT {SEARCHED_ROWS // SAMPLE_POINTS}"
+    with store.reading() as db:
+        recent = db.execute(f"SELECT * FROM ({latest}) WHERE {wanted} LIMIT {RECENT_POINTS}", (highest,)).fetchall()
+        if not recent:
+            return []
+        end = recent[-1][0]
+        query = f"SELECT * FROM ({earlier}) WHERE {wanted} LIMIT {SAMPLE_POINTS}"
+        rows = db.execute(query, (-1, end)).fetchall()
+        if rows:
+            first = rows[0][0]
+            for index in range(1, SAMPLES):
+                rows += db.execute(query, (first + index * (end - first) // SAMPLES, end))
+    return rows + recent[::-1]
+
+
+def _values_in(rows: Sequence[Row], source: Source, key: str) -> dict[int, float]:
+    if key == curves.REWARD and not source.chosen_reward:
+        return {step: float(reward) for step, reward, _, _ in rows if reward is not None}
+    if key == STEP_TIME:
+        return {step: seconds for step, _, seconds, _ in rows if seconds is not None}
+    index = source.keys.index(key)
+    return {step: value for step, _, _, packed in rows if (value := unpack_one(packed, index)) is not None}
+
+
 class _Reader:
-    """Reads each source's rows once, however many metrics are taken from them."""
+    """Reads each source's rows once for all the metrics that are logged together."""
 
     def __init__(self, store: Store, sources: Sequence[Source]) -> None:
         self._store = store
         self._sources = sources
-        self._rows: dict[tuple[int, int], list[Row]] = {}
+        self._samples: dict[tuple[str, int], list[list[Row]]] = {}
 
-    def _sample(self, source: Source, key: str, highest: int) -> list[Row]:
-        """Its last rows, and a few at even distances before them."""
-        query = f"SELECT step, reward, seconds, metrics FROM {standing_points(source, key)}"
-        with self._store.reading() as db:
-            latest = f"{query} AND step<=? ORDER BY step DESC, seq DESC LIMIT ?"
-            recent = db.execute(latest, (highest, RECENT_POINTS)).fetchall()[::-1]
-            if len(recent) < RECENT_POINTS:
-                return recent
-            earlier = f"{query} AND step>=? AND step<? ORDER BY step, seq LIMIT ?"
-            end = recent[0][0]
-            rows = db.execute(earlier, (-1, end, SAMPLE_POINTS)).fetchall()
-            first = rows[0][0] if rows else end
-            for index in range(1, SAMPLES):
-                rows += db.execute(earlier, (first + index * (end - first) // SAMPLES, end, SAMPLE_POINTS))
-        return rows + recent
+    def _sampled(self, source: Source, key: str, highest: int) -> dict[int, float]:
+        """A progress bar or each episode may give a hundred rows for one with the metric. Those are then sought."""
+        points = standing_points(source, key)
+        if (points, highest) not in self._samples:
+            self._samples[points, highest] = [_sample(self._store, points, highest, "1")]
+        samples = self._samples[points, highest]
+        for rows in samples:
+            values = _values_in(rows, source, key)
+            if key == STEP_TIME or len(samples[0]) < RECENT_POINTS or 2 * len(values) > len(rows):
+                return values
+        is_column = key == curves.REWARD and not source.chosen_reward
+        wanted = "reward IS NOT NULL" if is_column else may_have_key(source.keys.index(key))
+        samples.append(_sample(self._store, points, highest, wanted))
+        return _values_in(samples[-1], source, key)
 
     def _values(self, source: Source, key: str) -> dict[int, float]:
         if key == curves.REWARD and source.chosen_reward:
@@ -51,15 +79,7 @@ class _Reader:
         # After a restart, the steps beyond its last are ones that it has yet to redo.
         last_step = curves.HIGHEST_STEP if source.facts.last_step is None else source.facts.last_step
         highest = source.axes.last_steps.get(key, last_step) if source.axes.is_apart(key) else last_step
-        if (source.id, highest) not in self._rows:
-            self._rows[source.id, highest] = self._sample(source, key, highest)
-        rows = self._rows[source.id, highest]
-        if key == curves.REWARD and not source.chosen_reward:
-            return {step: float(reward) for step, reward, _, _ in rows if reward is not None}
-        if key == STEP_TIME:
-            return {step: seconds for step, _, seconds, _ in rows if seconds is not None}
-        index = source.keys.index(key)
-        found = {step: value for step, _, _, packed in rows if (value := unpack_one(packed, index)) is not None}
+        found = self._sampled(source, key, highest)
         if highest > last_step:  # it counts frames, say, and the rules compare metrics by the run's steps
             return {step * last_step // highest: value for step, value in found.items()}
         return found

@@ -60,6 +60,11 @@ def unpack_one(packed: bytes, wanted: int) -> float | None:
     return None if offset is None else _VALUE.unpack_from(packed, offset)[0]
 
 
+def may_have_key(index: int) -> str:
+    """SQL that holds for the points with this key, and for a few others."""
+    return f"instr(substr(metrics, 1, length(metrics) / 5), x'{struct.pack('<H', index).hex()}')"
+
+
 def update_after_read(
     source: Source,
     reply: Message,

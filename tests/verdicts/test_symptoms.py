@@ -251,3 +251,15 @@ def test_the_rules_work_on_any_trainer(fleet, home, name):
     target = read_files(fleet, [str(home / name)])
     assert at_step(target, 35) == ()
     assert [concern.rule for concern in at_step(target, 60)] == ["entropy_collapse"]
+
+
+def test_a_metric_that_is_logged_rarely_among_other_rows_has_its_whole_history(read):
+    text = ""
+    for step in range(1, 1201):
+        text += f"\r {step // 20}%|##| {step}/2000 [00:10<00:10,  1.00it/s]"
+        if step % 20 == 0:
+            text += "\n" + trl_line(step / 20, 0.3 + step % 3 / 50, 0.6 if step < 800 else 0.01)
+    target = read(text)
+    found = histories.by_role(target.store, target.sources, BUILT_IN["trl"].roles, JUDGED_ROLES)
+    assert (len(found["reward"]), len(found["entropy"])) == (60, 60)
+    assert [concern.rule for concern in at_step(target, 1200)] == ["entropy_collapse"]
