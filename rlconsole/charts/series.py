@@ -21,13 +21,18 @@ class Thinned:
     """Where a value is not finite. A line never crosses one."""
 
 
+def _doubles(values: Iterable[float]) -> "array[float]":
+    """An array of them is shared, since a copy of a million points takes 8 MB."""
+    return values if isinstance(values, array) and values.typecode == "d" else array("d", values)
+
+
 class Series:
     """The points of one line of a chart."""
 
     def __init__(self, xs: Iterable[float], ys: Iterable[float]) -> None:
         """`xs` must not decrease."""
-        self.xs = array("d", xs)
-        self.ys = array("d", ys)
+        self.xs = _doubles(xs)
+        self.ys = _doubles(ys)
         # A gap is the worst value on either side, so that min and max pass it over.
         self._lows = self.ys
         self._highs = self.ys

@@ -82,7 +82,7 @@ class Connection:
             self.route, transport = self._transport()
             self.routed.set()
             python = sys.executable if self.route == "local" and config.python == "python3" else config.python
-            session = ProbeSession(transport.open(), python, config.setup)
+            session = ProbeSession(transport.open(), python, config.setup, is_local=self.route == "local")
         except OSError as error:
             raise Unreachable(config.name, f"cannot start a process ({error})", "Check your limits.") from None
         try:

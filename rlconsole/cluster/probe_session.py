@@ -66,10 +66,12 @@ class SessionEnded(Exception):
 class ProbeSession:
     """One running probe, and the requests that wait for its answers."""
 
-    def __init__(self, channel: Channel, python: str, setup: str) -> None:
+    def __init__(self, channel: Channel, python: str, setup: str, *, is_local: bool = False) -> None:
+        """The replies of a probe that `is_local` are not compressed, which would take longer than sending them."""
         self.channel = channel
         self.alive = True
         self.bytes_received = 0
+        self._is_local = is_local
         self._marker = os.urandom(8).hex().encode()
         self._ids = itertools.count()
         self._waiting: dict[int, queue.SimpleQueue[Message | None]] = {}
@@ -105,7 +107,8 @@ class ProbeSession:
         number = next(self._ids)
         inbox = self._waiting[number] = queue.SimpleQueue()
         try:
-            self._outbox.put(pack(self._marker, {"id": number, "op": op, "seconds": seconds, "args": args}))
+            request = {"id": number, "op": op, "seconds": seconds, "args": args, "local": self._is_local}
+            self._outbox.put(pack(self._marker, request))
             reply = inbox.get(timeout=seconds + min(5, seconds)) if self.alive else None
         except queue.Empty:
             raise TimeoutError from None

@@ -30,7 +30,7 @@ EVENT_EDGE = 256 << 10
 EDGE = 2 << 20
 MAX_REPLY = 4 << 20
 ROW_COST = 200
-"""What a row counts for in a reply besides its numbers, so that many short ones do not fill the memory."""
+"""The least that a row or a line counts for in a reply, so that many short ones do not fill the memory."""
 MAX_LINE = 256 << 10
 SLICE_SECONDS = 0.5
 LAST_BYTES = 4096
@@ -179,7 +179,7 @@ def _read_lines(descriptor: int, size: int, item: Message, markers: Message, roo
         for start, last in select(data, end, markers["bulk"] + (markers["edge"] if at_edge else []), carry):
             prefix = _lost_prefix(descriptor, data, offset, start)
             pieces.append((offset + start - len(prefix), prefix + data[start:last]))
-            room -= last - start
+            room -= max(last - start, ROW_COST * data.count(b"\n", start, last))
         unread = offset + len(data) < size
         offset = offset + end
         skimmed_to = skimmed_to if at_edge else offset

@@ -1,5 +1,6 @@
 """verl prints one line a step: `step:12 - key:value - key:value`. Its file logger writes JSON rows."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -20,12 +21,18 @@ def _ending(line: str) -> str:
     return f"{key}:{len(value.partition('.')[2])}"
 
 
+@functools.lru_cache(maxsize=16)
+def _shared(keys: str) -> list[str]:
+    """Steps that share their keys' strings take half the memory, and each key is hashed once."""
+    return keys.split(" ")
+
+
 def _plain_pairs(text: str) -> dict[str, float] | None:
     """The metrics, if the text is nothing but pairs of a word and a number. That takes no pattern for each pair."""
     if "(" in text:
         text = _NUMPY.sub(":", text).replace(") - ", " - ").removesuffix(")")
     words = text.replace(":", " ").split(" ")
-    keys = words[::3]
+    keys = _shared(" ".join(words[::3]))
     if words[2::3] != ["-"] * (len(keys) - 1) or text.count(":") != len(keys):
         return None
     try:
