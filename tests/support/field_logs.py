@@ -223,6 +223,17 @@ def playground(step, reward):
     return f"{step}: reward={reward:.3f}\n"
 
 
+def drq(step, reward):
+    return f"| train    | F: {step} | S: {step // 2} | E: {step // 500} | L: 1000 | R: {reward:.4f} | FPS: 30.1\n"
+
+
+def mappo(step, reward):
+    return (
+        f"\n Scenario tag Algo mappo Exp check updates {step // 100}/6250 episodes, total num timesteps {step}/90000,"
+        f" FPS 900.\n\naverage episode rewards is {reward}\n"
+    )
+
+
 def a2c_acktr(step, reward):
     return (
         f"Updates {step // 100}, num timesteps {step}, FPS 900 \n"

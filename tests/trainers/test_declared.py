@@ -126,14 +126,14 @@ def test_rsl_rl_6s_tags_give_its_curve(cli, home):
     ("events", "tags", "checkpoint", "shift"),
     [
         ("runs/Jan02_03-04-05_host", ["train/reward", "train/frac_reward_zero_std"], "checkpoint-{}/config.json", 0),
-        ("PPO_1", ["rollout/ep_rew_mean"], "rl_model_{}_steps.zip", 0),
+        ("PPO_1", ["rollout/ep_rew_mean"], "rl_model_{}_steps.zip", 2),
         ("summaries", ["rewards/iter"], "nn/last_Ant_ep_{}_rew_-5.25.pth", 0),
-        (".", ["Reward / Total reward (mean)"], "checkpoints/agent_{}.pt", 0),
+        (".", ["Reward / Total reward (mean)"], "checkpoints/agent_{}.pt", 2),
         ("tensorboard", ["train/reward", "train/ppo_clip_ratio"], "ckpt/global_step{}_hf/config.json", 0),
         ("tensorboard", ["rollout/raw_reward"], "iter_{:07d}/common.pt", 0),
         ("logs", ["ppo_actor/task_reward/avg"], "default/epoch0epochstep3globalstep{}/config.json", 0),
         ("logs", ["reward/mean", "progress/total_problems"], "weights/step_{}/config.json", 0),
-        (".", ["episode_return"], "checkpoints/policy_{}.pth", 0),
+        (".", ["episode_return"], "checkpoints/policy_{}.pth", 2),
     ],
 )
 def test_best_finds_the_checkpoints_in_each_trainers_folder(cli, home, events, tags, checkpoint, shift):
@@ -153,6 +153,8 @@ def test_rllibs_checkpoints_are_numbered_apart_from_its_iterations(cli, home):
         rows.append(f"{reward},checkpoint_{number:06d},{step}")
         saved(home / "trial" / f"checkpoint_{number:06d}" / "rllib_checkpoint.json", b"{}")
     (home / "trial" / "progress.csv").write_text("\n".join(rows) + "\n")
+    events = [(3 * step, {"ray/tune/env_runners/episode_return_mean": reward}) for step, reward in PEAKING]
+    saved(home / "trial" / "events.out.tfevents.1.host", as_scalars(events))
     found = cli("best", home / "trial", "--json").json
     assert (found["step"], found["path"]) == (30, str(home / "trial" / "checkpoint_000002"))
 

@@ -33,6 +33,8 @@ SHAPES = {
     made.rlkit: "exploration/Returns Mean",
     made.ml_agents: "Mean Reward",
     made.a2c_acktr: "mean/median reward",
+    made.drq: "episode reward",
+    made.mappo: "average episode rewards",
     made.pymarl: "return_mean",
     made.by_episode: "Average reward",
     made.in_columns: "mean_return",
@@ -73,7 +75,7 @@ def test_a_log_that_grows_by_any_pieces_gives_the_same_curve(fleet, home):
 
 @pytest.mark.parametrize("shape", [made.as_pairs, made.spinningup, made.sample_factory, made.easy_r1])
 def test_the_middle_of_a_large_log_is_read_too(read, shape):
-    chatter = "the simulator is still here\n" * 50_000
+    chatter = ("the simulator is still here" * 40 + "\n") * 1300
     assert curve(read("".join(shape(step, reward) + chatter for step, reward in CURVE))) == CURVE
 
 

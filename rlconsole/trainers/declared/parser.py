@@ -9,7 +9,7 @@ from rlconsole.config import patterns
 from rlconsole.trainers.base import NUMBER, STEP, Marker, Record
 from rlconsole.trainers.declared.config import MAX_LINES, TrainerConfig
 from rlconsole.trainers.declared.counting import CountingParser
-from rlconsole.trainers.failures.literals import required_texts
+from rlconsole.trainers.failures.literals import ignores_case, required_texts
 from rlconsole.trainers.printed.bars import BAR_TEXT, find_bar
 from rlconsole.trainers.printed.pairs import without_logger
 from rlconsole.trainers.printed.shapes import ShapeParser
@@ -21,19 +21,23 @@ _KEY = r"""(?<![\w/.@-])([A-Za-z_][\w/.@-]{0,120})['"]? ?[=:] *['"]?"""
 _PAIR = re.compile(rf"{_KEY}((?>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|{NUMBER}))(?![:.-]\d)")
 
 
-_texts_of = functools.lru_cache(maxsize=512)(required_texts)
+@functools.lru_cache(maxsize=512)
+def _texts_of(pattern: str) -> tuple[str, ...]:
+    return () if ignores_case(pattern) else required_texts(pattern)
 
 
 def _holds(line: str, texts: tuple[str, ...]) -> bool:
     return any(text in line for text in texts)
 
 
-def _matches(pattern: str, line: str) -> bool:
-    return _holds(line, _texts_of(pattern)) and patterns.search(pattern, line) is not None
+def _search(pattern: str, line: str) -> patterns.Found | None:
+    """Most lines lack the pattern's plain text, which is far quicker to find out."""
+    texts = _texts_of(pattern)
+    return patterns.search(pattern, line) if pattern and (not texts or _holds(line, texts)) else None
 
 
 def _captured(pattern: str, line: str, kind: str) -> str | None:
-    match = patterns.search(pattern, line) if pattern else None
+    match = _search(pattern, line)
     return match[1] if match and match.lastindex and re.fullmatch(kind, match[1] or "") else None
 
 
@@ -87,12 +91,12 @@ class DeclaredParser(CountingParser, ShapeParser):
             line = bar.rest
         if _holds(line, config.ignore):
             return None
-        if _matches(config.proof, line) and (step := _whole(config.proof, line)) is not None:
+        if (step := _whole(config.proof, line)) is not None:
             is_first = self.trained_step is None
             self.trained_step = step if is_first else self.trained_step
             return Record(step, self._numbers(line), line, trained=is_first)
         for pattern in config.extra:
-            if _matches(pattern, line):
+            if _search(pattern, line):
                 step = next((step for step in (_whole(pattern, line), self.last_step) if step is not None), None)
                 return None if step is None else Record(step, self._numbers(line), line, trained=False)
         return self._in_block(actor, line)

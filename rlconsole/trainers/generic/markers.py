@@ -10,7 +10,7 @@ WIDTH = 32_000
 _NUMBER = r"(?:[-+.]{0,2}\d|nan\b|NaN|inf\b)"
 _VALUE = rf"""[\s'"\[(#]{{0,80}}(?:[\w.]{{1,20}}\([\[]?)?{_NUMBER}"""
 # The probe's patterns see bytes, so a border is an alternative and never in a class.
-_THEN_NUMBER = rf"""[\w/.@-]{{0,60}}(?:[\w /.@()-]{{0,40}}['"]?\s{{0,80}}(?:[:=|]|│)|(?=\s)){_VALUE}"""
+_THEN_NUMBER = rf"""[\w/.@-]{{0,60}}(?:[\w /.@()-]{{0,40}}['"]?\s{{0,80}}(?:[:=|]|│)|(?: is)?(?=\s)){_VALUE}"""
 _END = r"\s*(?:\x1b\[\d*m)*\s*$"
 _TITLES = r"(?i:step|iter|epoch|episode|update)[^\d\n]{0,300}(?:eward|eturn|oss|core)"
 
@@ -25,6 +25,7 @@ def _counter(text: str) -> Marker:
 
 _RETURN = Marker("eturn", rf"(?<!\sr)eturn{_THEN_NUMBER}|eturn(?! ){_THEN_NUMBER}|{_TITLES}", width=WIDTH)
 """Not the statement, which tracebacks and generated code are full of."""
+_LETTER = Marker(" R:", rf" R:{_VALUE}", width=2000)
 _LOSS = _word("oss")
 SEARCHING = (_word("eward"), _RETURN, _LOSS)
 """Sought all through a log until its shape is known."""
@@ -33,21 +34,16 @@ NEAR_THE_ENDS = (
     ANY_BAR,
     *SEARCHING,
     *map(_word, ("core", "rew", "Rew", "Ret", "REWARD", "RETURN")),
+    _LETTER,
     *map(_counter, ("tep", "poch", "ter", "pisode", "pdate", "rames", "STEP", "EPOCH", "EPISODE")),
 )
+_LONE = rf"[A-Za-z_)](?:\s{{0,80}}[:=]| ){_VALUE}[^\s,]{{0,40}}(?: [\w/%]{{1,10}})?{_END}|\w:{_END}|-  -"
 ROWS = {
     "box": (
         Marker("|", r"(?:^|\s)\| [^|]{1,200}\|[^|]{1,200}\|(?:[^|]{1,200}\|){0,60}" + _END, width=4000),
         *(Marker(text, width=4000) for text in ("│", "┃", "╰", "└", "╘", "-----")),
     ),
-    "lone": (
-        Marker(
-            " ",
-            rf"[A-Za-z_)](?:\s{{0,80}}[:=]| ){_VALUE}[^\s,]{{0,40}}(?: [\w/%]{{1,10}})?{_END}|\w:{_END}|-  -",
-            width=400,
-        ),
-        Marker(":\n", width=400),
-    ),
+    "lone": (*(Marker(text, _LONE, width=400) for text in (":", "=", "  ")),),
     "item": (Marker("': ", width=2000), Marker('": ', width=2000)),
     "titles": (
         Marker(".", rf"(?:{_NUMBER}[\d.e+%-]{{0,30}}(?:[\s,|]|│){{1,80}}){{2}}", width=2000),
@@ -68,4 +64,4 @@ def for_key(key: str) -> tuple[Marker, ...]:
 
 
 def when_settled(step_key: str, reward_key: str) -> tuple[Marker, ...]:
-    return (*for_key(step_key), *for_key(reward_key), _LOSS)
+    return (*for_key(step_key), *for_key(reward_key), _LOSS, _LETTER)

@@ -27,11 +27,18 @@ MAX_READINGS = 12
 SETTLED_STEPS = 3
 _FIRST_NUMBER = re.compile(r"(?:\[ *(\d{1,15})(?:/\d+)?\]|(\d{1,15}):) ")
 _ROWS_OF = {"heading": "lone", "lone": "lone", "box": "box", "item": "item", "titles": "titles"}
+_LETTERS = {"R": "episode reward", "E": "episodes", "F": "frames", "I": "env steps"}
 _DONE = frozenset({"finished", "done", "completed", "complete", "pipeline"})
 
 
 def _is_sentence(pairs: Pairs) -> bool:
-    return len(pairs.other_words) > 4 + 2 * len(pairs.numbers)
+    return len(pairs.other_words) > 4 + 2 * (len(pairs.numbers) + len(pairs.totals))
+
+
+def _spell_out_letters(pairs: Pairs) -> None:
+    """Some print `F: 2000 | E: 4 | R: 3.5`. A letter means nothing unless the line also counts episodes."""
+    if "R" in pairs.numbers and not pairs.numbers.keys().isdisjoint(("E", "episode")):
+        pairs.numbers = {_LETTERS.get(key, key): value for key, value in pairs.numbers.items()}
 
 
 def _marked_if_evaluation(pairs: Pairs) -> dict[str, float]:
@@ -104,6 +111,7 @@ class GenericParser(SurveyingParser, ShapeParser):
             return self._close()
         if _is_sentence(printed.pairs):
             return None
+        _spell_out_letters(printed.pairs)
         numbers = _marked_if_evaluation(printed.pairs)
         counters = {key: value for key, value in numbers.items() if is_counter(key) and whole(value) is not None}
         has_measure = any(map(is_measure, numbers))

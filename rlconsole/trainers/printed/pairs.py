@@ -36,6 +36,7 @@ _ASIDES = re.compile(
     r" ?\([^()]{1,40}\)(?= ?[:=])|(?<=\[\()0, (?=')"
     r"|(?i: (?:(?:over|of|in|for) )?(?:the )?(?:(?:last|past) \d+(?: [a-z]+)?|(?<=over )\d+ [a-z]+))(?= ?[:=])"
 )
+_IS = re.compile(r" is(?= [-+]?\d)")
 _LINKS = frozenset({"with", "at", "after", "and", "the", "is", "was", "in", "for", "on", "from", "to", "a", "got"})
 _IDLE_WORDS = re.compile(r"(?i)start(?:ing)?|begin(?:ning)?|running|train(?:ing)?|metrics|results?|stats|summary")
 _WORD = re.compile(r"[^\W\d]\w+")
@@ -112,7 +113,7 @@ def _lead(text: str) -> _Lead:
 
 def read_pairs(text: str) -> Pairs:
     found = Pairs()
-    text = _ASIDES.sub("", text)
+    text = _IS.sub(":", _ASIDES.sub("", text))
     end = 0
     for match in _VALUE.finditer(text):
         lead = _lead(text[max(end, match.start() - _LONG_TEXT) : match.start()])
