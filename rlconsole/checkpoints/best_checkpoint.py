@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rlconsole.checkpoints import unusable
+from rlconsole.checkpoints import unnamed, unusable
 from rlconsole.errors import UserError
 from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
@@ -17,6 +17,8 @@ from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.base import Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout
 from rlconsole.verdicts.learning.best import Candidate, candidates, warning, winner
+
+OFFERS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Choice:
     def why_none(self) -> str:
         if not self.has_rewards:
             return "no reward was found in the run's logs. If they are elsewhere, name them with --logs"
+        if self.saves.offers:
+            places = " or ".join(self.saves.offers[:OFFERS_NAMED])
+            return f"its logs name no folder, and the checkpoints in {places} may be another run's. Name the folder"
         if not self.saves.by_step:
             return f"no checkpoint was found in {self.saves.folder}"
         return "every checkpoint was passed over"
@@ -78,11 +83,15 @@ def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[s
     return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)
 
 
-def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first") -> Choice:
+def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first", *, search: bool = False) -> Choice:
+    """To `search` for checkpoints that the layout does not find costs too many listings for a chart."""
     store = target.store
     sources = target.sources
     layout = run_layouts.find_layout(target.connection, target.attempts)
     if target.run and not {source.path for source in sources} >= set(layout.logs):  # jobs that Slurm forgot
         store = path_targets.store_for(fleet, target.connection)
         sources = path_targets.read(fleet, target.connection, store, sorted(layout.logs, key=discovery.job_order))
-    return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)
+    saves = on_disk(fleet, layout, sources)
+    if search and not saves.by_step and isinstance(layout, PlainLayout):
+        saves = unnamed.search(target) or saves
+    return choose(store, sources, saves, overlap, fleet.catalog)

@@ -168,7 +168,7 @@ class _Walk:
     def run(self, deadline: float) -> Message:
         root = self._root
         info = os.stat(real_path(root["path"]))
-        answer: Message = {"files": [], "cut": [], "unfinished": False}
+        answer: Message = {"files": [], "changed": [], "cut": [], "unfinished": False}
         if not stat.S_ISDIR(info.st_mode):
             if stat.S_ISREG(info.st_mode) and self._lister.wanted.fullmatch(os.path.basename(root["path"])):
                 answer["files"].append(_described(root["path"], info, None, []))
@@ -189,6 +189,8 @@ class _Walk:
                 continue
             if listing.cut:
                 answer["cut"].append(folder)
+            elif -age >= root["since"]:
+                answer["changed"].append(folder)
             hidden = ([os.path.join(folder, name) for name in listing.hidden] + hidden)[:OLD_FOLDERS]
             for name, about in listing.files:
                 if about.st_mtime >= root["since"]:
@@ -203,6 +205,7 @@ def survey(
 ) -> List[Optional[Message]]:
     """For each root, the `files` whose names match and that changed `since`, each with the hidden folders above it.
 
+    The folders that were listed and have `changed` since then are named too.
     Nothing is sought below the `last_folders`, and the `known` ones wait their turn. A folder with more than `limit`
     entries is `cut`, and a root is `unfinished` if a folder that changed in a window was left out.
     """

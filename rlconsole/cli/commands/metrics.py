@@ -169,7 +169,7 @@ def _choose(fleet: Fleet, args: Namespace) -> best_checkpoint.Choice:
     target = resolve(fleet, [args.folder], in_depth=True)
     if target.error:
         raise target.error
-    return best_checkpoint.of_target(fleet, target, args.overlap)
+    return best_checkpoint.of_target(fleet, target, args.overlap, search=True)
 
 
 def _remarks(candidate: Candidate, picked: Candidate | None) -> str:

@@ -41,6 +41,8 @@ class Saves:
     """Whether the trainer may save at a step that it does not log. The last reward before that step then counts."""
     counted_in: str = ""
     """The metric file whose steps these are, where the run's files count in several ways."""
+    offers: tuple[str, ...] = ()
+    """Folders whose checkpoints may be the run's, or may as well be another's."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rlconsole.trainers.layouts.base import Save, Saves
 
 MAX_DEPTH = 10
 MAX_INDEX_BYTES = 32 << 20
-_HAS_A_DIGIT = r"\D*\d.*"
+HAS_A_DIGIT = r"\D*\d.*"
 _STEP = re.compile(r"[0-9]{1,15}")
 
 
@@ -52,14 +52,17 @@ class Checkpoints:
         for relative in self.folders:
             places = [place for root in roots for place in _places(connection, root, relative)]
             # The probe cannot stop a pattern that runs away, so the names are matched here.
-            by_step = self._by_step(connection, list(folders.matching(connection, places, _HAS_A_DIGIT)))
+            by_step = self.by_step(connection, list(folders.matching(connection, places, HAS_A_DIGIT)))
             if by_step:
-                folder = posixpath.dirname(by_step[max(by_step)].path)
-                counted_in = posixpath.join(folder, self.index.file) if self.index else ""
-                return Saves(folder, by_step, between_logs=True, counted_in=counted_in)
+                return self.saves(by_step)
         return None
 
-    def _by_step(self, connection: Connection, paths: list[str]) -> dict[int, Save]:
+    def saves(self, by_step: dict[int, Save]) -> Saves:
+        folder = posixpath.dirname(by_step[max(by_step)].path)
+        counted_in = posixpath.join(folder, self.index.file) if self.index else ""
+        return Saves(folder, by_step, between_logs=True, counted_in=counted_in)
+
+    def by_step(self, connection: Connection, paths: list[str]) -> dict[int, Save]:
         steps = {}
         for pattern in reversed(self.names):
             for path in paths:
