@@ -132,7 +132,7 @@ class Trainer:
     roles: Roles = field(default_factory=dict, hash=False)
     """What its metrics are for. The reward is in `reward_keys`."""
     fixes: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """What to do about a failure, by a pattern for its headline."""
+    """What to do about a failure, by a pattern for its headline or by the name of its cause."""
     stage_causes: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The cause to give for a crash in one of its `stages`."""
     stall_checks: StallChecks | None = None

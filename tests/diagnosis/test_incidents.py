@@ -135,6 +135,8 @@ LOOK_ALIKES = [
     "        DRAM Uncorrectable                : 0\n",
     "Double Bit ECC errors: 0\n",
     "'MaxRetryError(HTTPSConnectionPool(host='huggingface.co'))' thrown while requesting HEAD. Retrying in 1s.\n",
+    "│ Why did it hang? │ Watchdog caught collective operation timeout │ 0.00 │\n",
+    "[response] Could not override 'lr'. Memory access fault by GPU node-1.\n",
     "[prompt] Why does bash say Segmentation fault (core dumped), or Killed?\n",
     by(WORKER, ECC + abort("CUDA error: uncorrectable ECC error") + "FATAL:   container creation failed\n"),
 ]

@@ -49,6 +49,7 @@ def test_any_list_of_nodes_gives_a_bounded_number_of_names(nodes):
         ("gpu7", ECC + TORCHRUN, "n2.cluster.example", "gpu7"),
         ("n[1-2]", "slurmstepd: error: *** STEP 1.0 ON n1 CANCELLED AT 1 DUE TO NODE FAILURE ***\n" + LOST, "n2", "n2"),
         ("n[1-2]", SRUN.format("n2"), "n2", None),
+        ("n[1-2]", through_ray(ECC.splitlines()[-1]), "10.0.0.5", None),
         ("n1", CRASH, "n1", None),
     ],
 )

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.config.causes import CAUSES
+from rlconsole.config.patterns import on_re2
 from rlconsole.trainers.failures.literals import required_texts
 from rlconsole.trainers.failures.signatures import PRESETS, SHIPPED, load_signatures
 from rlconsole.trainers.parsing.problems import markers
@@ -87,6 +88,7 @@ def test_the_shipped_signatures_pass_as_a_sites_own_and_are_cheap_to_seek():
     as_own = load_signatures(PRESETS).own
     assert all(SHIPPED.get(signature.key) == signature for signature in as_own)
     assert {signature.cause for signature in as_own} == CAUSES.keys() - {"preempted"}
+    assert all(on_re2(pattern) for signature in as_own for pattern in signature.pattern)
     assert len(markers(SHIPPED)) <= 60, "each costs a pass over the two ends of every log"
 
 

@@ -65,7 +65,7 @@ signatures:
     cause: missing_file
     weight: none
     rank: plain
-  - pattern: '\b[Rr]eset[- _](?:[Cc]ache|[Pp]refilter)(?: [A-Za-z]+){0,2} (?:failed|FAILED)(?: *$|[.:] (?!\d+(?:,|$))| [a-z])'
+  - pattern: '\b[Rr]eset[- _](?:[Cc]ache|[Pp]refilter)(?: [A-Za-z]+){0,2} (?:failed|FAILED)(?: *$|[.:] (?:\D|\d+[^\d,])| [a-z])'
     cause: reset_cache
     weight: final
     rank: plain

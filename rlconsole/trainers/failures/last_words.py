@@ -17,7 +17,7 @@ _COMPLAINT = re.compile(COMPLAINT)
 _CALM = re.compile(
     r"\b(?:INFO|DEBUG|WARN(?:ING)?)\b|(?i:\bwarning\b)|^\W{0,2}[IW]\d{3,4} |: [IW] |^wandb: (?!ERROR)|%\|"
     r"|(?i:(?:failed|error)['\"]?[:=] *-?[\d.]+(?!\d| \()|\d failed)"  # a count or a metric
-    r"|^(?:frame #|[│|╭╰#]|File \"|\[(?:prompt|response)\])"
+    r"|^(?:frame #|[|╭╰#]|File \")"
 )
 
 

@@ -1,5 +1,6 @@
 """Finds plain text that every match of a pattern holds. The probe seeks that text, and never runs the pattern."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -37,7 +38,8 @@ def _options(items: Any, preferred: Sequence[str], run: str = "") -> Iterator[Te
     yield (run,)
 
 
-def required_texts(pattern: str, preferred: Sequence[str] = ()) -> Texts:
+@functools.lru_cache(maxsize=2048)
+def required_texts(pattern: str, preferred: Texts = ()) -> Texts:
     """Empty if there is none. Text that holds one of the `preferred` is chosen, since that is sought anyway."""
     return _best(list(_options(_parse(pattern), preferred)), preferred)
 

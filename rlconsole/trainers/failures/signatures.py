@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import re2  # type: ignore[import-untyped]
 import yaml
 
 from rlconsole.config import patterns
@@ -14,7 +15,8 @@ from rlconsole.config.causes import CAUSES
 from rlconsole.config.files import explain, load
 from rlconsole.config.paths import yaml_files
 from rlconsole.config.schema import Invalid, build, check_choice, check_pattern
-from rlconsole.trainers.failures.literals import SHORTEST, Texts, ignores_case, required_texts
+from rlconsole.probe.wire import to_bytes
+from rlconsole.trainers.failures.literals import SHORTEST, ignores_case, required_texts
 
 PRESETS = Path(__file__).parents[2] / "presets" / "signatures"
 COMMON_TEXTS = ("Error", "ERROR", "error: ", "Exception", "FATAL", "Fatal ", ": line ", " NCCL WARN ", "Interrupt")
@@ -55,13 +57,6 @@ class SignatureFile:
     signatures: tuple[FailureSignature, ...] = ()
 
 
-class _Entry(NamedTuple):
-    signature: FailureSignature
-    pattern: str
-    texts: Texts
-    any_case: bool
-
-
 class Hit(NamedTuple):
     """A signature that a line matches, and how."""
 
@@ -90,36 +85,36 @@ class Signatures:
         return zlib.crc32(shipped + ascii([signature.key for signature in self.own]).encode())
 
     @functools.cached_property
-    def _entries(self) -> list[_Entry]:
-        return [_entry(signature, pattern) for signature in self._by_key.values() for pattern in signature.pattern]
+    def _entries(self) -> list[tuple[FailureSignature, str]]:
+        return [(signature, pattern) for signature in self._by_key.values() for pattern in signature.pattern]
+
+    @functools.cached_property
+    def _candidates(self) -> re2.Set:
+        """Tells in one pass which of the entries a line may match, by their plain text."""
+        candidates = re2.Set.SearchSet()
+        for _, pattern in self._entries:
+            texts = "|".join(map(re2.escape, required_texts(pattern)))
+            candidates.Add((f"(?i){texts}" if ignores_case(pattern) else texts).encode(errors="replace"))
+        candidates.Compile()
+        return candidates
 
     def texts(self, *, any_case: bool) -> list[str]:
         """By which the lines are found that count though they are no error's."""
-        alone = (entry for entry in self._entries if entry.signature.weight != "none" and entry.any_case == any_case)
-        return [text for entry in alone for text in entry.texts]
+        alone = (pattern for signature, pattern in self._entries if signature.weight != "none")
+        chosen = (pattern for pattern in alone if ignores_case(pattern) == any_case)
+        return [text for pattern in chosen for text in required_texts(pattern, COMMON_TEXTS)]
 
     def get(self, key: str) -> FailureSignature | None:
         return self._by_key.get(key) if key else None
 
     def matching(self, line: str, said: str) -> list[Hit]:
         """The most telling first. `said` is the end of the line, without what a logger put before it."""
-        lowered = line.lower()
         hits = []
-        for signature, pattern, texts, any_case in self._entries:
-            for text in texts:
-                if text in (lowered if any_case else line):
-                    if found := patterns.search(pattern, said) or (said != line and patterns.search(pattern, line)):
-                        hits.append(Hit(signature, pattern, found))
-                    break
+        for index in sorted(self._candidates.Match(to_bytes(line)) or ()):
+            signature, pattern = self._entries[index]
+            if found := patterns.search(pattern, said) or (said != line and patterns.search(pattern, line)):
+                hits.append(Hit(signature, pattern, found))
         return hits
-
-
-@functools.lru_cache(maxsize=2048)
-def _entry(signature: FailureSignature, pattern: str) -> _Entry:
-    texts = required_texts(pattern, COMMON_TEXTS)
-    if ignores_case(pattern):
-        return _Entry(signature, pattern, tuple(text.lower() for text in texts), any_case=True)
-    return _Entry(signature, pattern, texts, any_case=False)
 
 
 @functools.cache

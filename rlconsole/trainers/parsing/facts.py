@@ -372,10 +372,11 @@ def _least_telling(problems: list[Problem]) -> int:
     sorts = [
         (problem.signature or problem.headline, problem.voice, problem.aside, problem.fatal) for problem in problems
     ]
+    last = {sort: index for index, sort in enumerate(sorts)}
 
     def worth(index: int) -> tuple[bool, ...]:
         problem = problems[index]
-        is_repeat = sorts[index] in sorts[:index] and sorts[index] in sorts[index + 1 :]
+        is_repeat = index < last[sorts[index]] and sorts.index(sorts[index]) < index
         return (
             not (is_repeat or problem.is_mere_report),
             problem.fatal,

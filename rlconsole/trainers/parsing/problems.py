@@ -103,7 +103,10 @@ _GIVING_UP = (
     "Exiting main process due to a failure",
 )
 _DRIVERS_WORDS = ("Error in async loop:", *_GIVING_UP)
-_HARMLESS = re.compile(r"^\++ |\b[Rr]etrying\b|[Ww]ill retry|retry loop|this is not a failure|^\s*(?:raise|echo) ")
+_HARMLESS = re.compile(
+    r"^\++ |\b[Rr]etrying\b|[Ww]ill retry|retry loop|this is not a failure|^\s*(?:raise|echo) "
+    r"|^[│┃]|^\[(?:prompt|response|completion)\] "  # a table's cell or a printed rollout
+)
 _WARNING = re.compile(r"\[Warning\]|Warning: ")
 # A launcher's or a script's word that something else has failed.
 _NO_NEWS = re.compile(
