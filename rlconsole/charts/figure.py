@@ -23,6 +23,8 @@ from rlconsole.verdicts.missing_curve import why_no_curve
 
 Span = tuple[str, str]
 PLACES_NAMED = 3
+GUTTER = 7
+"""How wide a small chart's scale is, so that all of them line up."""
 ROLES = ("primary", "accent", "success", "warning", "error", "foreground")
 
 
@@ -138,6 +140,12 @@ def _add_ages(figure: Figure, target: Target, x: Callable[[int], float], catalog
     figure.remarks += [(text, "error" if warning else "") for text, warning in lines]
 
 
+def smoothed(rewards: Sequence[float]) -> "array[float]":
+    """Their EMA, with a gap wherever they have one."""
+    pairs = zip(ema(rewards), rewards, strict=True)
+    return array("d", (average if math.isfinite(reward) else reward for average, reward in pairs))
+
+
 def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], float], role: str, alone: bool) -> bool:
     curve = curves.columns(target.store, target.sources, key)
     if not curve:
@@ -148,8 +156,7 @@ def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], floa
     if key != REWARD or alone:
         figure.lines.append((Series(xs, values), "muted" if key == REWARD else role))
     if key == REWARD:
-        pairs = zip(ema(values), values, strict=True)
-        averages = array("d", (average if math.isfinite(value) else value for average, value in pairs))
+        averages = smoothed(values)
         figure.lines.append((Series(xs, averages), role))
         if alone:
             figure.legend.append((f"━ reward {number(values[-1])}", "muted"))

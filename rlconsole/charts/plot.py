@@ -12,7 +12,7 @@ from typing import Any
 
 import plotext
 
-from rlconsole.charts.figure import ROLES, Figure, Span
+from rlconsole.charts.figure import GUTTER, ROLES, Figure, Span
 from rlconsole.charts.series import Point, Thinned
 from rlconsole.text import duration, number
 
@@ -67,10 +67,22 @@ def _y_ticks(low: float, high: float, count: int, log: bool) -> dict[float, str]
     return {tick: f"{tick + 0:.{digits}g}" for tick in ticks}
 
 
+def _ends(low: float, high: float) -> dict[float, str]:
+    return {end: f"{number(end):>{GUTTER - 1}}".ljust(GUTTER)[:GUTTER] for end in (low, high)}
+
+
 def draw(
-    figure: Figure, width: int, height: int, *, span: tuple[float, float] | None = None, log: bool = False
+    figure: Figure,
+    width: int,
+    height: int,
+    *,
+    span: tuple[float, float] | None = None,
+    log: bool = False,
+    small: bool = False,
 ) -> list[list[Span]]:
-    if figure.extent is None or width < 16 or height < 4:
+    """A small one has no axes, and only its lowest and highest value for a scale."""
+    rows = height if small else height - 2
+    if figure.extent is None or width < 16 or rows < 2:
         return []
     left, right = span or figure.extent
     if left > min(right, figure.extent[1]) or right < figure.extent[0]:
@@ -89,7 +101,7 @@ def draw(
         canvas.clear()
         canvas.theme("colorless")
         canvas.plot_size(width, height)
-        canvas.axes(False, side=1)
+        canvas.axes(False, side=[0, 1] if small else 1)
 
         def put(points: list[Point], symbol: str, role: str) -> None:
             if shown := [(across(x), y) for x, y in points if left <= x <= right]:
@@ -97,7 +109,7 @@ def draw(
                 canvas.draw(signal.lines() if symbol == "braille" and len(shown) > 1 else signal)
 
         restarts = {round(across(x) * width): x for x in figure.restarts if left <= x <= right}.values()
-        put([(x, row / (height - 3)) for x in restarts for row in range(height - 2)], "┊", "muted")
+        put([(x, row / (rows - 1)) for x in restarts for row in range(rows)], "┊", "muted")
         put([(x, 0) for x in figure.saves[:: len(figure.saves) // width + 1]], "▴", "accent")
         for thinned, role in lines:
             dots = [segment[0] for segment in thinned.segments if len(segment) == 1]
@@ -109,6 +121,9 @@ def draw(
             put([(figure.best[0], up(math.log10(figure.best[1]) if log else figure.best[1]))], "★", "success")
         x_ticks = _x_ticks(left, right, max(2, width // 14), figure.by_time)
         y_ticks = _y_ticks(low, high, max(3, height // 2), log) if values else {0.0: "-"}
+        if small:
+            x_ticks = {}
+            y_ticks = _ends(low, high) if values else {0.0: " " * GUTTER}
         for name, ticks, place in (("x", x_ticks, across), ("y", y_ticks, up)):
             canvas.ruler(name).lim(0, 1)
             canvas.ruler(name).ticks([place(tick) for tick in ticks], list(ticks.values()))

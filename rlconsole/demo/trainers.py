@@ -131,8 +131,20 @@ def _verl_startup(run: Training, done: int, at: float) -> list[str]:
 
 def _verl_step(run: Training, step: int, at: float) -> str:
     entropy = math.nan if run.trouble == "nan" and step > 55 else 0.9 - run.reward(step) / 2
-    pairs = f"actor/entropy:{entropy:.3f} - critic/score/mean:{run.reward(step):.3f}"
-    return f"\x1b[36m(TaskRunner pid=88)\x1b[0m step:{step} - {pairs} - timing_s/step:{run.seconds:.3f}\n"
+    luck = random.Random(f"{run.name} {step}")
+    progress = step / run.total
+    metrics = {
+        "actor/entropy": entropy,
+        "critic/score/mean": run.reward(step),
+        "actor/kl_loss": 0.08 * progress**0.7 * luck.uniform(0.9, 1.1),
+        "actor/grad_norm": luck.lognormvariate(-1.2, 0.25),
+        "response_length/mean": 410 - 90 * math.sin(9 * min(progress, 0.35)) + 600 * progress + luck.gauss(0, 12),
+        "timing_s/step": run.seconds * luck.uniform(0.95, 1.05),
+    }
+    if step % 10 == 0:
+        metrics["val-core/test/reward/mean@1"] = 0.93 * run.reward(step)
+    pairs = " - ".join(f"{key}:{value:.3f}" for key, value in metrics.items())
+    return f"\x1b[36m(TaskRunner pid=88)\x1b[0m step:{step} - {pairs}\n"
 
 
 def _terra_startup(run: Training, done: int, at: float) -> list[str]:

@@ -220,7 +220,9 @@ class Watcher:
         if sum(source.count for source in sources) < LASTING_POINTS - 1:
             return ()
         trainer = next((attempt.trainer for attempt in reversed(chain) if attempt.trainer), None)
-        return symptoms(histories.by_role(self.store, sources, trainer.roles if trainer else {}, JUDGED_ROLES))
+        return symptoms(
+            histories.HistoryReader(self.store, sources).by_role(trainer.roles if trainer else {}, JUDGED_ROLES)
+        )
 
     def _trend(self, chain: Chain, sources: list[Source]) -> Trend:
         step = current_step(chain)

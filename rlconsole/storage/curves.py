@@ -147,13 +147,18 @@ def series(store: Store, sources: Sequence[Source], key: str = REWARD, overlap: 
     return list(columns(store, sources, key, overlap))
 
 
-def elapsed(store: Store, sources: Sequence[Source]) -> Columns:
-    """Training time up to each step, queueing and redone steps left out. Empty if no step has a duration."""
+def durations(store: Store, sources: Sequence[Source]) -> Columns:
+    """How long each step took, of those that say."""
     query = "SELECT step, seconds FROM {} AND seconds BETWEEN 0 AND 1e9 ORDER BY step, seq"
     with store.reading() as db:
-        each = _merged(
+        return _merged(
             [db.execute(query.format(standing_points(source))) for source in purges.applied(sources)], "first"
         )
+
+
+def elapsed(store: Store, sources: Sequence[Source]) -> Columns:
+    """Training time up to each step, queueing and redone steps left out. Empty if no step has a duration."""
+    each = durations(store, sources)
     return Columns(each.steps, array("d", accumulate(each.values)))
 
 

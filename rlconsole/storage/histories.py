@@ -1,4 +1,4 @@
-"""A run's metrics by role, for the health rules. This costs the same for a million steps as for a thousand."""
+"""A run's metrics by role, from samples. This costs the same for a million steps as for a thousand."""
 
 import math
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ Row = tuple[int, float | str | None, float | None, bytes]
 """A step, its reward, its seconds and its packed metrics."""
 
 
-def _sample(store: Store, points: str, highest: int, wanted: str) -> list[Row]:
-    """The last rows that meet an SQL condition, and a few at even distances before them."""
+def _sample(store: Store, points: str, highest: int, wanted: str, places: int) -> list[Row]:
+    """The last rows that meet an SQL condition, and a few from each of so many places before them."""
     rows_of = f"SELECT step, reward, seconds, metrics FROM {points}"
     latest = f"{rows_of} AND step<=? ORDER BY step DESC, seq DESC LIMIT {SEARCHED_ROWS}"
     earlier = f"{rows_of} AND step>=? AND step<? ORDER BY step, seq LIMIT {SEARCHED_ROWS // SAMPLE_POINTS}"
@@ -36,8 +36,8 @@ def _sample(store: Store, points: str, highest: int, wanted: str) -> list[Row]:
         rows = db.execute(query, (-1, end)).fetchall()
         if rows:
             first = rows[0][0]
-            for index in range(1, SAMPLES):
-                rows += db.execute(query, (first + index * (end - first) // SAMPLES, end))
+            for index in range(1, places):
+                rows += db.execute(query, (first + index * (end - first) // places, end))
     return rows + recent[::-1]
 
 
@@ -50,11 +50,12 @@ def _values_in(rows: Sequence[Row], source: Source, key: str) -> dict[int, float
     return {step: value for step, _, _, packed in rows if (value := unpack_one(packed, index)) is not None}
 
 
-class _Reader:
+class HistoryReader:
     """Reads each source's rows once for all the metrics that are logged together."""
 
-    def __init__(self, store: Store, sources: Sequence[Source]) -> None:
+    def __init__(self, store: Store, sources: Sequence[Source], places: int = SAMPLES) -> None:
         self._store = store
+        self._places = places
         self._sources = sources
         self._samples: dict[tuple[str, int], list[list[Row]]] = {}
 
@@ -62,7 +63,7 @@ class _Reader:
         """A progress bar or each episode may give a hundred rows for one with the metric. Those are then sought."""
         points = standing_points(source, key)
         if (points, highest) not in self._samples:
-            self._samples[points, highest] = [_sample(self._store, points, highest, "1")]
+            self._samples[points, highest] = [_sample(self._store, points, highest, "1", self._places)]
         samples = self._samples[points, highest]
         for rows in samples:
             values = _values_in(rows, source, key)
@@ -70,7 +71,7 @@ class _Reader:
                 return values
         is_column = key == curves.REWARD and not source.chosen_reward
         wanted = "reward IS NOT NULL" if is_column else may_have_key(source.keys.index(key))
-        samples.append(_sample(self._store, points, highest, wanted))
+        samples.append(_sample(self._store, points, highest, wanted, self._places))
         return _values_in(samples[-1], source, key)
 
     def _values(self, source: Source, key: str) -> dict[int, float]:
@@ -97,7 +98,7 @@ class _Reader:
         steps = sorted(step for step, value in merged.items() if math.isfinite(value))
         return History(key, tuple(steps), tuple(merged[step] for step in steps))
 
-    def most_telling(self, keys: Sequence[str]) -> History:
+    def _most_telling(self, keys: Sequence[str]) -> History:
         """A trainer may log a term that is switched off, as zeros."""
         first = History()
         for key in keys[:CANDIDATES]:
@@ -107,14 +108,12 @@ class _Reader:
             first = first or history
         return first
 
-
-def by_role(store: Store, sources: Sequence[Source], declared: Roles, wanted: Sequence[Role]) -> Histories:
-    """A role whose declared names the run lacks goes by the words in its names."""
-    reader = _Reader(store, sources)
-    known = tuple(curves.keys(sources)[1:])
-    found: dict[Role, History] = {}
-    for role in wanted:
-        named = keys_named(known, tuple(declared.get(role, ())))
-        keys = (curves.REWARD,) if role == "reward" else named or ranked_for_role(known, role)
-        found[role] = reader.most_telling([*keys, STEP_TIME] if role == "seconds" else keys)
-    return found
+    def by_role(self, declared: Roles, wanted: Sequence[Role]) -> Histories:
+        """A role whose declared names the run lacks goes by the words in its names."""
+        known = tuple(curves.keys(self._sources)[1:])
+        found: dict[Role, History] = {}
+        for role in wanted:
+            named = keys_named(known, tuple(declared.get(role, ())))
+            keys = (curves.REWARD,) if role == "reward" else named or ranked_for_role(known, role)
+            found[role] = self._most_telling([*keys, STEP_TIME] if role == "seconds" else keys)
+        return found

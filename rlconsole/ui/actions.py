@@ -60,7 +60,7 @@ MAIN_ACTIONS = (
         ("acknowledge", "A", "acknowledge", "Acknowledge the run's alerts"),
         ("snooze", "Z", "snooze", "Snooze the run's alerts"),
     ),
-    *_group("alerts", "Jobs", ("policies", "p", "paused policies", "Answer policies that have paused"), changes=True),
+    *_group("alerts", "Jobs", ("policies", "I", "paused policies", "Answer policies that have paused"), changes=True),
     *_group(
         "jobs",
         "Jobs",
@@ -80,6 +80,9 @@ MAIN_ACTIONS = (
         ("again", "u", "resubmit", "Resubmit the run, continue it from a checkpoint, or let it retry"),
         ("launch", "b", "launch", "Launch a run from a recipe"),
         changes=True,
+    ),
+    *_group(
+        "learning", "Results", ("vitals", "p", "vital signs", "Plot the vital signs: reward, KL, entropy and more")
     ),
     *_group(
         "results",
@@ -226,6 +229,13 @@ DIALOG_ACTIONS = (
     *_in_dialog("cleanups", "Cleaning up", ("cleanups_new", "n", "In the list, clean up a folder")),
     *_in_dialog("diff", "Ledger's diff", ("diff_write", "y", "Write what is ticked"), changes=True),
     *_in_dialog("diff", "Ledger's diff", ("diff_label", "l", "Label an unverified row by hand")),
+    *_in_dialog(
+        "vitals",
+        "Vital signs",
+        ("vitals_pin", "m", "Pin a metric, or unpin it"),
+        ("vitals_zoom_in", "+ =", "Zoom in round the cursor"),
+        ("vitals_zoom_out", "-", "Zoom out"),
+    ),
     *_in_dialog(
         "grid",
         "Pages of results",

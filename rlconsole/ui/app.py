@@ -19,6 +19,7 @@ from rlconsole.ui.feature import Watched
 from rlconsole.ui.jobs.actions import JobActions
 from rlconsole.ui.keymap import OWN, textual_keys
 from rlconsole.ui.launch.actions import LaunchActions
+from rlconsole.ui.learning.actions import LearningActions
 from rlconsole.ui.ledger.actions import LedgerActions
 from rlconsole.ui.main.screen import MainScreen
 from rlconsole.ui.preferences import load_preferences
@@ -56,6 +57,7 @@ class ConsoleApp(ThemedApp[None]):
             ClusterActions(watched, questions),
             JobActions(watched),
             LaunchActions(watched),
+            LearningActions(watched),
             LedgerActions(watched),
             ResultsActions(watched),
         ]

@@ -26,6 +26,8 @@ class Concern:
     rule: str
     message: str
     fix: str = ""
+    step: int | None = None
+    """Where the trouble began, if that is known."""
 
 
 def in_short(concerns: Sequence[Concern]) -> str:

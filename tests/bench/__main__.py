@@ -1,7 +1,7 @@
 import re
 import sys
 
-from tests.bench import console, curves, discovery, ledger, reading, scale, scan, traces, weights
+from tests.bench import console, curves, discovery, ledger, reading, scale, scan, traces, vitals, weights
 from tests.support import ROOT
 from tests.support.lab import own_lab
 
@@ -13,6 +13,7 @@ SECTIONS = {
     "reward": reading.reward_first,
     "verl": reading.verl,
     "million": reading.million,
+    "vitals": vitals.measure,
     "discovery": discovery.measure,
     "ledger": ledger.measure,
     "scan": scan.measure,

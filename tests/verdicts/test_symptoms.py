@@ -69,7 +69,9 @@ def at_step(target, step):
     """What the rules say when the run has got this far."""
     sources = [replace(source, facts=replace(source.facts, last_step=step)) for source in target.sources]
     trainer = target.attempts[-1].trainer
-    return symptoms(histories.by_role(target.store, sources, trainer.roles if trainer else {}, JUDGED_ROLES))
+    return symptoms(
+        histories.HistoryReader(target.store, sources).by_role(trainer.roles if trainer else {}, JUDGED_ROLES)
+    )
 
 
 @pytest.fixture
@@ -154,7 +156,7 @@ def test_a_healthy_look_alike_raises_nothing_at_any_step(read, changes):
 def test_a_long_run_is_judged_on_a_bounded_window_whose_gaps_are_no_jumps(read):
     target = read(verl_log(curves_of(1500, kl=lambda step: 2e-6 * step**2)))
     assert [concern for step in range(200, 1500, 100) for concern in at_step(target, step)] == []
-    found = histories.by_role(target.store, target.sources, BUILT_IN["verl"].roles, JUDGED_ROLES)
+    found = histories.HistoryReader(target.store, target.sources).by_role(BUILT_IN["verl"].roles, JUDGED_ROLES)
     assert (found["kl"].steps[0], found["kl"].steps[-1], len(found["kl"])) == (1, 1500, 260)
 
 
@@ -260,6 +262,6 @@ def test_a_metric_that_is_logged_rarely_among_other_rows_has_its_whole_history(r
         if step % 20 == 0:
             text += "\n" + trl_line(step / 20, 0.3 + step % 3 / 50, 0.6 if step < 800 else 0.01)
     target = read(text)
-    found = histories.by_role(target.store, target.sources, BUILT_IN["trl"].roles, JUDGED_ROLES)
+    found = histories.HistoryReader(target.store, target.sources).by_role(BUILT_IN["trl"].roles, JUDGED_ROLES)
     assert (len(found["reward"]), len(found["entropy"])) == (60, 60)
     assert [concern.rule for concern in at_step(target, 1200)] == ["entropy_collapse"]

@@ -11,11 +11,11 @@ from rlconsole.ui.widgets.lines import Line, key_hint, spread, width_of
 from rlconsole.verdicts.attention import Urgency
 
 FOR_THE_ROW = 3
-FIRST_IN_TABLE = ("next_pane", "filter", "open")
+FIRST_IN_TABLE = ("next_pane", "vitals", "filter", "open")
 LAST_IN_TABLE = ("palette", "sort", "mark", "launch", "ledger", "zoom")
 IN_PANE = {
     "log": ("search", "next_error", "follow", "wrap", "filter_lines", "stream", "pager"),
-    "chart": ("metric", "zoom_in", "zoom_out", "age", "range", "log_scale", "time_axis"),
+    "chart": ("vitals", "metric", "zoom_in", "zoom_out", "age", "range", "log_scale", "time_axis"),
 }
 
 

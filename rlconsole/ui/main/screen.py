@@ -1,7 +1,6 @@
 """The main screen: the table, one pane below it, and who does each action."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from textual.app import ComposeResult
@@ -27,7 +26,7 @@ from rlconsole.ui.panes.chart import ChartPane
 from rlconsole.ui.panes.job import JobPane
 from rlconsole.ui.panes.log.pane import LogPane
 from rlconsole.ui.panes.verdicts import GatePane, HealthPane
-from rlconsole.ui.preferences import Preferences, save_preferences
+from rlconsole.ui.preferences import Preferences, remember
 from rlconsole.ui.table.columns import COLUMNS, DEFAULT_COLUMNS
 from rlconsole.ui.table.widget import RunTable
 from rlconsole.ui.widgets.canvas import Canvas
@@ -53,7 +52,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._fleet = watched.fleet
         self._rows = watched.rows
         self._features = features
-        self._preferences = preferences
         columns = tuple(name for name in preferences.columns if name in COLUMNS)
         columns = columns or self._fleet.config.settings.columns or DEFAULT_COLUMNS
         self.table = RunTable(watched.rows, columns, one_cluster=len(self._fleet.watchers) == 1)
@@ -169,8 +167,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.app.complain(error)
 
     def _remember(self, **chosen: Any) -> None:
-        preferences = self._preferences = replace(self._preferences, **chosen)
-        in_thread(lambda: save_preferences(self._fleet.config, preferences))
+        in_thread(lambda: remember(self._fleet.config, **chosen))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "perform" or parameters[0] in self.app.keymap.actions

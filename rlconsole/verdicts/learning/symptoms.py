@@ -144,6 +144,7 @@ def entropy_collapse(histories: Histories) -> Concern | None:
         "entropy_collapse",
         f"entropy collapsed: {history.key} went from {number(sign * start)} to {number(sign * now)}",
         f"It has stopped exploring. Resume from before step {began} with a lower learning rate or an entropy bonus.",
+        began,
     )
 
 
@@ -164,7 +165,7 @@ def kl_blowup(histories: Histories) -> Concern | None:
         if any(held >= max(factor * before, least) for factor, least in KL_RISES):
             figures = f"{history.key} is {number(smooth[-1])}, and was at most {number(before)} to step {steps[index]}"
             fix = f"Resume from step {steps[index]} or before, with a lower learning rate or a larger KL penalty."
-            return Concern("kl_blowup", f"KL blew up: {figures}", fix)
+            return Concern("kl_blowup", f"KL blew up: {figures}", fix, steps[index])
     return None
 
 
@@ -227,6 +228,7 @@ def slowdown(histories: Histories) -> Concern | None:
         "slowdown",
         f"slowed down since step {step}: a step takes {_span(_latest(history))}, and took {_span(before)}",
         "Look for a throttled GPU, swapping or a slow file system. 'rlconsole stacks' shows where the time goes.",
+        step,
     )
 
 

@@ -40,15 +40,15 @@ async def test_what_a_policy_did_is_in_the_note_the_command_log_and_the_digest_b
 async def test_a_pause_is_answered_only_by_a_confirmation(night, folder):
     outage(night)
     async with console(load_config(folder), (80, 24)) as screen:
-        await screen.see("p paused policies")
-        await screen.press("p")
+        await screen.see("I paused policies")
+        await screen.press("I")
         await screen.see("Policies hold 3 actions", "requeue job 3 (rl__c)")
         await screen.press(*"carry", "enter")
         await screen.see("Carry out 3 actions?")
         await screen.press("enter")
         await screen.settle()
         assert (night.commands(), len(screen.app.watched.oncall.paused)) == ([], 3)
-        await screen.press("p", *"carry", "enter", "y")
+        await screen.press("I", *"carry", "enter", "y")
         await screen.wait(lambda: night.jobs("RestartCnt") == [1, 1, 1])
 
 
@@ -57,10 +57,10 @@ async def test_a_pause_can_be_called_off_but_not_from_a_read_only_console(night,
     night.look()
     async with console(replace(load_config(folder), read_only=True)) as screen:
         await screen.see("asks whether to requeue")
-        await screen.press("p")
+        await screen.press("I")
         assert "Policies hold" not in screen.text()
     async with console(load_config(folder)) as screen:
         await screen.see("asks whether to requeue")
-        await screen.press("p", *"leave", "enter", "y")
+        await screen.press("I", *"leave", "enter", "y")
         await screen.see("did not requeue job 3")
     assert night.jobs("RestartCnt") == [0, 0, 0]

@@ -1,0 +1,1 @@
+"""Whether a run is learning: its vital signs, and what its policy wrote."""
