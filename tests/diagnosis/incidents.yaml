@@ -635,3 +635,31 @@
     <traceback>
     pydantic_core._pydantic_core.ValidationError: 1 validation error for VllmConfig
       Value error, Total number of attention heads (28) must be divisible by tensor parallel size (8). [type=value_error]
+- answer: [node_failure, infrastructure, 'raylet died', 'exclude']
+  log: |
+    <through ray>
+    ray.exceptions.LocalRayletDiedError: The task's local raylet died.
+- answer: [node_failure, infrastructure, 'ObjectLost', '']
+  log: |
+    <through ray>
+    ray.exceptions.ObjectLostError: All copies of ab have been lost due to node failure.
+- answer: [network, null, 'Socket Timeout', 'MASTER_ADDR']
+  log: |
+    <traceback>
+    RuntimeError: Socket Timeout
+    <torchrun>
+- answer: [network, null, 'wandb service', 'W&B']
+  log: |
+    <traceback>
+    wandb.sdk.ServiceStartTimeoutError: Timed out waiting for wandb service to start after 30.0 seconds.
+- answer: [network, null, 'APITimeout', 'service']
+  log: |
+    <traceback>
+    openai.APITimeoutError: Request timed out.
+- answer: [config_error, user, 'AF_UNIX', 'RAY_TMPDIR']
+  log: |
+    <traceback>
+    OSError: AF_UNIX path length cannot exceed 107 bytes: '/scratch/ray/sockets/plasma_store'
+- answer: [environment, user, 'enroot-mount', 'mounts']
+  log: |
+    enroot-mount: failed to mount: /a at /b: No such file or directory

@@ -10,6 +10,16 @@ signatures:
     weight: final
     rank: plain
     fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
+  - pattern: '^enroot-\w+: failed to '
+    cause: environment
+    weight: none
+    rank: plain
+    fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
+  - pattern: 'AF_UNIX path length cannot exceed'
+    cause: config_error
+    weight: none
+    rank: plain
+    fix: Ray's temporary folder has too long a path for a socket. Set RAY_TMPDIR to a short one, such as /tmp/$USER.
   - pattern: 'error: pyxis: (?:couldn.t start container|failed to import|container start failed)'
     cause: environment
     weight: final

@@ -44,7 +44,7 @@ signatures:
   - pattern:
       - '(?:CUDA|HIP)(?: runtime)? error: (?:unspecified launch failure|unknown error)'
       - 'CUDA unknown error|CUDA_ERROR_UNKNOWN|CUDA_ERROR_LAUNCH_FAILED|Cuda failure (?:\d+ )?.unknown error'
-      - 'ERROR_DEVICE_LOST|ErrorDeviceLost'
+      - 'ERROR_DEVICE_LOST|ErrorDeviceLost|NVMLError_Unknown'
     cause: gpu_fault
     blame: unknown
     weight: none
@@ -84,7 +84,7 @@ signatures:
       - 'srun: error: Task launch for \S+ failed on node (?P<node>[\w.-]+): (?:Communication|Socket|Zero Bytes|Connection)'
     cause: node_failure
     rank: root
-  - pattern: 'NodeDiedError|node (?:was terminated|has died|it was running on (?:was dead|crashed))'
+  - pattern: 'NodeDiedError|LocalRayletDiedError|lost due to node failure|node (?:was terminated|has died|it was running on (?:was dead|crashed))'
     cause: node_failure
     weight: none
     rank: root

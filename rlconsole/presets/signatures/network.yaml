@@ -17,7 +17,7 @@ signatures:
     fix: Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to an interface that the nodes have, such as ib0.
   - pattern:
       - 'Run initialization has timed out|wandb\.\S*CommError.*(?:timed out|[Nn]etwork|communicating)'
-      - 'Error communicating with wandb process'
+      - 'Error communicating with wandb process|waiting for wandb service to start'
     cause: network
     blame: unknown
     weight: none
@@ -45,7 +45,7 @@ signatures:
     fix: Ray did not start, which often passes. Submit it again.
   - pattern:
       - 'Rendezvous(?:Connection|Timeout)Error|client socket has (?:timed out|failed to connect)'
-      - 'Timed out after \d+ seconds waiting for clients|connectFullMesh failed'
+      - 'Timed out after \d+ seconds waiting for clients|connectFullMesh failed|(?:Error|error): Socket Timeout|retrieving ncclUniqueId'
       - 'DEADLINE_EXCEEDED.*(?:[Cc]oordination|RegisterTask|Barrier timed out)|JAX distributed service detected fatal'
     cause: network
     blame: unknown
@@ -56,7 +56,7 @@ signatures:
       - 'Network is unreachable|No route to host|Temporary failure in name resolution|Name or service not known'
       - 'Max retries exceeded with url|ConnectionRefusedError|APIConnectionError|ClientConnectorError|Cannot connect to host'
       - '(?:httpx|httpcore|requests\.exceptions)\.(?:Connect(?:ion)?Error|ConnectTimeout|ReadTimeout|ProxyError)'
-      - '50[234] Server Error|urlopen error'
+      - '50[234] Server Error|urlopen error|ServerDisconnectedError|APITimeoutError|StatusCode\.UNAVAILABLE'
     cause: network
     blame: unknown
     weight: none

@@ -113,7 +113,7 @@ _NO_NEWS = re.compile(
     r"exitcode: |exits with return code|Traceback \(most|Killing subprocess|Terminated"
     r"|^srun: error: \S+ tasks? |There was an error running|^\S+ FAILED$|^Root Cause|: line \d+: `|HYDRA_FULL_ERROR"
     r"|(?i:(?:job|script|training|command) .{0,40}failed|(?:failed|exited) with (?:exit |return )?(?:code|status))"
-    r"|failure stack trace|^(?:During|The above)"
+    r"|failure stack trace|Received sigquit|^(?:During|The above)"
 )
 TRACEBACK = "Traceback (most recent call last)"
 _WORDS = ("During handling", "the direct cause", "CANCELLED AT", "kill event", "what():", *_GIVING_UP)

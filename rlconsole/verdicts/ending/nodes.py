@@ -21,8 +21,8 @@ def named_node(root: Problem, problems: list[Problem]) -> str | None:
     """Ray names a worker's node in the error by which the driver hears of it."""
     if root.kind == "slurm":  # of Slurm's lines on one event, only srun's names the node
         return next((problem.node for problem in problems if problem.cause == root.cause and problem.node), None)
-    if root.node:
-        return root.node
+    if root.node or root.cause == "node_failure":  # the task that tells of a dead node ran on another
+        return root.node or None
     if root.voice == "main":  # it is a task's error only if it comes straight after Ray's
         problems = [problem for problem in problems[: problems.index(root)] if problem.voice == "main"][-1:]
     return next((problem.node for problem in reversed(problems) if problem.kind == "wrapper" and problem.node), None)
