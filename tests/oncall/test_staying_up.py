@@ -43,8 +43,8 @@ class Watch:
 
     def judge(self):
         self.oncall.step()
-        if self.oncall._sending:
-            self.oncall._sending.result()
+        for sending in self.oncall._sending.values():
+            sending.result()
 
     def look(self, cluster="birch"):
         (view,) = self.fleet.refresh([cluster])
