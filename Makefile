@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 VERSIONS ?= slurm-20.11 slurm-24.11 slurm-26.05 trufflehog newest-python lowest
+TRAINERS ?= sb3 rsl_rl trl hydra
+TRAINERS_VENV ?= /var/tmp/rlconsole-trainers
 unexport PYTHON VENV
 
-.PHONY: demo test lint bench soak installs pictures versions
+.PHONY: demo test lint bench soak installs pictures versions trainers
 
 demo: $(VENV)/.app
 	@$(BIN)/rlconsole demo
@@ -28,6 +30,12 @@ versions: $(VENV)/.dev
 	@failed=; for version in $(VERSIONS); do \
 	  PATH="$(abspath $(BIN)):$$PATH" .ci/versions $$version $(ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
+
+# The lab's account runs the trainers, so they get Debian's own Python and a folder that everyone can read.
+trainers: $(VENV)/.dev
+	test -e $(TRAINERS_VENV)/bin/python || /usr/bin/python3 -m venv --without-pip $(TRAINERS_VENV)
+	$(BIN)/pip --python $(TRAINERS_VENV)/bin/python install -q --no-compile $(TRAINERS:%=-r tests/training/requirements/%.txt)
+	$(BIN)/python -m tests.training $(TRAINERS_VENV) $(TRAINERS)
 
 soak installs pictures: $(VENV)/.dev
 	$(BIN)/python -m tests.$@ $(ARGS)

@@ -1,0 +1,30 @@
+"""`make trainers`: trains with real trainers on the lab, and holds the console to what each one counted itself."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support.lab import own_lab
+from tests.training.checks import Console
+from tests.training.jobs import Trainings
+
+POLL_SECONDS = 5
+
+environment, *names = sys.argv[1:]
+with own_lab(19000) as work:
+    trainings = Trainings(work / "lab", Path(environment).absolute())
+    following = Console.over_ssh(trainings.cluster, work / "laptop")
+    with ThreadPoolExecutor() as pool:  # Hydra's launcher returns only when its jobs have ended
+        submitting = [pool.submit(trainings.submit, name) for name in names]
+        while not all(submission.done() for submission in submitting) or trainings.are_running():
+            following.ask("runs")
+            time.sleep(POLL_SECONDS)
+    jobs = [job for submission in submitting for job in submission.result()]
+    arriving = Console.on_the_login_node(trainings.cluster, work / "login")
+    for job in jobs:
+        own = trainings.own_values(job)
+        following.check(job, own)
+        arriving.check(job, own)
+        print(f"{job.trainer}, job {job.id}: step {own.last_step}, {len(own.rewards)} rewards and", end=" ")
+        print(f"{len(own.checkpoints)} checkpoints are the trainer's own", flush=True)

@@ -1,0 +1,25 @@
+"""The same under Hydra. It prints nothing, so only its event file shows its steps."""
+
+from dataclasses import dataclass
+
+import hydra
+from hydra.core.config_store import ConfigStore
+
+
+@dataclass
+class Config:
+    seed: int = 0
+
+
+ConfigStore.instance().store(name="config", node=Config)
+
+
+@hydra.main(config_name="config", version_base="1.3")
+def main(config):
+    import cartpole  # only the jobs need PyTorch
+
+    cartpole.train(config.seed, verbose=0)
+
+
+if __name__ == "__main__":
+    main()
