@@ -1,5 +1,6 @@
 """Gives a run the folder or the reward that the user chooses. Later jobs of the same script inherit the choice."""
 
+import posixpath
 import time
 from dataclasses import dataclass
 
@@ -74,7 +75,8 @@ def checked_folder(fleet: Fleet, run: Run, typed: str) -> str:
     own = Ownership.decide(survey.files, [clues], Evidence()).own.get(job.key, {})
     selection = select(clues, own, [], survey.files)
     if selection.candidates:
-        raise UserError(path, "holds several runs", f"Choose one of {', '.join(selection.candidates)}.")
+        names = (posixpath.relpath(candidate, path) for candidate in selection.candidates)
+        raise UserError(path, "holds several runs", f"Choose one of those in it: {', '.join(names)}.")
     if survey.cut or survey.unfinished:
         raise UserError(path, "cannot be searched whole", "Name the run's own folder, or the file itself.")
     if not selection.files:

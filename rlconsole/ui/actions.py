@@ -141,6 +141,12 @@ MAIN_ACTIONS = (
         ("time_axis", "X", "time/steps", "Chart against time, or against steps"),
     ),
     *_group(
+        "attach",
+        "Chart",
+        ("attach", "F", "attach", "Attach the folder with the run's metrics, or choose its reward"),
+        changes=True,
+    ),
+    *_group(
         "clusters",
         "Console",
         ("refresh", "r", "poll now", "Poll every cluster now"),

@@ -24,6 +24,7 @@ from rlconsole.ui.ledger.actions import LedgerActions
 from rlconsole.ui.main.screen import MainScreen
 from rlconsole.ui.preferences import load_preferences
 from rlconsole.ui.results.actions import ResultsActions
+from rlconsole.ui.results.attach import AttachActions
 from rlconsole.ui.table.columns import COLUMNS
 from rlconsole.ui.table.model import TableModel
 
@@ -53,6 +54,7 @@ class ConsoleApp(ThemedApp[None]):
         self.watched = watched = Watched(fleet, oncall, TableModel())
         features = [
             AlertActions(watched),
+            AttachActions(watched),
             CleanupActions(watched),
             ClusterActions(watched, questions),
             JobActions(watched),

@@ -118,10 +118,11 @@ class ChartPane(Pane):
     def _request(self) -> ChartRequest:
         subject = ChartSubject(tuple(run.key for run in self._runs), self._key, self._by_time)
         revisions = tuple(
-            hash((source.id, source.count, source.provisional, source.error, source.caught_up))
+            hash((source.id, source.count, source.provisional, source.error, source.caught_up, source.chosen_reward))
             for run in self._runs
             for source in run.sources
         )
+        revisions += tuple(hash((run.note, run.attempt.candidates)) for run in self._runs if run.trend.reward is None)
         loaded = self._loaded
         if loaded and loaded.subject == subject and time.monotonic() < loaded.reload_at:
             revisions = loaded.revisions  # a huge curve is not loaded again for every new step
@@ -170,6 +171,9 @@ class ChartPane(Pane):
         words = flowed(figure.legend, width)
         for text, role in figure.remarks:
             words += prose(text, width, role)
+        key = self.app.keymap.label("attach")
+        if key and not figure.extent and request.subject.key == REWARD and rows[0].run.lead.has_run:
+            words += prose(f"{key} attaches the folder with its metrics, or chooses its reward.", width, "primary")
         plot = plot_lines(figure, width - 2, height - len(words), span=request.span, log=request.log)
         return words + [[(" ", ""), *line] for line in plot]
 

@@ -75,6 +75,9 @@ class Finder:
         for need in needs:  # whoever has just asked for a curve does not wait for the next try
             if need.is_watched and need.job.key not in self._watched and not need.is_met:
                 due[need.job.key] = need
+        # A choice for one job may settle its neighbours' doubts.
+        chosen_in = {need.job.workdir for need in due.values() if need.has_new_choice}
+        due |= {need.job.key: need for need in needs if need.job.workdir in chosen_in and need.has_candidates}
         # Jobs that are waiting for their files share one look at their working folder.
         workdirs = {need.job.workdir for need in due.values() if need.job.is_live}
         for need in needs if is_new_poll and workdirs else ():

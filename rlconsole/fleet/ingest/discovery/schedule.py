@@ -98,6 +98,14 @@ class Need:
         is_over = bool(job.ended and self.now > job.ended + LINGER_SECONDS)
         return _checksum(said, bool(job.submit_line), is_over, self.wants_records(catalog))
 
+    @property
+    def has_new_choice(self) -> bool:
+        return self.job.file_search is not None and self.job.file_search.chosen != self.chosen
+
+    @property
+    def has_candidates(self) -> bool:
+        return bool(self.job.file_search and self.job.file_search.candidates)
+
     def may_try_again(self, search: FileSearch) -> bool:
         return not self.is_met and search.tries < MAX_TRIES
 
@@ -110,7 +118,7 @@ class Need:
         search = self.job.file_search
         if search is None:
             return self.is_wanted
-        if search.chosen != self.chosen:
+        if self.has_new_choice:
             return True
         if not self.is_wanted:
             return False
