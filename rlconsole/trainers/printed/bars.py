@@ -9,7 +9,7 @@ from rlconsole.trainers.base import STEP, Parser, Record, clock_seconds
 BAR_TEXT = "%|"
 _BAR = re.compile(
     rf"(?:(?<!\d)\d{{1,3}}%\|[^|]{{0,400}}\| *({STEP})/({STEP})|(?<![\w.])({STEP})it)"
-    r" \[((?:\d{1,6}:)?\d\d:\d\d)[^,\]]{0,20}, *([^,\]]{0,40})((?:[^\[\]]|\[[^\[\]]{0,40}\]){0,4000}+)\]"
+    r" \[((?:\d{1,6}:)?\d\d:\d\d)[^,\]]{0,20}, *+([^,\]]{0,40}+)((?:[^\[\]]{1,2000}+|\[[^\[\]]{0,40}\]){0,20}+)\]"
 )
 _CHORE = re.compile(
     r"(?i)load|fetch|\bmap|filter|shard|split|token|pars|resolv|extract|generat|process|prepar|convert|captur|compil"
