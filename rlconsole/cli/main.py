@@ -21,14 +21,20 @@ def main(argv: list[str] | None = None) -> int:
                     signal.SIGINT, (lambda *_: os._exit(INTERRUPTED)) if wanted else signal.default_int_handler
                 )
 
+        def on_started() -> None:
+            leave_at_once(False)
+            if argv is None:
+                gc.freeze()
+                gc.enable()
+
         leave_at_once(True)
+        if argv is None:
+            gc.disable()  # modules are never garbage, and searching them for some takes a fifth of a short command
         from rlconsole.cli import dispatch  # noqa: PLC0415
 
         try:
-            return dispatch.run(list(sys.argv[1:] if argv is None else argv), lambda: leave_at_once(False))
+            return dispatch.run(list(sys.argv[1:] if argv is None else argv), on_started)
         finally:
             leave_at_once(True)
-            if argv is None:
-                gc.freeze()  # or Python would spend 0.04 s on collecting the modules that it is about to leave
     except KeyboardInterrupt:
         return INTERRUPTED
