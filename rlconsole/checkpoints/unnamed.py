@@ -110,14 +110,17 @@ def _best_claim(writers: Iterable[_Writer], folder: str, times: Sequence[float])
     return max(claims, default=(False, -1, 0))
 
 
-def search(target: Target) -> Saves | None:
-    """None if there are none. If they could be another run's, or lie in several folders, those are its `offers`."""
+def search(target: Target, names: Checkpoints | None = None) -> Saves | None:
+    """None if there are none. If they could be another run's, or lie in several folders, those are its `offers`.
+
+    With `names`, it finds other files that are numbered by step.
+    """
     trainer = target.catalog.get(target.framework or "")
     own, rivals = _writers(target, trainer) if trainer else ([], [])
     if not (trainer and own):
         return None
     connection = target.connection
-    names = trainer.checkpoints or Checkpoints((SAVE,))
+    names = names or trainer.checkpoints or Checkpoints((SAVE,))
     listed, _ = folders.matching_or_cut(connection, _changed_folders(connection, own), HAS_A_DIGIT)
     by_folder: dict[str, list[str]] = {}
     for path, time in listed.items():

@@ -32,6 +32,13 @@ MODULES = (
     "hostruns",
     "results",
     "survey",
+    "parquet_codes",
+    "parquet",
+    "conversations",
+    "trials",
+    "dump_rows",
+    "dump_files",
+    "rollouts",
     "server",
 )
 

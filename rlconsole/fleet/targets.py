@@ -76,7 +76,7 @@ def _holds_runs(fleet: Fleet, folder: str) -> bool:
     return False
 
 
-def _names_a_run(fleet: Fleet, word: str) -> bool:
+def names_a_run(fleet: Fleet, word: str) -> bool:
     views = fleet.views.values() if fleet.listeners else fleet.refresh(logs=False)
     runs = [run for view in views for run in view.runs]
     return any(word in (run.name, job.name) or job.has_id(word) for run in runs for job in run.jobs)
@@ -86,7 +86,7 @@ def is_path(fleet: Fleet, word: str) -> bool:
     """A bare name that is also a folder means a run of that name, unless the folder has a run's files at its top."""
     path = os.path.abspath(os.path.expanduser(word))
     if os.path.isdir(path) and fleet.watchers and re.fullmatch(r"\w[^/]*", word):
-        return bool(in_folder(fleet.here, path)) or (_holds_runs(fleet, path) and not _names_a_run(fleet, word))
+        return bool(in_folder(fleet.here, path)) or (_holds_runs(fleet, path) and not names_a_run(fleet, word))
     return os.path.lexists(path)
 
 

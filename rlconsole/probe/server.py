@@ -12,6 +12,7 @@ from rlconsole.probe.files import describe, listing, read, space, tensors
 from rlconsole.probe.hostruns import adopt, kill, runs, start
 from rlconsole.probe.pages import page
 from rlconsole.probe.results import checksum, chunk, tree, wandb_about
+from rlconsole.probe.rollouts import rollouts
 from rlconsole.probe.scan import MAX_REPLY, scan
 from rlconsole.probe.survey import first_lines, survey
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text
@@ -39,6 +40,7 @@ OPERATIONS: Dict[str, Callable[..., Any]] = {
         wandb_about,
         survey,
         first_lines,
+        rollouts,
     )
 }
 MAX_REQUESTS = 64

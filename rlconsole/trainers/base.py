@@ -11,6 +11,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.probe.records import numbers
 from rlconsole.trainers.ages import AgeSettings
 from rlconsole.trainers.layouts.base import Layout
+from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints
 from rlconsole.trainers.roles import Roles
 from rlconsole.trainers.stalls import StallChecks
@@ -152,6 +153,8 @@ class Trainer:
     """What its checkpoints are called, if it has no layout."""
     foreign_tags: tuple[str, ...] = ()
     """Keys that show a metric file to be another trainer's, which has borrowed this one's names."""
+    rollouts: tuple[Dumps, ...] = ()
+    """The kinds of rollouts that it can dump. The first that a run has is shown."""
 
 
 def stamp(line: str) -> float | None:

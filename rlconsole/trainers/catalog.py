@@ -71,7 +71,9 @@ def _with_layout(trainer: Trainer) -> Trainer:
     """One that replaces a built-in trainer to read its logs otherwise still has that trainer's folders."""
     if trainer.name in BUILT_IN and trainer.layout is Layout:
         built_in = BUILT_IN[trainer.name]
-        return replace(trainer, layout=built_in.layout, checkpoints=trainer.checkpoints or built_in.checkpoints)
+        checkpoints = trainer.checkpoints or built_in.checkpoints
+        rollouts = trainer.rollouts or built_in.rollouts
+        return replace(trainer, layout=built_in.layout, checkpoints=checkpoints, rollouts=rollouts)
     return trainer
 
 

@@ -68,6 +68,7 @@ def from_config(config: TrainerConfig) -> Trainer:
         roles=roles,
         fixes=config.fixes,
         checkpoints=config.checkpoints,
+        rollouts=config.rollouts,
     )
 
 

@@ -29,5 +29,13 @@ checkpoints:
   names: epoch\d+epochstep\d+globalstep(\d+)
   folders: [., "../../../../checkpoints/=/=/=/*", "*"]
   offset: 1
+rollouts:
+  files: "rollout/{step}/*.jsonl"
+  offset: 1
+  step: []
+  prompt: prompt
+  response: completion
+  reward: reward
+  setting: AReaL writes them with rollout.dump_to_file=true.
 fixes:
   gpu_oom: Lower actor.mb_spec.max_tokens_per_mb or sglang.mem_fraction_static, or turn on gradient_checkpointing.

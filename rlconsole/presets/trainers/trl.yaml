@@ -45,5 +45,18 @@ roles:
 checkpoints:
   names: checkpoint-(\d+)
   folders: [., .., ../..]
+rollouts:
+  - files: ["completions/completions_{step}.parquet", "../../completions/completions_{step}.parquet"]
+    prompt: prompt
+    response: completion
+    sum_except: advantage
+    part_metric: rewards/*/mean
+    setting: TRL writes them with log_completions=True.
+  - files: [completions.jsonl, ../completions.jsonl]
+    prompt: prompt
+    response: completion
+    batched: true
+    sum_except: [advantages, entropy]
+    part_metric: rewards/*/mean
 fixes:
   gpu_oom: Lower per_device_train_batch_size, max_completion_length or vllm_gpu_memory_utilization, or turn on gradient_checkpointing.

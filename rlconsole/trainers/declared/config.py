@@ -5,11 +5,12 @@ from typing import Literal
 
 from rlconsole.config.schema import Invalid, check_choice, check_pattern
 from rlconsole.trainers.failures.literals import ignores_case, required_texts
+from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints
 from rlconsole.trainers.roles import ROLES
 
 MAX_LINES = 1000
-NOTES = ("total", "run_folder", "log_folder", "checkpoint_folder", "checkpoint_interval")
+NOTES = ("total", "run_folder", "log_folder", "checkpoint_folder", "checkpoint_interval", "rollout_folder")
 _OWN_KEYS = ("reward", "seconds")
 
 
@@ -57,6 +58,7 @@ class TrainerConfig:
     roles: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     fixes: dict[str, str] = field(default_factory=dict, repr=False)
     checkpoints: Checkpoints | None = field(default=None, repr=False)
+    rollouts: tuple[Dumps, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         self._check_steps()

@@ -3,6 +3,7 @@
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.generic.names import GENERIC, ROLES
 from rlconsole.trainers.generic.parser import GenericParser
+from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints
 
 TRAINER = Trainer(
@@ -18,5 +19,15 @@ TRAINER = Trainer(
             r"(\d{12})",
         ),
         folders=(".", "checkpoints", "models", "*/checkpoints"),
+    ),
+    rollouts=(
+        Dumps(
+            files=("rollouts/*{step}.jsonl", "rollouts.jsonl"),
+            prompt=("prompt", "question"),
+            response=("response", "completion"),
+            messages=("messages", "conversations"),
+            reward=("reward", "score"),
+            step=("step", "global_step"),
+        ),
     ),
 )

@@ -1,6 +1,7 @@
 """NeMo RL."""
 
 from rlconsole.trainers.base import Sign, Trainer
+from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.nemo_rl import ages
 from rlconsole.trainers.nemo_rl.parser import AVERAGE_AGE, CONTROLLER_STEP, REWARD, STEP_TIME, NemoParser
 from rlconsole.trainers.nemo_rl.ray_sub import RayDriverLog
@@ -66,4 +67,14 @@ TRAINER = Trainer(
     },
     driver_log=RayDriverLog(),
     age_settings=ages.age_settings,
+    rollouts=(
+        Dumps(
+            files=("train_data_step{step}.jsonl", "../train_data_step{step}.jsonl"),
+            messages=("content",),
+            reward=("rewards",),
+            batched=True,
+            notes=("log_folder",),
+            setting="NeMo RL writes them below logger.log_dir, unless env.should_log_nemo_gym_responses is true.",
+        ),
+    ),
 )

@@ -2,8 +2,11 @@
 
 from rlconsole.trainers.ages import printed_limit
 from rlconsole.trainers.base import STEP, Sign, Trainer
+from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.skyrl.layout import SkyRlLayout
 from rlconsole.trainers.skyrl.parser import REWARD, REWARD_KEYS, STEP_KEYS, TRAINING_DONE, SkyRlParser
+
+EVALUATION = "global_step_{step}_evals/*.jsonl"
 
 TRAINER = Trainer(
     name="skyrl",
@@ -39,6 +42,8 @@ TRAINER = Trainer(
         Sign("config", "Config: ", r"^Config: (.+)/configs/[^/]+\.json"),
         Sign("save_interval", "hf_save_interval", r"^.*hf_save_interval[=:] ?'?(-?\d{1,9})"),
         Sign("checkpoint_interval", "ckpt_interval", r"^.*ckpt_interval[=:] ?'?(\d{1,9})"),
+        Sign("rollout_folder", "trials_dir=", r"""^.*trials_dir=['"]?(/[^\s'"]+)"""),
+        Sign("evaluation_folder", "Dumped eval data ", r" to (.+)/global_step_\d+_evals/"),
         Sign("waiting", "were stale and discarded", r"\w[^|]{0,300} were stale and discarded"),
         Sign("max_steps", "trainer.max_steps=", r"^.*trainer\.max_steps='?(\d{1,9})"),
         Sign("age_limit", "max_staleness_steps", r"^.*(max_staleness_steps[=:] ?\d{1,9})"),
@@ -65,4 +70,25 @@ TRAINER = Trainer(
         "FATAL: WORKDIR": "Submit it from the repository's root.",
     },
     age_settings=lambda notes: printed_limit(notes.get("age_limit", ""), "max_staleness_steps"),
+    rollouts=(
+        Dumps(
+            files=("trace_jobs/*",),
+            trials=True,
+            title="trials",
+            setting=(
+                "With Harbor, SkyRL writes trials to terminal_bench_config.trials_dir, and trace_upload.enabled"
+                " removes them."
+            ),
+        ),
+        Dumps(
+            files=(f"dumped_evals/{EVALUATION}", f"exports/dumped_evals/{EVALUATION}"),
+            prompt=("input_prompt",),
+            response=("output_response",),
+            reward=("score",),
+            ignore=("aggregated_results.jsonl",),
+            title="rollouts of the evaluation",
+            notes=("evaluation_folder",),
+            setting="It writes those of each evaluation with trainer.dump_eval_results=true.",
+        ),
+    ),
 )
