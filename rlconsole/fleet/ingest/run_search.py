@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
-from rlconsole.fleet.ingest.discovery import RECORD_FILES, WANDB_RUNS
+from rlconsole.fleet.ingest.discovery import METRIC_FILES, WANDB_RUNS
 from rlconsole.probe.tables import metric_of
 from rlconsole.storage.metric_source import TABLES, kind_of
 from rlconsole.trainers.generic.names import is_evaluation, pick_reward
@@ -16,7 +16,7 @@ from rlconsole.trainers.layouts.base import LOG_FILES
 LEVELS = 6
 MAX_SAMPLED = 200
 SAMPLE_BYTES = 16 << 10
-_FILES = rf"{LOG_FILES}|{RECORD_FILES}|progress\.txt|.*\.(csv|tsv|json|jsonl|ndjson)"
+_FILES = rf"{LOG_FILES}|{METRIC_FILES}"
 _USUAL_TABLES = re.compile(r"(progress|metrics|logging|trainer_state)\.\w+|result\.json|(.*\.)?monitor\.csv")
 _SEARCHED = r"(?!(\..*|latest.*|__pycache__|node_modules|site-packages|venv|(global_)?step_\d+|checkpoint_\d+)$).*"
 _EVALUATION = "eval|evaluation|val|validation|test"

@@ -95,6 +95,20 @@ def test_only_the_table_of_metrics_is_a_source(site):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("monitor.csv", '#{"t_start": 1.0, "env_id": "a"}\nr,l,t\n3,10,0.1\n4,10,0.2\n'),
+        ("long.csv", "step,tag,value\n1,loss,9\n1,episode_return,3\n2,loss,8\n2,episode_return,4\n"),
+        ("log.jsonl", '{"step": 1, "episode": {"return": 3}}\n{"step": 2, "episode": {"return": 4}}\n'),
+    ],
+)
+def test_a_table_of_any_shape_gives_a_silent_job_its_reward(site, name, text):
+    site.job(1)
+    site.write(f"out/{name}", text)
+    assert site.rewards() == {"1": 4}
+
+
+@pytest.mark.parametrize(
     ("name", "head", "holds_metrics"),
     [
         ("a.csv", "time/total_timesteps;rollout/ep_rew_mean\n1;2\n", True),

@@ -9,6 +9,7 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.trainers.layouts.base import LOG_FILES
 
 RECORD_FILES = r"events\.out\.tfevents\..*|run-.*\.wandb"
+METRIC_FILES = rf"{RECORD_FILES}|progress\.txt|.*\.(?:csv|tsv|json|jsonl|ndjson)"
 WANDB_RUNS = r"(offline-)?run-\d+_\d+-[^.]*"
 _BELOW = ("", "tensorboard", "tensorboard/all", "wandb", "wandb/wandb")
 

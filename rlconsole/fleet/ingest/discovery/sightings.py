@@ -11,11 +11,10 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.fleet.ingest.discovery import table_heads
 from rlconsole.fleet.ingest.discovery.clues import Clues, Naming, tokens
-from rlconsole.fleet.ingest.discovery.in_folders import RECORD_FILES, WANDB_RUNS
+from rlconsole.fleet.ingest.discovery.in_folders import METRIC_FILES, WANDB_RUNS
 from rlconsole.probe.wire import Message
 from rlconsole.storage.metric_source import TABLES, Kind, Source, kind_of
 
-METRIC_FILES = rf"{RECORD_FILES}|progress\.txt|.*\.(?:csv|tsv|json|jsonl|ndjson)"
 SLACK_SECONDS = 5
 """Between the clocks of the controller, a node and the file server."""
 LINGER_SECONDS = 90

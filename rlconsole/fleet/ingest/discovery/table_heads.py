@@ -15,6 +15,9 @@ _SAMPLE_FIELD = re.compile(
     rf'(?i)"(?:{_TEXTS}|{_TRANSITIONS}|\w+_(?:tokens|ids))": ?["\[]|"(?:input|output|text)": ?"[^"]*[ \\]'
     r'|"input": ?"[^"]*", ?"output": ?"|"action": ?\d'
 )
+_NAME_CELL = re.compile(r"[A-Za-z][\w/.-]{0,200}")
+_EPISODE_LIST = frozenset("rlt")
+"""Gym's monitor writes each episode's return, length and time."""
 
 
 def _columns(head: str) -> list[str]:
@@ -33,8 +36,16 @@ def _fields(path: str, head: str) -> list[str]:
     return keys + [f"{outer}/{key}" for outer, inner in _NESTED_KEY.findall(head) for key in _NUMBER_KEY.findall(inner)]
 
 
+def _names_in_rows(columns: list[str], head: str) -> list[str]:
+    """A table of one metric a row has the metrics' names in its cells."""
+    return _NAME_CELL.findall(head) if "value" in map(str.lower, columns) else []
+
+
 def metric_names(path: str, head: str) -> frozenset[str]:
-    """Empty unless it holds a step, and a reward or a loss."""
-    keys = frozenset(_columns(head) if kind_of(path) == "csv" else _fields(path, head))
+    """Empty unless it holds a step, and a reward or a loss, or is a list of episodes."""
+    columns = _columns(head) if kind_of(path) == "csv" else _fields(path, head)
+    keys = frozenset([*columns, *_names_in_rows(columns, head)])
+    if keys >= _EPISODE_LIST:
+        return keys
     measures = names.pick_reward(keys) or any("loss" in key.lower() for key in keys)
     return keys if measures and names.pick_step(keys) else frozenset()
