@@ -202,6 +202,3 @@ class _Retrier:
 def policies(fleet: Fleet) -> Policies:
     """The user's policies, and the `retries` of each launch, as the duty of an `OnCall`."""
     return Policies(fleet, _Retrier(fleet))
-
-
-Retries = policies

@@ -9,7 +9,7 @@ from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
-from rlconsole.launch.retry import Retries
+from rlconsole.launch import retry
 from rlconsole.oncall.service import OnCall
 from rlconsole.ui.alerts.actions import AlertActions
 from rlconsole.ui.base_app import Flash, ThemedApp
@@ -50,7 +50,7 @@ class ConsoleApp(ThemedApp[None]):
                 check_choice("columns", name, COLUMNS)
         except Invalid as error:
             raise explain(config.folder / "config.yaml", error) from None
-        oncall.duty = Retries(fleet)
+        oncall.duty = retry.policies(fleet)
         self.watched = watched = Watched(fleet, oncall, TableModel())
         features = [
             AlertActions(watched),
