@@ -59,6 +59,12 @@ def duration(seconds: float | None) -> str:
     return f"{minutes}m" if minutes else f"{rest}s"
 
 
+def span(seconds: float) -> str:
+    """A length of time as it would be typed."""
+    size, unit = next(pair for pair in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if int(seconds) % pair[0] == 0)
+    return f"{int(seconds) // size}{unit}"
+
+
 def parse_span(text: str) -> int | None:
     """Seconds, from 90s, 30m, 12h, 2d or 1h30m."""
     found = re.fullmatch(r"(?:(\d{1,4})d)?(?:(\d{1,5})h)?(?:(\d{1,6})m)?(?:(\d{1,8})s)?", text.strip(), re.ASCII)

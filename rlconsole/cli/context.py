@@ -6,6 +6,7 @@ import threading
 from argparse import Namespace
 
 from rlconsole.cli import streams
+from rlconsole.cluster.run_query import RunQuery, names_in
 from rlconsole.cluster.transports.base import LoginQuestion
 from rlconsole.config.paths import config_folder
 from rlconsole.config.settings import Config, load_config
@@ -23,8 +24,19 @@ def configuration(args: Namespace) -> Config:
     return load_config(folder, read_only=args.read_only)
 
 
+def query_of(args: Namespace) -> RunQuery:
+    users = names_in(",".join(args.users), "user") if args.users else ()
+    accounts = names_in(",".join(args.accounts), "account") if args.accounts else ()
+    query = RunQuery(users, accounts, args.history, args.alert_others)
+    if query != RunQuery() and not args.takes_query:
+        raise UserError("rlconsole", "this command works only on your own recent runs", "See its --help.")
+    if query.alerts and not query.has_others:
+        raise UserError("--alert-others", "nobody else is watched", "Add --user NAME or --account NAME.")
+    return query
+
+
 def open_fleet(args: Namespace) -> Fleet:
-    return Fleet(configuration(args), _ask)
+    return Fleet(configuration(args), _ask, query_of(args))
 
 
 def read_answer(prompt: str) -> str:

@@ -12,6 +12,7 @@ from rlconsole.cli.flags import (
     results,
     setup,
     shared_flags,
+    team,
     watching,
 )
 
@@ -32,11 +33,13 @@ def make_parser() -> CommandParser:
         epilog=EPILOG,
     )
     parser.add_argument("--version", action="version", version=f"rlconsole {__version__}")
-    parser.set_defaults(handler="commands.console.console")
+    parser.set_defaults(handler="commands.console.console", takes_query=True)
     shared_flags(parser)
+    team.query_flags(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for group in (watching, oncall, launch, results, ledger, cleanup, lint, setup):
         group.add(commands)
     about = "print a completion script for your shell"
     command(commands, "completion", "commands.completion.completion", about).add_argument("shell", choices=SHELLS)
+    team.allow_queries(commands)
     return parser

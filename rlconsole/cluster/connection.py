@@ -114,7 +114,7 @@ class Connection:
             return self._session
 
     def place(self, name: str) -> str:
-        """The cluster's `home`, its `state` folder, its `host` name, or the user's `uid` there."""
+        """The cluster's `home`, its `state` folder, its `host` name, or the `user` and `uid` there."""
         self._live_session()
         return str(self.about[name])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.steps import JobStep
+from rlconsole.errors import Refused
 
 ENDED = frozenset(
     {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
@@ -111,6 +112,10 @@ class Job:
     steps: tuple[JobStep, ...] | None = None
     """Of a COMPLETED job, once accounting has answered for it."""
     file_search: FileSearch | None = None
+    expected_start: float | None = None
+    """Slurm's estimate, while it waits."""
+    is_foreign: bool = False
+    """It is another user's."""
 
     @property
     def key(self) -> str:
@@ -219,6 +224,12 @@ class Job:
         if not self.is_waiting:
             return set()
         return {job_id for kind, job_id in ids.awaited(self.dependency) if kind in ids.RETRY_DEPENDENCIES}
+
+    def check_own(self) -> None:
+        """Slurm would let root or an account's coordinator change another user's job."""
+        if self.is_foreign:
+            cause = f"it belongs to {self.user}, and other people's runs are only watched"
+            raise Refused(f"job {self.id}", cause, "Nothing was changed.")
 
     @property
     def logs(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
@@ -71,6 +71,22 @@ class Efficiency:
 
 
 @dataclass(frozen=True)
+class Gaps:
+    """Why a cluster does not show the other people's jobs that were asked for."""
+
+    unknown: tuple[str, ...] = ()
+    """Such as `user ada`."""
+    hidden: str = ""
+    is_host: bool = False
+
+    @property
+    def words(self) -> str:
+        if self.is_host:
+            return "a plain host shows only your own runs"
+        return "; ".join(filter(None, [*(f"unknown {name}" for name in self.unknown), self.hidden]))
+
+
+@dataclass(frozen=True)
 class DoctorCheck:
     """One line of `rlconsole doctor`."""
 
@@ -98,9 +114,9 @@ class Scheduler(ABC):
         self.warning = ""
         """What the last poll could not find out."""
 
-    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
+    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0, **more: Any) -> Output:
         try:
-            reply = self.connection.call("run", argv=list(argv), repeatable=repeatable, seconds=seconds)
+            reply = self.connection.call("run", argv=list(argv), repeatable=repeatable, seconds=seconds, **more)
         except ProbeError as error:
             if not error.missing:
                 raise
@@ -122,6 +138,17 @@ class Scheduler(ABC):
 
     @abstractmethod
     def lookup(self, ids: Sequence[str]) -> list[Job]: ...
+
+    def poll_history(self, seconds: float) -> list[Job]:
+        """Like `poll`, this and `poll_lookup` give other people's jobs too, where those are watched."""
+        return self.history(seconds)
+
+    def poll_lookup(self, ids: Sequence[str]) -> list[Job]:
+        return self.lookup(ids)
+
+    def gaps(self, jobs: Collection[Job]) -> Gaps:
+        """What is missing from all that the polls have given."""
+        return Gaps()
 
     @abstractmethod
     def named(self, names: Collection[str], since: float) -> list[Job]:

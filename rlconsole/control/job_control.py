@@ -74,6 +74,7 @@ def affected(fleet: Fleet, verb: Verb, jobs: Iterable[tuple[str, Job]]) -> list[
     """Waiting jobs come first, newest first, because ending one job of a run releases the next."""
     chosen: dict[tuple[str, str], Job] = {}
     for cluster, job in jobs:
+        job.check_own()
         _scheduler(fleet, cluster).check_verb(verb)
         if _applies(verb, job):
             chosen.setdefault((cluster, job.control_id), job)
@@ -162,6 +163,8 @@ def check_writable(fleet: Fleet) -> None:
 def carry_out(fleet: Fleet, commands: list[Command], policy: str = "") -> list[Result]:
     """`policy` names the one that confirmed them, if no person did."""
     check_writable(fleet)
+    for command in commands:
+        command.job.check_own()
     results: list[Result] = []
     silent: set[str] = set()
     still_queued: set[tuple[str, str]] = set()

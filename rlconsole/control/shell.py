@@ -11,6 +11,7 @@ from rlconsole.fleet.run import Run
 
 
 def shell_command(scheduler: Scheduler, job: Job) -> list[str]:
+    job.check_own()
     if job.state != "RUNNING":
         raise Refused(f"job {job.id}", "it is not running, so it has no allocation")
     connection = scheduler.connection

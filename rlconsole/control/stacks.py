@@ -195,6 +195,7 @@ def _ask(scheduler: Scheduler, job: Job) -> tuple[dict[str, Message], str]:
 
 def take_stacks(scheduler: Scheduler, run: Run) -> Stacks:
     """Blocks for some seconds, and about a minute at most for each running job. It changes nothing."""
+    run.lead.check_own()
     jobs = [job for job in run.jobs if job.state == "RUNNING"]
     if not jobs:
         raise Refused(run.name, f"it is {run.lead.state}, so it has no processes", "Read its log instead.")

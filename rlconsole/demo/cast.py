@@ -61,3 +61,9 @@ STORIES = (
     Story("cedar", "rl__code_4b", "skyrl", 900, 8, done=330, rewards=(0.3, 0.75)),
     Story("cedar", "datagen__shards", "shell", 4000, 6, done=420),
 )
+TEAMMATES_STORIES = (
+    Story("birch", "rl__math_14b", "skyrl", 600, 15, done=48, rewards=(0.3, 2.5)),
+    Story("birch", "ppo_math_kl", "verl", 400, 10, crash=OUT_OF_MEMORY, ended_ago=900),
+    Story("birch", "rl__math_32b", "skyrl", 600, 30, queued_for=2700),
+)
+"""Another user's, on one cluster."""

@@ -26,7 +26,8 @@ srun python train.py
 class Simulator:
     """Plays the stories of one made-up cluster, by writing their jobs and logs."""
 
-    def __init__(self, folder: Path, stories: list[Story], first_id: int, now: float) -> None:
+    def __init__(self, folder: Path, stories: list[Story], first_id: int, now: float, user: str = "") -> None:
+        self._user = user or slurm.own_name()
         self.folder = folder
         self._next_id = first_id
         self._stories: dict[str, Story] = {}
@@ -51,6 +52,7 @@ class Simulator:
         jobs[ident] = slurm.new_job(ident, name, root, str(root / "job.sbatch"), at) | {
             "Reason": "Dependency" if after else "Priority",
             "Dependency": dependency,
+            "UserName": self._user,
             "SubmitLine": f"sbatch {dependency and f'--dependency={dependency} '}job.sbatch",
         }
         self._stories[ident] = story

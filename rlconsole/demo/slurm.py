@@ -9,6 +9,7 @@ import contextlib
 import fcntl
 import json
 import os
+import pwd
 import re
 import sys
 import time
@@ -23,6 +24,9 @@ Job = dict[str, "Any"]
 LIVE = ("PENDING", "RUNNING")
 FORGET_SECONDS = 300
 QUEUE_SECONDS = 3
+ACCOUNT = "rl"
+TEAMMATE = "teammate"
+"""Another user, whose jobs are in a folder of this name beside the clusters'."""
 _SACCT_NAMES = {
     "JobIDRaw": "JobID",
     "JobArrayID": "JobID",
@@ -49,6 +53,12 @@ def jobs_of(folder: Path | str) -> Iterator[dict[str, Job]]:
             file.write(after)
 
 
+def own_name() -> str:
+    with contextlib.suppress(KeyError):
+        return pwd.getpwuid(os.getuid()).pw_name
+    return str(os.getuid())
+
+
 def new_job(ident: str, name: str, root: Path | str, script: str, at: float) -> Job:
     return {
         "JobID": ident,
@@ -57,7 +67,8 @@ def new_job(ident: str, name: str, root: Path | str, script: str, at: float) -> 
         "Reason": "Priority",
         "Partition": "gpu.24h",
         "QOS": "normal",
-        "UserName": "demo",
+        "UserName": own_name(),
+        "Account": ACCOUNT,
         "BatchFlag": 1,
         "RestartCnt": 0,
         "tres-alloc": "cpu=16,mem=128G,node=1,gres/gpu=4",
@@ -87,11 +98,34 @@ def end(job: Job, state: str, status: int = 0, said: str = "") -> None:
 def _value(job: Job, field: str) -> object:
     computed: dict[str, object] = dict.fromkeys(("exit_code", "ExitCode"), f"{job['status']}:0")
     computed |= {"TimeLimit": f"{job['minutes']}:00", "TimelimitRaw": job["minutes"]}
+    if job["State"] == "PENDING":
+        computed["StartTime"] = int(job["begins"]) if job["Reason"] == "Priority" else "N/A"
     return computed.get(field, job.get(field, job.get(_SACCT_NAMES.get(field, ""), "")))
 
 
 def _after(words: list[str], flag: str) -> str:
     return words[words.index(flag) + 1]
+
+
+def _option(words: list[str], name: str) -> list[str]:
+    return next((word.partition("=")[2].split(",") for word in words if word.startswith(f"{name}=")), [])
+
+
+def _with_others(jobs: dict[str, Job], folder: str, command: str, words: list[str]) -> dict[str, Job]:
+    """The jobs that a command with these words sees."""
+    users = _option(words, "--user")
+    for name in set(users) - {own_name(), TEAMMATE}:
+        sys.exit(f"{command}: error: Invalid user: {name}")
+    is_for_everyone = "--allusers" in words or (command == "squeue" and words[0] == "-h")
+    theirs = os.path.join(os.path.dirname(folder), TEAMMATE, os.path.basename(folder))
+    if (is_for_everyone or TEAMMATE in users) and os.path.isdir(theirs):
+        with jobs_of(theirs) as others:
+            return jobs | others
+    return jobs
+
+
+def _sacctmgr(jobs: dict[str, Job], words: list[str]) -> None:
+    print(ACCOUNT if "account" in words else "PrivateData = none")
 
 
 def _squeue(jobs: dict[str, Job], words: list[str]) -> None:
@@ -135,6 +169,10 @@ def _scancel(jobs: dict[str, Job], words: list[str]) -> None:
 
 
 def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
+    if words == ["show", "config"]:
+        return print("PrivateData = none")
+    if words[0] == "write" and words[2] not in jobs:
+        sys.exit("job script retrieval failed: Access/permission denied")
     job = jobs[words[2] if words[0] == "write" else words[1].removeprefix("JobId=")]
     if words[0] == "write":
         with open(job["Command"]) as file:
@@ -154,6 +192,7 @@ def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
         if amount > job["minutes"]:
             sys.exit(f"Access/permission denied for job {job['JobID']}")
         job["minutes"] = max(1, amount)
+    return None
 
 
 def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
@@ -180,14 +219,14 @@ def _sbatch(jobs: dict[str, Job], words: list[str]) -> None:
     print(ident if "--parsable" in words else f"Submitted batch job {ident}")
 
 
-COMMANDS = {work.__name__[1:]: work for work in (_squeue, _sacct, _sinfo, _scancel, _scontrol, _sbatch)}
+COMMANDS = {work.__name__[1:]: work for work in (_squeue, _sacct, _sacctmgr, _sinfo, _scancel, _scontrol, _sbatch)}
 
 
 def main(folder: str, command: str, words: list[str]) -> None:
     if os.path.exists(f"{folder}/down"):
         sys.exit("slurm_load_jobs error: Unable to contact slurm controller (connect failure)")
     with jobs_of(folder) as jobs:
-        COMMANDS[command](jobs, words)
+        COMMANDS[command](_with_others(jobs, folder, command, words), words)
 
 
 if __name__ == "__main__":

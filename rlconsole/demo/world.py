@@ -14,9 +14,10 @@ from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.config.settings import Config, Settings, WandbSettings
 from rlconsole.demo import launching, publishing, results
-from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES
+from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES, TEAMMATES_STORIES
 from rlconsole.demo.ledger import write_ledger
 from rlconsole.demo.simulator import Simulator
+from rlconsole.demo.slurm import TEAMMATE
 
 OUTAGE = range(20, 60)
 CYCLE_SECONDS = 180
@@ -33,6 +34,8 @@ class World:
             )
             for number, name in enumerate(CLUSTERS, 1)
         }
+        theirs = folder / TEAMMATE / TEAMMATES_STORIES[0].cluster
+        self._simulators[TEAMMATE] = Simulator(theirs, list(TEAMMATES_STORIES), 95000, self.opened, TEAMMATE)
         for story in (story for story in STORIES if story.trainer == "skyrl" and story.ended_ago and story.done):
             publishing.furnish(folder / story.cluster / story.name, story.total // 8)
         setups = {name: f'PATH={shlex.quote(str(folder / name / "bin"))}:"$PATH"' for name in CLUSTERS}

@@ -2,14 +2,17 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host.scheduler import Host
-from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.job import Job
+from rlconsole.cluster.run_query import RunQuery
+from rlconsole.cluster.scheduler import Gaps, Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
+from rlconsole.cluster.slurm.team import TeamSlurm
 from rlconsole.config.settings import Config
 from rlconsole.errors import NeedsUser, Unreachable
 from rlconsole.fleet.ingest.discovery.finder import Finder
@@ -39,6 +42,7 @@ MAX_BACKOFF = 10
 CLOCK_SECONDS = 15
 FRESH_SECONDS = 3
 SCHEDULERS: dict[str, type[Scheduler]] = {"slurm": Slurm, "none": Host}
+OWN_RECENT = RunQuery()
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class ClusterView:
 
     name: str
     runs: tuple[Run, ...] = ()
+    """The user's own recent ones. Policies, the ledger and the counts see no others."""
     polled_at: float | None = None
     error: Unreachable | None = None
     warning: str = ""
@@ -62,6 +67,16 @@ class ClusterView:
     """When what it shows was put in the shared cache, by this machine's clock."""
     lacks_accounting: bool = False
     """Then it may have had jobs that nobody saw. `warning` says why."""
+    extra: tuple[Run, ...] = ()
+    """Other people's runs and older ones, where a query asks for them."""
+    unlisted: frozenset[str] = frozenset()
+    """The keys of those `runs` that the query does not ask for."""
+    gaps: Gaps = Gaps()
+
+    @property
+    def listed(self) -> tuple[Run, ...]:
+        """What people are shown, and can name."""
+        return (*(run for run in self.runs if run.key not in self.unlisted), *self.extra)
 
     @property
     def ok(self) -> bool:
@@ -78,6 +93,19 @@ class ClusterView:
         return isinstance(self.error, NeedsUser)
 
 
+def unknown_everywhere(views: Sequence[ClusterView]) -> list[str]:
+    """A user or an account that only some clusters have is no mistake."""
+    asked = [view.gaps.unknown for view in views if not view.gaps.is_host]
+    return [name for name in asked[0] if all(name in unknown for unknown in asked)] if asked else []
+
+
+def gaps_in(views: Sequence[ClusterView]) -> str:
+    """What the user must know, or they would take other people to have no jobs."""
+    said = [f"Unknown {name}." for name in unknown_everywhere(views)]
+    said += [f"{view.name}: {view.gaps.hidden}." for view in views if view.gaps.hidden]
+    return " ".join(said)
+
+
 @dataclass(frozen=True)
 class _Made:
     data: object
@@ -91,18 +119,37 @@ def _kept(old: T | None, new: T) -> T:
     return old if old is not None and old == new else new
 
 
+def _were_over_by(jobs: Iterable[Job], moment: float) -> bool:
+    return all(not job.is_live and (job.ended or job.lost_at or job.submitted) < moment for job in jobs)
+
+
 class Watcher:
     """Polls one cluster, reads its logs, and makes a `ClusterView` of what it has seen."""
 
-    def __init__(self, connection: Connection, cache: Cache, catalog: Catalog, config: Config, part: str = "") -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        cache: Cache,
+        catalog: Catalog,
+        config: Config,
+        part: str = "",
+        query: RunQuery = OWN_RECENT,
+    ) -> None:
         settings = config.settings
         self.config = connection.config
         self.connection = connection
-        self.scheduler = SCHEDULERS[connection.config.scheduler](connection)
-        read_with = f"trainers {version_of(catalog)}, {settings.history_days:g} days"
+        self._query = query
+        self._sees_others = query.has_others and self.config.scheduler == "slurm"
+        self.scheduler = (
+            TeamSlurm(connection, query) if self._sees_others else SCHEDULERS[self.config.scheduler](connection)
+        )
+        self._recent_seconds = settings.history_days * 86400
+        self._history_seconds = max(self._recent_seconds, query.seconds or 0)
+        read_with = f"trainers {version_of(catalog)}, {self._history_seconds / 86400:g} days"
+        if self._sees_others:
+            read_with += f", with {query.whose}"
         self.store = Store(cache, Section(self.config, read_with, suffix=part))
         self.catalog = catalog
-        self._history_seconds = settings.history_days * 86400
         self._poller = Poller(self.scheduler, self.store, self._history_seconds)
         self.finder = Finder(self.scheduler, self.store, catalog, config)
         self.reader = Reader(connection, self.store, catalog, self.finder)
@@ -140,6 +187,8 @@ class Watcher:
     def _has_turn(self, opened: float) -> bool:
         if self._error:
             return time.monotonic() >= self._retry_at
+        if self._own_poll is None and self._sees_others:  # another console's poll does not tell this one the gaps
+            return True
         # Whoever has just submitted a job and opens a console expects to see it.
         if self._own_poll is None and (self.store.polled_at or 0) < opened - FRESH_SECONDS:
             return self.store.claim_poll(min(self._interval, FRESH_SECONDS), min(self._interval, FRESH_SECONDS))
@@ -181,7 +230,8 @@ class Watcher:
             if self.reader.scan():
                 return True
             if self._error is None and self.store.polled_at is not None:  # another console may be at its first poll
-                self.inspector.inspect(self._fold(self.store.by_owner()))
+                chains = self._fold(self.store.by_owner())
+                self.inspector.inspect([chain for chain in chains if chain[0].job and not chain[0].job.is_foreign])
                 self._read_at = started
             return False
         except Unreachable as error:
@@ -204,10 +254,7 @@ class Watcher:
             expired = set()
             for chain in fold(self._attempts.values()):
                 jobs = [attempt.job for attempt in chain if attempt.job]
-                if all(
-                    not job.is_live and (job.ended or job.lost_at or job.submitted) < now - self._history_seconds
-                    for job in jobs
-                ):
+                if _were_over_by(jobs, now - self._history_seconds):
                     expired |= {job.key for job in jobs}
                 else:
                     chains.append(chain)
@@ -259,11 +306,34 @@ class Watcher:
         run = self._maker.make(chain, sources, trend, findings, now, blind=blind)
         return _Made(data, points, moment, _kept(old.run if old else None, run))
 
+    @property
+    def _gaps(self) -> Gaps:
+        return Gaps(is_host=True) if self._query.has_others and not self._sees_others else self._poller.gaps
+
     def _warning(self) -> str:
         lacking = self._poller.accounting_error
         accounting = f"no accounting ({lacking}), so older jobs are missing" if lacking else ""
-        warnings = (self.store.cache.warning, accounting, self.scheduler.warning, self.finder.warning)
-        return "; ".join(filter(None, warnings))
+        warnings = [self._gaps.words, self.store.cache.warning, accounting, self.scheduler.warning]
+        return "; ".join(filter(None, [*warnings, self.finder.warning]))
+
+    def _as_asked(self, view: ClusterView) -> ClusterView:
+        """Sets apart the runs that are there only because the query asks for them."""
+        if self._query == OWN_RECENT:
+            return view
+        now = self._polled_there()
+        since = now - (self._query.seconds or self._recent_seconds)
+        own = []
+        extra = []
+        unlisted = set()
+        for run in view.runs:
+            is_asked_for = self._query.covers(run.lead) and not _were_over_by(run.jobs, since)
+            if not (run.is_foreign or _were_over_by(run.jobs, now - self._recent_seconds)):
+                own.append(run)
+                if not is_asked_for:
+                    unlisted.add(run.key)
+            elif is_asked_for:
+                extra.append(run)
+        return replace(view, runs=tuple(own), extra=tuple(extra), unlisted=frozenset(unlisted), gaps=self._gaps)
 
     def view(self) -> ClusterView:
         store = self.store
@@ -277,7 +347,7 @@ class Watcher:
         now = self._read_at or max(written, default=store.polled_at or 0)
         made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in self._fold(owned)]
         self._made = {entry.run.jobs[0].key: entry for entry in made}
-        return ClusterView(
+        view = ClusterView(
             name=self.config.name,
             runs=tuple(entry.run for entry in made),
             polled_at=store.polled_at,
@@ -294,6 +364,7 @@ class Watcher:
             read_at=self._read_at or 0,
             written_at=store.written_at,
         )
+        return self._as_asked(view)
 
     def refresh(self, *, logs: bool = True, force: bool = True) -> ClusterView:
         """Everything, now, for a command that asks once."""

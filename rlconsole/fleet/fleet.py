@@ -10,12 +10,13 @@ from functools import partial
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
-from rlconsole.cluster.scheduler import Capacity
+from rlconsole.cluster.run_query import RunQuery
+from rlconsole.cluster.scheduler import Capacity, Gaps
 from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
-from rlconsole.errors import Unreachable
-from rlconsole.fleet.cluster_watcher import SCHEDULERS, ClusterView, Watcher
+from rlconsole.errors import Unreachable, UserError
+from rlconsole.fleet.cluster_watcher import OWN_RECENT, SCHEDULERS, ClusterView, Watcher, unknown_everywhere
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.cache import Cache
@@ -28,14 +29,15 @@ T = TypeVar("T")
 class Fleet:
     """The configured clusters: a `Watcher` and the latest `ClusterView` of each."""
 
-    def __init__(self, config: Config, ask: Ask = ask_nobody) -> None:
+    def __init__(self, config: Config, ask: Ask = ask_nobody, query: RunQuery = OWN_RECENT) -> None:
         self.config = config
+        self.query = query
         self.catalog = load_catalog(config.folder)
         self.cache = Cache(config.state)
         self.watchers: dict[str, Watcher] = {}
         for cluster in config.clusters:
             connection = Connection(cluster, ask, needs=SCHEDULERS[cluster.scheduler].MAIN_PROGRAM)
-            self.watchers[cluster.name] = Watcher(connection, self.cache, self.catalog, config)
+            self.watchers[cluster.name] = self.watcher_for(connection, query)
         self.here = Connection(LOCAL)
         self.views = {name: ClusterView(name) for name in self.watchers}
         self.listeners: list[Callable[[], object]] = []
@@ -48,6 +50,19 @@ class Fleet:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def watcher_for(self, connection: Connection, query: RunQuery) -> Watcher:
+        return Watcher(connection, self.cache, self.catalog, self.config, query=query)
+
+    def ask_for(self, query: RunQuery) -> None:
+        """Lists other runs from now on, over the same connections."""
+        self.query = query
+        for name, old in self.watchers.items():
+            self.watchers[name] = self.watcher_for(old.connection, query)
+            self.watchers[name].reader.in_depth = old.reader.in_depth
+            old.wandb.close()
+            self._publish(replace(self.views[name], loaded=False, complete=False, extra=(), gaps=Gaps()))
+            self.poll_now(name)
+
     def refresh(self, names: Iterable[str] | None = None, *, logs: bool = True) -> list[ClusterView]:
         """Asks once and waits. Not for a fleet that has been started."""
 
@@ -56,6 +71,9 @@ class Fleet:
 
         views = [future.result() for future in [one(name) for name in (self.watchers if names is None else names)]]
         self.views |= {view.name: view for view in views}
+        if unknown := unknown_everywhere(views):
+            where = ", ".join(view.name for view in views)
+            raise UserError(where, f"unknown {', '.join(unknown)}", "Write it as squeue prints it there.")
         return views
 
     def capacity(self) -> dict[str, list[Capacity] | Unreachable]:
@@ -99,11 +117,11 @@ class Fleet:
                 listener()
 
     def _watch(self, name: str) -> None:
-        watcher = self.watchers[name]
         wake = self._wake[name]
 
         def publish() -> None:
-            self._publish(watcher.view())
+            if watcher is self.watchers[name]:  # else the query has changed meanwhile
+                self._publish(watcher.view())
 
         opened = time.time()
 
@@ -113,6 +131,9 @@ class Fleet:
                 publish()
             forced = wake.is_set()
             wake.clear()
+            if watcher is not self.watchers[name]:
+                wake.set()
+                return True
             watcher.poll(force=forced, opened=opened, between=publish)
             more = watcher.scan()
             watcher.wandb.collect_and_start(self.views[name].runs)
@@ -121,6 +142,7 @@ class Fleet:
             return more
 
         while not self._closed:
+            watcher = self.watchers[name]
             try:
                 if not watcher.store.retrying(turn):
                     wake.wait(max(0.2, min(watcher.config.log_seconds, watcher.seconds_until_poll())))

@@ -55,6 +55,10 @@ class Run:
         return self.lead.name.startswith(WORKER)
 
     @property
+    def is_foreign(self) -> bool:
+        return self.lead.is_foreign
+
+    @property
     def restarts(self) -> int:
         ran = {job.base_id for job in self.jobs if job.has_run}
         return max(0, len(ran) - 1) + sum(job.restarts for job in self.jobs)

@@ -25,6 +25,8 @@ from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.notes import Notes
 from rlconsole.verdicts.attempt import Attempt
 
+_WHERE_ELSE = "Run 'rlconsole jobs' to list them. '--history 30d' finds older ones, and '--user NAME' another user's."
+
 
 @dataclass(frozen=True)
 class Target:
@@ -78,7 +80,7 @@ def _holds_runs(fleet: Fleet, folder: str) -> bool:
 
 def names_a_run(fleet: Fleet, word: str) -> bool:
     views = fleet.views.values() if fleet.listeners else fleet.refresh(logs=False)
-    runs = [run for view in views for run in view.runs]
+    runs = [run for view in views for run in view.listed]
     return any(word in (run.name, job.name) or job.has_id(word) for run in runs for job in run.jobs)
 
 
@@ -128,7 +130,7 @@ def find_runs(fleet: Fleet, word: str, *, logs: bool = True) -> list[Target]:
     wanted = rest if scoped else word
     is_id = ids.is_id(wanted)  # a name, unlike an id, may come from the log
     views = fleet.refresh([cluster] if scoped else None, logs=logs or not is_id)
-    runs = [(view, run) for view in views for run in view.runs]
+    runs = [(view, run) for view in views for run in view.listed]
     found = [(view, run) for view, run in runs if any(job.has_id(wanted) for job in run.jobs)]
     found = found or [(view, run) for view, run in runs if run.name == wanted]
     found = found or [(view, run) for view, run in runs if scoped and _has_pid(run.lead, wanted)]
@@ -137,10 +139,12 @@ def find_runs(fleet: Fleet, word: str, *, logs: bool = True) -> list[Target]:
         return [of_run(fleet, view, run, wanted) for view, run in found]
     if error := next((view.error for view in views if view.error), None):
         raise error
+    if hidden := next((view for view in views if view.gaps.hidden), None):
+        raise Unreachable(hidden.name, hidden.gaps.hidden, "Give the path of its log instead.")
     if colon and not scoped and rest[:1].isdecimal():
         fleet.config.cluster(cluster)
     if is_id:
-        raise UserError(word, "no such job among your recent ones", "Run 'rlconsole jobs' to list them.")
+        raise UserError(word, "no such job among your recent ones", _WHERE_ELSE)
     raise UserError(
         word, "no such run or file", suggest(wanted, {run.name for _, run in runs}) if runs else "Check the path."
     )
@@ -169,7 +173,7 @@ def _in_depth(fleet: Fleet, run: Run) -> Target:
     watcher = fleet.watchers[run.cluster]
 
     def current() -> Run:
-        return next((candidate for candidate in watcher.view().runs if candidate.key == run.key), run)
+        return next((candidate for candidate in watcher.view().listed if candidate.key == run.key), run)
 
     def work() -> Target:
         fleet.read_in_depth([run])

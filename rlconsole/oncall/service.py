@@ -47,6 +47,7 @@ class OnCall:
         """The database's generation, and the highest id seen in it."""
         self._known: dict[int, Incident] = {}
         self._judged: dict[str, tuple[object, float]] = {}
+        self._in_sight: dict[str, ClusterView] = {}
         self._sending: dict[str, Future[None]] = {}
         self._wake = threading.Event()
         self._closed = False
@@ -107,8 +108,19 @@ class OnCall:
         since = self._failing_since.setdefault(view.name, time.monotonic())
         return min(time.monotonic() - since, abs(now - (view.polled_at or 0)))
 
+    def _of_others(self, views: list[ClusterView]) -> list[ClusterView]:
+        """Each under a name of its own, so that a console that does not watch these people leaves their alerts open."""
+        query = self._fleet.query
+        if not (query.alerts and query.has_others):
+            return []
+        return [
+            replace(view, name=f"{view.name} ({query.whose})", runs=tuple(run for run in view.extra if run.is_foreign))
+            for view in views
+        ]
+
     def _judge(self, view: ClusterView, now: float) -> None:
-        if (silent := self._silence(view, now)) >= self._settings.unreachable_seconds:
+        silent = self._silence(view, now) if view.name in self._fleet.views else 0
+        if silent >= self._settings.unreachable_seconds:
             self._judged.pop(view.name, None)
             if not any(
                 incident.cluster == view.name and incident.rule == conditions.UNREACHABLE for incident in self.open
@@ -155,7 +167,7 @@ class OnCall:
 
     def _is_in_sight(self, incident: Incident) -> bool:
         """A failed run that has aged out of the table has not recovered."""
-        view = self._fleet.views.get(incident.cluster)
+        view = self._in_sight.get(incident.cluster)
         return not incident.run or bool(view and any(run.key == incident.run for run in view.runs))
 
     def _news(self, incidents: list[Incident]) -> list[tuple[str, Incident]]:
@@ -184,7 +196,8 @@ class OnCall:
         self._started = min(self._started, now)  # the clock may be set back
         before = (self.open, self.trouble, self.actions)
         self.actions = self._records.all()
-        for view in views:
+        self._in_sight = {view.name: view for view in (*views, *self._of_others(views))}
+        for view in self._in_sight.values():
             self._judge(view, now)
         if any(incident.snoozed_until and incident.snoozed_until <= now for incident in self.open):
             self.incidents.wake(now)
@@ -194,7 +207,7 @@ class OnCall:
             (f"An alert is not delivered: {error}" for _, error in waiting if error), self.incidents.database.warning
         )
         news = self._news(recent)
-        self.open = tuple(incident for incident in recent if incident.is_open and incident.cluster in self._fleet.views)
+        self.open = tuple(incident for incident in recent if incident.is_open and incident.cluster in self._in_sight)
         self.trouble = trouble or self._duty_trouble
         if news or before != (self.open, self.trouble, self.actions):
             self.on_change(news)

@@ -3,13 +3,14 @@
 import contextlib
 import errno
 import os
+import pwd
 import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from typing import Dict, List, Set
+from typing import Dict, List, Optional, Set, Tuple
 
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
@@ -35,7 +36,19 @@ def kill_all() -> None:
         _kill(group)
 
 
-def run(seconds: float, argv: List[str]) -> Message:
+def _rows_with(text: str, delimiter: str, width: int, cells: List[Tuple[int, str]]) -> str:
+    """The rows that have one of these values at its index. Text that makes no whole rows is left as it is."""
+    parts = text.split(delimiter)[:-1]
+    if len(parts) % width:
+        return text
+    wanted = {(index, value.lower()) for index, value in cells}
+    indexes = {index for index, _ in wanted}
+    rows = (parts[start : start + width] for start in range(0, len(parts), width))
+    kept = (row for row in rows if any((index, row[index].lower()) in wanted for index in indexes))
+    return "".join(delimiter.join(row) + delimiter for row in kept)
+
+
+def run(seconds: float, argv: List[str], keep: Optional[Message] = None) -> Message:
     process = subprocess.Popen(
         [to_bytes(word) for word in argv],
         stdin=subprocess.DEVNULL,
@@ -53,11 +66,19 @@ def run(seconds: float, argv: List[str]) -> Message:
         raise OSError(errno.ETIMEDOUT, "{} gave no answer in time".format(argv[0])) from None
     finally:
         _running.discard(process.pid)
-    return {"status": process.returncode, "out": to_text(out), "err": to_text(err), "now": time.time()}
+    text = _rows_with(to_text(out), **keep) if keep else to_text(out)
+    return {"status": process.returncode, "out": text, "err": to_text(err), "now": time.time()}
 
 
 def state_folder() -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "rlconsole")
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in a container
+        return str(os.getuid())
 
 
 def hello(seconds: float, needs: str) -> Message:
@@ -70,4 +91,4 @@ def hello(seconds: float, needs: str) -> Message:
             if conf:
                 os.environ.setdefault("SLURM_CONF", conf)
     about = {"python": sys.version.split()[0], "host": os.uname().nodename, "pid": os.getpid()}
-    return dict(about, home=os.path.expanduser("~"), state=state_folder(), uid=os.getuid())
+    return dict(about, home=os.path.expanduser("~"), state=state_folder(), uid=os.getuid(), user=user_name())

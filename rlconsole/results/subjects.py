@@ -129,12 +129,12 @@ def views(fleet: Fleet, names: Iterable[str]) -> list[ClusterView]:
 
 
 def every_run(fleet: Fleet, names: Iterable[str]) -> list[RunReference]:
-    return [of_run(fleet, view, run) for view in views(fleet, names) for run in view.runs]
+    return [of_run(fleet, view, run) for view in views(fleet, names) for run in view.listed]
 
 
 def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunReference]:
     asked = views(fleet, [cluster] if cluster else fleet.watchers)
-    pairs = [(view, run) for view in asked for run in view.runs]
+    pairs = [(view, run) for view in asked for run in view.listed]
     runs = [(run, targets.of_run(fleet, view, run, wanted)) for view, run in pairs]
     exact = [target for _, target in runs if target.jobs] or [target for run, target in runs if run.name == wanted]
     exact = exact or [target for run, target in runs if any(job.name == wanted for job in run.jobs)]

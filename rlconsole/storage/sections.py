@@ -97,6 +97,8 @@ class _Heir:
     def take_from(self, relative: int, *, is_latest: bool) -> None:
         jobs = _rows(self.db, "jobs", self.id, _job)
         for key, job in _rows(self.db, "jobs", relative, _job).items():
+            if job.is_foreign:  # this section may be about other people, or about nobody else
+                continue
             is_new = key not in jobs and (job.ended or job.lost_at or self.used_at) >= self.used_at
             is_over = key in jobs and job.has_ended and not jobs[key].has_ended
             if is_over or (is_new and (job.has_ended or is_latest)):

@@ -53,6 +53,12 @@ MAIN_ACTIONS = (
         ("mark", "space", "mark", "Mark or unmark the row"),
         ("mark_all", "ctrl+a", "mark all", "Mark every run that is shown"),
     ),
+    *_group(
+        "team",
+        "Table",
+        ("whose", "J", "whose runs", "Show other users' runs, or an account's"),
+        ("older", "", "older runs", "Search older runs"),
+    ),
     *_group("main", "Table", ("back", "escape", "back", "Back out of a zoom, a pane, marks or a filter")),
     *_group(
         "alerts",

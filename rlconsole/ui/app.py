@@ -27,6 +27,7 @@ from rlconsole.ui.results.actions import ResultsActions
 from rlconsole.ui.results.attach import AttachActions
 from rlconsole.ui.table.columns import COLUMNS
 from rlconsole.ui.table.model import TableModel
+from rlconsole.ui.team.actions import TeamActions
 
 
 class FleetChanged(Message):
@@ -62,6 +63,7 @@ class ConsoleApp(ThemedApp[None]):
             LearningActions(watched),
             LedgerActions(watched),
             ResultsActions(watched),
+            TeamActions(watched),
         ]
         self.main = MainScreen(watched, features, preferences)
         self._shown: list[ClusterView] = []

@@ -210,7 +210,7 @@ def fold(attempts: Iterable[Attempt]) -> list[Chain]:
     components: dict[str, _Growing] = {}
     for attempt in sorted(attempts, key=_submission_order):
         job = _job(attempt)
-        group = (job.first_name or job.name, job.task)
+        group = (job.first_name or job.name, job.task, job.user if job.is_foreign else "")
         chain = components.get(job.base_id) if job.is_component else None
         if chain is None:
             nearby = [chain for chain in groups[group][-CANDIDATES:] if _job(chain[-1]).workdir == job.workdir]

@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from rlconsole.cli.commands.listing import show_runs
-from rlconsole.cli.context import configuration
+from rlconsole.cli.context import configuration, query_of
 from rlconsole.config.settings import Config
 from rlconsole.demo.world import running_demo
 from rlconsole.errors import GOOD, UserError
@@ -19,9 +19,9 @@ HEAD_START_SECONDS = 0.5
 def _show(config: Config, args: Namespace) -> int:
     questions = Questions()
     if args.json:
-        with Fleet(config) as fleet:
+        with Fleet(config, query=query_of(args)) as fleet:
             return show_runs(fleet, None, as_json=True)
-    with Fleet(config, questions.ask) as fleet, closing(OnCall(fleet)) as oncall:
+    with Fleet(config, questions.ask, query_of(args)) as fleet, closing(OnCall(fleet)) as oncall:
         fleet.start()
         fleet.wait_for_routes(HEAD_START_SECONDS)
         # The UI takes 0.4 s of CPU to import. The clusters log in and answer meanwhile, and --json does without it.

@@ -75,7 +75,7 @@ def _look_again(fleet: Fleet, target: Target, words: list[str]) -> Target:
     if target.run is None:
         return targets.read_files(fleet, words)
     view = fleet.watchers[target.run.cluster].refresh(force=False)
-    run = next((run for run in view.runs if target.run.jobs[0].key in {job.key for job in run.jobs}), target.run)
+    run = next((run for run in view.listed if target.run.jobs[0].key in {job.key for job in run.jobs}), target.run)
     return targets.of_run(fleet, view, run)
 
 

@@ -1,11 +1,14 @@
 """`jobs` and `runs`."""
 
+import time
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json, print_table, warn
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.slurm.pending_reasons import expected_in
 from rlconsole.errors import GOOD, UNDECIDED, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
@@ -33,13 +36,25 @@ def ask_clusters(fleet: Fleet, names: list[str] | None, *, logs: bool = True) ->
 
 def clusters_json(views: list[ClusterView]) -> list[dict[str, Any]]:
     return [
-        {"name": view.name, "ok": view.ok, "error": view.error and str(view.error), "polled_at": view.polled_at}
+        {
+            "name": view.name,
+            "ok": view.ok,
+            "error": view.error and str(view.error),
+            "polled_at": view.polled_at,
+            "warning": view.warning or None,
+        }
         for view in views
     ]
 
 
 def exit_code(views: list[ClusterView]) -> int:
-    return GOOD if all(view.ok for view in views) else UNDECIDED
+    return GOOD if all(view.ok and not view.gaps.hidden for view in views) else UNDECIDED
+
+
+def print_with_users(fleet: Fleet, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The first column is the user's name, which is left out unless others were asked for."""
+    first = 0 if fleet.query.has_others else 1
+    print_table(header[first:], (row[first:] for row in rows))
 
 
 def _state(view: ClusterView, job: Job) -> str:
@@ -48,21 +63,23 @@ def _state(view: ClusterView, job: Job) -> str:
 
 def _job_fields(view: ClusterView, job: Job) -> dict[str, Any]:
     named = ("id", "name", "state", "stdout", "stderr", "submitted", "started", "ended", "exit_code", "restarts")
-    fields = {name: getattr(job, name) for name in named}
-    texts = {name: getattr(job, name) or None for name in ("reason", "partition", "nodes", "workdir")}
+    fields = {name: getattr(job, name) for name in (*named, "expected_start")}
+    texts = {
+        name: getattr(job, name) or None for name in ("reason", "partition", "nodes", "workdir", "user", "account")
+    }
     return {"cluster": view.name, **fields, **texts, "pid": job.process and job.process.pid, "stale": not view.ok}
 
 
 def jobs(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         views = ask_clusters(fleet, args.cluster, logs=False)
-    found = [(view, job) for view in views for run in view.runs for job in run.jobs]
+    found = [(view, job) for view in views for run in view.listed for job in run.jobs]
     found.sort(key=lambda pair: (pair[0].name, pair[1].base_serial, len(pair[1].id), pair[1].id))
     if args.json:
         print_json(clusters=clusters_json(views), jobs=[_job_fields(view, job) for view, job in found])
     else:
-        rows = ((view.name, job.id, job.name, _state(view, job), job.stdout) for view, job in found)
-        print_table(("CLUSTER", "JOB", "NAME", "STATE", "STDOUT"), rows)
+        rows = ((job.user, view.name, job.id, job.name, _state(view, job), job.stdout) for view, job in found)
+        print_with_users(fleet, ("USER", "CLUSTER", "JOB", "NAME", "STATE", "STDOUT"), rows)
     return exit_code(views)
 
 
@@ -70,6 +87,8 @@ def _run_fields(view: ClusterView, run: Run) -> dict[str, Any]:
     return {
         "name": run.name,
         "cluster": run.cluster,
+        "user": run.lead.user or None,
+        "expected_start": run.lead.expected_start,
         "jobs": [job.id for job in run.jobs],
         "state": run.lead.state,
         "gate": run.gate.verdict,
@@ -94,19 +113,19 @@ def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
     oncall = OnCall(fleet, deliver=False)
     oncall.step()  # which also leaves the counts for `status`
     views = [oncall.shown(view) for view in views]
-    found = sorted(((view, run) for view in views for run in view.runs), key=lambda pair: pair[1].worst_first)
+    found = sorted(((view, run) for view in views for run in view.listed), key=lambda pair: pair[1].worst_first)
     if as_json:
         print_json(clusters=clusters_json(views), runs=[_run_fields(view, run) for view, run in found])
     else:
         rows = (
             (
-                *(run.name, view.name, run.lead.id, _state(view, run.lead), run.gate.verdict, run.step),
+                *(run.lead.user, run.name, view.name, run.lead.id, _state(view, run.lead), run.gate.verdict, run.step),
                 f"{sparkline(run.trend.spark)} {number(run.trend.ema)}".strip(),
-                run.note,
+                "; ".join(filter(None, (expected_in(run.lead, time.time() + view.clock_offset), run.note))),
             )
             for view, run in found
         )
-        print_table(("RUN", "CLUSTER", "JOB", "STATE", "GATE", "STEP", "REWARD EMA", "NOTE"), rows)
+        print_with_users(fleet, ("USER", "RUN", "CLUSTER", "JOB", "STATE", "GATE", "STEP", "REWARD EMA", "NOTE"), rows)
     return exit_code(views)
 
 

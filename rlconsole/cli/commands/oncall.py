@@ -224,7 +224,7 @@ def report(args: Namespace) -> int:
         views = [oncall.shown(view) for view in fleet.views.values()]
         named = {target.run.key for word in args.target for target in find_runs(fleet, word) if target.run}
         runs = sorted(
-            (run for view in views for run in view.runs if not named or run.key in named),
+            (run for view in views for run in view.listed if not named or run.key in named),
             key=lambda run: run.worst_first,
         )
         found = [reports.of_run(run, fleet.watchers[run.cluster].store, fleet.config) for run in runs]

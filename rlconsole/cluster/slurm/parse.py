@@ -122,6 +122,7 @@ def from_squeue(row: Row, dialect: Dialect = LATEST) -> Job:
         exit_code_is_exact=True,
         signal=signal,
         command=row["Command"],
+        expected_start=whole(row["StartTime"]) or None if job.state == "PENDING" else None,
     )
     if row["BatchFlag"] == "0":  # salloc and srun write to their terminal
         return job
@@ -178,7 +179,7 @@ def join_requeues(attempts: list[Job]) -> list[Job]:
     latest: dict[str, Job] = {}
     for job in sorted(attempts, key=lambda job: (job.submitted, job.state not in ("REQUEUED", REVOKED))):
         earlier = latest.get(job.raw_id)
-        if earlier and earlier.name == job.name and earlier.workdir == job.workdir:
+        if earlier and (earlier.name, earlier.workdir, earlier.user) == (job.name, job.workdir, job.user):
             restarts = max(job.restarts, earlier.restarts + (earlier.state not in ("RESIZING", REVOKED)))
             job = replace(
                 job, first_submitted=earlier.first_submitted, restarts=restarts, id_is_reused=earlier.id_is_reused

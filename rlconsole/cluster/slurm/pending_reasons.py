@@ -3,6 +3,7 @@
 import re
 
 from rlconsole.cluster.job import Job
+from rlconsole.text import duration
 
 _REASONS = {
     "": "the scheduler has not looked at it yet",
@@ -30,6 +31,11 @@ _FAMILIES = (
     (r"(QOS|Assoc)Grp|Max\w+PerAccount", "your group is at its limit"),
     (r"(QOS|Assoc)Max", "you are at your limit of running jobs or resources"),
 )
+_OTHERS_FAMILIES = (
+    (r"JobHeldUser", "held by its owner"),
+    (r"(QOS|Assoc)Grp|Max\w+PerAccount", "its group is at its limit"),
+    (r"(QOS|Assoc)Max(?!\w*PerJob)", "its owner is at their limit of running jobs or resources"),
+)
 _NEVER = {
     "DependencyNeverSatisfied": "its dependency cannot be met",
     "PartitionTimeLimit": "it asks for more time than the partition allows",
@@ -53,10 +59,19 @@ def can_never_start(job: Job) -> bool:
     return _look_up(job.reason, _NEVER_FAMILIES, _NEVER) is not None
 
 
+def expected_in(job: Job, now: float) -> str:
+    """Slurm keeps an estimate that has passed until it makes another."""
+    if job.expected_start is None or job.expected_start < now:
+        return ""
+    return f"expected in {duration(job.expected_start - now)}"
+
+
 def why_waiting(job: Job) -> str:
     if job.reason == "Dependency":
         ids = re.findall(r":(\d+(?:_\d+)?)", job.dependency)
         return f"waiting for job {', '.join(ids)}" if ids else "waiting for an earlier job of this name"
+    if job.is_foreign and (words := _look_up(job.reason, _OTHERS_FAMILIES, {})):
+        return words
     if obstacle := _look_up(job.reason, _NEVER_FAMILIES, _NEVER):
         return f"can never start: {obstacle}"
     return _look_up(job.reason, _FAMILIES, _REASONS) or job.reason

@@ -4,9 +4,10 @@ import contextlib
 import re
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
@@ -42,17 +43,17 @@ class Slurm(Scheduler):
         self._usual_errors: set[str] = set()
         self._parsed: dict[str, Job] = {}
 
-    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0) -> Output:
+    def run(self, argv: Sequence[str], *, repeatable: bool = True, seconds: float = 0, **more: Any) -> Output:
         """Leaves out what every command says at this site, such as an error about an obsolete key in slurm.conf."""
-        output = super().run(argv, repeatable=repeatable, seconds=seconds)
+        output = super().run(argv, repeatable=repeatable, seconds=seconds, **more)
         if output.status == 0 and _messages(output.errors) - self._usual_errors:
             # This asks no daemon, so none of what it prints is about a request.
             self._usual_errors = _messages(super().run(["squeue", "--version"]).errors)
         lines = output.err.splitlines(keepends=True)
         return replace(output, err="".join(line for line in lines if not _messages([line]) <= self._usual_errors))
 
-    def ask(self, argv: list[str]) -> str:
-        output = self.run(argv)
+    def ask(self, argv: list[str], **more: Any) -> str:
+        output = self.run(argv, **more)
         if output.failed:
             fix = f"Run '{argv[0]}' there. If it fails too, Slurm is down or busy."
             raise Unreachable(
@@ -60,47 +61,65 @@ class Slurm(Scheduler):
             )
         return output.out
 
-    def _rows(self, argv: list[str], fields: list[str]) -> list[parse.Row]:
+    def _rows(self, argv: list[str], fields: list[str], **more: Any) -> list[parse.Row]:
         try:
-            return parse.split_rows(self.ask(argv), fields)
+            return parse.split_rows(self.ask(argv, **more), fields)
         except ValueError as error:
             cause = f"cannot read what {argv[0]} printed: {error}"
             raise Unreachable(self.connection.config.name, cause, "It needs Slurm 20.02 or later.") from None
 
     def queue(self, selection: str = "--me") -> list[Job]:
-        layout = ",".join(f"{field}:0{parse.DELIMITER}" for field in parse.SQUEUE_FIELDS)
-        rows = self._rows(["squeue", selection, "-h", "-a", "-t", "all", "-O", layout], parse.SQUEUE_FIELDS)
+        return self._queue([selection])
+
+    def _from_squeue(self, row: parse.Row) -> Job:
+        return parse.from_squeue(row, self.dialect)
+
+    def _queue(self, selection: list[str], wanted: Mapping[str, Sequence[str]] | None = None) -> list[Job]:
+        """With `wanted`, only the rows that have one of those values in one of those fields leave the cluster."""
+        fields = parse.SQUEUE_FIELDS
+        layout = ",".join(f"{field}:0{parse.DELIMITER}" for field in fields)
+        more = {}
+        if wanted:
+            cells = [(fields.index(field), value) for field, values in wanted.items() for value in values]
+            more["keep"] = {"delimiter": parse.DELIMITER, "width": len(fields), "cells": cells}
+        rows = self._rows(["squeue", *selection, "-h", "-a", "-t", "all", "-O", layout], fields, **more)
         # Most rows read as they did in the last poll, and making a job of one is most of a poll's cost.
         keyed = [("\0".join(row.values()), row) for row in rows]
-        parsed = {key: self._parsed.get(key) or parse.from_squeue(row, self.dialect) for key, row in keyed}
+        parsed = {key: self._parsed.get(key) or self._from_squeue(row) for key, row in keyed}
         self._parsed = parsed
         return list(parsed.values())
 
-    def _account(self, selection: list[str]) -> list[Job]:
-        """Only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
+    def _account(self, selection: list[str], whose: str = "") -> list[Job]:
+        """By default only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
         with self._asking_fields:
             if not self._sacct_fields:  # one unknown field would fail the whole query
                 known = self.ask(["sacct", "--helpformat"]).split()
                 self._sacct_fields = parse.SACCT_FIELDS + [name for name in parse.NEWER_SACCT_FIELDS if name in known]
         layout = ["-p", f"--delimiter={parse.DELIMITER}", "-o", ",".join(self._sacct_fields)]
-        own = f"--uid={self.connection.place('uid')}"
-        rows = self._rows(["sacct", "-D", "-n", own, *layout, *selection], self._sacct_fields)
+        whose = whose or f"--uid={self.connection.place('uid')}"
+        rows = self._rows(["sacct", "-D", "-n", whose, *layout, *selection], self._sacct_fields)
         return parse.join_requeues(parse.with_steps(rows, self.dialect))
 
+    def _window(self, seconds: float) -> list[str]:
+        return ["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"]
+
     def history(self, seconds: float) -> list[Job]:
-        return self._account(["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"])
+        return self._account(self._window(seconds))
 
     def lookup(self, ids: Sequence[str]) -> list[Job]:
         """Also finds jobs that never became eligible, which the history leaves out."""
+        return self._lookup(ids)
+
+    def _lookup(self, ids: Sequence[str], whose: str = "") -> list[Job]:
         batches = [["-j", ",".join(ids[start : start + IDS_A_CALL])] for start in range(0, len(ids), IDS_A_CALL)]
         if len(batches) < 2:
-            return [job for batch in batches for job in self._account(batch)]
+            return [job for batch in batches for job in self._account(batch, whose)]
         with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
-            return [job for jobs in pool.map(self._account, batches) for job in jobs]
+            return [job for jobs in pool.map(lambda batch: self._account(batch, whose), batches) for job in jobs]
 
     def named(self, names: Collection[str], since: float) -> list[Job]:
         listed = sorted(name for name in names if re.fullmatch(r"[\w.+=@-]+", name))
-        window = ["-S", f"now-{int((time.time() + self.clock_offset - since) // 60) + 1}minutes", "-E", "now"]
+        window = self._window(time.time() + self.clock_offset - since)
         batches = (listed[start : start + 200] for start in range(0, len(listed), 200))
         return [job for batch in batches for job in self._account([f"--name={','.join(batch)}", *window])]
 

@@ -49,9 +49,8 @@ class Sampler:
             self._round = None
             store.save_sources([update for update in finished.result() if update.source.owner in store.jobs])
         elif start and interval and self._round is None:
-            fresh = (
-                (job, Source(job.key, SAMPLES)) for job in store.jobs.values() if job.state == "RUNNING" and job.gpus
-            )
+            own = (job for job in store.jobs.values() if not job.is_foreign)
+            fresh = ((job, Source(job.key, SAMPLES)) for job in own if job.state == "RUNNING" and job.gpus)
             pairs = sorted(
                 ((job, store.sources.get(source.key, source)) for job, source in fresh),
                 key=lambda pair: pair[1].modified or 0,

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.scheduler import Gaps, Scheduler
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.ingest.reader import attempt_of
 from rlconsole.fleet.polling import job_history
@@ -29,6 +29,7 @@ class Poller:
         self._polled = 0.0
         self._history_failed = 0.0
         self.accounting_error = ""
+        self.gaps = Gaps()
 
     def poll_queue(self) -> None:
         known = self._store.jobs.values()
@@ -54,10 +55,10 @@ class Poller:
         """The queue has no submit lines, which tell a retry from other work, and the history omits waiting jobs."""
         submissions = defaultdict(set)
         for job in self._store.jobs.values():
-            submissions[job.name].add(job.base_id)
+            submissions[job.user, job.name].add(job.base_id)
         self._described &= self._queued
         jobs = (self._store.jobs.get(key) for key in self._queued - self._described)
-        return [job for job in jobs if job and not job.submit_line and len(submissions[job.name]) > 1]
+        return [job for job in jobs if job and not job.submit_line and len(submissions[job.user, job.name]) > 1]
 
     def _without_steps(self) -> list[Job]:
         """Jobs that have just exited 0, and that the history does not have yet."""
@@ -91,7 +92,7 @@ class Poller:
         try:
             if due:
                 gap = abs(now - (store.accounted_at or 0)) + ACCOUNTING_LAG_SECONDS
-                self._merge(self._scheduler.history(min(gap, self._history_seconds)), accounted_at=now)
+                self._merge(self._scheduler.poll_history(min(gap, self._history_seconds)), accounted_at=now)
                 self.accounting_error = ""
             asked = [
                 job for job in self._absent() if due or self._polled - (job.lost_at or self._polled) < LOST_ASK_SECONDS
@@ -99,7 +100,7 @@ class Poller:
             asked += self._without_steps() if due else self._in_doubt()
             namesakes = [] if self.accounting_error else self._undescribed_namesakes()
             if asked or namesakes:
-                records = self._scheduler.lookup([job.raw_id for job in asked + namesakes])
+                records = self._scheduler.poll_lookup([job.raw_id for job in asked + namesakes])
                 self._merge(records)
                 answered = {record.raw_id for record in records}
                 self._described |= {
@@ -116,3 +117,4 @@ class Poller:
         # The row for an array's waiting tasks is no job of its own.
         if ranges := {job.key for job in gone if job.is_task_range}:
             store.drop(ranges)
+        self.gaps = self._scheduler.gaps(store.jobs.values())

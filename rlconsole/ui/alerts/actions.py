@@ -4,18 +4,18 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from rlconsole.errors import Refused, UserError
+from rlconsole.errors import Refused
 from rlconsole.oncall.channels import headline
 from rlconsole.oncall.digest import digest_of
 from rlconsole.oncall.incidents import Incident
 from rlconsole.oncall.policies.records import Action
 from rlconsole.oncall.timeline import events
-from rlconsole.text import parse_span, plural
+from rlconsole.text import plural
 from rlconsole.ui.alerts import overnight
 from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.pick import Pick
-from rlconsole.ui.dialogs.prompt import Prompt
+from rlconsole.ui.dialogs.prompt import Prompt, span_in
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.widgets.lines import Line, prose
 from rlconsole.ui.workers import worker
@@ -31,12 +31,6 @@ def _held(actions: Sequence[Action], width: int) -> list[Line]:
         lines += prose(f"{action.cluster}: {action.deed} ({action.name})", width, "bold")
         lines += prose(f"Policy '{action.policy}': {action.reason}", width, "muted")
     return lines
-
-
-def _seconds(text: str) -> float:
-    if not (seconds := parse_span(text)):
-        raise UserError(repr(text), "not a length of time", "Write it as 30m, 8h or 2d.")
-    return seconds
 
 
 class AlertActions(Feature):
@@ -81,8 +75,8 @@ class AlertActions(Feature):
     async def action_snooze(self) -> None:
         ids = self._alert_ids()
         about = "For how long? If it is still open then, you are told again."
-        if text := await self.app.ask(Prompt("Snooze", about, "1h", check=_seconds)):
-            await self.app.off_loop(self.oncall.hush, ids, _seconds(text))
+        if text := await self.app.ask(Prompt("Snooze", about, "1h", check=span_in)):
+            await self.app.off_loop(self.oncall.hush, ids, span_in(text))
             self.app.flash(f"Snoozed {plural(len(ids), 'alert')}.")
 
     @worker

@@ -67,7 +67,7 @@ class Cleanups:
         """A cluster with nothing to publish is not asked."""
         for view in self._owner.fleet.views.values():
             is_busy = any(cleanup.has_worker for cleanup in self.found.get(view.name, ()))
-            if view.ok and (is_busy or any(map(can_publish, view.runs))):
+            if view.ok and (is_busy or any(map(can_publish, view.listed))):
                 self.read(view.name, BUSY_SECONDS if is_busy else IDLE_SECONDS)
 
     def read(self, cluster: str, older_than: float = 0) -> None:

@@ -5,10 +5,16 @@ from collections.abc import Callable, Iterable
 from textual.widget import Widget
 
 from rlconsole.errors import UserError
-from rlconsole.text import visible
+from rlconsole.text import parse_span, visible
 from rlconsole.ui.dialogs.base import Dialog, Offers
 from rlconsole.ui.widgets.field import Field
 from rlconsole.ui.widgets.lines import Line, paragraphs
+
+
+def span_in(text: str) -> float:
+    if not (seconds := parse_span(text)):
+        raise UserError(repr(text), "not a length of time", "Write it as 30m, 8h or 2d.")
+    return seconds
 
 
 class Prompt(Dialog[str]):

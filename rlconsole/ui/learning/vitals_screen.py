@@ -68,7 +68,7 @@ class VitalsScreen(Page[None]):
         found = []
         for run in self._runs:
             view = self._fleet.views[run.cluster]
-            now = next((current for current in view.runs if current.key == run.key), run)
+            now = next((current for current in view.listed if current.key == run.key), run)
             found.append(targets.of_run(self._fleet, view, now))
         return found
 

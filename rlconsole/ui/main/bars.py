@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+from rlconsole.cluster.run_query import RunQuery
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.text import duration, number, visible
+from rlconsole.text import duration, number, span, visible
 from rlconsole.ui.table.columns import LOOKS, note, staleness
 from rlconsole.ui.table.model import TableModel
 from rlconsole.ui.widgets.lines import Line, Span, fit, spread, width_of
@@ -28,8 +29,16 @@ def _cluster(view: ClusterView, login_key: str, detail: int) -> Line:
     return [name, (f"◌ {trouble}", "warning" if view.loaded else "muted")]
 
 
-def header(views: Sequence[ClusterView], needing: int, login_key: str, read_only: bool, width: int) -> Line:
-    right: list[Span] = [("  read-only", "muted")] if read_only else []
+def modes(query: RunQuery, *, read_only: bool) -> list[str]:
+    """How this console differs from the usual one."""
+    words = [fit(query.whose, min(len(query.whose), 24)), "alerts on" if query.alerts else ""]
+    words.append(f"last {span(query.seconds)}" if query.seconds else "")
+    words.append("read-only" if read_only else "")
+    return list(filter(None, words))
+
+
+def header(views: Sequence[ClusterView], needing: int, login_key: str, modes: Sequence[str], width: int) -> Line:
+    right: list[Span] = [(f"  {mode}", "muted") for mode in modes]
     if needing:
         right.append((f"  {needing} {'needs' if needing == 1 else 'need'} you", "error bold"))
     right.append((" ", ""))

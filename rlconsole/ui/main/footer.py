@@ -6,6 +6,7 @@ from rlconsole.fleet.run_layouts import can_publish
 from rlconsole.text import visible
 from rlconsole.ui.feature import Watched
 from rlconsole.ui.keymap import OWN, Keymap
+from rlconsole.ui.main import own_rows
 from rlconsole.ui.table.columns import TableRow
 from rlconsole.ui.widgets.lines import Line, key_hint, spread, width_of
 from rlconsole.verdicts.attention import Urgency
@@ -42,6 +43,7 @@ def for_table(watched: Watched, keymap: Keymap) -> list[str]:
     rows = watched.rows
     views = watched.fleet.views.values()
     wanted: dict[str, object] = {"login": any(view.needs_user for view in views), "policies": watched.oncall.paused}
+    wanted["whose"] = watched.fleet.query.has_others
     if rows.marked:
         wanted |= {"compare": len(rows.marked) == 2, "sweep": True, "cancel": True}
     elif rows.selected:
@@ -49,6 +51,7 @@ def for_table(watched: Watched, keymap: Keymap) -> list[str]:
     else:
         wanted |= {"clusters": any(view.error for view in views), "launch": not rows.filter}
     called = [name for name, is_wanted in wanted.items() if is_wanted and keymap.label(name)]
+    called = [name for name in called if not own_rows.refusing(keymap.actions[name], rows)]
     own = [name for name in keymap.actions if name.startswith(OWN)]
     back = ["back"] if rows.marked or rows.filter else []
     return [*called[:FOR_THE_ROW], *back, *FIRST_IN_TABLE, *own, *called[FOR_THE_ROW:], *LAST_IN_TABLE]

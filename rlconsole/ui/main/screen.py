@@ -10,15 +10,15 @@ from textual.widget import Widget
 from textual.widgets import ContentSwitcher
 
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.cluster_watcher import ClusterView, gaps_in
 from rlconsole.fleet.threads import in_thread
-from rlconsole.text import plural, visible
+from rlconsole.text import plural, span, visible
 from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.base_app import ThemedApp
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.feature import Feature, Watched
 from rlconsole.ui.keymap import OWN, main_bindings
-from rlconsole.ui.main import bars, footer
+from rlconsole.ui.main import bars, footer, own_rows
 from rlconsole.ui.main.help import Help
 from rlconsole.ui.main.palette import Palette
 from rlconsole.ui.panes.base import Pane
@@ -102,6 +102,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             for feature in self._features:
                 feature.rows_loaded()
         self.table.when_empty = self._why_no_rows(views)
+        self.table.shows_users = self._fleet.query.has_others
         self.redraw()
 
     def _why_no_rows(self, views: Sequence[ClusterView]) -> str:
@@ -109,7 +110,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
             return "Asking the clusters…"
         if not all(view.ok for view in views):
             return f"Not every cluster has answered. Press {self.app.keymap.label('clusters')} to see why."
-        return f"You have no jobs, queued or from the last {self._fleet.config.settings.history_days:g} days."
+        if gaps := gaps_in(views):
+            return f"No run is listed. {gaps}"
+        query = self._fleet.query
+        period = span(query.seconds) if query.seconds else f"{self._fleet.config.settings.history_days:g} days"
+        nothing = f"There are no jobs of {query.whose}" if query.has_others else "You have no jobs"
+        return f"{nothing}, queued or from the last {period}."
 
     def redraw(self) -> None:
         if self._clock is None:
@@ -139,7 +145,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _header_line(self, width: int) -> Line:
         views = list(self._fleet.views.values())
-        return bars.header(views, self._needing, self.app.keymap.label("login"), self._fleet.config.read_only, width)
+        modes = bars.modes(self._fleet.query, read_only=self._fleet.config.read_only)
+        return bars.header(views, self._needing, self.app.keymap.label("login"), modes, width)
 
     def _detail_line(self, width: int) -> Line:
         return bars.detail_line(self._rows, width)
@@ -152,6 +159,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             return self._flash
         if trouble := self._watched.oncall.trouble:
             return [(f" {visible(trouble)}", "error")]
+        if gaps := gaps_in(list(self._fleet.views.values())):
+            return [(f" {visible(gaps)}", "warning")]
         keymap = self.app.keymap
         offered = footer.for_pane(self.pane.SCOPE) if self.in_pane else footer.for_table(self._watched, keymap)
         return footer.hints(offered, keymap, width)
@@ -184,6 +193,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._show_pane(owner)
         call = f"own_command({action_id.removeprefix(OWN)!r})" if action_id.startswith(OWN) else action_id
         try:
+            if row := own_rows.refusing(self.app.keymap.actions[action_id], self._rows):
+                row.job.check_own()
             await self.app.run_action(call, owner)
         except UserError as error:
             self.complain(error)

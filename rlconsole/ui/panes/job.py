@@ -3,7 +3,7 @@
 import time
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job
-from rlconsole.cluster.slurm.pending_reasons import why_waiting
+from rlconsole.cluster.slurm.pending_reasons import expected_in, why_waiting
 from rlconsole.secrets import mask
 from rlconsole.text import duration
 from rlconsole.ui.panes.base import LookupPane
@@ -13,10 +13,12 @@ from rlconsole.ui.widgets.lines import Line, folded, labelled
 MAX_SCRIPT_LINES = 1000
 
 
+def _date(moment: float | None) -> str:
+    return time.strftime("%a %d %b %H:%M:%S", time.localtime(moment))
+
+
 def when(moment: float | None, now: float) -> str:
-    return (
-        f"{time.strftime('%a %d %b %H:%M:%S', time.localtime(moment))} ({duration(now - moment)} ago)" if moment else ""
-    )
+    return f"{_date(moment)} ({duration(now - moment)} ago)" if moment else ""
 
 
 def _state(job: Job) -> str:
@@ -37,10 +39,12 @@ def _facts(row: TableRow) -> list[tuple[str, str]]:
     limit = (
         duration(job.time_limit) + (f", {duration(left)} left" if left is not None else "") if job.time_limit else ""
     )
+    start = expected_in(job, now)
     guessed = " (worked out from the submission)" if job.log_guessed else ""
     queue = [job.partition, job.account and f"account {job.account}", job.qos and f"QOS {job.qos}"]
     return [
         ("Job", f"{job.id}  {job.name}"),
+        ("User", row.user),
         ("State", _state(job)),
         ("Process", ", ".join(filter(None, (f"pid {job.process.pid}", job.process.service))) if job.process else ""),
         ("Depends on", job.dependency),
@@ -48,6 +52,7 @@ def _facts(row: TableRow) -> list[tuple[str, str]]:
         ("Nodes", job.nodes),
         ("Partition", ", ".join(filter(None, queue))),
         ("Submitted", when(job.first_submitted, now)),
+        ("Start", f"{_date(job.expected_start)} ({start}, by Slurm's estimate)" if start else ""),
         ("Started", when(job.started, now)),
         ("Ended by" if job.state == ENDED_UNSEEN else "Ended", when(job.ended, now)),
         ("Time limit", limit),

@@ -37,7 +37,7 @@ class SweepScreen(TableScreen):
     @worker
     async def _read(self) -> None:
         fleet = self.fleet
-        now = {run.key: subjects.of_run(fleet, view, run) for view in fleet.views.values() for run in view.runs}
+        now = {run.key: subjects.of_run(fleet, view, run) for view in fleet.views.values() for run in view.listed}
         runs = [now.get(chosen.target.run.key, chosen) for chosen in self._runs if chosen.target.run]
         self.say("Looking for checkpoints…")
         self._sweep = await self.app.off_loop(sweep.tabulate, fleet, runs)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlconsole.cluster.job import Job
-from rlconsole.cluster.slurm.pending_reasons import why_waiting
+from rlconsole.cluster.run_query import ME
+from rlconsole.cluster.slurm.pending_reasons import expected_in, why_waiting
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import VERDICT_ROLES
 from rlconsole.fleet.run import Run
@@ -62,6 +63,10 @@ class TableRow:
     @property
     def jobs(self) -> tuple[Job, ...]:
         return (self.job,) if self.attempt else self.run.jobs
+
+    @property
+    def user(self) -> str:
+        return self.job.user if self.job.is_foreign else ""
 
     @property
     def now(self) -> float:
@@ -141,11 +146,13 @@ def note(row: TableRow) -> Span:
     job = row.job
     if not row.view.ok and not run.has_ended:
         return staleness(row.view), "warning"
+    start = expected_in(job, row.now)
     if row.attempt and job.is_waiting:
-        return visible(why_waiting(job)), "muted"
+        return visible("; ".join(filter(None, (start, why_waiting(job))))), "muted"
     if row.attempt:
         return f"ran {duration(_elapsed(row))}" if job.has_run else "", "muted"
-    text = "; ".join(filter(None, (run.note, row.publication.note, row.ledger)))
+    notes = (run.note, start) if run.needs_attention else (start, run.note)
+    text = "; ".join(filter(None, (*notes, row.publication.note, row.ledger)))
     return visible(text), LOOKS[run.urgency][1] if run.urgency <= Urgency.UNKNOWN else "muted"
 
 
@@ -175,6 +182,7 @@ def _rank(value: float | None, sign: int) -> float:
 
 COLUMNS = {
     "run": Column("RUN", _name, lambda row: row.run.name.lower(), 60),
+    "user": _words("USER", lambda row: row.user or ME, 12),
     "cluster": _words("CLUSTER", lambda row: row.run.cluster, 12),
     "job": Column("JOB", lambda row: (row.job.id, "muted"), lambda row: row.job.serial),
     "state": Column("STATE", _state, lambda row: row.job.state, 14),

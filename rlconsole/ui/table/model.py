@@ -13,7 +13,7 @@ WORST_FIRST = "urgency"
 def _matches(row: TableRow, words: list[str]) -> bool:
     run = row.run
     parts = [run.name, run.cluster, run.lead.state, run.gate.verdict, run.note, row.ledger, run.attempt.facts.trainer]
-    parts.append(row.publication.note)
+    parts += [row.publication.note, row.user]
     parts += [f"{job.id} {job.name} {job.partition} {job.nodes}" for job in run.jobs]
     text = " ".join(filter(None, parts)).lower()
     return all(word[1:] not in text if word.startswith("!") else word in text for word in words if word != "!")
@@ -53,9 +53,11 @@ class TableModel:
 
     def update(self, views: Iterable[ClusterView]) -> None:
         self.runs = [
-            TableRow(view, run, None, self.ledger_marks.get(run.key, ""), self.publication_of(run))
+            TableRow(view, run)
+            if run.is_foreign
+            else TableRow(view, run, None, self.ledger_marks.get(run.key, ""), self.publication_of(run))
             for view in views
-            for run in view.runs
+            for run in view.listed
         ]
         if self.marked:
             self.marked = {row.key for row in self.chosen}

@@ -44,6 +44,7 @@ class RunTable(Movable, can_focus=True):
         self.rows = rows
         self.columns = columns
         self.when_empty = ""
+        self.shows_users = False
         self._give_up = ("reward", "cluster", *GIVE_UP[1:]) if one_cluster else GIVE_UP
         self._top = 0
         self._widest: dict[str, int] = {}
@@ -69,12 +70,13 @@ class RunTable(Movable, can_focus=True):
         room = max(1, height - 1)
         self._top = max(0, min(self._top, rows.cursor, len(rows.shown) - room), rows.cursor - room + 1)
         in_view = rows.shown[self._top : self._top + room]
-        cells_of_rows = [{name: COLUMNS[name].cell(row) for name in self.columns} for row in in_view]
-        titles = {name: self._title(name) for name in self.columns}
+        columns = dict.fromkeys((self.columns[0], "user", *self.columns[1:]) if self.shows_users else self.columns)
+        cells_of_rows = [{name: COLUMNS[name].cell(row) for name in columns} for row in in_view]
+        titles = {name: self._title(name) for name in columns}
         for name, title in titles.items():  # a column only ever widens, so scrolling does not shift it
             sizes = [self._widest.get(name, 0), len(title), *(cell_len(cells[name][0]) for cells in cells_of_rows)]
             self._widest[name] = min(max(sizes), COLUMNS[name].widest)
-        widths = share_out({name: self._widest[name] for name in self.columns}, width - GUTTER, self._give_up)
+        widths = share_out({name: self._widest[name] for name in columns}, width - GUTTER, self._give_up)
         if "ema" in widths and widths["ema"] <= self._widest["ema"]:
             titles["ema"] = titles["ema"].removeprefix("REWARD ")
             for cells in cells_of_rows:
@@ -133,7 +135,7 @@ class RunTable(Movable, can_focus=True):
 
     @worker
     async def action_filter(self) -> None:
-        about = "Words from a run's name, cluster, state, gate, note, job ids or nodes. !word leaves runs out."
+        about = "Words from a run's name, user, cluster, state, gate, note, job ids or nodes. !word leaves runs out."
         text = await self.app.ask(Prompt("Filter", about, self.rows.filter))
         if text is not None:
             self.rows.filter = text.strip()

@@ -165,7 +165,7 @@ class Finder:
         if files:
             evidence.writers |= self._ask_nodes([job for job in running if self._nodes.is_here(job)][:1], files, jobs)
         ownership = Ownership.decide(files, clues, evidence)
-        remote = [job for job in running if not (self._read_only or self._nodes.is_here(job))]
+        remote = [job for job in running if not (self._read_only or job.is_foreign or self._nodes.is_here(job))]
         if writers := self._ask_nodes((job for job in remote if _has_new_doubt(job, ownership)), files, jobs):
             evidence.writers |= writers
             ownership = Ownership.decide(files, clues, evidence)

@@ -1,0 +1,1 @@
+"""Other people's runs, older runs, what they cost, and their ports."""

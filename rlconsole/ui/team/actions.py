@@ -1,0 +1,59 @@
+"""What the keys do about whose runs are listed, what they cost, and their ports."""
+
+from dataclasses import replace
+from functools import partial
+
+from rlconsole.cluster.run_query import ME, RunQuery, names_in
+from rlconsole.ui.dialogs.pick import Pick
+from rlconsole.ui.dialogs.prompt import Prompt, span_in
+from rlconsole.ui.feature import Feature
+from rlconsole.ui.workers import worker
+
+_WATCHED = "Other people's runs are only watched. Your own keep their alerts and policies, listed or not."
+
+
+class TeamActions(Feature):
+    """Chooses whose runs the table lists, and from how far back."""
+
+    SCOPE = "team"
+
+    def _ask_for(self, query: RunQuery) -> None:
+        if query != self.fleet.query:
+            self.fleet.ask_for(query)
+
+    async def _names(self, kind: str, about: str, usual: str) -> tuple[str, ...]:
+        check = partial(names_in, kind=kind)
+        text = await self.app.ask(Prompt(f"{kind.capitalize()}s", about, usual, check=check))
+        return check(text) if text else ()
+
+    @worker
+    async def action_whose(self) -> None:
+        query = self.fleet.query
+        labels = {"own": "Only mine", "users": "Of other users…", "accounts": "Of a Slurm account…"}
+        if query.has_others:
+            labels["alerts"] = "Stop alerts on other people's runs" if query.alerts else "Alert on their runs too"
+        labels["older"] = "Older runs…"
+        choice = await self.app.ask(Pick("Whose runs", labels, "own" if query.has_others else "users", _WATCHED))
+        if choice == "own":
+            self._ask_for(RunQuery(seconds=query.seconds))
+        elif choice == "alerts":
+            self._ask_for(replace(query, alerts=not query.alerts))
+        elif choice == "older":
+            self.action_older()
+        elif choice == "users":
+            about = f"Their names on the cluster, with commas between. '{ME}' is you."
+            if users := await self._names("user", about, ", ".join(query.users) or f"{ME}, "):
+                self._ask_for(RunQuery(users=users, seconds=query.seconds))
+        elif choice == "accounts":
+            used = (row.job.account for row in [*self.rows.chosen, *self.rows.runs] if row.job.account)
+            usual = ", ".join(query.accounts) or next(used, "")
+            if accounts := await self._names("account", "Everyone's runs in it are listed.", usual):
+                self._ask_for(RunQuery(accounts=accounts, seconds=query.seconds))
+
+    @worker
+    async def action_older(self) -> None:
+        usual = f"{self.fleet.config.settings.history_days:g} days"
+        about = f"How far back? Then {self.app.keymap.label('filter')} searches them. Nothing means the usual {usual}."
+        text = await self.app.ask(Prompt("Older runs", about, "30d", check=lambda text: text and span_in(text)))
+        if text is not None:
+            self._ask_for(replace(self.fleet.query, seconds=span_in(text) if text else None))
