@@ -11,6 +11,7 @@ import pytest
 
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm.scheduler import Slurm
+from tests.support import field_logs, logs
 
 CSV = "step,episode_return\n1,{0}\n2,{0}\n"
 
@@ -37,6 +38,13 @@ def test_a_seed_or_an_id_in_the_folders_name_tells_jobs_apart(site):
         site.job(job_id, nodes="g2")
         site.events(f"out/{job_id}", job_id, host="g2", pid=job_id)
     assert site.rewards() == {"10_1": 1, "10_2": 2, "20": 3, "471100": 471100, "471101": 471101}
+
+
+def test_a_folder_with_one_trainers_name_is_not_claimed_by_the_jobs_of_another(site):
+    site.job(1, ended=10, prints=logs.rsl_rl(0, None))
+    site.job(2, ended=10, prints=field_logs.sb3(128, 7))
+    site.events("logs/rsl_rl/points/today", 3, written=11)
+    assert site.rewards() == {"1": 3, "2": 7}
 
 
 def test_jobs_that_share_a_folder_are_told_apart_by_their_nodes_and_times(site):

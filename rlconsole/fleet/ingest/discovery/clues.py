@@ -11,6 +11,8 @@ from rlconsole.cluster.job import Job
 from rlconsole.fleet.ingest.discovery import script_words
 from rlconsole.fleet.ingest.discovery.choices import Choice, folder_for, script_of
 from rlconsole.fleet.ingest.discovery.script_words import UNKNOWN, ScriptWords
+from rlconsole.trainers.base import Trainer
+from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.verdicts.attempt import Attempt
 
 MAX_PLACES = 8
@@ -63,6 +65,8 @@ class Clues:
     remembered: re.Pattern[str] | None = None
     """What its folder is called, going by the one that the user attached to an earlier job."""
     hosts: frozenset[str] = frozenset()
+    trainer: Trainer | None = None
+    """Only one that its logs have named."""
 
     @property
     def begun(self) -> float:
@@ -172,6 +176,7 @@ def gather(attempt: Attempt, script: str, lines: Sequence[str], home: str, choic
         root, clues.remembered = folder_for(choice, job)
         for place in (choice.folder, root):
             clues.places.setdefault(place, Naming.MENTIONED)
+    clues.trainer = attempt.trainer if attempt.trainer and attempt.trainer.name != GENERIC else None
     clues.does_only_chores = words.does_only_chores
     clues.buffers_output = words.buffers_output
     return clues

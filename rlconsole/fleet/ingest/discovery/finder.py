@@ -117,7 +117,7 @@ class Finder:
             return needs[job.key].logs if job.key in needs else ()
 
         def basis(job: Job) -> object:
-            said = [(min(log.size, LOG_HEAD), log.facts.notes) for log in sources(job)]
+            said = [(min(log.size, LOG_HEAD), log.facts.notes, log.facts.trainer) for log in sources(job)]
             return replace(job, file_search=None), said, self.choices.of(job)
 
         stale = [job for job in jobs if job.key not in self._clues or self._clues[job.key][0] != basis(job)]

@@ -165,6 +165,14 @@ def _not_contradicted(file: Sighting, claims: list[Claim]) -> list[Claim]:
     return [claim for claim, own in pairs if not (keys - own) & claim.clues.phrases.keys()] or claims
 
 
+def _not_of_other_trainers(file: Sighting, claims: list[Claim]) -> list[Claim]:
+    """Where the file's path shows one job's trainer, the jobs that are known to run another are out."""
+    below = file.path.removeprefix(claims[0].clues.job.workdir)
+    trainers = filter(None, (claim.clues.trainer for claim in claims))
+    shown = {trainer.name for trainer in trainers if trainer.layout.path_mark and trainer.layout.path_mark in below}
+    return [claim for claim in claims if not (shown and claim.clues.trainer) or claim.clues.trainer.name in shown]
+
+
 def _best_claims(file: Sighting, jobs: Sequence[Clues], evidence: Evidence) -> list[Claim]:
     claims = [claim for clues in jobs if (claim := _claim(file, clues, evidence))]
     best = max(((claim.proof, claim.on_time) for claim in claims), default=None)
@@ -176,7 +184,7 @@ def _best_claims(file: Sighting, jobs: Sequence[Clues], evidence: Evidence) -> l
     # A job that names no folder may write to the same one by default.
     deepest = max(claim.named_depth for claim in claims)
     claims = [claim for claim in claims if claim.named_depth == deepest or not claim.clues.names_a_place]
-    return _not_contradicted(file, claims)
+    return _not_contradicted(file, _not_of_other_trainers(file, claims))
 
 
 def _is_other_run(own: Sighting, file: Sighting) -> bool:
