@@ -74,7 +74,7 @@ class ProbeSession:
     """One running probe, and the requests that wait for its answers."""
 
     def __init__(self, channel: Channel, python: str, setup: str, *, is_local: bool = False) -> None:
-        """The replies of a probe that `is_local` are not compressed, which would take longer than sending them."""
+        """Long replies of a probe that `is_local` are not compressed, which would take longer than sending them."""
         self.channel = channel
         self.alive = True
         self.bytes_received = 0

@@ -82,8 +82,8 @@ def serve(marker: bytes) -> None:
     writing = threading.Lock()
     slots = threading.Semaphore(MAX_REQUESTS)
 
-    def reply(message: Message, compress: bool = True) -> None:
-        frame = memoryview(pack(marker, message, compress))
+    def reply(message: Message, is_local: bool = False) -> None:
+        frame = memoryview(pack(marker, message, is_local))
         with writing:
             while frame:
                 frame = frame[os.write(1, frame) :]
@@ -91,7 +91,7 @@ def serve(marker: bytes) -> None:
     def answer(request: Message) -> None:
         message = _attempt(request, request["seconds"])
         slots.release()
-        reply(dict(message, id=request["id"], at=time.time()), compress=not request.get("local"))
+        reply(dict(message, id=request["id"], at=time.time()), is_local=request.get("local", False))
 
     threading.Thread(target=_keep_alarm_away, daemon=True).start()
     unpacker = Unpacker(marker)

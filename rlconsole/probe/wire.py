@@ -24,7 +24,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def pack(marker: bytes, message: Message, compress: bool = True) -> bytes:
+def pack(marker: bytes, message: Message, is_local: bool = False) -> bytes:
     attached: List[bytes] = []
 
     def attach(value: Any) -> Message:
@@ -35,9 +35,9 @@ def pack(marker: bytes, message: Message, compress: bool = True) -> bytes:
 
     head = json.dumps(message, separators=(",", ":"), default=attach).encode("ascii")
     text = b"".join([head, b"\n", *attached])
-    # A piece of a checkpoint hardly shrinks, and trying would take most of its transfer's time.
-    dense = len(text) > 16 * SAMPLE and len(zlib.compress(text[-SAMPLE:], 1)) > 0.6 * SAMPLE
-    body = zlib.compress(text, 1 if compress and not dense else 0)
+    # Compressing would take most of the time of a long message that stays on this machine, or of a checkpoint's piece.
+    as_it_is = len(text) > 16 * SAMPLE and (is_local or len(zlib.compress(text[-SAMPLE:], 1)) > 0.6 * SAMPLE)
+    body = zlib.compress(text, 0 if as_it_is else 1)
     return marker + struct.pack(">I", len(body)) + body
 
 

@@ -5,9 +5,16 @@ from hypothesis import strategies as st
 from rlconsole.probe.wire import Unpacker, pack, to_text
 
 
-@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("is_local", [False, True])
 @given(parts=st.lists(st.binary(max_size=9), max_size=4))
-def test_bytes_arrive_as_text_each_in_its_place(parts, compress):
-    frame = pack(b"MARK", {"parts": [{"text": part} for part in parts], "last": b"\n\xff", "id": 1}, compress)
+def test_bytes_arrive_as_text_each_in_its_place(parts, is_local):
+    frame = pack(b"MARK", {"parts": [{"text": part} for part in parts], "last": b"\n\xff", "id": 1}, is_local)
     expected = {"parts": [{"text": to_text(part)} for part in parts], "last": "\n\udcff", "id": 1}
     assert Unpacker(b"MARK").feed(frame * 2) == [expected] * 2
+
+
+def test_a_long_message_is_compressed_unless_it_stays_on_this_machine():
+    message = {"text": b"a line\n" * 20_000}
+    near, far = (pack(b"MARK", message, is_local) for is_local in (True, False))
+    assert len(far) < 5000 < 140_000 < len(near)
+    assert Unpacker(b"MARK").feed(near + far) == [{"text": "a line\n" * 20_000}] * 2
