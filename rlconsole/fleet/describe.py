@@ -66,8 +66,8 @@ def _stages(attempt: Attempt, gate: Gate, catalog: Catalog) -> list[Line]:
         if name in seen:
             when = time.strftime("%H:%M:%S", time.localtime(seen[name].at))
             lines.append((f"✔ {name}", f"by {when}  {seen[name].line[:160]}", ""))
-        else:
-            lines.append((f"· {name}", "not in the log" if index < last else _why_unseen(attempt, gate), "muted"))
+        elif index > last:  # one that was passed without its line is no news
+            lines.append((f"· {name}", _why_unseen(attempt, gate), "muted"))
     return lines
 
 

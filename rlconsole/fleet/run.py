@@ -100,11 +100,13 @@ def current_step(attempts: Sequence[Attempt]) -> int | None:
     return max((attempt.facts.last_step or 0 for attempt in live or stepped), default=None)
 
 
+def job_label(job: Job) -> str:
+    return f"{job.name}[{job.task_label}]" if job.task else job.name
+
+
 def run_name(attempts: Sequence[Attempt], job: Job) -> str:
     folders = [attempt.run_folder for attempt in attempts if attempt.run_folder]
-    if folders:
-        return posixpath.basename(folders[-1])
-    return f"{job.name}[{job.task_label}]" if job.task else job.name
+    return posixpath.basename(folders[-1]) if folders else job_label(job)
 
 
 def _with_warning(run: Run) -> Run:

@@ -77,12 +77,12 @@ def _time_limit(attempt: Attempt, job: Job, has_retry: bool, now: float) -> Iter
     if left <= 0 or (to_end is not None and to_end <= left):
         return
     if to_save > left:
-        message = f"the time limit in {duration(left)} comes before the next save in {duration(to_save)}"
+        message = f"its time is up in {duration(left)}, {duration(max(1, to_save - left))} before the next save"
         yield Concern(
             "time_limit", message, f"Steps after {step - step % interval} will be lost, unless it is extended."
         )
     elif to_end and not has_retry and left < max(NOTICE_SECONDS, job.time_limit / 4):
-        message = f"the time limit in {duration(left)} comes before the last step in {duration(to_end)}"
+        message = f"its time is up in {duration(left)}, {duration(max(1, to_end - left))} before the last step"
         yield Concern("time_limit", message, "Queue a retry that resumes it.")
 
 

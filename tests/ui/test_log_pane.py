@@ -47,3 +47,14 @@ async def test_the_pane_hides_a_secret_of_several_lines_wherever_it_opens(world,
             await screen.answer(key, text)
             await screen.see(HIDDEN, shown)
             assert "Zq7" not in screen.text() and "Xk3" not in screen.text()
+
+
+async def test_another_run_opens_on_its_stdout_after_one_was_switched_to_stderr(world, out):
+    Path(f"{out}.err").write_text("a complaint\n")
+    async with console(world.config) as screen:
+        await screen.select("datagen__shards")
+        await screen.press("o")
+        await screen.see("a complaint")
+        await screen.select("ppo_gsm8k")
+        await screen.select("datagen__shards")
+        await screen.see("shard 420/4000")

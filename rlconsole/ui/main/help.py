@@ -1,4 +1,4 @@
-"""Every key and mark on one screen: in a word each where room is short, and in a sentence each where it is not."""
+"""The ten keys to start with, and then every key and mark: in a word each where room is short, else in a sentence."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -22,6 +22,20 @@ MARKS: list[Line] = [
     [("+3", "bold"), (" retries queued", "")],
     [("±", "bold"), (" ledger is wrong", "")],
 ]
+FIRST = {
+    "next_pane": "Log, reward, gate, health",
+    "open": "Go into that pane",
+    "vitals": "Plot the vital signs",
+    "filter": "Find runs",
+    "next_error": "Find the error in the log",
+    "cancel": "Cancel the run",
+    "again": "Resubmit or continue it",
+    "timeline": "See what happened overnight",
+    "palette": "Find any command by name",
+    "quit": "Quit",
+}
+"""The ten actions that a newcomer needs."""
+FIRST_WIDTH = 34
 Topics = dict[str, list[Action]]
 
 
@@ -77,18 +91,23 @@ class Help(Page[None]):
         self._dialog_topics = _by_topic(filter(is_in_dialog, actions))
         self._switched = False
 
+    def _first(self, width: int) -> list[Line]:
+        keys = {name: self.app.keymap.label(name) for name in FIRST}
+        cells = [[(f"{key:<5}", "primary bold"), (f" {FIRST[name]}", "")] for name, key in keys.items() if key]
+        return [*_run_on("First", cells, width, FIRST_WIDTH), []]
+
     def _explained(self, width: int) -> list[Line]:
-        return [*_in_columns(self._topics, width), *_run_on("Marks", MARKS, width, 1)]
+        return [*self._first(width), *_in_columns(self._topics, width), *_run_on("Marks", MARKS, width, 1)]
 
     def _brief(self, width: int) -> list[Line]:
-        lines: list[Line] = []
+        lines = self._first(width)
         for title, actions in self._topics.items():
             cells = [
                 [(self.app.keymap.label(action.id), "primary bold"), (f" {visible(action.word)}", "")]
                 for action in actions
-                if action.keys
+                if action.keys and action.id not in FIRST
             ]
-            lines += _run_on(title, cells, width, BRIEF_WIDTH)
+            lines += _run_on(title, cells, width, BRIEF_WIDTH) if cells else []
         return lines + _run_on("Marks", MARKS, width, 1)
 
     def _is_explained(self) -> bool:

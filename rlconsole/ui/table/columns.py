@@ -13,6 +13,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.describe import VERDICT_ROLES
 from rlconsole.fleet.run import Run
 from rlconsole.text import duration, number, sparkline, visible
+from rlconsole.ui.table.names import label
 from rlconsole.ui.widgets.lines import Span
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency
@@ -78,12 +79,9 @@ def staleness(view: ClusterView) -> str:
     return age + visible(view.trouble)
 
 
-def _name(row: TableRow) -> Span:
-    if row.attempt:
-        last = row.attempt is row.run.attempts[-1]
-        restarts = f" ↻{row.job.restarts}" if row.job.restarts else ""
-        return f"{'└' if last else '├'} {row.job.id}{restarts}", ""
-    words = [visible(row.run.name)]
+def badges(row: TableRow) -> str:
+    """What follows a run's name, each after a space."""
+    words = []
     if row.run.restarts:
         words.append(f"↻{row.run.restarts}")
     if queued := sum(job.is_waiting and job.base_id != row.job.base_id for job in row.run.jobs):
@@ -92,7 +90,15 @@ def _name(row: TableRow) -> Span:
         words.append(PUBLISHED[row.publication.stage])
     if row.ledger:
         words.append("±")
-    return " ".join(words), ""
+    return "".join(f" {word}" for word in words)
+
+
+def _name(row: TableRow) -> Span:
+    if row.attempt:
+        last = row.attempt is row.run.attempts[-1]
+        restarts = f" ↻{row.job.restarts}" if row.job.restarts else ""
+        return f"{'└' if last else '├'} {row.job.id}{restarts}", ""
+    return label(row.run) + badges(row), ""
 
 
 def _state(row: TableRow) -> Span:
@@ -181,7 +187,7 @@ def _rank(value: float | None, sign: int) -> float:
 
 
 COLUMNS = {
-    "run": Column("RUN", _name, lambda row: row.run.name.lower(), 60),
+    "run": Column("RUN", _name, lambda row: label(row.run).lower(), 60),
     "user": _words("USER", lambda row: row.user or ME, 12),
     "cluster": _words("CLUSTER", lambda row: row.run.cluster, 12),
     "job": Column("JOB", lambda row: (row.job.id, "muted"), lambda row: row.job.serial),

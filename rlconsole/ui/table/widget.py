@@ -1,5 +1,6 @@
 """The table of runs, and the keys that arrange it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -12,17 +13,26 @@ from rlconsole.errors import UserError
 from rlconsole.text import visible
 from rlconsole.ui.dialogs.pick import Pick, PickMany
 from rlconsole.ui.dialogs.prompt import Prompt
-from rlconsole.ui.table.columns import COLUMNS, CURVE_WIDTH, LOOKS, TableRow
+from rlconsole.ui.table.columns import COLUMNS, CURVE_WIDTH, LOOKS, TableRow, badges
 from rlconsole.ui.table.model import WORST_FIRST, TableModel
+from rlconsole.ui.table.names import labels, shortened
 from rlconsole.ui.table.widths import GIVE_UP, share_out
 from rlconsole.ui.widgets.canvas import Movable
-from rlconsole.ui.widgets.lines import Line, fit
+from rlconsole.ui.widgets.lines import Line, Span, fit
 from rlconsole.ui.workers import worker
 
 GUTTER = 3
 FEWEST_ROWS = 4
 SHARE_OF_SCREEN = 0.55
 OTHER_LINES = 4
+
+
+def _put_names(rows: Sequence[TableRow], cells_of_rows: list[dict[str, Span]], names: list[str], width: int) -> None:
+    """How a name is shortened depends on the others in view."""
+    for row, cells, name in zip(rows, cells_of_rows, names, strict=True):
+        if "run" in cells and not row.attempt:
+            after = badges(row)
+            cells["run"] = shortened(name, names, width - len(after)) + after, ""
 
 
 class RunTable(Movable, can_focus=True):
@@ -72,6 +82,8 @@ class RunTable(Movable, can_focus=True):
         in_view = rows.shown[self._top : self._top + room]
         columns = dict.fromkeys((self.columns[0], "user", *self.columns[1:]) if self.shows_users else self.columns)
         cells_of_rows = [{name: COLUMNS[name].cell(row) for name in columns} for row in in_view]
+        names = labels([row.run for row in in_view])
+        _put_names(in_view, cells_of_rows, names, COLUMNS["run"].widest)
         titles = {name: self._title(name) for name in columns}
         for name, title in titles.items():  # a column only ever widens, so scrolling does not shift it
             sizes = [self._widest.get(name, 0), len(title), *(cell_len(cells[name][0]) for cells in cells_of_rows)]
@@ -81,6 +93,7 @@ class RunTable(Movable, can_focus=True):
             titles["ema"] = titles["ema"].removeprefix("REWARD ")
             for cells in cells_of_rows:
                 cells["ema"] = cells["ema"][0][CURVE_WIDTH:], cells["ema"][1]
+        _put_names(in_view, cells_of_rows, names, widths.get("run", 0) - 1)
         header = [(" " * GUTTER + "".join(fit(titles[name], size) for name, size in widths.items()), "muted bold")]
         strips = [self.colours.strip(header, width)]
         cursor_roles = "selected" if self.screen.focused is self else "bar bold"

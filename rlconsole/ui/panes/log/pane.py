@@ -78,7 +78,9 @@ class LogPane(Pane):
 
     def show(self, row: TableRow | None) -> None:
         if self.is_another(row):
-            self._chosen_job = self._error_path = ""
+            self._chosen_job = ""
+            self._error_path = ""
+            self._stream = 0
         super().show(row)
         if self.loader:
             self._filter = self.loader.line_filter  # which drops one that is too slow
