@@ -89,4 +89,7 @@ class ConsoleApp(ThemedApp[None]):
             self.main.reload()
 
     def on_flash(self, message: Flash) -> None:
-        self.main.flash(message.text, message.roles)
+        if message.is_news:
+            self.main.announce(message.text, message.roles)
+        else:
+            self.main.flash(message.text, message.roles)

@@ -39,6 +39,8 @@ class Flash(Message):
 
     text: str
     roles: str
+    is_news: bool = False
+    """It answers no key, and so waits for an answer that is still on view."""
 
 
 class ThemedApp(App[Result], inherit_bindings=False):
@@ -106,8 +108,8 @@ class ThemedApp(App[Result], inherit_bindings=False):
         """Does I/O in a thread. One of Textual's own threads would keep the console from quitting while it hangs."""
         return await asyncio.wrap_future(in_thread(lambda: refusing_if_replaced(lambda: work(*args, **kwargs))))
 
-    def flash(self, text: str, roles: str = "") -> None:
-        self.post_message(Flash(text, roles))
+    def flash(self, text: str, roles: str = "", *, is_news: bool = False) -> None:
+        self.post_message(Flash(text, roles, is_news))
 
     def complain(self, error: UserError) -> None:
         text = str(error)

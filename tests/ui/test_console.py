@@ -135,10 +135,10 @@ async def test_read_only_removes_every_changing_action(world):
         assert "retries" not in screen.text()
 
 
-async def test_every_action_runs_from_its_key_even_with_no_rows(world):
+async def test_every_action_runs_from_its_key_or_the_palette_even_with_no_rows(world):
     async with console(replace(world.config, clusters=()), size=(80, 24)) as screen:
         for action in MAIN_ACTIONS[:-1]:
-            await screen.press(action.keys[0], "escape")
+            await screen.press(*(action.keys[:1] or (":", *action.about, "enter")), "escape")
         await screen.see("You have no jobs")
 
 

@@ -70,3 +70,14 @@ async def test_the_launch_form_edits_a_default_in_place(launch_site):
         await screen.press(*["down"] * 5, "home", "delete", "delete", "3")
         assert screen.app.focused.value == "3h"
         await screen.see("✖ real-run-24h")
+
+
+async def test_news_does_not_take_the_place_of_the_answer_to_a_key(world, monkeypatch):
+    monkeypatch.setattr("rlconsole.ui.main.screen.FLASH_SECONDS", 600)
+    async with console(replace(world.config, clusters=())) as screen:
+        await screen.press("L")
+        screen.app.flash("A run has failed.", is_news=True)
+        await screen.settle()
+        assert "no cluster needs one" in screen.text()
+        screen.app.main._end_flash()
+        await screen.see("A run has failed.")

@@ -49,7 +49,7 @@ class AlertActions(Feature):
         if news:
             event, incident = (bad or news)[0]
             count = f"{len(news)} alerts. " if len(news) > 1 else ""
-            self.app.flash(count + headline(incident, event), "warning" if bad else "success")
+            self.app.flash(count + headline(incident, event), "warning" if bad else "success", is_news=True)
         self.post_message(self.MarksChanged())  # an acknowledgement changes the row of a run that has ended
 
     def _alert_ids(self) -> list[int]:

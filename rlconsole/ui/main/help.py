@@ -59,7 +59,7 @@ def _run_on(title: str, cells: Sequence[Line], width: int, stop: int) -> list[Li
 def _sentences(title: str, actions: Sequence[Action], width: int) -> list[Line]:
     lines: list[Line] = [[(f" {title}", "muted bold")]]
     for action in actions:
-        keys = " ".join(action.keys)
+        keys = " ".join(action.keys) or "by name"
         for key_part, words in zip_longest(
             folded(keys, KEYS_WIDTH - 2), folded(action.about, width - KEYS_WIDTH - 1), fillvalue=""
         ):

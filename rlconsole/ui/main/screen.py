@@ -65,6 +65,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._cursor_placed = False
         self._needing = 0
         self._flash: Line = []
+        self._news = ("", "")
         self._flash_timer: Timer | None = None
         self._clock: Timer | None = None
 
@@ -169,8 +170,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._flash = [(f" {visible(text)}", roles)] if text else []
         if self._flash_timer:
             self._flash_timer.stop()
-        self._flash_timer = self.set_timer(FLASH_SECONDS, lambda: self.flash("")) if text else None
+        self._flash_timer = self.set_timer(FLASH_SECONDS, self._end_flash) if text else None
         self.redraw()
+
+    def announce(self, text: str, roles: str) -> None:
+        """News waits until the answer to a key has been on view for its time."""
+        self._news = (text, roles)
+        if not self._flash:
+            self._end_flash()
+
+    def _end_flash(self) -> None:
+        text, roles = self._news
+        self._news = ("", "")
+        self.flash(text, roles)
 
     def complain(self, error: UserError) -> None:
         self.app.complain(error)
