@@ -24,6 +24,15 @@ def real_path(path: str) -> bytes:
     return os.path.expanduser(to_bytes(path))
 
 
+def native(text: str) -> str:
+    """For code that works on paths as strings, in the form that this Python's own functions take and give."""
+    return os.fsdecode(to_bytes(text))
+
+
+def from_native(text: str) -> str:
+    return to_text(os.fsencode(text))
+
+
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[Tuple[int, os.stat_result]]:
     """Opening makes NFS refresh the size, which stat alone does not. A FIFO must not block."""

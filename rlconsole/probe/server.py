@@ -10,11 +10,15 @@ from typing import Any, Callable, Dict, List
 from rlconsole.probe.commands import hello, kill_all, run
 from rlconsole.probe.files import describe, listing, read, space, tensors
 from rlconsole.probe.hostruns import adopt, kill, runs, start
+from rlconsole.probe.job_needs import needs
 from rlconsole.probe.pages import page
+from rlconsole.probe.removal import discard
 from rlconsole.probe.results import checksum, chunk, tree, wandb_about
 from rlconsole.probe.rollouts import rollouts
 from rlconsole.probe.scan import MAX_REPLY, scan
+from rlconsole.probe.sizes import contents, links_below, total
 from rlconsole.probe.survey import first_lines, survey
+from rlconsole.probe.weights import soundness
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text
 from rlconsole.probe.writes import rewrite
 
@@ -37,6 +41,12 @@ OPERATIONS: Dict[str, Callable[..., Any]] = {
         tree,
         chunk,
         checksum,
+        contents,
+        total,
+        links_below,
+        needs,
+        soundness,
+        discard,
         wandb_about,
         survey,
         first_lines,

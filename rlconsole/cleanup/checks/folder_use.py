@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlconsole.cleanup.checks.shell_paths import MOST_VALUES, ShellReading
-from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts.submissions import Submission
+from rlconsole.probe.shell_paths import MOST_VALUES, ShellReading
+from rlconsole.probe.ways_in import WaysIn
 from rlconsole.secrets import mask
 from rlconsole.text import listed
 
@@ -87,7 +87,7 @@ def _arguments(submission: Submission) -> list[str]:
     return words[names.index(script) + 1 :] if script in names else []
 
 
-def _variables(submission: Submission, folder: Path) -> dict[str, list[str]]:
+def variables_of(submission: Submission, folder: Path) -> dict[str, list[str]]:
     job = submission.jobs[0]
     arguments = _arguments(submission)
     tasks = [str(task) for part in submission.jobs for task in part.waiting_tasks]
@@ -112,15 +112,24 @@ def how_it_writes(job: Job, ways: WaysIn) -> str:
     return next((f"it logs to {log}" for log in job.logs if ways.leads_in(log)), "")
 
 
+def texts_of(submission: Submission) -> list[tuple[str, str]]:
+    """Each with what it is."""
+    lines = (*submission.lines, submission.jobs[0].command)
+    return [*(("submit line", line) for line in lines), ("script", submission.script)]
+
+
+def superseded_files(submission: Submission) -> list[str]:
+    """Slurm's copy of the script is what runs, whatever has become of the file."""
+    job = submission.jobs[0]
+    return [os.path.join(job.workdir, job.command.split()[0])] if submission.script and job.command else []
+
+
 def how_it_names(submission: Submission, ways: WaysIn) -> str:
     """Empty if none of its texts leads in."""
     job = submission.jobs[0]
-    files_read = set[str]()
-    reading = ShellReading(job.workdir, _variables(submission, ways.folder), ways.most_pieces)
-    if submission.script and job.command:  # Slurm's copy is what runs, whatever has become of the file
-        files_read.add(os.path.realpath(os.path.join(job.workdir, job.command.split()[0])))
-    texts = [("submit line", line) for line in (*submission.lines, job.command)] + [("script", submission.script)]
-    for what, text in texts:
+    files_read = {os.path.realpath(path) for path in superseded_files(submission)}
+    reading = ShellReading(job.workdir, variables_of(submission, ways.folder), ways.most_pieces)
+    for what, text in texts_of(submission):
         if path := next(ways.named_in(text, reading, files_read), None):
             return f"its {what} leads to {path}"
     return ""

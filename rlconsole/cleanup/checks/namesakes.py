@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlconsole.cleanup.checks.folder_use import how_it_names
-from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness, script_kind
 from rlconsole.cluster.slurm.scripts.submissions import Submissions
 from rlconsole.errors import Unreachable
+from rlconsole.probe.ways_in import WaysIn
 
 
 def _names_folder(slurm: Slurm, job: Job, folder: Path) -> bool:

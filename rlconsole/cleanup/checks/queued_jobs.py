@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rlconsole.cleanup.checks.folder_use import Needs, Use, how_it_names, how_it_writes, is_a_cleanup
 from rlconsole.cleanup.checks.namesakes import other_work
-from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cleanup.run_folder import job_ids_in
 from rlconsole.cleanup.state.journal import CLEANUPS
 from rlconsole.cluster.job import Job
@@ -19,6 +18,7 @@ from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.probe.ways_in import WaysIn
 
 SETTLE_SECONDS = 120
 ACCOUNTING_SECONDS = 20

@@ -7,6 +7,7 @@ from rlconsole.checkpoints.unusable import BadFile
 from rlconsole.cleanup.checks import tensors
 from rlconsole.cleanup.hubs.base import Advance, FileHash, digest_of
 from rlconsole.config.paths import stamp
+from rlconsole.probe.weights import CHECKABLE, SAFETENSORS, Flaw
 from rlconsole.text import plural
 
 # Most are pickles, and to load one is to run it.
@@ -27,17 +28,17 @@ def checked_digest(name: str, path: Path, advance: Advance = lambda amount: None
     before = stamp(path)
     try:
         return digest_of(path, advance, tensors.FiniteCheck(tensors.layout(path)).feed)
-    except tensors.Flaw as flaw:
+    except Flaw as flaw:
         raise Unusable(BadFile(str(path), before, f"{name} {flaw}")) from None
 
 
 def unchecked(files: Mapping[str, Path], weight_suffixes: tuple[str, ...] = ()) -> Iterator[str]:
     """The weights among an export's files that the check cannot look into."""
     for name, path in files.items():
-        if name.endswith(tensors.SUFFIX):
+        if name.endswith(SAFETENSORS):
             try:
-                types = [tensor.dtype for tensor in tensors.layout(path) if not tensor.is_checkable]
-            except tensors.Flaw:
+                types = [tensor.dtype for tensor in tensors.layout(path) if tensor.dtype not in CHECKABLE]
+            except Flaw:
                 continue  # the check will pass the export over
             if types:
                 yield f"{name} ({plural(len(types), 'tensor')} of an unknown type, such as {types[0]})"

@@ -1,11 +1,8 @@
 """The deletion's guards, and its start."""
 
-import contextlib
-import os
-import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +15,7 @@ from rlconsole.config.paths import expanded
 from rlconsole.config.publish import PublishSettings
 from rlconsole.config.settings import Config
 from rlconsole.errors import Refused
+from rlconsole.probe.removal import mount_points, way_to
 
 
 class Protected(NamedTuple):
@@ -46,9 +44,7 @@ def protected_paths(config: Config, settings: PublishSettings, repos: Iterable[R
 
 def check_apart(folder: Path, places: Iterable[Protected]) -> None:
     for what, path, is_hub in places:
-        # Each link on the way counts, since removing one would cut the way to what it leads to.
-        way = [real(path), *(real(link.parent) / link.name for link in (path.absolute(), *path.absolute().parents))]
-        if any(place.is_relative_to(folder) for place in way):
+        if folder in way_to(path):
             raise Refused(str(folder), f"it holds {what}, {path}", "Move that out of the folder first.")
         if (
             is_hub
@@ -56,12 +52,6 @@ def check_apart(folder: Path, places: Iterable[Protected]) -> None:
             and folder.relative_to(real(path)).parts[0] in ("models", "datasets")
         ):
             raise Refused(str(folder), f"it is inside the hub, {path}", "Keep the two apart.")
-
-
-def mount_points() -> Iterator[Path]:
-    with contextlib.suppress(FileNotFoundError):
-        for line in Path("/proc/self/mounts").read_bytes().splitlines():
-            yield Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), line.split()[1])))
 
 
 def check_unmounted(folder: Path) -> None:

@@ -1,15 +1,13 @@
 """The detached process that empties what a cleanup has renamed for deletion. It imports little, to start at once."""
 
 import contextlib
-import os
-import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
 from rlconsole.cleanup.request import DEFAULT_ROOT, cleanup_id
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.errors import from_os
+from rlconsole.probe.removal import remove_tree
 
 
 def trash_for(folder: Path, cleanup: str) -> Path:
@@ -18,25 +16,7 @@ def trash_for(folder: Path, cleanup: str) -> Path:
 
 
 def _remove(path: Path) -> None:
-    tried: set[str] = set()
-
-    def unlock(_: object, name: str, info: Any) -> None:
-        """Read-only folders are opened up, but only those inside."""
-        if isinstance(info[1], FileNotFoundError):
-            return
-        if name in tried or not isinstance(info[1], PermissionError):
-            raise OSError(info[1].errno, info[1].strerror, name)
-        tried.add(name)
-        for folder in (Path(name).parent, Path(name)):
-            if folder.is_relative_to(path) and not folder.is_symlink() and folder.is_dir():
-                with contextlib.suppress(OSError):
-                    folder.chmod(0o700)
-        if Path(name).is_dir() and not Path(name).is_symlink():
-            shutil.rmtree(name, onerror=unlock)
-        else:
-            os.unlink(name)
-
-    shutil.rmtree(path, onerror=unlock)  # it works on descriptors, and follows no link
+    remove_tree(path)
     if path.parent.name == DEFAULT_ROOT:
         with contextlib.suppress(OSError):
             path.parent.rmdir()

@@ -12,10 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
-from rlconsole.cleanup.deletion.delete_guards import mount_points
 from rlconsole.cleanup.deletion.file_groups import Amount, FileGroups
 from rlconsole.cleanup.deletion.file_rules import Placed
 from rlconsole.errors import Refused
+from rlconsole.probe.removal import mount_points
 from rlconsole.secrets import mask
 from rlconsole.text import byte_size, plural, visible
 

@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rlconsole import __version__
-from rlconsole.cleanup.checks import tensors, weights
+from rlconsole.cleanup.checks import weights
 from rlconsole.cleanup.hubs.base import FileHash, LocalFile, digest_of
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
+from rlconsole.probe.weights import SAFETENSORS
 from rlconsole.redaction.redactor import FoundSecrets, Redactor, SecretFinding, is_verbatim
 from rlconsole.redaction.secret_values import Keeping, stored_values
 
@@ -112,7 +113,7 @@ class Staging:
         def advance(amount: int) -> None:
             self._lease.advance(amount // 2)
 
-        if name.endswith(tensors.SUFFIX):
+        if name.endswith(SAFETENSORS):
             return weights.checked_digest(name, path, advance)
         return digest_of(path, advance)
 
@@ -123,7 +124,7 @@ class Staging:
         taken = {name for name in sources if public[name] == name}
         for name in sorted(sources.keys() - taken):
             # A shard's name is in the index too, and a file that lost its suffix would be changed.
-            if name.endswith(tensors.SUFFIX) or self.is_verbatim(name) != self.is_verbatim(public[name]):
+            if name.endswith(SAFETENSORS) or self.is_verbatim(name) != self.is_verbatim(public[name]):
                 cause = "its name holds a secret, and another name would break the model"
                 raise Refused(str(sources[name]), cause, "Revoke the key, and export the checkpoint without it.")
             wanted = PurePosixPath(public[name])

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.cleanup.checks.folder_use import how_it_names
-from rlconsole.cleanup.checks.ways_in import WaysIn
 from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts.submissions import Submission
+from rlconsole.probe.ways_in import WaysIn
 from tests.support import until
 from tests.support.cleanup_site import statuses
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from rlconsole.cleanup.checks import tensors, weights
 from rlconsole.cleanup.hubs.base import CHUNK
+from rlconsole.probe.weights import FLOATS, Flaw, Tensor
 from tests.support import weights as made
 
 TYPES = {
@@ -36,25 +37,25 @@ def flaw_in(path, block=CHUNK):
         check = tensors.FiniteCheck(tensors.layout(path))
         for start in range(0, len(data), block):
             check.feed(data[start : start + block])
-    except tensors.Flaw as flaw:
+    except Flaw as flaw:
         return str(flaw)
     return None
 
 
-@pytest.mark.parametrize("dtype", [name for name in tensors.FLOATS if name != "C64"])
+@pytest.mark.parametrize("dtype", [name for name in FLOATS if name != "C64"])
 def test_every_sign_and_exponent_of_each_type_is_judged_as_its_library_judges_it(dtype):
     width = numpy.dtype(TYPES[dtype]).itemsize
     tops = numpy.arange(1 << min(16, 8 * width), dtype=f"<u{width}") << max(0, 8 * width - 16)
     numbers = numpy.concatenate([tops, tops | 1]).view(TYPES[dtype])
 
     def feed(values):
-        tensors.FiniteCheck([tensors.Tensor("w", dtype, 0, values.nbytes)]).feed(values.tobytes())
+        tensors.FiniteCheck([Tensor("w", dtype, 0, values.nbytes)]).feed(values.tobytes())
 
     feed(numbers[numpy.isfinite(numbers)])
     flawed = numbers[~numpy.isfinite(numbers)]
     assert len(flawed)
     for value in flawed:
-        with pytest.raises(tensors.Flaw, match="NaN" if numpy.isnan(value) else "an infinity"):
+        with pytest.raises(Flaw, match="NaN" if numpy.isnan(value) else "an infinity"):
             feed(numpy.array([value]))
 
 

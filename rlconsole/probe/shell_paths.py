@@ -7,7 +7,7 @@ folder that the text enters.
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Iterable, Iterator, List, Mapping, Optional, Sequence
 
 UNKNOWN = "\0"
 """Stands in a path for a variable's value or a command's output that is not known."""
@@ -32,7 +32,7 @@ def _unquoted(word: str) -> str:
     return re.sub(_QUOTED, lambda found: found[1] or found[2] or found[3] or "", word)
 
 
-def _words(line: str) -> list[str]:
+def _words(line: str) -> List[str]:
     return [_unquoted(found[0]) for found in _WORD.finditer(line)]
 
 
@@ -51,7 +51,7 @@ def _lines(text: str) -> Iterator[str]:
             yield line
 
 
-def _without_braces(word: str) -> list[str]:
+def _without_braces(word: str) -> List[str]:
     found = _BRACES.search(word)
     if not found:
         return [word]
@@ -72,13 +72,13 @@ class ShellReading:
         self._variables = {name: list(values) for name, values in variables.items()}
         self._most_pieces = most_pieces
 
-    def _values(self, name: str, default: str | None) -> list[str]:
+    def _values(self, name: str, default: Optional[str]) -> List[str]:
         if name == "PWD":
             return self._folders or [UNKNOWN]
         values = self._variables.get(name) or ([os.environ[name]] if name in os.environ else [])
         return [*values, default] if default is not None else values or [UNKNOWN]
 
-    def _expanded(self, word: str) -> list[str]:
+    def _expanded(self, word: str) -> List[str]:
         """All that the word may become. It takes several rounds where a default holds a variable."""
         results = [word]
         for _ in range(MOST_NESTING):
@@ -97,10 +97,10 @@ class ShellReading:
         values = [os.path.expanduser(value) if value[:2] == "~/" else value for value in self._all_expanded(words)]
         self._variables[name] = list(dict.fromkeys([*values, *self._variables.get(name, [])]))[:MOST_VALUES]
 
-    def _all_expanded(self, words: Iterable[str]) -> list[str]:
+    def _all_expanded(self, words: Iterable[str]) -> List[str]:
         return [text for word in words for text in self._expanded(word)]
 
-    def _absolute(self, path: str) -> list[str]:
+    def _absolute(self, path: str) -> List[str]:
         if path.startswith("~") and UNKNOWN not in path.partition("/")[0]:
             path = os.path.expanduser(path)
         return [path] if path.startswith(("/", UNKNOWN)) else [os.path.join(folder, path) for folder in self._folders]
@@ -124,16 +124,17 @@ class ShellReading:
         for name, default in _DEFAULT.findall(line):
             self._assign(name, _words(default))
         words = [word for word in _words(line) if word not in ("--", "-P")]
-        for before, word in itertools.pairwise(["", *words]):
+        for before, word in zip(["", *words], words):
             for text in self._expanded(word):
                 yield from self._paths_in(text)
             if re.search(r"\s", word) and nesting < MOST_NESTING:  # as in: bash -c "cd runs && python eval.py"
                 yield from self._paths_in_line(word, nesting + 1)
             if before in _ENTERS or word.startswith("--chdir="):
-                self._enter(word.removeprefix("--chdir="))
-            settings = word.removeprefix("--export=").split(",") if "--export" in (before, word[:8]) else [word]
+                self._enter(re.sub("^--chdir=", "", word))
+            settings = re.sub("^--export=", "", word).split(",") if "--export" in (before, word[:8]) else [word]
             for setting in settings:
-                if assigned := re.fullmatch(r"(\w+)=(.+)", setting):
+                assigned = re.fullmatch(r"(\w+)=(.+)", setting)
+                if assigned:
                     self._assign(assigned[1], [assigned[2]])
 
     def paths(self, text: str) -> Iterator[str]:

@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from typing import Collection, Iterator, List, Optional, Set, Tuple
 
-from rlconsole.cleanup.checks.shell_paths import UNKNOWN, ShellReading
+from rlconsole.probe.shell_paths import UNKNOWN, ShellReading
 
 MOST_LINKS = 40
 MOST_FILES_READ = 20
@@ -20,7 +20,7 @@ SEARCHED_TOO = (".py", ".txt", ".list", ".csv", ".tsv")
 """Programs, and lists such as an array's models. Only their lines with the folder's name are read."""
 
 
-def _link_target(path: str) -> str | None:
+def _link_target(path: str) -> Optional[str]:
     """Empty if it is no link, and None if it is not there."""
     try:
         return os.readlink(path) if os.path.islink(path) else "" if os.path.exists(path) else None
@@ -35,11 +35,42 @@ def _small_text(path: str) -> str:
     return ""
 
 
-def _linked_weights(path: str) -> list[str]:
+def _linked_weights(path: str) -> List[str]:
     with contextlib.suppress(OSError, ValueError), os.scandir(path) as entries:
         first = itertools.islice(entries, MOST_ENTRIES)
         return [entry.path for entry in first if entry.name.endswith(".safetensors") and entry.is_symlink()]
     return []
+
+
+def _text_of(path: str, names: Collection[str]) -> str:
+    text = _small_text(path)
+    if path.endswith(READ_TOO):
+        return text
+    return "\n".join(line for line in text.splitlines() if any(name in line for name in names))
+
+
+def paths_named(
+    text: str, reading: ShellReading, files_read: Set[str], names: Collection[str]
+) -> Iterator[Tuple[str, str]]:
+    """The paths in a text, in the small scripts and configs that it names, and of linked weights.
+
+    Each comes with the files that name it, in words. `names` are those of the folders that are sought.
+    """
+    for path in reading.paths(text):
+        yield path, ""
+        if UNKNOWN in path or all(_link_target(form) is None for form in (path, os.path.normpath(path))):
+            continue
+        place = os.path.realpath(path)
+        if not place.endswith(READ_TOO + SEARCHED_TOO):
+            yield from ((link, "") for link in _linked_weights(place))
+        elif place not in files_read and len(files_read) < MOST_FILES_READ:
+            files_read.add(place)
+            for found, where in paths_named(_text_of(place, names), reading, files_read, names):
+                yield found, f"{where} in {path}"
+
+
+def _is_within(path: Path, folder: Path) -> bool:
+    return path.parts[: len(folder.parts)] == folder.parts
 
 
 class WaysIn:
@@ -48,7 +79,6 @@ class WaysIn:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._link_target = lru_cache(50_000)(_link_target)
-        self._linked_weights = lru_cache(1000)(_linked_weights)
         self.most_pieces = 2 + len(re.findall(r"[^\w/.-]+", str(folder)))
 
     def _follow(self, path: str) -> str:
@@ -63,7 +93,7 @@ class WaysIn:
                 place = "/" if target.startswith("/") else os.path.dirname(place)
                 ahead += target.split("/")[::-1]
                 links += 1
-            elif target is None and ".." not in ahead and not self.folder.is_relative_to(place):
+            elif target is None and ".." not in ahead and not _is_within(self.folder, Path(place)):
                 return ""
         return place
 
@@ -71,7 +101,7 @@ class WaysIn:
         parts = path.split("/")
         plain = list(itertools.takewhile(lambda part: not re.search(r"[*?]", part), parts))
         start = self._follow("/".join(plain))
-        if not start or not self.folder.is_relative_to(start):
+        if not start or not _is_within(self.folder, Path(start)):
             return False
         names = self.folder.relative_to(start).parts
         patterns = parts[len(plain) :]
@@ -83,7 +113,7 @@ class WaysIn:
         if self.folder.name not in end.split("/"):
             return False
         guesses = (start / end for start in (self.folder, *self.folder.parents))
-        return any(guess.is_relative_to(self.folder) and os.path.lexists(guess) for guess in guesses)
+        return any(_is_within(guess, self.folder) and os.path.lexists(guess) for guess in guesses)
 
     def leads_in(self, path: str) -> bool:
         if UNKNOWN in path:
@@ -93,21 +123,8 @@ class WaysIn:
             return True
         return self._follow(path) == str(self.folder)
 
-    def _text_of(self, path: str) -> str:
-        text = _small_text(path)
-        if path.endswith(READ_TOO):
-            return text
-        return "\n".join(line for line in text.splitlines() if self.folder.name in line)
-
-    def named_in(self, text: str, reading: ShellReading, files_read: set[str]) -> Iterator[str]:
-        """The paths that lead in: in the text, in the small scripts and configs that it names, or by linked weights."""
-        for path in reading.paths(text):
+    def named_in(self, text: str, reading: ShellReading, files_read: Set[str]) -> Iterator[str]:
+        """The paths that lead in, each with the files that name it."""
+        for path, where in paths_named(text, reading, files_read, [self.folder.name]):
             if self.leads_in(path):
-                yield path.replace(UNKNOWN, "…")
-            elif UNKNOWN in path or not (place := self._follow(path)):
-                continue
-            elif not place.endswith(READ_TOO + SEARCHED_TOO):
-                yield from filter(self.leads_in, self._linked_weights(place))
-            elif place not in files_read and len(files_read) < MOST_FILES_READ:
-                files_read.add(place)
-                yield from (f"{found} in {path}" for found in self.named_in(self._text_of(place), reading, files_read))
+                yield path.replace(UNKNOWN, "…") + where

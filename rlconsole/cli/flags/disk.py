@@ -1,0 +1,23 @@
+"""Where the disk went, and pruning."""
+
+from typing import Any
+
+from rlconsole.cli.flags import command
+from rlconsole.cli.flags.results import RUNS, checkpoints
+
+
+def add(commands: Any) -> None:
+    about = "keep a run's best and latest checkpoints, and remove the rest"
+    flag = (parser := command(commands, "prune", "workflows.prune.prune", about)).add_argument
+    flag("target", nargs="+", metavar="TARGET", help=f"{RUNS}, or a folder here")
+    which = "best, latest and steps, with commas; by default best,latest"
+    flag("--keep", type=checkpoints, action="extend", metavar="WHICH", help=which)
+    modes = parser.add_mutually_exclusive_group()
+    about = "take only the optimizer's state from the other checkpoints"
+    modes.add_argument("--optimizer-only", dest="mode", action="store_const", const="optimizer", help=about)
+    about = "remove every checkpoint of a failed run"
+    modes.add_argument("--discard", dest="mode", action="store_const", const="discard", help=about)
+    flag("--ledger", metavar="FOLDER", help="the ledger whose promoted checkpoints stay, instead of the configured one")
+    flag("--dry-run", action="store_true", help="only say what would be kept and removed")
+    flag("-y", "--yes", action="store_true", help="do not ask; it never deletes")
+    flag("--delete", action="append", default=[], metavar="RUN_NAME", help="remove what is listed; once for each run")

@@ -1,0 +1,1 @@
+"""Where the disk went, and pruning checkpoints to get it back."""

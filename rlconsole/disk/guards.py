@@ -1,0 +1,127 @@
+"""Gathers all that speaks against removing a checkpoint, whatever the user asks for."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rlconsole.checkpoints import best_checkpoint
+from rlconsole.checkpoints.best_checkpoint import Choice
+from rlconsole.cluster.connection import Connection
+from rlconsole.disk import live_jobs, promotions, sharing, soundness
+from rlconsole.disk.holdings import Holdings
+from rlconsole.errors import UserError
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.probe.sizes import MAX_ENTRIES
+from rlconsole.text import duration, listed
+
+FRESH_SECONDS = 120
+CLOCK_TICK_SECONDS = 2
+"""Some file systems keep coarse times, so a smaller difference does not show which file is newer."""
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """A run's checkpoints, with what is known for and against each."""
+
+    held: Holdings
+    choice: Choice
+    needed: Mapping[str, str]
+    """By path, why a checkpoint stays in any case."""
+    flaws: Mapping[str, str]
+    """By path, why a checkpoint is not whole."""
+    user: str = ""
+    """A live job that may write to the run or resume from it."""
+    obstacle: UserError | None = None
+    """What could not be asked. Nothing is removed while there is one."""
+    warnings: tuple[str, ...] = ()
+
+
+def _choice(fleet: Fleet, held: Holdings) -> Choice:
+    target = held.subject.target
+    if target.run and not {source.path for source in target.sources} >= set(held.layout.logs):
+        return best_checkpoint.of_target(fleet, target)  # it reads the logs of the jobs that Slurm has forgotten
+    return best_checkpoint.choose(target.store, target.sources, held.saves, "first", target.catalog)
+
+
+def _being_written(held: Holdings, flaws: Mapping[str, str], user: str, now: float) -> Iterator[tuple[str, str]]:
+    run = held.subject.target.run
+    if run and run.has_ended and not user:
+        return
+    for series in filter(None, held.by_series):
+        *earlier, newest = sorted(series, key=lambda checkpoint: checkpoint.contents.written)
+        age = now - newest.contents.written
+        is_clearly_newest = not earlier or newest.contents.written - earlier[-1].contents.written > CLOCK_TICK_SECONDS
+        if is_clearly_newest and (user or age < FRESH_SECONDS):
+            yield newest.path, f"it may still be being written: it changed {duration(age)} ago"
+        for checkpoint in series:
+            if checkpoint.path in flaws and now - checkpoint.contents.written < FRESH_SECONDS:
+                yield checkpoint.path, f"it may still be being written: {flaws[checkpoint.path]}"
+
+
+def _not_known_as_its_own(held: Holdings, choice: Choice) -> Iterator[tuple[str, str]]:
+    run = held.subject.target.run
+    began = min((job.first_submitted for job in run.jobs), default=0) if run and not held.layout.name else 0
+    unscored = {candidate.step for candidate in choice.candidates if candidate.reward is None}
+    strange = soundness.strange_files(held)
+    for checkpoint in held.checkpoints:
+        if checkpoint.save.written is not None:
+            yield checkpoint.path, "the trainer overwrites it, so its step is not known"
+        elif checkpoint.contents.is_cut:
+            yield checkpoint.path, f"it has over {MAX_ENTRIES:,} files, which are too many to list"
+        elif not soundness.weights_of(held, checkpoint):
+            yield checkpoint.path, "it holds no weights, so it may be something else than a checkpoint"
+        elif checkpoint.path in strange:
+            yield checkpoint.path, f"it holds {listed(strange[checkpoint.path], 2)}, which no other checkpoint has"
+        elif checkpoint.contents.written < began - FRESH_SECONDS and checkpoint.step in unscored:
+            yield checkpoint.path, "it is older than this run's first job, so it may be another run's"
+
+
+def _live_owner(held: Holdings, owners: Mapping[str, list[Holdings]]) -> str:
+    others = (other for checkpoint in held.checkpoints for other in sharing.others_with(held, checkpoint, owners))
+    runs = (other.subject.target.run for other in (held, *others))
+    live = (f"job {run.cluster}:{run.lead.id} ({run.lead.state})" for run in runs if run and not run.has_ended)
+    return next(live, "")
+
+
+class Guards:
+    """One look at what needs the checkpoints of some runs on a cluster: its queue, its links and the ledger."""
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        connection: Connection,
+        runs: Sequence[Holdings],
+        table: Sequence[Holdings],
+        *,
+        patient: bool = False,
+    ) -> None:
+        """`table` has the cluster's runs, any of which may have these checkpoints too."""
+        self._fleet = fleet
+        self._owners = sharing.owners_by_path(table)
+        self._links = sharing.Links(connection, runs)
+        self._now = connection.answered_at or time.time()
+        self._obstacle: UserError | None = None
+        self._promotions: list[promotions.Promotion] = []
+        self._jobs: list[live_jobs.LiveJob] = []
+        try:
+            self._promotions = promotions.read(fleet)
+        except UserError as error:
+            self._obstacle = error
+        try:  # last, so that its answer is the freshest
+            self._jobs = live_jobs.read(fleet, runs[0].subject.cluster, connection, runs, patient=patient)
+        except UserError as error:
+            self._obstacle = error
+
+    def of(self, held: Holdings) -> Guarded:
+        choice = _choice(self._fleet, held)
+        flaws = soundness.flaws_by_names(held)
+        needs = live_jobs.needs_of(held, self._jobs)
+        user = _live_owner(held, self._owners) or needs.user
+        needed = dict(_not_known_as_its_own(held, choice))
+        needed |= _being_written(held, flaws, user, self._now)
+        needed |= sharing.shared(held, self._links, self._owners)
+        needed |= promotions.promoted(held, self._promotions)
+        needed |= {path: f"{job} names it" for path, job in needs.named.items()}
+        unseen = f"Slurm does not tell the arguments of {listed(needs.unseen, 5)}, which may name a checkpoint."
+        obstacle = self._obstacle or held.subject.target.error
+        return Guarded(held, choice, needed, flaws, user, obstacle, (unseen,) if needs.unseen else ())

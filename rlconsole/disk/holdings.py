@@ -1,0 +1,169 @@
+"""The checkpoints that runs hold on disk, found through their layouts and measured. It changes nothing."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from rlconsole.cluster import folders, sizes
+from rlconsole.cluster.connection import Connection, ProbeError
+from rlconsole.cluster.replay import read_in_batches
+from rlconsole.cluster.sizes import Contents
+from rlconsole.errors import Refused, UserError
+from rlconsole.fleet import run_layouts
+from rlconsole.results.subjects import RunReference
+from rlconsole.text import listed
+from rlconsole.trainers.generic.names import GENERIC
+from rlconsole.trainers.layouts.base import Layout, Save, Saves
+from rlconsole.trainers.layouts.plain import PlainLayout
+
+TRASH = ".rlconsole-pruning-"
+"""Starts the name of what has been renamed for removal."""
+USUAL_NAMES = "model_N.pt, global_step_N, step_N, checkpoint-N and NAME_N_steps.zip"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One file or folder that a trainer saved at a step."""
+
+    step: int
+    path: str
+    series: int
+    """Which of its layout's series it is in. Series 0 is the one in which the best is sought."""
+    save: Save
+    contents: Contents
+
+    @cached_property
+    def folder(self) -> str:
+        return posixpath.dirname(self.path)
+
+    @cached_property
+    def real_folder(self) -> str:
+        return posixpath.dirname(self.contents.real)
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """One run's checkpoints."""
+
+    subject: RunReference
+    layout: Layout
+    saves: Saves
+    roots: tuple[str, ...] = ()
+    """The run's own folders."""
+    series: Sequence[Mapping[int, Save]] = ()
+    resume_steps: frozenset[int] = frozenset()
+    """Those that the trainer has noted down to resume from."""
+    trash: Sequence[str] = ()
+    trouble: UserError | None = None
+    """Why the checkpoints could not all be listed."""
+    checkpoints: Sequence[Checkpoint] = ()
+    """By step, once they are measured."""
+    leftovers: Mapping[str, int] = field(default_factory=dict)
+    """The bytes of each piece of trash, which a prune that was broken off has left."""
+
+    @property
+    def folder(self) -> str:
+        return self.roots[-1] if self.roots else self.saves.folder if self.saves.is_known else ""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [save.path for series in self.series for save in series.values()]
+
+    def root_of(self, path: str) -> str:
+        """The outermost of the run's folders that holds it, or else the folder that it lies in."""
+        return min((root for root in self.roots if is_within(path, root)), key=len, default=posixpath.dirname(path))
+
+    @cached_property
+    def by_series(self) -> list[list[Checkpoint]]:
+        numbers = range(len(self.series))
+        return [[checkpoint for checkpoint in self.checkpoints if checkpoint.series == number] for number in numbers]
+
+    @cached_property
+    def trainer_is_known(self) -> bool:
+        trainers = run_layouts.trainers_of(self.subject.target.attempts)
+        return not isinstance(self.layout, PlainLayout) or any(trainer.name != GENERIC for trainer in trainers)
+
+    def check_known(self) -> None:
+        """A name such as step_3 proves nothing by itself, so the folder must also be shown to be a run's."""
+        target = self.subject.target
+        if self.trouble:
+            raise self.trouble
+        is_a_run = self.trainer_is_known or any(source.has_reward for source in target.sources)
+        if self.leftovers or (is_a_run and self.checkpoints):
+            return
+        if is_a_run and not self.saves.is_known:
+            fix = "Name the folder that holds its checkpoints, as CLUSTER:/PATH."
+            raise Refused(self.subject.name, "its log names no folder that exists, so no checkpoint is known", fix)
+        if is_a_run:
+            cause = f"no checkpoint was found in {self.folder}, by its trainer's layout or by names like {USUAL_NAMES}"
+            raise Refused(self.subject.name, cause, "If they are elsewhere, name that folder.")
+        trainers = listed(sorted(target.catalog.keys() - {GENERIC}), 30)
+        cause = (
+            f"no known layout, so nothing in it is removed. It was searched for the folders and logs of {trainers},"
+            f" and for a log or metric file with a reward beside checkpoints like {USUAL_NAMES}"
+        )
+        raise Refused(self.folder or self.subject.name, cause, "Name the run's own folder, or its job.")
+
+
+def _roots(subject: RunReference, layout: Layout, connection: Connection) -> tuple[str, ...]:
+    if subject.given or not isinstance(layout, PlainLayout):
+        return tuple(filter(None, [subject.given or layout.folder]))
+    return tuple(run_layouts.existing(connection, subject.target.attempts, layout.roots))
+
+
+def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str]) -> frozenset[int]:
+    markers = [posixpath.join(place, name) for place in places for name in layout.resume_markers]
+    texts = folders.texts(connection, markers, 32, strict=True).values()
+    return frozenset(int(text) for text in texts if re.fullmatch(r"\s*[0-9]{1,15}\s*", text))
+
+
+def _locate(subject: RunReference, connection: Connection) -> Holdings:
+    try:
+        layout = run_layouts.find_layout(connection, subject.target.attempts, subject.given)
+        saves = run_layouts.find_checkpoints(layout, subject.target.sources)
+        roots = _roots(subject, layout, connection)
+        series = layout.on_disk(saves)
+        places = sorted({posixpath.dirname(save.path) for saved in series for save in saved.values()})
+        steps = _resume_steps(connection, layout, places) | set(filter(None, [saves.latest]))
+        emptied = [*layout.checkpoint_folders(), *roots, *([saves.folder] if saves.is_known else [])]
+        trash = folders.matching(connection, [*places, *emptied], rf"{re.escape(TRASH)}[0-9a-f]{{16}}")
+    except UserError as error:
+        roots = tuple(filter(None, [subject.given]))
+        return Holdings(subject, Layout(subject.connection), Saves("", is_known=False), roots, trouble=error)
+    return Holdings(subject, replace(layout, connection=subject.connection), saves, roots, series, steps, list(trash))
+
+
+def locate(connection: Connection, subjects: Sequence[RunReference]) -> list[Holdings]:
+    """For any number of one cluster's runs, in a few requests. Nothing is measured yet."""
+    readers = {str(index): partial(_locate, subject) for index, subject in enumerate(subjects)}
+    found = read_in_batches(connection, readers)
+    return [found[key] for key in readers]
+
+
+def _measured(held: Holdings, found: Mapping[str, Contents | ProbeError]) -> Holdings:
+    checkpoints = [
+        Checkpoint(step, save.path, number, save, contents)
+        for number, series in enumerate(held.series)
+        for step, save in series.items()
+        if isinstance(contents := found.get(save.path), Contents)
+    ]
+    checkpoints.sort(key=lambda checkpoint: (checkpoint.step, checkpoint.series))
+    leftovers = {path: left.bytes for path in held.trash if isinstance(left := found.get(path), Contents)}
+    unread = (
+        Refused(path, f"cannot be read ({error.cause})", "Check its permissions.")
+        for path in held.paths
+        if isinstance(error := found.get(path), ProbeError)
+    )
+    return replace(held, checkpoints=checkpoints, leftovers=leftovers, trouble=held.trouble or next(unread, None))
+
+
+def measure(connection: Connection, located: Sequence[Holdings]) -> list[Holdings]:
+    tops = {path: held.root_of(path) for held in located for path in (*held.paths, *held.trash)}
+    found = sizes.contents(connection, tops)
+    return [_measured(held, found) for held in located]
