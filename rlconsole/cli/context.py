@@ -4,6 +4,7 @@ import getpass
 import sys
 import threading
 from argparse import Namespace
+from dataclasses import replace
 
 from rlconsole.cli import streams
 from rlconsole.cluster.run_query import RunQuery, names_in
@@ -37,6 +38,17 @@ def query_of(args: Namespace) -> RunQuery:
 
 def open_fleet(args: Namespace) -> Fleet:
     return Fleet(configuration(args), _ask, query_of(args))
+
+
+def open_with_ledger(args: Namespace) -> Fleet:
+    """For a command that takes --ledger."""
+    fleet = open_fleet(args)
+    if args.ledger:
+        settings = fleet.config.settings
+        fleet.config = replace(
+            fleet.config, settings=replace(settings, ledger=replace(settings.ledger, path=args.ledger, cluster=""))
+        )
+    return fleet
 
 
 def read_answer(prompt: str) -> str:

@@ -40,7 +40,8 @@ def answers(connection: Connection, op: str, name: str, items: Sequence[Any], **
     """One for each item. Those whose turn did not come in time are sent again."""
     found: dict[int, Message] = {}
     while due := [index for index in range(len(items)) if index not in found][:AT_ONCE]:
-        replies = connection.call(op, **{name: [items[index] for index in due]}, **args)
+        args[name] = [items[index] for index in due]
+        replies = connection.call(op, **args)
         answered = {index: reply for index, reply in zip(due, replies, strict=True) if reply is not None}
         if not answered:
             raise Unreachable(connection.config.name, "the file system is too slow", "Try again later.")

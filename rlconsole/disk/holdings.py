@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
+from rlconsole.checkpoints import unnamed
 from rlconsole.cluster import folders, sizes
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.replay import read_in_batches
@@ -27,6 +28,11 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
+@lru_cache(20_000)
+def _at_any_step(name: str) -> str:
+    return re.sub(r"(?<=step)_?\d+|[0-9a-f]{32}", "N", name)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """One file or folder that a trainer saved at a step."""
@@ -41,6 +47,13 @@ class Checkpoint:
     @cached_property
     def folder(self) -> str:
         return posixpath.dirname(self.path)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Its files and links, each by what it is called at any step."""
+        part = posixpath.basename(self.path)
+        start = f"{part}/" if part.isalpha() else ""  # it is only a part of its step's folder
+        return {_at_any_step(start + name): name for name in (*self.contents.sizes, *self.contents.links)}
 
     @cached_property
     def real_folder(self) -> str:
@@ -71,6 +84,10 @@ class Holdings:
     def folder(self) -> str:
         return self.roots[-1] if self.roots else self.saves.folder if self.saves.is_known else ""
 
+    @property
+    def where(self) -> str:
+        return f"{self.subject.cluster}:{self.folder}" if self.subject.cluster else self.folder
+
     @cached_property
     def paths(self) -> list[str]:
         return [save.path for series in self.series for save in series.values()]
@@ -97,6 +114,11 @@ class Holdings:
         is_a_run = self.trainer_is_known or any(source.has_reward for source in target.sources)
         if self.leftovers or (is_a_run and self.checkpoints):
             return
+        if self.saves.offers:
+            cause = (
+                f"its log names no folder, and the checkpoints in {listed(self.saves.offers, 3)} may be another run's"
+            )
+            raise Refused(self.subject.name, cause, "Name the run's folder, as CLUSTER:/PATH.")
         if is_a_run and not self.saves.is_known:
             fix = "Name the folder that holds its checkpoints, as CLUSTER:/PATH."
             raise Refused(self.subject.name, "its log names no folder that exists, so no checkpoint is known", fix)
@@ -123,10 +145,10 @@ def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str])
     return frozenset(int(text) for text in texts if re.fullmatch(r"\s*[0-9]{1,15}\s*", text))
 
 
-def _locate(subject: RunReference, connection: Connection) -> Holdings:
+def _locate(subject: RunReference, found: Saves | None, connection: Connection) -> Holdings:
     try:
         layout = run_layouts.find_layout(connection, subject.target.attempts, subject.given)
-        saves = run_layouts.find_checkpoints(layout, subject.target.sources)
+        saves = found or run_layouts.find_checkpoints(layout, subject.target.sources)
         roots = _roots(subject, layout, connection)
         series = layout.on_disk(saves)
         places = sorted({posixpath.dirname(save.path) for saved in series for save in saved.values()})
@@ -141,9 +163,18 @@ def _locate(subject: RunReference, connection: Connection) -> Holdings:
 
 def locate(connection: Connection, subjects: Sequence[RunReference]) -> list[Holdings]:
     """For any number of one cluster's runs, in a few requests. Nothing is measured yet."""
-    readers = {str(index): partial(_locate, subject) for index, subject in enumerate(subjects)}
+    readers = {str(index): partial(_locate, subject, None) for index, subject in enumerate(subjects)}
     found = read_in_batches(connection, readers)
     return [found[key] for key in readers]
+
+
+def searched(held: Holdings) -> Holdings:
+    """For a run whose logs do not say where it saves, with what a search around its files finds."""
+    target = held.subject.target
+    if held.paths or held.trouble or not (isinstance(held.layout, PlainLayout) and target.run and target.last_step):
+        return held
+    saves = unnamed.search(target)
+    return _locate(held.subject, saves, target.connection) if saves else held
 
 
 def _measured(held: Holdings, found: Mapping[str, Contents | ProbeError]) -> Holdings:

@@ -14,7 +14,7 @@ from rlconsole.disk.holdings import Holdings
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.fleet import Fleet
 
-_NAMED_STEP = re.compile(r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|iteration|epoch|resume)[\s=:\"']+(\d{1,15})(?!\d)")
+_NAMED_STEP = re.compile(r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|iteration|epoch|resume)[\s=:\"']+(\d{1,15})")
 _WORD = re.compile(r"[\w.+-]+")
 
 

@@ -38,6 +38,18 @@ class Kept:
     is_relied_on: bool
     """It is what the run comes down to, so it is read before anything goes."""
 
+    @property
+    def step(self) -> int:
+        return self.checkpoint.step
+
+    @property
+    def path(self) -> str:
+        return self.checkpoint.path
+
+    @property
+    def bytes(self) -> int:
+        return self.checkpoint.contents.bytes
+
 
 @dataclass(frozen=True)
 class Removal:
@@ -50,6 +62,10 @@ class Removal:
     @property
     def step(self) -> int | None:
         return self.checkpoint.step if self.checkpoint else None
+
+    @property
+    def why(self) -> str:
+        return "" if self.checkpoint else "left by a prune that was broken off"
 
 
 @dataclass(frozen=True)
@@ -171,10 +187,7 @@ def _check_discardable(guarded: Guarded) -> None:
     run = subject.target.run
     if guarded.user:
         raise Refused(subject.name, f"it is in use by {guarded.user}", "Wait for that, or cancel it.")
-    if run:
-        went_well = not run.gate.failure and not run.health.concerns
-    else:
-        went_well = subject.target.attempts[-1].finished
+    went_well = not (run.gate.failure or run.health.concerns) if run else subject.target.attempts[-1].finished
     if went_well:
         fix = "Prune it to one checkpoint with '--keep latest', or publish it with a cleanup."
         raise Refused(subject.name, "it did not fail, so it is not discarded", fix)
@@ -216,9 +229,7 @@ def _choose(guarded: Guarded, request: PruneRequest, readings: Mapping[str, soun
     return choosing
 
 
-def make(
-    guarded: Guarded, request: PruneRequest, readings: Mapping[str, soundness.Reading] | None = None
-) -> PrunePlan:
+def make(guarded: Guarded, request: PruneRequest, readings: Mapping[str, soundness.Reading] | None = None) -> PrunePlan:
     held = guarded.held
     held.check_known()
     choosing = _choose(guarded, request, readings or {})

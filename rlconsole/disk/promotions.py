@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from rlconsole.disk.holdings import Checkpoint, Holdings, is_within
+from rlconsole.disk.holdings import Checkpoint, Holdings
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
 from rlconsole.ledger.rows import rows, sheets
@@ -57,7 +57,11 @@ def _has_path(promotion: Promotion, checkpoint: Checkpoint) -> bool:
     for word in re.findall(r"[^\s`*|()\[\]<>,;:]+", promotion.checkpoint):
         start = re.match(rf"(?:~?/|\.\.?/)*((?:.*/)?{re.escape(posixpath.basename(checkpoint.path))})(?:/|\.?$)", word)
         paths = (checkpoint.path, checkpoint.contents.real)
-        if start and ("/" in start[1] or not promotion.has_run) and any(path.endswith(f"/{start[1]}") for path in paths):
+        if (
+            start
+            and ("/" in start[1] or not promotion.has_run)
+            and any(path.endswith(f"/{start[1]}") for path in paths)
+        ):
             return True
     return False
 

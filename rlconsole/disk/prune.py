@@ -68,7 +68,7 @@ def neighbours(fleet: Fleet, runs: list[Holdings]) -> list[Holdings]:
 def look(fleet: Fleet, subject: RunReference, *, patient: bool = False) -> Guarded:
     """Changes nothing."""
     connection = subject.connection
-    (held,) = holdings.measure(connection, holdings.locate(connection, [subject]))
+    (held,) = holdings.measure(connection, [holdings.searched(*holdings.locate(connection, [subject]))])
     held.check_known()
     return Guards(fleet, connection, [held], neighbours(fleet, [held]), patient=patient).of(held)
 
@@ -104,7 +104,7 @@ def _check_still_true(fleet: Fleet, plan: PrunePlan) -> None:
     if fresh.obstacle:
         raise fresh.obstacle
     now = plans.make(fresh, plan.request, plan.readings)
-    kept = {kept.checkpoint.path: kept.why for kept in now.keep}
+    kept = {kept.path: kept.why for kept in now.keep}
     for removal in plan.remove:
         if removal.checkpoint and (why := kept.get(removal.checkpoint.path)):
             raise Changed(removal.path, f"nothing was removed, because this must now stay: {why}", "Look again.")
@@ -127,7 +127,7 @@ def _order(fleet: Fleet, plan: PrunePlan) -> Message:
         "moves": [(removal.path, _trash_for(removal)) for removal in plan.remove if removal.checkpoint],
         "leftovers": [removal.path for removal in plan.remove if not removal.checkpoint],
         "listed": {checkpoint.path: checkpoint.contents.mark for checkpoint in listed},
-        "kept": {kept.checkpoint.path: kept.checkpoint.contents.mark for kept in plan.keep if kept.is_relied_on},
+        "kept": {kept.path: kept.checkpoint.contents.mark for kept in plan.keep if kept.is_relied_on},
         "protected": [(place.what, str(place.path)) for place in protected],
     }
 
@@ -148,7 +148,7 @@ def _remove(plan: PrunePlan, order: Message) -> None:
 
 @contextlib.contextmanager
 def _journal(fleet: Fleet, held: Holdings) -> Iterator[Journal]:
-    folder = fleet.config.state / PRUNES / cleanup_id(f"{held.subject.cluster}:{held.folder}")
+    folder = fleet.config.state / PRUNES / cleanup_id(held.where)
     try:
         with Lease(folder):
             yield Journal(folder)
@@ -173,7 +173,7 @@ def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
         try:
             _check_still_true(fleet, plan)
             order = _order(fleet, plan)
-            kept = {kept.checkpoint.path: kept.why for kept in plan.keep}
+            kept = {kept.path: kept.why for kept in plan.keep}
             sizes = {removal.path: removal.bytes for removal in plan.remove}
             journal.add("confirmed", keep=kept, remove=sizes, renamed=dict(order["moves"]))
             journal.add("step", name="delete", status="running", detail=plan.what_goes)
@@ -184,4 +184,4 @@ def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
             audit_log.record(fleet, command, error.cause)
             raise
         journal.add("step", name="delete", status="done", detail=f"removed {plan.what_goes}")
-        audit_log.record(fleet, command, "done")
+        audit_log.record(fleet, command, "ok")

@@ -50,17 +50,19 @@ class Links:
 
 
 def _before_step(path: str, step: int) -> str:
-    name = posixpath.basename(path)
+    """The start of its name, which is the same at every step of one run."""
+    name = re.split(r"(?<![a-z])ep(?:och)?_?\d", posixpath.basename(path))[0]
     places = [found.start() for found in re.finditer(r"\d+", name) if found[0].lstrip("0") == str(step).lstrip("0")]
-    return name[: places[-1]] if places else re.split(r"\d", name)[0]
+    return name[: places[-1]] if places else re.sub(r"\d+$", "", name)
 
 
 def _mixture(held: Holdings, series: Sequence[Checkpoint]) -> list[str]:
     """The names, if one folder holds several families of them, or one root several folders of checkpoints."""
     families: dict[str, dict[tuple[str, str], str]] = {}
-    steps = {checkpoint.path: checkpoint.step for checkpoint in series if checkpoint.save.written is None}
-    for path, step in (steps | dict(held.saves.doubles if series and not series[0].series else {})).items():
-        start = re.split(r"(?<=ep)(?:och)?_?\d", _before_step(path, step))[0].removesuffix("och")
+    numbered = (checkpoint for checkpoint in series if checkpoint.save.written is None)
+    steps = {path: saved.step for saved in numbered for path in (saved.path, *saved.save.doubles)}
+    for path, step in steps.items():
+        start = _before_step(path, step)
         innermost = max((root for root in held.roots if is_within(path, root)), key=len, default="")
         families.setdefault(innermost, {}).setdefault((posixpath.dirname(path), start), path)
     return next((sorted(family.values()) for family in families.values() if len(family) > 1), [])

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,7 +19,6 @@ SPANS_AT_ONCE = 8
 LEAST_SHARE = 0.9
 """Of the same file's size in the checkpoint before, for a format that does not show where it ends."""
 _SHARD = re.compile(r"-(?P<index>\d+)-of-(?P<count>\d{1,6})\.|world_size_(?P<world>\d{1,6})_rank_\d+\.")
-_NUMBER = re.compile(r"(?<=step)_?\d+|[0-9a-f]{32}")
 OnRead = Callable[[int], object]
 
 
@@ -35,12 +34,6 @@ class Reading:
 @lru_cache(20_000)
 def _matches(pattern: str, name: str) -> bool:
     return bool(re.search(pattern, name))
-
-
-@lru_cache(20_000)
-def _general(name: str) -> str:
-    """As the same file is called at any step."""
-    return _NUMBER.sub("N", name)
 
 
 def _named(checkpoint: Checkpoint, name: str) -> str:
@@ -60,26 +53,21 @@ def optimizer_of(held: Holdings, names: Iterable[str]) -> set[str]:
 
 
 def _missing_shard(names: Iterable[str]) -> str:
-    shards = Counter(
-        (name[: found.start()], int(found["count"] or found["world"])) for name in names if (found := _SHARD.search(name))
-    )
+    matches = filter(None, map(_SHARD.search, names))
+    shards = Counter((found.string[: found.start()], int(found["count"] or found["world"])) for found in matches)
     lacking = (f"it has {has} of {count} shards of {start}…" for (start, count), has in shards.items() if has < count)
     return next(lacking, "")
-
-
-def _usual(kinds: Sequence[Collection[str]], counts: Counter[str]) -> set[str]:
-    """The names that over half of the others have, for a checkpoint that lacks them."""
-    return {name for name, count in counts.items() if 2 * count > len(kinds) - 1}
 
 
 def flaws_by_names(held: Holdings) -> dict[str, str]:
     """By path. Nothing lists what a checkpoint should hold, so the run's others show it."""
     found = {}
     for series in held.by_series:
-        kinds = [set(map(_general, [*saved.contents.sizes, *saved.contents.links])) for saved in series]
-        usual = _usual(kinds, Counter(name for names in kinds for name in names))
+        counts = Counter(kind for checkpoint in series for kind in checkpoint.kinds)
+        usual = {kind for kind, count in counts.items() if 2 * count >= len(series)}
         optional = optimizer_of(held, usual)  # an earlier prune may have taken it
-        for checkpoint, names in zip(series, kinds, strict=True):
+        for checkpoint in series:
+            names = checkpoint.kinds.keys()
             is_resumable = checkpoint is series[-1] or names & optional
             lacking = sorted(usual - names - (set() if is_resumable else optional) - {""})
             weights = weights_of(held, checkpoint)
@@ -100,10 +88,10 @@ def strange_files(held: Holdings) -> dict[str, list[str]]:
     """By path, the files that no other of at least three checkpoints has: somebody has put them there."""
     found = {}
     for series in held.by_series:
-        counts = Counter(name for saved in series for name in set(map(_general, saved.contents.sizes)))
+        counts = Counter(kind for checkpoint in series for kind in checkpoint.kinds)
         for checkpoint in series if len(series) > 2 else ():
-            own = {name for name in checkpoint.contents.sizes if name and counts[_general(name)] == 1}
-            if strange := own - optimizer_of(held, own):
+            own = {name for kind, name in checkpoint.kinds.items() if counts[kind] == 1}
+            if strange := own - {"", *checkpoint.contents.links, *optimizer_of(held, own)}:
                 found[checkpoint.path] = sorted(strange)
     return found
 
@@ -124,7 +112,9 @@ def _spans(checkpoint: Checkpoint, names: Iterable[str]) -> list[dict[str, str |
         size = checkpoint.contents.sizes.get(name, 0) if path.endswith(SAFETENSORS) else 0
         starts = range(0, max(1, size), SPAN_BYTES)
         ends = [*starts[1:], 1 << 62]  # a link's size is not known
-        spans += [{"name": name, "path": path, "start": start, "end": end} for start, end in zip(starts, ends, strict=True)]
+        spans += [
+            {"name": name, "path": path, "start": start, "end": end} for start, end in zip(starts, ends, strict=True)
+        ]
     return spans
 
 

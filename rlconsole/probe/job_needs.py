@@ -35,6 +35,7 @@ def _paths_of(job: Message, names: Set[str], most_pieces: int) -> Set[str]:
     files_read = {os.path.realpath(native(path)) for path in job["read"]}
     texts = [native(text) for text in job["texts"]]
     found = {path for text in texts for path, _ in paths_named(text, reading, files_read, names)}
+    found |= {path.partition("[")[0] + "*" for path in found if re.search(r"[/_-]\[\d", path)}  # as in step_[12]0
     return found | {native(path) for path in [job["workdir"], *job["logs"]] if path}
 
 

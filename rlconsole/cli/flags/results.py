@@ -9,7 +9,7 @@ from rlconsole.cli.flags import CommandParser, command
 RUNS = "CLUSTER:JOB, a run's name, a pattern such as '*_dig_*', or CLUSTER:/FOLDER"
 
 
-def _checkpoints(text: str) -> list[str]:
+def checkpoints(text: str) -> list[str]:
     if not all(re.fullmatch(r"best|latest|[0-9]{1,15}", word) for word in text.split(",")):
         raise argparse.ArgumentTypeError(f"{text!r} is not best, latest, a step, or several with commas")
     return text.split(",")
@@ -24,8 +24,8 @@ def _tabular(parser: CommandParser, *, sortable: bool = True) -> None:
         parser.add_argument("--reverse", action="store_true", help="the other way round")
 
 
-def _fetching(parser: CommandParser, checkpoints: str) -> None:
-    parser.add_argument("--checkpoint", type=_checkpoints, action="extend", metavar="WHICH", help=checkpoints)
+def _fetching(parser: CommandParser, which: str) -> None:
+    parser.add_argument("--checkpoint", type=checkpoints, action="extend", metavar="WHICH", help=which)
     parser.add_argument("--into", metavar="DIR", help="the project's folder here, instead of the configured one")
     parser.add_argument("--dry-run", action="store_true", help="only say what would be done")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")

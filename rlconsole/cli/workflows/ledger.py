@@ -3,12 +3,11 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code
-from rlconsole.cli.context import confirmed, open_fleet
+from rlconsole.cli.context import confirmed, open_with_ledger
 from rlconsole.cli.output import print_json, say, warn
 from rlconsole.config.oncall import LABELS
 from rlconsole.control.job_control import check_writable
@@ -23,16 +22,6 @@ from rlconsole.probe.wire import to_bytes
 
 TRIES = 5
 Plan = tuple[list[Document], dict[str, Any]]
-
-
-def _open(args: Namespace) -> Fleet:
-    fleet = open_fleet(args)
-    if args.ledger:
-        settings = fleet.config.settings
-        fleet.config = replace(
-            fleet.config, settings=replace(settings, ledger=replace(settings.ledger, path=args.ledger, cluster=""))
-        )
-    return fleet
 
 
 def _print_patch(patch: str) -> None:
@@ -75,7 +64,7 @@ def _reconciled(fleet: Fleet, ledger: Ledger) -> Plan:
 
 
 def diff(args: Namespace) -> int:
-    with _open(args) as fleet:
+    with open_with_ledger(args) as fleet:
         ledger = files.read(files.place(fleet))
         documents, fields = fleet.retrying(lambda: _reconciled(fleet, ledger))
         patch = service.patch(ledger, documents)
@@ -88,7 +77,7 @@ def diff(args: Namespace) -> int:
 
 def _change(args: Namespace, plan: Callable[[Fleet, Ledger], Plan], message: str) -> Fleet:
     """Shows, asks and writes. If a file changes meanwhile, it starts again from the diff."""
-    with _open(args) as fleet:
+    with open_with_ledger(args) as fleet:
         check_writable(fleet)
         for tries_left in reversed(range(TRIES)):
             ledger = files.read(files.place(fleet))

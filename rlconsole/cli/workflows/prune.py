@@ -33,11 +33,7 @@ def _fields(plan: PrunePlan) -> dict[str, Any]:
         "name": plan.name,
         "cluster": held.subject.cluster or None,
         "folder": held.folder,
-        "keep": [
-            {"step": saved.step, "path": saved.path, "why": kept.why, "bytes": saved.contents.bytes}
-            for kept in plan.keep
-            for saved in [kept.checkpoint]
-        ],
+        "keep": [{"step": kept.step, "path": kept.path, "why": kept.why, "bytes": kept.bytes} for kept in plan.keep],
         "remove": [{"step": removal.step, "path": removal.path, "bytes": removal.bytes} for removal in plan.remove],
         "bytes": plan.bytes,
         "warnings": plan.warnings,
@@ -46,18 +42,14 @@ def _fields(plan: PrunePlan) -> dict[str, Any]:
 
 def _print(plan: PrunePlan) -> None:
     held = plan.guarded.held
-    rows = [("keep", kept.checkpoint, kept.checkpoint.path, kept.checkpoint.contents.bytes, kept.why) for kept in plan.keep]
-    for removal in plan.remove:
-        why = "" if removal.checkpoint else "left by a prune that was broken off"
-        rows.append(("remove", removal.checkpoint, removal.path, removal.bytes, why))  # type: ignore[arg-type]
-    say(f"{plan.name}, in {held.subject.cluster}:{held.folder}" if held.subject.cluster else f"{plan.name}, in {held.folder}")
-    print_table(
-        ("", "STEP", "SIZE", "PATH", "WHY"),
-        (
-            (fate, saved.step if saved else None, byte_size(size), path.removeprefix(f"{held.folder}/"), why)
-            for fate, saved, path, size, why in rows
-        ),
-    )
+
+    def row(fate: str, step: int | None, size: int, path: str, why: str) -> tuple[object, ...]:
+        return fate, step, byte_size(size), path.removeprefix(f"{held.folder}/"), why
+
+    rows = [row("keep", kept.step, kept.bytes, kept.path, kept.why) for kept in plan.keep]
+    rows += [row("remove", removal.step, removal.bytes, removal.path, removal.why) for removal in plan.remove]
+    say(f"{plan.name}, in {held.where}")
+    print_table(("", "STEP", "SIZE", "PATH", "WHY"), rows)
     for warning in plan.warnings:
         say(f"▲ {warning}")
 

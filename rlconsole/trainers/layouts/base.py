@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 from rlconsole.cluster.connection import Connection
@@ -21,6 +21,16 @@ class Save:
     """Why it is not whole. Empty if it is."""
     written: float | None = None
     """Only for a file that is overwritten, whose step is therefore a guess."""
+    doubles: tuple[str, ...] = ()
+    """Other paths that are named for the same step."""
+
+
+def saves_by_step(steps: Iterable[tuple[str, int]]) -> dict[int, Save]:
+    """From paths with their steps. Of several at one step, the last is the checkpoint."""
+    paths: dict[int, list[str]] = {}
+    for path, step in steps:
+        paths.setdefault(step, []).append(path)
+    return {step: Save(last, doubles=tuple(others)) for step, (*others, last) in paths.items()}
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,12 @@ class Saves:
     """The metric file whose steps these are, where the run's files count in several ways."""
     offers: tuple[str, ...] = ()
     """Folders whose checkpoints may be the run's, or may as well be another's."""
+
+
+def _of_step(path: str, step: int) -> str:
+    """Such as global_step_20, for global_step_20/actor/huggingface."""
+    found = re.fullmatch(rf"(.*/(?:global_step_?|step_|checkpoint-|iter_)0*{step})(?:/[a-z_]+){{1,3}}", path)
+    return found[1] if found else path
 
 
 @dataclass(frozen=True)
@@ -88,6 +104,19 @@ class Layout:
     """A log's line that gives a setting, with a group for its name and one for its value."""
     config_files: ClassVar[Mapping[str, str]] = {}
     """The files in a run's folder that hold its config, each with the key that it goes under, if any."""
+    weight_files: ClassVar[str] = (
+        r"\.(safetensors|pt|pth|bin|ckpt|distcp|zip|pkl|pickle|msgpack|npz|h5|keras|onnx|gguf|nemo|ocdbt|\w+_model)$"
+        r"|\.data-\d+-of-\d+$|(^|/)(_METADATA|\.zarray)$"
+    )
+    """Found in the name of a file that holds tensors. A prune removes no checkpoint that lacks one."""
+    optimizer_files: ClassVar[str] = (
+        r"(^|/)(optimizer(_\d+)?/|(optimizer[\w-]*|optim_world_size_\w+|\w*optim_states|distrib_optim)\.\w+$)"
+    )
+    """Found in the path, below a checkpoint, of the optimizer's state. What it ends on can be removed by itself."""
+    model_files: ClassVar[str] = r"\.(safetensors|distcp)$|(^|/)(\w*_)?(model|policy|weights)(?!_states)[^/]*$"
+    """Found in the path of the model's own weights, which must stay behind if the optimizer's state goes."""
+    resume_markers: ClassVar[tuple[str, ...]] = ("latest_checkpointed_iteration.txt", "latest_ckpt_global_step.txt")
+    """Files beside the checkpoints that hold the step from which the trainer would resume."""
 
     @classmethod
     def recognise(cls, connection: Connection, folder: str) -> Self | None:
@@ -106,6 +135,17 @@ class Layout:
     def checkpoints(self, notes: Mapping[str, str]) -> Saves:
         """Each with its problem, unless it is whole. `notes` are those of all the run's logs."""
         raise NotImplementedError
+
+    def on_disk(self, saves: Saves) -> list[dict[int, Save]]:
+        """The series of checkpoints that a prune may thin out, each by step. The first has the steps of `saves`.
+
+        A path here is all that goes with a checkpoint: by default the nearest folder that is named for its step.
+        """
+        return [{step: replace(save, path=_of_step(save.path, step)) for step, save in saves.by_step.items()}]
+
+    def checkpoint_folders(self) -> list[str]:
+        """Where its checkpoints would lie, even if none is left."""
+        return []
 
     @property
     def loose_files(self) -> Sequence[str]:

@@ -12,7 +12,7 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.config import patterns
 from rlconsole.config.schema import Invalid, check_pattern
-from rlconsole.trainers.layouts.base import Save, Saves
+from rlconsole.trainers.layouts.base import Save, Saves, saves_by_step
 
 MAX_DEPTH = 10
 MAX_INDEX_BYTES = 32 << 20
@@ -71,7 +71,7 @@ class Checkpoints:
                     steps[path] = int(match[1]) + self.offset
         if self.index:
             steps = _by_index(connection, self.index, steps)
-        return {step: Save(path) for path, step in steps.items()}
+        return saves_by_step(steps.items())
 
 
 def _places(connection: Connection, root: str, relative: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rlconsole.cluster import folders
-from rlconsole.trainers.layouts.base import Layout, Save, Saves
+from rlconsole.trainers.layouts.base import Layout, Save, Saves, saves_by_step
 from rlconsole.trainers.layouts.named import Checkpoints
 
 SAVE = r"(?:model_|(?:global_)?step_|.*_update_)(\d{1,15})(?:\.pt|\.pkl)?"
@@ -44,13 +44,18 @@ class PlainLayout(Layout):
         newest = max(times, key=times.__getitem__, default="")
         return Saves(roots[-1], by_step, unnumbered="" if _by_step([newest]) else newest)
 
+    def checkpoint_folders(self) -> list[str]:
+        below = [name for name in self.named.folders if name.isalpha()] if self.named else []
+        return [f"{root}/{name}" for root in self.roots for name in dict.fromkeys(["checkpoints", *below])]
+
 
 def _with_checkpoints(roots: Sequence[str]) -> list[str]:
     return [*roots, *(f"{root}/checkpoints" for root in roots)]
 
 
 def _by_step(paths: Iterable[str]) -> dict[int, Save]:
-    return {int(match[1]): Save(path) for path in paths if (match := re.fullmatch(SAVE, posixpath.basename(path)))}
+    matches = ((path, re.fullmatch(SAVE, posixpath.basename(path))) for path in paths)
+    return saves_by_step((path, int(match[1])) for path, match in matches if match)
 
 
 def places_of(folder: str, beside: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -83,6 +83,21 @@ class SkyRlLayout(PublishableLayout):
             latest=self._latest_save(),
             max_steps=_positive(self.arguments.get("trainer.max_steps"), notes.get("max_steps")),
         )
+
+    def checkpoint_folders(self) -> list[str]:
+        return [self.exports, f"{self.inner}/checkpoints"]
+
+    def on_disk(self, saves: Saves) -> list[dict[int, Save]]:
+        """The exports, and the checkpoints to resume from. What people have put beside an export's model stays."""
+        steps = {step: posixpath.dirname(save.path) for step, save in saves.by_step.items()}
+        beside = folders.matching(self.connection, steps.values(), r"(?!(policy|critic)$).*", strict=True)
+        crowded = set(map(posixpath.dirname, beside))
+        exports = {
+            step: save if steps[step] in crowded else replace(save, path=steps[step])
+            for step, save in saves.by_step.items()
+        }
+        resumable = folders.matching(self.connection, [f"{self.inner}/checkpoints"], EXPORT, strict=True)
+        return [exports, {int(path.rpartition("_")[2]): Save(path) for path in resumable}]
 
     def place_of(self, checkpoint: str) -> str:
         kept = re.search(r"(?:(?:exports|checkpoints)/)?[^/]+(?:/policy)?$", checkpoint)
