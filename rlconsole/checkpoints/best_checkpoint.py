@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rlconsole.checkpoints import unnamed, unusable
+from rlconsole.checkpoints import pruned, unnamed, unusable
 from rlconsole.errors import UserError
 from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
@@ -60,6 +60,7 @@ def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
 
 
 def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog) -> Choice:
+    saves = pruned.marked(store.cache.path.parent, saves)
     sources = [source for source in sources if source.path == saves.counted_in and source.has_reward] or sources
     curve = curves.columns(store, sources, overlap=overlap)
     other = curves.columns(store, sources, overlap="last" if overlap == "first" else "first")

@@ -48,11 +48,15 @@ class Checkpoint:
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 
+    @property
+    def whole(self) -> str:
+        """The file or folder that is named for its step. A checkpoint may be only a part of that."""
+        return self.folder if posixpath.basename(self.path).isalpha() else self.path
+
     @cached_property
     def kinds(self) -> dict[str, str]:
         """Its files and links, each by what it is called at any step."""
-        part = posixpath.basename(self.path)
-        start = f"{part}/" if part.isalpha() else ""  # it is only a part of its step's folder
+        start = "" if self.whole == self.path else f"{posixpath.basename(self.path)}/"
         return {_at_any_step(start + name): name for name in (*self.contents.sizes, *self.contents.links)}
 
     @cached_property

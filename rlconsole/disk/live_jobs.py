@@ -120,7 +120,7 @@ def needs_of(held: Holdings, jobs: Sequence[LiveJob]) -> JobNeeds:
     named: dict[str, str] = {}
     for job in related:
         for checkpoint in held.checkpoints:
-            by_name = posixpath.basename(checkpoint.path) in job.words or checkpoint.step in job.steps
+            by_name = posixpath.basename(checkpoint.whole) in job.words or checkpoint.step in job.steps
             if by_name or checkpoint.contents.real in job.leads_into:
                 named.setdefault(checkpoint.path, str(job))
     unseen = tuple(str(job) for job in jobs if not job.submission.has_arguments)

@@ -12,7 +12,7 @@ from rlconsole.disk.guards import Guarded
 from rlconsole.disk.holdings import Checkpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import byte_size, listed, number, plural
-from rlconsole.verdicts.learning.best import Candidate, winner
+from rlconsole.verdicts.learning.best import FIRST_SAVE, Candidate, winner
 
 Mode = Literal["checkpoints", "optimizer", "discard"]
 BEST = "best"
@@ -165,13 +165,19 @@ class _Choosing:
         present = [found for found in choice.candidates if found.step in ranked]
         sound = [found for found in present if ranked[found.step].path not in self.flaws]
         best = winner(sound) or _highest(sound)
-        if best is None and ranked:
+        if not ranked:
+            return
+        if best is None:
             cause = "no reward is known" if not choice.has_rewards else "none that is sound has a reward at its step"
             fix = "Say which to keep, as in '--keep latest,STEP'."
             raise Refused(self._held.subject.name, f"no checkpoint is best, since {cause}", fix)
         first = winner(present)
         for found in {found.step: found for found in (first, best) if found}.values():
             self.keep_step(found.step, f"best, with an EMA of {number(found.ema)}")
+        oldest = sound[0]  # a prune from another machine may have removed the true first save
+        may_be_later = oldest.passed_over == FIRST_SAVE and not choice.saves.interval
+        if may_be_later and _highest([best, oldest]) is not best:
+            self.keep_step(oldest.step, f"the first save, whose EMA of {number(oldest.ema)} is higher still")
         if choice.other and first and choice.other.step != first.step:
             self.keep_step(choice.other.step, "best by the later of the jobs that did its step")
 

@@ -55,8 +55,8 @@ def _names_of(held: Holdings) -> set[str]:
 def _has_path(promotion: Promotion, checkpoint: Checkpoint) -> bool:
     """As an absolute path, or as the end of one. A name alone says too little if the row is of some other run."""
     for word in re.findall(r"[^\s`*|()\[\]<>,;:]+", promotion.checkpoint):
-        start = re.match(rf"(?:~?/|\.\.?/)*((?:.*/)?{re.escape(posixpath.basename(checkpoint.path))})(?:/|\.?$)", word)
-        paths = (checkpoint.path, checkpoint.contents.real)
+        start = re.match(rf"(?:~?/|\.\.?/)*((?:.*/)?{re.escape(posixpath.basename(checkpoint.whole))})(?:/|\.?$)", word)
+        paths = (checkpoint.whole, checkpoint.contents.real)
         if (
             start
             and ("/" in start[1] or not promotion.has_run)
@@ -68,7 +68,7 @@ def _has_path(promotion: Promotion, checkpoint: Checkpoint) -> bool:
 
 def _has_step(promotion: Promotion, checkpoint: Checkpoint) -> bool:
     """As in `model_900`, `run@900` or `step 900`. In a path, only the checkpoint's own name says the step."""
-    name = posixpath.basename(checkpoint.path)
+    name = posixpath.basename(checkpoint.whole)
     if _has_word(promotion.text, name) or _has_word(promotion.text, posixpath.splitext(name)[0]):
         return True
     return bool(re.search(rf"(?:^|[\s@`(*]|step_)0*{checkpoint.step}(?![\w/-]|\.\d)", promotion.checkpoint))
@@ -81,7 +81,7 @@ def promoted(held: Holdings, promotions: list[Promotion]) -> dict[str, str]:
     for promotion in promotions:
         names_run = any(_has_word(promotion.text, name) for name in names)
         for checkpoint in held.checkpoints:
-            is_named = posixpath.basename(checkpoint.path) in promotion.checkpoint and _has_path(promotion, checkpoint)
+            is_named = posixpath.basename(checkpoint.whole) in promotion.checkpoint and _has_path(promotion, checkpoint)
             if is_named or (names_run and _has_step(promotion, checkpoint)):
                 condition = f" for {promotion.condition}" if promotion.condition else ""
                 found[checkpoint.path] = f"the ledger promotes it{condition}"

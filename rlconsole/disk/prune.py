@@ -9,12 +9,16 @@ import os
 import posixpath
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from rlconsole.checkpoints import pruned
 from rlconsole.cleanup.deletion import delete_guards
 from rlconsole.cleanup.request import cleanup_id
 from rlconsole.cleanup.state import status_reader
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.cleanup.state.lease import Busy, Lease
+from rlconsole.cluster.writes import write_new
+from rlconsole.config.paths import replace_private
 from rlconsole.control import audit_log
 from rlconsole.control.job_control import check_writable
 from rlconsole.disk import holdings, live_jobs, soundness
@@ -112,10 +116,23 @@ def _check_still_true(fleet: Fleet, plan: PrunePlan) -> None:
         raise Changed(plan.name, f"nothing was removed. {news[0]}", "Look again.")
 
 
+def _note_first_save(fleet: Fleet, guarded: Guarded) -> None:
+    """Here and on the cluster, where a cleanup would choose the best. A full disk must not stop the prune for it."""
+    saves = guarded.choice.saves
+    connection = guarded.held.subject.connection
+    ranked = [checkpoint for checkpoint in guarded.held.checkpoints if checkpoint.folder == saves.folder]
+    for folder in {saves.folder, *(checkpoint.real_folder for checkpoint in ranked)} if saves.by_step else ():
+        with contextlib.suppress(OSError, Refused):
+            replace_private(pruned.record_path(fleet.config.state, folder), pruned.record_text(saves))
+            if not connection.config.is_local:
+                path = pruned.record_path(Path(connection.place("state")), folder)
+                write_new(connection, str(path), pruned.record_text(saves), private=True)
+
+
 def _trash_for(removal: Removal) -> str:
     """Beside the checkpoints, under a name that no trainer takes for one."""
     assert removal.checkpoint
-    return posixpath.join(removal.checkpoint.folder, TRASH + os.urandom(8).hex())
+    return posixpath.join(posixpath.dirname(removal.checkpoint.whole), TRASH + os.urandom(8).hex())
 
 
 def _order(fleet: Fleet, plan: PrunePlan) -> Message:
@@ -168,6 +185,7 @@ def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
     assert not plan.unread
     command = audit_log.LoggedCommand(subject.cluster, "", plan.name, ("prune", subject.where, plan.what_goes))
     with _journal(fleet, held) as journal:
+        _note_first_save(fleet, plan.guarded)
         about = {"folder": held.folder, "host": subject.connection.place("host"), "cluster": subject.cluster}
         journal.add("begin", **about, job=plan.name, logs=[], intentions={"delete": plan.what_goes})
         try:

@@ -60,7 +60,7 @@ def _mixture(held: Holdings, series: Sequence[Checkpoint]) -> list[str]:
     """The names, if one folder holds several families of them, or one root several folders of checkpoints."""
     families: dict[str, dict[tuple[str, str], str]] = {}
     numbered = (checkpoint for checkpoint in series if checkpoint.save.written is None)
-    steps = {path: saved.step for saved in numbered for path in (saved.path, *saved.save.doubles)}
+    steps = {path: saved.step for saved in numbered for path in (saved.whole, *saved.save.doubles)}
     for path, step in steps.items():
         start = _before_step(path, step)
         innermost = max((root for root in held.roots if is_within(path, root)), key=len, default="")

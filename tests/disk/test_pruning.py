@@ -47,6 +47,13 @@ def test_only_the_runs_name_removes_anything(cli, root, saved, words, status):
     assert snapshot(root) == before
 
 
+def test_the_best_is_still_the_best_once_it_is_the_oldest(cli, home, root, saved):
+    assert cli("prune", root, "--delete", "ppo").status == 0
+    assert cli("best", root, "--json").json["step"] == 30
+    shutil.rmtree(home / ".local" / "state")  # as from another machine
+    assert cli("prune", root, "--json").json["remove"] == []
+
+
 def test_the_name_may_be_typed_after_the_list(cli, root, saved, monkeypatch):
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     for typed, steps in (("y\n", list(saved)), ("ppo\n", [30, 50])):

@@ -53,6 +53,12 @@ class Saves:
     """The metric file whose steps these are, where the run's files count in several ways."""
     offers: tuple[str, ...] = ()
     """Folders whose checkpoints may be the run's, or may as well be another's."""
+    first_pruned: int | None = None
+    """The step of its first save, as it was before a prune."""
+
+    @property
+    def first_step(self) -> int:
+        return min(self.by_step if self.first_pruned is None else [self.first_pruned, *self.by_step])
 
 
 def _of_step(path: str, step: int) -> str:

@@ -11,6 +11,7 @@ from rlconsole.trainers.roles import Role, Roles, must_be_finite
 from rlconsole.verdicts.learning.ema import ema
 
 MAX_UNSAVED = 500
+FIRST_SAVE = "the first save"
 # A figure over episodes is NaN while none has ended, and that is no fault.
 _OF_THE_UPDATE: tuple[Role, ...] = ("loss", "grad_norm")
 
@@ -40,8 +41,8 @@ def warning(metrics: Mapping[str, float], roles: Roles) -> str | None:
 def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
     if saves.interval and step % saves.interval:
         return f"not a multiple of the save interval, {saves.interval}"
-    if step <= (saves.interval or min(saves.by_step)):
-        return "the first save"
+    if step <= (saves.interval or saves.first_step):
+        return FIRST_SAVE
     if saves.max_steps and step > saves.max_steps:
         return f"past max_steps, {saves.max_steps}"
     if step not in saves.by_step:
