@@ -173,7 +173,7 @@ def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
         return print("PrivateData = none")
     if words[0] == "write" and words[2] not in jobs:
         sys.exit("job script retrieval failed: Access/permission denied")
-    job = jobs[words[2] if words[0] == "write" else words[1].removeprefix("JobId=")]
+    job = jobs[words[2] if words[0] in ("write", "show") else words[1].removeprefix("JobId=")]
     if words[0] == "write":
         with open(job["Command"]) as file:
             print(file.read(), end="")
@@ -184,7 +184,7 @@ def _scontrol(jobs: dict[str, Job], words: list[str]) -> None:
         job.update(
             State="PENDING", Reason="BeginTime", RestartCnt=job["RestartCnt"] + 1, SubmitTime=now, begins=now + 10
         )
-    elif words[0] == "update":
+    elif words[0] == "update" and words[2].startswith("TimeLimit"):
         limit = words[2].partition("=")[2]
         days, hours, minutes, _ = map(int, limit.lstrip("+-").replace("-", ":").split(":"))
         amount = (days * 24 + hours) * 60 + minutes

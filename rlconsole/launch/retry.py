@@ -74,6 +74,10 @@ class _Retrier:
         launch = launched.of_attempt(list(run.attempts), run.attempts[-1])
         return launch and launch.for_task(run.jobs[-1])
 
+    def alert_rule(self, run: Run) -> str:
+        launch = self._launch(run)
+        return f"retry:{launch.id}" if launch else "retry"
+
     def own_policy(self, run: Run) -> Policy | None:
         causes = self._fleet.config.settings.launch.retry_causes
         if not (run.has_ended and run.gate.failure and run.gate.failure.cause in causes):

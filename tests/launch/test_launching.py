@@ -360,8 +360,10 @@ async def test_the_wizard_checks_as_you_type_and_follows_the_launch_into_the_gat
         await screen.press("u", *"latest", "enter")
         await screen.see("Launch moleworks", "model_0.pt", "✖ real-run-24h")
         site.end("NODE_FAIL")
-        await screen.wait(lambda: "retried as job" in Launches(site.config).all()[0].retry_note)
+        await screen.wait(lambda: f"retried job {job} as job" in Launches(site.config).all()[0].retry_note)
         assert len(site.jobs()) == 2
+        rule = f"retry:{Launches(site.config).all()[0].id}"  # as the first release called it
+        await screen.wait(lambda: rule in [alert.rule for alert in screen.app.watched.oncall.incidents.since(0)])
 
 
 @pytest.mark.parametrize("recipe", ["terra-solo", "rlinf-rlpd", "moleworks-no-aoa", "script"])

@@ -149,6 +149,7 @@ class Policies:
                 count=len(used) + 1,
                 at_most=at_most,
                 scope=self._actions.scope,
+                alert_rule=self._retrier.alert_rule(run) if is_own else Action.alert_rule,
             )
             nodes = dict.fromkeys(earlier.node for earlier in (*history, action) if earlier.node)
             yield Due(policy, view, run, trigger, action, tuple(nodes), is_own)

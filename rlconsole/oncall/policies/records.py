@@ -71,6 +71,7 @@ class Action:
     count: int = 1
     at_most: int = 1
     scope: str = ""
+    alert_rule: str = "policy"
     version: int = VERSION
 
     @property

@@ -58,6 +58,9 @@ class Prepared(NamedTuple):
 class Retrier(Protocol):
     """Submits runs again, which is the work of a higher layer."""
 
+    def alert_rule(self, run: Run) -> str:
+        """What the alerts of its own policy are called. Programs know them by that name."""
+
     def own_policy(self, run: Run) -> Policy | None:
         """What the run's own launch asks for. Its `at_most` is what is left."""
 

@@ -30,7 +30,7 @@ def conditions_of(view: ClusterView, actions: Sequence[Action], scope: str) -> l
     found = [
         Condition(
             key=f"{ACTED}:{action.id}:{action.state}",
-            rule=ACTED,
+            rule=action.alert_rule,
             message=action.with_reason,
             fix="See to the run yourself." if action.state == "lost" else "",
             run=runs[action.mark].key,

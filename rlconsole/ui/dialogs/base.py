@@ -54,6 +54,7 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
         self.retitle(title)
         self.closing = False
         self._result: T | None = None
+        self._closed_parts: list[Widget] = []
 
     def compose(self) -> ComposeResult:
         with self.box:
@@ -113,8 +114,12 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
 
     def on_screen_resume(self) -> None:
         if self.closing and self.is_active:
-            self.query("*").refresh()  # or one of Textual's caches keeps their drawn lines
+            self._closed_parts = list(self.query("*"))
             self.dismiss(self._result)
+
+    def on_unmount(self) -> None:
+        for widget in self._closed_parts:
+            widget.refresh()  # or one of Textual's caches keeps its drawn lines
 
     def move(self, rows: int) -> None:
         self.body.move(rows)

@@ -93,7 +93,7 @@ def test_retry_at_the_time_limit_leaves_a_job_alone_that_is_only_near_it(night):
         near["minutes"] = 190
     night.configure({"when": "time_limit", "then": "retry"})
     night.look()
-    assert (night.jobs(), "time limit in" in night.note("a")) == (["RUNNING"], True)
+    assert (night.jobs(), "time is up in" in night.note("a")) == (["RUNNING"], True)
     with night.job(job) as over:
         over |= {"State": "TIMEOUT", "EndTime": int(time.time()) - 1}
     night.look()
