@@ -30,6 +30,8 @@ launch moleworks-shared-turn seed=201 --dry-run
 launch script script=train.sbatch cluster=euler
 compare euler:123 wandb:team/project/ab12cd34
 sweep '*_dig_*' --markdown
+rollouts euler:123 --step 40 --sort reward
+rollouts outputs/completions --grep 'the answer is' -n 5
 sync euler:123 --checkpoint best,latest
 benchmark euler:123@best euler:124@latest
 ledger diff

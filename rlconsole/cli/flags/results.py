@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from rlconsole.cli.flags import CommandParser, command
+from rlconsole.cli.flags import CommandParser, command, count
 
 RUNS = "CLUSTER:JOB, a run's name, a pattern such as '*_dig_*', or CLUSTER:/FOLDER"
 
@@ -43,6 +43,17 @@ def add(commands: Any) -> None:
     parser.add_argument("target", nargs="*", metavar="TARGET", help=f"{RUNS}, or folders; by default every run")
     parser.add_argument("--metric", action="append", default=[], metavar="KEY", help="one more column")
     _tabular(parser)
+
+    parser = command(commands, "rollouts", "commands.rollouts.rollouts", "read what the policy wrote at a step")
+    parser.add_argument("target", metavar="TARGET", help="a run, or a folder or file here or as CLUSTER:/PATH")
+    parser.add_argument("--step", type=count, metavar="N", help="by default the latest that has any to show")
+    parser.add_argument("--grep", default="", metavar="TEXT", help="only those that hold this text, in any case")
+    parser.add_argument("--sort", choices=("reward", "length"), help="highest first")
+    parser.add_argument("--reverse", action="store_true", help="the other way round")
+    parser.add_argument("-n", type=count, default=50, metavar="N", help="at most this many (50)")
+    reading = parser.add_mutually_exclusive_group()
+    reading.add_argument("--show", type=count, metavar="NUMBER", help="read this one as a conversation")
+    reading.add_argument("--pair", type=count, metavar="NUMBER", help="read the best and worst answer to its prompt")
 
     parser = command(
         commands, "sync", "workflows.sync.sync", "fetch a run's folder and Slurm logs, or some checkpoints"
