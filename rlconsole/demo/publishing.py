@@ -1,6 +1,7 @@
 """What a demo cleanup needs: the launcher's files, and trials with a planted key."""
 
 import json
+import os
 import random
 import string
 from pathlib import Path
@@ -9,6 +10,7 @@ from rlconsole.config.publish import HubSettings, PublishSettings, RegistrySetti
 from rlconsole.demo.trials import write_trial
 
 TRIALS = 24
+SECONDS_APART = 20
 
 
 def furnish(root: Path, interval: int) -> None:
@@ -24,9 +26,12 @@ def furnish(root: Path, interval: int) -> None:
     (root / "configs" / f"{job}_rl_config.json").write_text(
         json.dumps({"job_name": job, "skyrl_hydra_args": arguments})
     )
+    ended = max((log.stat().st_mtime for log in root.glob("logs/*.out")), default=root.stat().st_mtime)
     for number in range(TRIALS):
         says = f"HF_TOKEN={key}" if number == 7 else ""
-        write_trial(root / job / "trace_jobs", number, reward=float(number % 3 > 0), says=says)
+        trial = write_trial(root / job / "trace_jobs", number, reward=float(number % 3 > 0), says=says)
+        at = ended - SECONDS_APART * (number + 1)
+        os.utime(trial, (at, at))
 
 
 def settings(folder: Path) -> PublishSettings:

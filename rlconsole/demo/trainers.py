@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlconsole.demo import files
+from rlconsole.demo import files, rollouts
 
+DUMPS_ROLLOUTS = "ppo_gsm8k"
 RAY = "\x1b[36m(skyrl_entrypoint pid=4101)\x1b[0m "
 OUT_OF_MEMORY = """Traceback (most recent call last):
   File "scripts/rsl_rl/train.py", line 212, in main
@@ -133,6 +134,8 @@ def _verl_step(run: Training, step: int, at: float) -> str:
     entropy = math.nan if run.trouble == "nan" and step > 55 else 0.9 - run.reward(step) / 2
     luck = random.Random(f"{run.name} {step}")
     progress = step / run.total
+    if run.name == DUMPS_ROLLOUTS:
+        rollouts.dump(run.folder / "rollouts", step, run.reward(step))
     metrics = {
         "actor/entropy": entropy,
         "critic/score/mean": run.reward(step),

@@ -158,6 +158,12 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run, word: str = "") -> Target:
     return Target(run.name, run.attempts, run.sources, watcher.store, watcher.connection, run, jobs, view.error)
 
 
+def as_it_is_now(fleet: Fleet, run: Run) -> Target:
+    """A run that has left the table stays as it was."""
+    view = fleet.views[run.cluster]
+    return of_run(fleet, view, next((current for current in view.listed if current.key == run.key), run))
+
+
 def only_one(word: str, targets: list[Target]) -> Target:
     """Of runs that share a name, the only live one, or the newest if all have ended on one cluster."""
     runs = [(target.run, target) for target in targets if target.run]

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from rlconsole import secrets
@@ -13,6 +13,7 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.probe.rollouts import HEAD, TAIL
 from rlconsole.probe.wire import Message
@@ -174,6 +175,8 @@ class RolloutReader:
         if settings:
             fix = " ".join([*settings, "If it wrote some, give their folder to 'rlconsole rollouts'."])
             return NoRollouts(self.name, "no rollouts were found", fix)
+        if target and target.run and not trainers and target.last_step is None:
+            return NoRollouts(self.name, "no rollouts were found, and no step has been read yet", "Look again later.")
         cause = f"no dumps of {trainers[-1].name} are known" if trainers else "no rollouts of a known shape were found"
         return NoRollouts(self.name, cause, DESCRIBE_THEM)
 
@@ -234,8 +237,10 @@ class RolloutReader:
             page = self.page(replace(query, step=first.step, start=query.start + given, count=query.count - given))
 
 
-def of_run(target: Target) -> RolloutReader:
-    return RolloutReader(target.name, target.connection, lambda: rollout_places.of_run(target), lambda: target)
+def of_run(fleet: Fleet, run: Run) -> RolloutReader:
+    """Each fresh page goes by what the run's logs have said by then."""
+    target = partial(targets.as_it_is_now, fleet, run)
+    return RolloutReader(run.name, target().connection, lambda: rollout_places.of_run(target()), target)
 
 
 def _of_path(fleet: Fleet, word: str, cluster: str, path: str) -> RolloutReader:
@@ -267,4 +272,5 @@ def find(fleet: Fleet, word: str) -> RolloutReader:
     path = os.path.abspath(os.path.expanduser(word))
     if word and (targets.is_path(fleet, word) or (os.path.isdir(path) and not targets.names_a_run(fleet, word))):
         return _of_path(fleet, word, "", path)
-    return of_run(subjects.find_one(fleet, word).target)
+    target = subjects.find_one(fleet, word).target
+    return RolloutReader(target.name, target.connection, lambda: rollout_places.of_run(target), lambda: target)

@@ -88,7 +88,10 @@ MAIN_ACTIONS = (
         changes=True,
     ),
     *_group(
-        "learning", "Results", ("vitals", "p", "vital signs", "Plot the vital signs: reward, KL, entropy and more")
+        "learning",
+        "Results",
+        ("vitals", "p", "vital signs", "Plot the vital signs: reward, KL, entropy and more"),
+        ("rollouts", "F", "rollouts", "Read what the policy wrote at its latest step"),
     ),
     *_group(
         "results",
@@ -247,6 +250,15 @@ DIALOG_ACTIONS = (
         ("vitals_pin", "m", "Pin a metric, or unpin it"),
         ("vitals_zoom_in", "+ =", "Zoom in round the cursor"),
         ("vitals_zoom_out", "-", "Zoom out"),
+        ("vitals_rollouts", "F", "Read the rollouts of the step under the cursor"),
+    ),
+    *_in_dialog(
+        "rollouts",
+        "Rollouts",
+        ("rollouts_search", "/", "Search the step's rollouts"),
+        ("rollouts_sort", "s", "Sort them by reward or length"),
+        ("rollouts_reverse", "S", "Reverse their order"),
+        ("rollouts_again", "r", "Look for new ones"),
     ),
     *_in_dialog(
         "grid",

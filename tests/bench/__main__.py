@@ -1,7 +1,7 @@
 import re
 import sys
 
-from tests.bench import console, curves, discovery, ledger, reading, scale, scan, traces, vitals, weights
+from tests.bench import console, curves, discovery, ledger, reading, rollouts, scale, scan, traces, vitals, weights
 from tests.support import ROOT
 from tests.support.lab import own_lab
 
@@ -15,6 +15,7 @@ SECTIONS = {
     "million": reading.million,
     "vitals": vitals.measure,
     "discovery": discovery.measure,
+    "rollouts": rollouts.measure,
     "ledger": ledger.measure,
     "scan": scan.measure,
     "traces": traces.measure,

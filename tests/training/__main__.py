@@ -26,5 +26,6 @@ with own_lab(19000) as work:
         own = trainings.own_values(job)
         following.check(job, own)
         arriving.check(job, own)
-        print(f"{job.trainer}, job {job.id}: step {own.last_step}, {len(own.rewards)} rewards and", end=" ")
+        print(f"{job.trainer}, job {job.id}: step {own.last_step}, {len(own.rewards)} rewards,", end=" ")
+        print(f"{len(own.rollouts)} steps of rollouts and", end=" ")
         print(f"{len(own.checkpoints)} checkpoints are the trainer's own", flush=True)

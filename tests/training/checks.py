@@ -73,3 +73,17 @@ class Console:
         saved = {candidate["step"]: candidate["path"] for candidate in best["candidates"]}
         self._same(job, "its checkpoints", saved, own.checkpoints)
         self._same(job, "the best one's EMA", best["ema"], approx(averages(own.rewards)[best["step"]], **rounding))
+
+        if own.rollouts:
+            self._check_rollouts(job, own.rollouts)
+
+    def _check_rollouts(self, job, own):
+        def shown(*flags):
+            found = self.ask("rollouts", job.id, *flags)
+            self._same(job, "the steps that have rollouts", found["steps"], sorted(own))
+            return [[rollout[name] for name in ("prompt", "response", "reward")] for rollout in found["rollouts"]]
+
+        first = min(own)
+        self._same(job, "its latest rollouts", shown(), own[max(own)])
+        best_first = sorted(own[first], key=lambda rollout: -rollout[2])
+        self._same(job, "its first rollouts, by reward", shown("--step", str(first), "--sort", "reward"), best_first)

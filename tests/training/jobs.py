@@ -32,6 +32,8 @@ class OwnValues:
     last_step: int
     rewards: dict[int, float]
     checkpoints: dict[int, str]
+    rollouts: dict[int, list[list]]
+    """Each with its prompt, its response and its reward."""
 
 
 class Trainings:
@@ -79,4 +81,4 @@ class Trainings:
             subprocess.run(["tail", "-n", "30", *self.cluster.folder.rglob(f"*{job.id}*.err")], check=False)
             raise SystemExit(f"{job.trainer} did not finish training")
         own = json.loads(path.read_text())
-        return OwnValues(own["last_step"], dict(own["rewards"]), dict(own["checkpoints"]))
+        return OwnValues(own["last_step"], dict(own["rewards"]), dict(own["checkpoints"]), dict(own["rollouts"]))

@@ -37,6 +37,7 @@ DEEPER = [
     (RUNNING, "t 1 h enter", "Confirm"),
     (RUNNING, "M a enter", "Confirm"),
     (RUNNING, "D up l", "Pick"),
+    ("ppo_gsm8k", "F enter", "ConversationScreen"),
     (SAVED, "d down enter", "CompareScreen"),
     (SAVED, "y enter", "SyncScreen"),
     (SAVED, "B enter", "BenchmarkScreen"),

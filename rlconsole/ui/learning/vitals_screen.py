@@ -15,12 +15,14 @@ from rlconsole.fleet import run_layouts, targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
+from rlconsole.results import rollouts
 from rlconsole.storage import curves
 from rlconsole.text import visible
 from rlconsole.ui.dialogs.base import Offers, Page, moving
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.keymap import bindings
 from rlconsole.ui.learning.grid import Grid
+from rlconsole.ui.learning.rollouts_screen import RolloutsScreen
 from rlconsole.ui.preferences import load_preferences, remember
 from rlconsole.ui.widgets.lines import Line, Span, fit, prose, spread
 from rlconsole.ui.widgets.plot import Range
@@ -64,13 +66,7 @@ class VitalsScreen(Page[None]):
         self._grid = None
 
     def _targets(self) -> list[Target]:
-        """As they are now. A run that has left the table stays as it was."""
-        found = []
-        for run in self._runs:
-            view = self._fleet.views[run.cluster]
-            now = next((current for current in view.listed if current.key == run.key), run)
-            found.append(targets.of_run(self._fleet, view, now))
-        return found
+        return [targets.as_it_is_now(self._fleet, run) for run in self._runs]
 
     def _saves(self, target: Target) -> list[int]:
         with suppress(UserError):  # the curves are worth drawing without their checkpoints
@@ -152,8 +148,8 @@ class VitalsScreen(Page[None]):
         if self._grid is None:
             return {"vitals_pin": "pin", "dialog_close": "close"}
         offers = {"dialog_left": "step", "dialog_right": "step", **moving("chart")}
-        offers |= {"dialog_accept": "" if self._is_enlarged else "enlarge", "vitals_pin": "pin"}
-        offers |= {"vitals_zoom_in": "zoom", "vitals_zoom_out": "zoom"}
+        offers |= {"dialog_accept": "" if self._is_enlarged else "enlarge", "vitals_rollouts": "rollouts"}
+        offers |= {"vitals_pin": "pin", "vitals_zoom_in": "zoom", "vitals_zoom_out": "zoom"}
         return offers | {"dialog_close": "back" if self._is_enlarged else "close"}
 
     def _put_cursor(self, wanted: float) -> None:
@@ -210,6 +206,9 @@ class VitalsScreen(Page[None]):
             self.action_dialog_accept()
         else:
             self.close()
+
+    def action_vitals_rollouts(self) -> None:
+        self.app.push_screen(RolloutsScreen(rollouts.of_run(self._fleet, self._runs[0]), round(self.step)))
 
     def action_vitals_zoom_in(self) -> None:
         self._zoom(0.5, self.step)

@@ -16,7 +16,7 @@ FIRST_IN_TABLE = ("next_pane", "vitals", "filter", "open")
 LAST_IN_TABLE = ("palette", "sort", "mark", "launch", "ledger", "zoom")
 IN_PANE = {
     "log": ("search", "next_error", "follow", "wrap", "filter_lines", "stream", "pager"),
-    "chart": ("vitals", "metric", "zoom_in", "zoom_out", "age", "range", "log_scale", "time_axis"),
+    "chart": ("vitals", "rollouts", "metric", "zoom_in", "zoom_out", "age", "range", "log_scale", "time_axis"),
 }
 
 

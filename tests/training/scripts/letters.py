@@ -9,10 +9,13 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast,
 from trl import GRPOConfig, GRPOTrainer
 
 WORDS = ["<pad>", "<end>", *"abcdef"]
+rollouts = {}
 
 
-def share_of_a(completions, **_):
-    return [completion.count("a") / 8 for completion in completions]
+def share_of_a(prompts, completions, trainer_state, **_):
+    shares = [completion.count("a") / 8 for completion in completions]
+    rollouts[trainer_state.global_step + 1] = list(zip(prompts, completions, shares, strict=True))
+    return shares
 
 
 set_seed(0)
@@ -34,9 +37,10 @@ trainer = GRPOTrainer(
         max_steps=24,
         logging_steps=2,
         save_steps=6,
+        log_completions=True,
     ),
 )
 trainer.train()
 rewards = {row["step"]: row["reward"] for row in trainer.state.log_history if "loss" in row}
 saved = {int(path.name.removeprefix("checkpoint-")): path for path in Path("letters").glob("checkpoint-*")}
-own_values.save(trainer.state.global_step, rewards, saved)
+own_values.save(trainer.state.global_step, rewards, saved, {step: rollouts[step] for step in rewards})
