@@ -6,7 +6,7 @@ TRAINERS ?= sb3 rsl_rl trl hydra
 TRAINERS_VENV ?= /var/tmp/rlconsole-trainers
 unexport PYTHON VENV
 
-.PHONY: demo test lint bench soak installs pictures versions trainers
+.PHONY: demo test lint bench soak installs pictures reference versions trainers
 
 demo: $(VENV)/.app
 	@$(BIN)/rlconsole demo
@@ -37,7 +37,7 @@ trainers: $(VENV)/.dev
 	$(BIN)/pip --python $(TRAINERS_VENV)/bin/python install -q --no-compile $(TRAINERS:%=-r tests/training/requirements/%.txt)
 	$(BIN)/python -m tests.training $(TRAINERS_VENV) $(TRAINERS)
 
-soak installs pictures: $(VENV)/.dev
+soak installs pictures reference: $(VENV)/.dev
 	$(BIN)/python -m tests.$@ $(ARGS)
 
 $(BIN)/python:

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = r"(?s)```.*?```"
 CODE = rf"{FENCE}|`[^`\n]+`"
 
@@ -21,10 +21,10 @@ def links(page):
 
 
 def test_every_link_leads_somewhere_and_every_page_is_linked():
-    found = [(page.name, target, anchor) for page in PAGES for target, anchor in links(page)]
+    found = [(page, target, anchor) for page in PAGES for target, anchor in links(page)]
     broken = [one for one in found if not one[1].exists() or (one[2] and one[2] not in anchors(one[1]))]
     assert broken == []
-    assert set(PAGES[1:]) - {target for name, target, _ in found if target.name != name} == set()
+    assert set(PAGES[1:]) - {target for name, target, _ in found if target != name} == set()
 
 
 def test_every_configuration_key_is_in_the_manual():

@@ -29,8 +29,11 @@ class ProcessSettings:
     """How the runs of a host without Slurm are found."""
 
     match: tuple[str, ...] = TRAINERS
+    """Regular expressions for a run's command line. By default, Python with `train*.py`, `torchrun` or verl."""
     log: str = ""
+    """For a run whose output goes to no file. It may hold `{name}`, `{pid}`, a group of `match`, and `*`."""
     gpus: int = 1
+    """How many GPUs a run must hold. 0 turns the check off."""
 
     def __post_init__(self) -> None:
         for index, pattern in enumerate(self.match):
@@ -53,19 +56,32 @@ class ClusterConfig:
 
     name: str
     host: str = ""
+    """What you pass to `ssh`: an alias, `HOST`, `USER@HOST` or `ssh://USER@HOST:PORT`."""
     transport: Literal["auto", "local", "asyncssh", "openssh"] = "auto"
+    """How it is reached. `local` needs no `host`."""
     ssh_config: str = ""
+    """Another file than `~/.ssh/config`."""
     scheduler: Literal["slurm", "none"] = "slurm"
+    """`none` makes it a plain GPU host."""
     processes: ProcessSettings = ProcessSettings()
     poll_seconds: float = 30
+    """Between calls to `squeue`. Some sites ask for 120."""
     log_seconds: float = 10
+    """Between looks at the logs for the table. The log pane follows on its own."""
     timeout_seconds: float = 30
+    """The deadline of each request."""
     python: str = "python3"
+    """The login node's Python, 3.6 or later."""
     setup: str = ""
+    """A line of `sh` that runs first. If `squeue` is still not on PATH, a login shell's PATH is tried."""
     gpu_sample_seconds: float | None = None
+    """Between samples of GPU use, each a short step inside a running job. Without it there are none."""
     quota_command: tuple[str, ...] = ()
+    """A list of words that prints your quota as `quota -w` or `lfs quota` does."""
     ipv4: bool = False
+    """Use IPv4 only."""
     login_nodes: tuple[str, ...] = ()
+    """Patterns of host names. On a matching machine, `auto` means `local`."""
     worker: WorkerSettings = field(default_factory=WorkerSettings)
 
     def __post_init__(self) -> None:

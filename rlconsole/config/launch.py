@@ -12,11 +12,15 @@ class LaunchSettings:
     """The user's defaults for recipes, and when a launch waits or retries."""
 
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Values for keys, by a pattern for the recipe's name."""
+    """Values for a recipe's keys, by a pattern for its name."""
     long_wait_seconds: float = 1800
+    """After this long in the queue, an alert gives the recipe's advice."""
     reconnect_seconds: float = 60
+    """How long a launch whose answer was lost goes on looking for its job."""
     retry_causes: tuple[str, ...] = ("node_failure", "preempted")
+    """The causes after which `retries` submits a run again."""
     retry_after_seconds: float = 60
+    """How long a retry waits, in case Slurm requeues the job itself."""
 
     def __post_init__(self) -> None:
         check_positive(self, "long_wait_seconds", "reconnect_seconds", "retry_after_seconds")

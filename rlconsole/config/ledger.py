@@ -28,9 +28,13 @@ class LedgerSettings:
     """Where the experiment ledger is, and which runs belong in it."""
 
     path: str = ""
+    """The ledger's folder. `--ledger DIR` overrides it."""
     cluster: str = ""
+    """The cluster that the folder is on, if it is not here."""
     runs: tuple[str, ...] = ("*",)
+    """Patterns for the names of the live runs that should have a row."""
     columns: dict[str, str] = field(default_factory=dict)
+    """Your own titles, such as `job: Slurm no.`"""
 
     def __post_init__(self) -> None:
         for name in self.columns:

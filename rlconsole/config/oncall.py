@@ -28,11 +28,17 @@ class HealthSettings:
     """The limits beyond which a run counts as stalled or short of disk."""
 
     stall_seconds: float = 600
+    """A run is stalled after this long with no step, at the soonest."""
     stall_factor: float = 4
+    """It must also have missed this many of its usual steps."""
     silent_startup_seconds: float = 2700
+    """How long a job may print nothing before its first step."""
     startup_seconds: float = 6 * 3600
+    """How long it may take to reach that step."""
     disk_percent: float = 95
+    """A disk or a quota that is this full gives a warning."""
     ignore: tuple[str, ...] = ()
+    """Health rules to turn off."""
 
     def __post_init__(self) -> None:
         check_positive(
@@ -47,13 +53,21 @@ class AlertRule:
     """A condition of the user's own that raises an alert for matching runs."""
 
     name: str
+    """What its alerts are called."""
     runs: tuple[str, ...] = ("*",)
+    """Patterns for the names of the runs that it watches."""
     metric: str = ""
+    """The metric that `above` or `below` judges."""
     above: float | None = None
+    """It fires above this value."""
     below: float | None = None
+    """It fires below this value."""
     steps: int = 1
+    """For how many steps that must hold."""
     step: int | None = None
+    """It fires when this step is reached."""
     checkpoint: bool = False
+    """It fires for each new checkpoint."""
 
     def __post_init__(self) -> None:
         check_positive(self, "steps")
@@ -68,8 +82,11 @@ class Webhook:
     """An address that alerts are posted to."""
 
     url: str = ""
+    """The address to post to."""
     url_variable: str = ""
+    """A variable that holds the address, to keep it out of the file."""
     format: Literal["json", "slack", "discord"] = "json"
+    """The shape of the message."""
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_variable):
@@ -83,7 +100,9 @@ class AlertService:
     """A service that apprise sends alerts to, by an address such as `discord://ID/TOKEN`. No message quotes it."""
 
     url: str = ""
+    """An address that apprise knows, such as `ntfy://TOPIC`."""
     url_variable: str = ""
+    """A variable that holds it."""
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_variable):
@@ -104,6 +123,7 @@ class AlertCommand:
     """A program that is run for each alert."""
 
     run: tuple[str, ...]
+    """A list of words. It gets the alert's JSON on stdin, and each field as `RLCONSOLE_FIELD`."""
 
     def __post_init__(self) -> None:
         _check_argv(self.run)
@@ -114,11 +134,14 @@ class AlertSettings:
     """Where alerts go, and the user's own rules for raising them."""
 
     bell: bool = True
+    """Whether an alert rings the terminal's bell."""
     webhooks: tuple[Webhook, ...] = ()
     commands: tuple[AlertCommand, ...] = ()
     rules: tuple[AlertRule, ...] = ()
     unreachable_seconds: float = 300
+    """How long after its first failed poll a cluster raises an alert."""
     retry_seconds: float = 10
+    """The wait after a failed delivery. It doubles up to ten minutes, for a day and at least 20 tries."""
     services: tuple[AlertService, ...] = ()
 
     def __post_init__(self) -> None:
@@ -130,8 +153,11 @@ class KeyCommand:
     """A program of the user's that a key runs for the selected run."""
 
     key: str
+    """The key that runs it for the selected run."""
     run: tuple[str, ...]
+    """A list of words, each of which may be `{job}`, `{cluster}`, `{log}` or `{folder}`."""
     changes: bool = True
+    """Whether it is confirmed first and logged, and removed by `--read-only`."""
 
     def __post_init__(self) -> None:
         _check_argv(self.run)
@@ -146,8 +172,11 @@ class ReportSettings:
     """Patterns for the metrics that a report's line shows."""
 
     timeout: str = ""
+    """A pattern for the metric that `report` gives as `timeout`."""
     full: str = ""
+    """The same for `full`."""
     close: str = ""
+    """The same for `close`."""
 
     def __post_init__(self) -> None:
         for key, pattern in vars(self).items():

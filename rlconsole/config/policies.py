@@ -21,14 +21,19 @@ class Policy:
     """What is done, without asking, to a matching run that meets a condition."""
 
     when: tuple[str, ...]
+    """A health rule, a cause or the name of one of your alert rules, or a list of them."""
     then: str
+    """`cancel`, `requeue`, `retry` or `signal NAME`. `signal B:NAME` reaches the batch script alone."""
     runs: tuple[str, ...] | None = ("*",)
-    """None only if the key has no value, which must not pass for every run."""
+    """Patterns for the names of the runs that it covers. Left empty, it is an error and not every run."""
     at_most: int = 1
+    """How often it acts on one run, counted over the run's requeues and retries."""
     dry_run: bool = False
+    """It only says what it would do."""
     before: str = ""
-    """With `time_limit`: how long before the limit it acts."""
+    """With `when: time_limit`, how long before the limit it acts."""
     name: str = ""
+    """What alerts and logs call it. By default, `WHEN → THEN`."""
 
     def __post_init__(self) -> None:
         for key in ("when", "runs"):

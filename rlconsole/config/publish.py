@@ -18,8 +18,11 @@ class HubSettings:
     """Where models and datasets are published: Hugging Face, or a folder."""
 
     kind: Literal["huggingface", "folder"] = "huggingface"
+    """A `folder` keeps `models/ORG/NAME/` and `datasets/ORG/NAME/` under `path`."""
     path: str = ""
+    """That folder."""
     timeout_seconds: float = 300
+    """How long the Hub may stay silent."""
 
     def __post_init__(self) -> None:
         check_positive(self, "timeout_seconds")
@@ -32,9 +35,11 @@ class RegistrySettings:
     """Where published models are registered, if anywhere."""
 
     kind: Literal["none", "supabase", "sqlite"] = "none"
+    """Where published models are registered."""
     path: str = ""
+    """The SQLite file."""
     owners: tuple[str, ...] = ()
-    """The names under which the user's own rows are stored."""
+    """The values of `created_by` and `username` that mean you."""
 
     def __post_init__(self) -> None:
         if self.kind == "sqlite" and not self.path:
@@ -46,12 +51,17 @@ class PublishSettings:
     """What a cleanup publishes, where to, and under which names."""
 
     based_on: str = ""
+    """`ot-agent` fills in that team's repos, `$SCRATCH/upload_staging` and Supabase."""
     model_repo: str = ""
+    """A pattern for the model's repo. `{size}` comes from the base model's name, else from the weights."""
     trace_repo: str = ""
+    """A pattern for the repo of its traces."""
     duplicate_repo: str = ""
-    """What the trainer called its own upload, where the launch line does not say."""
+    """The trainer's own upload, unless the launch line names it. By default, the model's `ORG/{job}`."""
     staging: str = ""
+    """Has room for logs and traces, not weights. By default, `.rlconsole-staging` beside the run's folder."""
     notes: str = ""
+    """A text or Markdown file in which the team notes each job's base model."""
     hub: HubSettings = HubSettings()
     registry: RegistrySettings = RegistrySettings()
 

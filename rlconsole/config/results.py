@@ -24,14 +24,23 @@ class BenchmarkSettings:
     """The command that benchmarks a checkpoint, and where its figures are found."""
 
     command: tuple[str, ...] = ()
+    """A list of words that benchmarks one checkpoint."""
     timeout_minutes: float = 240
+    """The limit for one checkpoint."""
     output: str = "outputs/benchmarks"
+    """Where its output goes."""
     reports: tuple[str, ...] = ("outputs/fee_benchmarks/**/benchmark_results_*.json",)
+    """Where else the command leaves figures."""
     figures: dict[str, str] = field(default_factory=dict)
+    """Figures to add or change, as `name: pattern`. Nested keys are joined with `/`."""
     terminations: str = r"(?i)termination"
+    """A pattern for the keys that count how episodes ended."""
     rank_by: str = "success"
+    """The figure that makes a winner."""
     lower_wins: bool = False
+    """Whether less of it is better."""
     margin: float = 0.02
+    """By how much a winner must lead."""
 
     def __post_init__(self) -> None:
         check_positive(self, "timeout_minutes", "margin")
@@ -59,10 +68,15 @@ class ResultsSettings:
     """Where synced runs go on this machine, and what their tables show."""
 
     folder: str = "."
+    """The project's folder here, which the other paths start from. `--into` overrides it."""
     run_path: str = "logs/{trainer}/{experiment}/{run}"
+    """Where `sync` puts a run. `{cluster}` works too."""
     log_path: str = "logs/slurm"
+    """Where it puts Slurm's logs."""
     long_run_hours: float = 4
+    """A run that trained no longer than this is short."""
     columns: dict[str, str] = field(default_factory=dict)
+    """Columns of a sweep's table to add or change, as `name: pattern`."""
     claims: tuple[NameClaim, ...] = ()
     benchmark: BenchmarkSettings = field(default_factory=BenchmarkSettings)
 

@@ -22,8 +22,11 @@ class WandbSettings:
     """Whether the W&B API is asked for curves, and how often."""
 
     enabled: bool = True
+    """Whether the W&B API is asked for curves that no file has."""
     poll_seconds: float = 300
+    """Between its calls."""
     timeout_seconds: float = 120
+    """The deadline of each."""
 
     def __post_init__(self) -> None:
         check_positive(self, "poll_seconds", "timeout_seconds")
@@ -34,14 +37,20 @@ class Settings:
     """The contents of `config.yaml`."""
 
     theme: str = ""
+    """`dark`, `light`, `contrast`, `terminal` or one of your own. `NO_COLOR` overrides it."""
     columns: tuple[str, ...] = ()
+    """The table's columns, in order."""
     keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Action ids and their keys, such as `cancel: ctrl+x` or `help: [f1, "?"]`."""
     history_days: float = 3
+    """How long ended runs stay in the table."""
     read_only: bool = False
+    """As `--read-only`."""
     wandb: WandbSettings = WandbSettings()
     health: HealthSettings = HealthSettings()
     alerts: AlertSettings = AlertSettings()
     labels: dict[str, str] = field(default_factory=dict)
+    """The ledger's label for a cause, where you want another than the usual one."""
     commands: dict[str, KeyCommand] = field(default_factory=dict)
     report: ReportSettings = ReportSettings()
     ledger: LedgerSettings = field(default_factory=LedgerSettings)
@@ -50,6 +59,7 @@ class Settings:
     publish: PublishSettings = PublishSettings()
     policies: tuple[Policy, ...] = ()
     pause_policies_at: int = 4
+    """Policies pause and ask when this many runs of a cluster trip at once."""
 
     def __post_init__(self) -> None:
         check_positive(self, "history_days")

@@ -16,8 +16,11 @@ class NameClaim:
     """What a name or tag `says` about the value of `key`: that it matches `value`, or else equals the capture."""
 
     says: str
+    """A pattern for what a run's name or tag claims."""
     key: str
+    """A pattern for the key of its config that must agree."""
     value: str = ""
+    """A pattern for that key's value. Without it, the value must equal the group in `says`."""
 
     def __post_init__(self) -> None:
         check_pattern("says", self.says, groups=0 if self.value else 1)
