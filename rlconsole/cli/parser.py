@@ -38,7 +38,7 @@ def make_parser() -> CommandParser:
     shared_flags(parser)
     team.query_flags(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for group in (watching, oncall, launch, results, ledger, cleanup, disk, lint, setup):
+    for group in (watching, oncall, team, launch, results, ledger, cleanup, disk, lint, setup):
         group.add(commands)
     about = "print a completion script for your shell"
     command(commands, "completion", "commands.completion.completion", about).add_argument("shell", choices=SHELLS)

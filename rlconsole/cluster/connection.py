@@ -56,6 +56,10 @@ class Connection:
     def bytes_received(self) -> int:
         return self._session.bytes_received if self._session else 0
 
+    @property
+    def python(self) -> str:
+        return sys.executable if self.config.is_local and self.config.python == "python3" else self.config.python
+
     def _has_master(self) -> bool:
         if self.config.transport in ("auto", "openssh") and not self.config.is_local:
             with contextlib.suppress(Unreachable, OSError):
@@ -81,8 +85,7 @@ class Connection:
         try:
             self.route, transport = self._transport()
             self.routed.set()
-            python = sys.executable if self.route == "local" and config.python == "python3" else config.python
-            session = ProbeSession(transport.open(), python, config.setup, is_local=self.route == "local")
+            session = ProbeSession(transport.open(), self.python, config.setup, is_local=self.route == "local")
         except OSError as error:
             raise Unreachable(config.name, f"cannot start a process ({error})", "Check your limits.") from None
         try:

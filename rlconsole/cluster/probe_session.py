@@ -45,6 +45,7 @@ MODULES = (
     "dump_rows",
     "dump_files",
     "rollouts",
+    "streams",
     "server",
 )
 

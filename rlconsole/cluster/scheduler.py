@@ -195,6 +195,14 @@ class Scheduler(ABC):
         """A short command, made to run once on each of the job's nodes and to take nothing from the job."""
 
     @abstractmethod
+    def shell_on(self, job: Job, node: str) -> list[str]:
+        """A `sh -s` on one of the job's nodes, which passes bytes on as they come and takes nothing from the job."""
+
+    def earlier_lives(self, jobs: Sequence[Job]) -> dict[str, list[Job]]:
+        """By the key of each requeued job, the times that it ran before, oldest first."""
+        return {}
+
+    @abstractmethod
     def capacity(self) -> list[Capacity]: ...
 
     @abstractmethod

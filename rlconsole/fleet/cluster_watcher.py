@@ -14,7 +14,7 @@ from rlconsole.cluster.scheduler import Gaps, Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.team import TeamSlurm
 from rlconsole.config.settings import Config
-from rlconsole.errors import NeedsUser, Unreachable
+from rlconsole.errors import NeedsUser, Unreachable, UserError
 from rlconsole.fleet.ingest.discovery.finder import Finder
 from rlconsole.fleet.ingest.reader import Reader, attempt_of, sharer, writers_of
 from rlconsole.fleet.ingest.wandb_api import WandbFeed
@@ -93,15 +93,21 @@ class ClusterView:
         return isinstance(self.error, NeedsUser)
 
 
-def unknown_everywhere(views: Sequence[ClusterView]) -> list[str]:
+def _unknown_everywhere(views: Sequence[ClusterView]) -> list[str]:
     """A user or an account that only some clusters have is no mistake."""
     asked = [view.gaps.unknown for view in views if not view.gaps.is_host]
     return [name for name in asked[0] if all(name in unknown for unknown in asked)] if asked else []
 
 
+def check_names(views: Sequence[ClusterView]) -> None:
+    if unknown := _unknown_everywhere(views):
+        where = ", ".join(view.name for view in views)
+        raise UserError(where, f"unknown {', '.join(unknown)}", "Write it as squeue prints it there.")
+
+
 def gaps_in(views: Sequence[ClusterView]) -> str:
     """What the user must know, or they would take other people to have no jobs."""
-    said = [f"Unknown {name}." for name in unknown_everywhere(views)]
+    said = [f"Unknown {name}." for name in _unknown_everywhere(views)]
     said += [f"{view.name}: {view.gaps.hidden}." for view in views if view.gaps.hidden]
     return " ".join(said)
 

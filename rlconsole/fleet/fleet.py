@@ -15,8 +15,8 @@ from rlconsole.cluster.scheduler import Capacity, Gaps
 from rlconsole.cluster.transports.base import Ask, ask_nobody
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
-from rlconsole.errors import Unreachable, UserError
-from rlconsole.fleet.cluster_watcher import OWN_RECENT, SCHEDULERS, ClusterView, Watcher, unknown_everywhere
+from rlconsole.errors import Unreachable
+from rlconsole.fleet.cluster_watcher import OWN_RECENT, SCHEDULERS, ClusterView, Watcher, check_names
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.cache import Cache
@@ -71,9 +71,7 @@ class Fleet:
 
         views = [future.result() for future in [one(name) for name in (self.watchers if names is None else names)]]
         self.views |= {view.name: view for view in views}
-        if unknown := unknown_everywhere(views):
-            where = ", ".join(view.name for view in views)
-            raise UserError(where, f"unknown {', '.join(unknown)}", "Write it as squeue prints it there.")
+        check_names(views)
         return views
 
     def capacity(self) -> dict[str, list[Capacity] | Unreachable]:

@@ -19,7 +19,7 @@ _OF_A_JOB = re.compile(r"SLURM_(?!CONF|JWT)")
 _running: Set[int] = set()
 
 
-def _environment() -> Dict[str, str]:
+def environment() -> Dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_FILTERS)}
     if "SLURM_JOB_ID" in kept:  # as under scrontab. What it submits would inherit this job's memory and CPUs.
         kept = {name: value for name, value in kept.items() if not _OF_A_JOB.match(name)}
@@ -54,7 +54,7 @@ def run(seconds: float, argv: List[str], keep: Optional[Message] = None) -> Mess
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=_environment(),
+        env=environment(),
         start_new_session=True,
     )
     _running.add(process.pid)

@@ -17,6 +17,7 @@ from rlconsole.probe.results import checksum, chunk, tree, wandb_about
 from rlconsole.probe.rollouts import rollouts
 from rlconsole.probe.scan import MAX_REPLY, scan
 from rlconsole.probe.sizes import contents, links_below, total
+from rlconsole.probe.streams import connect, hang_up, receive, send, spawn
 from rlconsole.probe.survey import first_lines, survey
 from rlconsole.probe.weights import soundness
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text
@@ -50,6 +51,11 @@ OPERATIONS: Dict[str, Callable[..., Any]] = {
         wandb_about,
         survey,
         first_lines,
+        spawn,
+        connect,
+        receive,
+        send,
+        hang_up,
         rollouts,
     )
 }

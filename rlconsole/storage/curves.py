@@ -268,6 +268,12 @@ def at_steps(store: Store, sources: Sequence[Source], steps: Sequence[int]) -> d
     return found
 
 
+def as_logged(store: Store, source: Source) -> list[int]:
+    """Its steps in the order that they came, redone ones too."""
+    with store.reading() as db:
+        return [step for (step,) in db.execute("SELECT step FROM points WHERE source=? ORDER BY seq", (source.id,))]
+
+
 def every_step(store: Store, source: Source) -> list[tuple[int, dict[str, float]]]:
     """Every metric of one file, in the order written."""
     with store.reading() as db:

@@ -79,6 +79,7 @@ MAIN_ACTIONS = (
         ("shell", "$", "shell", "Open a shell in the run's allocation"),
         changes=True,
     ),
+    *_group("team", "Jobs", ("forward", "", "forward", "Forward a port, such as the run's Ray dashboard, or stop")),
     *_group("jobs", "Jobs", ("stacks", "@", "stacks", "Show where the run's processes are, on all of its nodes")),
     *_group(
         "launch",
@@ -169,6 +170,7 @@ MAIN_ACTIONS = (
         ("capacity", "P", "free GPUs", "Show the free GPUs of each partition"),
         ("faulty_nodes", "", "faulty nodes", "Show faulty nodes, with evidence for support"),
     ),
+    *_group("team", "Console", ("usage", "", "usage", "Show usage: GPU-hours by run, and those that were lost")),
     *_group("jobs", "Console", ("command_log", "!", "command log", "Show the command log")),
     *_group(
         "main",

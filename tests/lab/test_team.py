@@ -86,3 +86,18 @@ def test_a_site_that_hides_other_users_jobs_is_named(beta, cli):
         with admin.without("slurmctld"):
             conf.write_text(usual)
         admin.clear()
+
+
+@pytest.mark.parametrize("transport", ["local"])
+def test_usage_agrees_with_accounting_over_every_life_of_a_requeued_job(alpha, cli):
+    name = alpha.unique("twice")
+    first = f"cat {alpha.file(logs.skyrl([0.1] * 4))}; sleep 3; scontrol requeue $SLURM_JOB_ID; sleep 60"
+    then = f'if [ -z "$SLURM_RESTART_COUNT" ]; then {first}; fi; cat {alpha.file(logs.skyrl([0.1] * 6))}; sleep 2'
+    job = alpha.submit(name, "--gpus=2", "--open-mode=append", then=then)
+    until(lambda: (alpha.folder / f"slurm-{job}.out").exists() and alpha.state(job) == "PENDING")
+    alpha.start_soon(job)
+    until(lambda: "COMPLETED" in alpha.run("sacct", "-nX", "-j", job, "-o", "State"))
+    seconds = list(map(int, alpha.run("sacct", "-DnX", "-j", job, "-o", "ElapsedRaw").split()))
+    (run,) = (run for run in cli("usage", "--since", "1h", "--json").json["runs"] if run["name"] == name)
+    assert run["gpu_hours"] == pytest.approx(2 * sum(seconds) / 3600)
+    assert 0 < run["lost_to"]["redone_steps"] <= 2 * seconds[0] / 3600 + 1e-9

@@ -4,6 +4,10 @@ EXAMPLES = """
 demo
 jobs --cluster euler
 runs --json
+runs --user me,NAME --since 30d
+usage --since 30d --account NAME
+forward my-run ray
+forward euler:123 6006 --local-port 6006
 metrics euler:123
 metrics logs/slurm-123.out --key policy/entropy --csv
 attach euler:123 runs/PPO_7

@@ -1,13 +1,38 @@
 """Other people's runs, older runs, what they cost, and their ports."""
 
 import argparse
+import contextlib
+import time
 from typing import Any
 
-from rlconsole.cli.flags import span
+from rlconsole.cli.flags import command, span
 
 QUERYING = (
     "demo jobs runs metrics best logs gate health watch alerts report compare sweep rollouts usage cancel".split()
 )
+
+
+def _ago(text: str) -> float:
+    """Seconds, from a length of time or from a date here."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if (seconds := time.time() - time.mktime(time.strptime(text, "%Y-%m-%d"))) > 0:
+            return seconds
+    try:
+        return span(text)
+    except argparse.ArgumentTypeError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a time such as 30d nor a past YYYY-MM-DD") from None
+
+
+def add(commands: Any) -> None:
+    parser = command(commands, "usage", "commands.team.usage", "sum up GPU-hours, and those that were lost")
+    parser.add_argument("--since", type=_ago, default=7 * 86400, metavar="TIME", help="or a date (default 7d)")
+    parser.add_argument("--until", type=_ago, default=0, metavar="TIME", help="or the start of a date (default now)")
+
+    parser = command(commands, "forward", "commands.team.forward", "open a local port to one on a run's node")
+    parser.add_argument("target", metavar="TARGET", help="CLUSTER:JOB or a run's name")
+    parser.add_argument("port", metavar="ray|PORT", help="Ray's dashboard, or a port's number")
+    parser.add_argument("--node", default="", metavar="NAME", help="by default, the first on which the port is open")
+    parser.add_argument("--local-port", metavar="PORT", help="by default, a free one")
 
 
 def query_flags(parser: argparse.ArgumentParser, name: str = "", **default: Any) -> None:

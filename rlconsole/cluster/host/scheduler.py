@@ -11,6 +11,7 @@ from rlconsole.cluster.host.host_jobs import ended_unseen, from_run, job_id, log
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.probe_session import source
 from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Scheduler, Verb
+from rlconsole.cluster.transports.base import SHELL
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.probe.wire import Message
 from rlconsole.text import hash_of
@@ -212,6 +213,9 @@ class Host(Scheduler):
 
     def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
         return list(argv)
+
+    def shell_on(self, job: Job, node: str) -> list[str]:
+        return list(SHELL)
 
     def capacity(self) -> list[Capacity]:
         return nvidia_smi.capacity(nvidia_smi.ask(self))

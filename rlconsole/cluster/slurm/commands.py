@@ -12,7 +12,7 @@ from rlconsole.text import parse_span
 ONLY_LOOKING = (
     # Before Slurm 22.05, steps that overlap share CPUs, and still wait for each other's GPUs and memory.
     *("--ntasks-per-node=1", "--cpus-per-task=1", "--gres=none", "--mem=0"),
-    *("--mpi=none", "--kill-on-bad-exit=0", "--time=2", "--export=ALL", "--chdir=/"),
+    *("--mpi=none", "--kill-on-bad-exit=0", "--export=ALL", "--chdir=/"),
 )
 """srun's options for a step that runs beside the job's work, once on each node."""
 

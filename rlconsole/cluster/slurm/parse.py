@@ -158,6 +158,12 @@ def from_sacct(row: Row, dialect: Dialect = LATEST) -> Job:
     return replace(job, stdout=stdout, stderr=stderr)
 
 
+def ended_life(row: Row, dialect: Dialect = LATEST) -> Job | None:
+    """One time that a job ran. Accounting calls it REQUEUED, or by what ended it, if the job went on to wait again."""
+    life = from_sacct(row | {"State": "COMPLETED"}, dialect)
+    return life if life.started and life.ended else None
+
+
 def with_steps(rows: Sequence[Row], dialect: Dialect = LATEST) -> list[Job]:
     """The jobs among sacct's rows. The other rows are their steps."""
     steps: defaultdict[str, list[Row]] = defaultdict(list)

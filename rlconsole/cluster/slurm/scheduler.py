@@ -1,6 +1,7 @@
 """Slurm's commands, asked as narrowly and as rarely as they allow."""
 
 import contextlib
+import math
 import re
 import threading
 import time
@@ -16,6 +17,7 @@ from rlconsole.cluster.scheduler import Capacity, Efficiency, JobChange, Output,
 from rlconsole.cluster.slurm import commands, doctor, hostlist, parse, resources
 from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.cluster.slurm.scripts import log_paths
+from rlconsole.cluster.transports.base import SHELL
 from rlconsole.errors import Unreachable
 
 MAX_SCRIPT = 256 << 10
@@ -89,7 +91,7 @@ class Slurm(Scheduler):
         self._parsed = parsed
         return list(parsed.values())
 
-    def _account(self, selection: list[str], whose: str = "") -> list[Job]:
+    def _account_rows(self, selection: list[str], whose: str) -> list[parse.Row]:
         """By default only the user's own: root is shown everyone's jobs, and `-j` finds anyone's."""
         with self._asking_fields:
             if not self._sacct_fields:  # one unknown field would fail the whole query
@@ -97,8 +99,10 @@ class Slurm(Scheduler):
                 self._sacct_fields = parse.SACCT_FIELDS + [name for name in parse.NEWER_SACCT_FIELDS if name in known]
         layout = ["-p", f"--delimiter={parse.DELIMITER}", "-o", ",".join(self._sacct_fields)]
         whose = whose or f"--uid={self.connection.place('uid')}"
-        rows = self._rows(["sacct", "-D", "-n", whose, *layout, *selection], self._sacct_fields)
-        return parse.join_requeues(parse.with_steps(rows, self.dialect))
+        return self._rows(["sacct", "-D", "-n", whose, *layout, *selection], self._sacct_fields)
+
+    def _account(self, selection: list[str], whose: str = "") -> list[Job]:
+        return parse.join_requeues(parse.with_steps(self._account_rows(selection, whose), self.dialect))
 
     def _window(self, seconds: float) -> list[str]:
         return ["-S", f"now-{int(seconds // 60) + 1}minutes", "-E", "now"]
@@ -172,7 +176,24 @@ class Slurm(Scheduler):
         return hostlist.node_names(job.nodes or job.batch_host)
 
     def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
-        return commands.in_allocation(job, argv, nodes=len(nodes), options=commands.ONLY_LOOKING)
+        return commands.in_allocation(job, argv, nodes=len(nodes), options=(*commands.ONLY_LOOKING, "--time=2"))
+
+    def shell_on(self, job: Job, node: str) -> list[str]:
+        return commands.in_allocation(
+            job, SHELL, options=(*commands.ONLY_LOOKING, "--unbuffered", f"--nodelist={node}")
+        )
+
+    def earlier_lives(self, jobs: Sequence[Job]) -> dict[str, list[Job]]:
+        by_id = {job.raw_id: job for job in jobs}
+        ids = list(by_id)
+        lives: dict[str, list[Job]] = {}
+        for start in range(0, len(ids), IDS_A_CALL):
+            for row in self._account_rows(["-X", "-j", ",".join(ids[start : start + IDS_A_CALL])], "--allusers"):
+                job = by_id.get(row["JobIDRaw"])
+                life = parse.ended_life(row, self.dialect)
+                if job and life and life.workdir == job.workdir and (life.started or 0) < (job.started or math.inf):
+                    lives.setdefault(job.key, []).append(life)
+        return lives
 
     def capacity(self) -> list[Capacity]:
         layout = "NodeHost:80|,Partition:80|,StateCompact:20|,Gres:400|,GresUsed:400|"

@@ -4,18 +4,57 @@ from dataclasses import replace
 from functools import partial
 
 from rlconsole.cluster.run_query import ME, RunQuery, names_in
+from rlconsole.control.forward import RAY, Forward, open_forward, port_in
+from rlconsole.fleet.run import Run
+from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt, span_in
-from rlconsole.ui.feature import Feature
+from rlconsole.ui.feature import Feature, Watched
+from rlconsole.ui.team.usage_screen import UsageScreen
+from rlconsole.ui.widgets.lines import paragraphs
 from rlconsole.ui.workers import worker
 
 _WATCHED = "Other people's runs are only watched. Your own keep their alerts and policies, listed or not."
 
 
 class TeamActions(Feature):
-    """Chooses whose runs the table lists, and from how far back."""
+    """Chooses whose runs the table lists, and from how far back. It also keeps the forwarded ports."""
 
     SCOPE = "team"
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self._forwards: dict[str, tuple[str, Forward]] = {}
+        """By URL, each with its run's key."""
+
+    def action_usage(self) -> None:
+        self.app.push_screen(UsageScreen(self.fleet))
+
+    async def _open_port(self, run: Run) -> None:
+        about = f"A port on a node of {run.name}, or '{RAY}' for its Ray dashboard."
+        wanted = await self.app.ask(Prompt("Forward", about, RAY, check=lambda text: text == RAY or port_in(text)))
+        if not wanted:
+            return
+        self.app.flash("Asking its nodes…")
+        opened = await self.app.off_loop(open_forward, self.fleet.watchers[run.cluster].scheduler, run, wanted)
+        self._forwards[opened.url] = run.key, opened
+        self.app.flash("")
+        self.app.copy_to_clipboard(opened.url)
+        text = f"{opened.url} leads to port {opened.port} on {opened.node}, until you quit. The address is copied."
+        await self.app.ask(Notice(run.name, paragraphs(text)))
+
+    @worker
+    async def action_forward(self) -> None:
+        run = self.rows.require_selected().run
+        self._forwards = {url: pair for url, pair in self._forwards.items() if not pair[1].closed.is_set()}
+        own = (opened for key, opened in self._forwards.values() if key == run.key)
+        labels = {opened.url: f"Stop {opened.url}, which leads to port {opened.port}" for opened in own}
+        choice = await self.app.ask(Pick("Forward", {"new": "Forward another port", **labels})) if labels else "new"
+        if choice == "new":
+            await self._open_port(run)
+        elif choice and (pair := self._forwards.pop(choice, None)):
+            await self.app.off_loop(pair[1].close)
+            self.app.flash(f"Closed {choice}.")
 
     def _ask_for(self, query: RunQuery) -> None:
         if query != self.fleet.query:
