@@ -13,10 +13,14 @@ from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
+from rlconsole.text import number
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.base import Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout
+from rlconsole.trainers.roles import Roles
+from rlconsole.verdicts.learning import ranking
 from rlconsole.verdicts.learning.best import Candidate, candidates, warning, winner
+from rlconsole.verdicts.learning.ranking import Measure
 
 OFFERS_NAMED = 3
 
@@ -31,24 +35,48 @@ class Choice:
     other: Candidate | None
     """The best if overlapping steps are read the other way."""
     has_rewards: bool
+    measure: Measure | None = None
+    """What ranked them, if the EMA rule did not."""
+    eval_keys: tuple[str, ...] = ()
+    """The run's evaluation scores. The candidates show the first."""
+    best_evaluated: Candidate | None = None
+
+    @property
+    def by(self) -> str:
+        return self.measure.key if self.measure else ranking.EMA
+
+    @property
+    def disagreement(self) -> str | None:
+        """Says so if the EMA rule has passed over a checkpoint with a better evaluation."""
+        best = self.best
+        rival = self.best_evaluated
+        if self.measure or not (best and rival) or best.eval == rival.eval:
+            return None
+        theirs = f"{self.eval_keys[0]} is {number(rival.eval)} at step {rival.step}"
+        if best.eval is None:
+            return f"Step {best.step} was not evaluated. The best that was: {theirs}."
+        return f"Evaluation disagrees with the EMA: {theirs}, and {number(best.eval)} at step {best.step}."
 
     @property
     def why_none(self) -> str:
-        if not self.has_rewards:
+        if not (self.has_rewards or self.measure):
             return "no reward was found in the run's logs. If they are elsewhere, name them with --logs"
         if self.saves.offers:
             places = " or ".join(self.saves.offers[:OFFERS_NAMED])
             return f"its logs name no folder, and the checkpoints in {places} may be another run's. Name the folder"
         if not self.saves.by_step:
             return f"no checkpoint was found in {self.saves.folder}"
+        if self.measure and all(candidate.score is None for candidate in self.candidates):
+            return f"{self.by} was not logged at any checkpoint's step"
         return "every checkpoint was passed over"
 
 
-def _with_warnings(
-    store: Store, sources: Sequence[Source], found: list[Candidate], catalog: Catalog
-) -> list[Candidate]:
+def _roles(sources: Sequence[Source], catalog: Catalog) -> Roles:
     trainers = (catalog.get(source.facts.trainer or "") for source in reversed(sources))
-    roles = next((trainer.metric_roles for trainer in trainers if trainer), {})
+    return next((trainer.metric_roles for trainer in trainers if trainer), {})
+
+
+def _with_warnings(store: Store, sources: Sequence[Source], found: list[Candidate], roles: Roles) -> list[Candidate]:
     metrics = curves.at_steps(store, sources, [candidate.step for candidate in found if candidate.path])
     return [replace(candidate, warning=warning(metrics.get(candidate.step, {}), roles)) for candidate in found]
 
@@ -59,16 +87,45 @@ def on_disk(fleet: Fleet, layout: Layout, sources: Sequence[Source]) -> Saves:
     return unusable.marked(fleet.config.state, saves) if layout.connection.config.is_local else saves
 
 
-def choose(store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog) -> Choice:
+def _ranked(store: Store, sources: Sequence[Source], choice: Choice, roles: Roles, by: str) -> Choice:
+    """Where jobs redo a step, the last one's score counts, as its weights are the ones on disk."""
+    keys = curves.keys(sources)
+    saves = choice.saves
+    found = choice.candidates
+    eval_keys = [key for key in ranking.evaluations(keys, roles) if not curves.is_apart(sources, key)]
+    measure = ranking.measure_named(by, keys, eval_keys)
+    if measure and measure.key in eval_keys:
+        eval_keys = [measure.key, *(key for key in eval_keys if key != measure.key)]
+    if eval_keys:
+        curve = curves.columns(store, sources, eval_keys[0], "last")
+        found = ranking.evaluated(found, curve, saves)
+        leader = ranking.top_scorer(ranking.scored(found, curve, saves), Measure.of(eval_keys[0]))
+        best = winner(found)
+        choice = replace(choice, candidates=found, best=best, eval_keys=tuple(eval_keys), best_evaluated=leader)
+    if measure is None:
+        return choice
+    if curves.is_apart(sources, measure.key):
+        raise UserError(f"--by {by}", "its steps count something else than the checkpoints' do", "Name another metric.")
+    found = ranking.scored(found, curves.columns(store, sources, measure.key, "last"), saves)
+    best = ranking.top_scorer(found, measure)
+    return replace(choice, candidates=found, best=best, other=best, measure=measure)
+
+
+def choose(
+    store: Store, sources: Sequence[Source], saves: Saves, overlap: curves.Overlap, catalog: Catalog, by: str = ""
+) -> Choice:
+    """`by` is a metric, `eval`, or empty for the EMA rule."""
     saves = pruned.marked(store.cache.path.parent, saves)
     sources = [source for source in sources if source.path == saves.counted_in and source.has_reward] or sources
     curve = curves.columns(store, sources, overlap=overlap)
     other = curves.columns(store, sources, overlap="last" if overlap == "first" else "first")
-    found = _with_warnings(store, sources, candidates(curve, saves), catalog)
-    return Choice(saves, found, winner(found), winner(candidates(other, saves)), bool(curve))
+    roles = _roles(sources, catalog)
+    found = _with_warnings(store, sources, candidates(curve, saves), roles)
+    by_ema = Choice(saves, found, winner(found), winner(candidates(other, saves)), bool(curve))
+    return _ranked(store, sources, by_ema, roles, by)
 
 
-def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[str] = ()) -> Choice:
+def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[str] = (), by: str = "") -> Choice:
     connection = fleet.here
     folder = os.path.abspath(os.path.expanduser(word))
     if not os.path.isdir(folder):
@@ -81,10 +138,12 @@ def in_folder(fleet: Fleet, word: str, overlap: curves.Overlap, logs: Sequence[s
     store = path_targets.store_for(fleet, connection)
     sources = path_targets.read(fleet, connection, store, paths)
     layout = run_layouts.with_names(layout, path_targets.attempts_of(sources, fleet.catalog))
-    return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog)
+    return choose(store, sources, on_disk(fleet, layout, sources), overlap, fleet.catalog, by)
 
 
-def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first", *, search: bool = False) -> Choice:
+def of_target(
+    fleet: Fleet, target: Target, overlap: curves.Overlap = "first", *, search: bool = False, by: str = ""
+) -> Choice:
     """To `search` for checkpoints that the layout does not find costs too many listings for a chart."""
     store = target.store
     sources = target.sources
@@ -95,4 +154,4 @@ def of_target(fleet: Fleet, target: Target, overlap: curves.Overlap = "first", *
     saves = on_disk(fleet, layout, sources)
     if search and not saves.by_step and isinstance(layout, PlainLayout):
         saves = unnamed.search(target) or saves
-    return choose(store, sources, saves, overlap, fleet.catalog)
+    return choose(store, sources, saves, overlap, fleet.catalog, by)

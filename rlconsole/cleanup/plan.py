@@ -59,6 +59,10 @@ class CleanupPlan:
     candidates: tuple[Candidate, ...] = ()
     step: int | None = None
     other_step: int | None = None
+    by: str = ""
+    """The metric that ranked the candidates, if the EMA rule did not."""
+    eval_keys: tuple[str, ...] = ()
+    """The candidates show the first."""
     export: str = ""
     export_bytes: int = 0
     size: str = ""
@@ -108,12 +112,20 @@ class CleanupPlan:
         traces = self._visibility("trace_repo")
         return model if model == traces or not self.trace_repo else f"model {model}, traces {traces}"
 
+    def scores(self, candidate: Candidate) -> list[str]:
+        scores = [f"EMA {number(candidate.ema)}"]
+        if self.eval_keys:
+            scores.append(f"eval {candidate.evaluation}")
+        if self.by and self.by not in self.eval_keys:
+            scores.append(f"{self.by} {number(candidate.score)}")
+        return scores
+
     def _checkpoint(self) -> str:
         chosen = next((candidate for candidate in self.candidates if candidate.step == self.step), None)
         if chosen is None:
             return "none is eligible"
         other = f"; where jobs overlap, the other reading picks {self.other_step}" if self.other_step else ""
-        return f"step {chosen.step}, EMA {number(chosen.ema)}, {self.origins['step']}{other}"
+        return f"step {chosen.step}, {', '.join(self.scores(chosen))}, {self.origins['step']}{other}"
 
     def _register(self) -> str:
         if "registry" not in self.checks | self.problems:

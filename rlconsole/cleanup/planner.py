@@ -126,7 +126,11 @@ class CleanupPlanner:
         for saved_step, save in sorted(on_disk.by_step.items()):
             if reason := unusable.reason(self.fleet.config.state, save.path):
                 self.unusable_steps[saved_step] = reason
-        choice = best_checkpoint.choose(self.store, self.sources, on_disk, request.overlap, self.fleet.catalog)
+        choice = best_checkpoint.choose(
+            self.store, self.sources, on_disk, request.overlap, self.fleet.catalog, request.by
+        )
+        plan.by = choice.by if choice.measure else ""
+        plan.eval_keys = choice.eval_keys
         plan.rewards = {
             str(step): reward for step, reward in curves.series(self.store, self.sources, overlap=request.overlap)
         }
@@ -147,8 +151,11 @@ class CleanupPlanner:
             raise Refused(on_disk.by_step[step].path, problem, "Export it again, or choose another step.")
         plan.step = step
         plan.export = on_disk.by_step[step].path
-        highest = "the highest that is left" if self.unusable_steps else "the highest"
-        plan.origins["step"] = highest if request.step is None else "chosen by you"
+        rule = f"the {choice.measure.extreme} {choice.by}" if choice.measure else "the highest"
+        rule += " that is left" if self.unusable_steps else ""
+        plan.origins["step"] = rule if request.step is None else "chosen by you"
+        if request.step is None and choice.disagreement:
+            plan.warnings += (choice.disagreement,)
         plan.other_step = (
             choice.other.step if request.step is None and choice.other and choice.other.step != step else None
         )

@@ -58,6 +58,8 @@ class CleanupRequest:
     """Names harmless values, which are published unredacted."""
     ask_again: bool = False
     """Forgets the earlier answers about secrets."""
+    by: str = ""
+    """The metric that ranks the checkpoints, if the EMA rule does not."""
 
 
 def cleanup_id(folder: str) -> str:

@@ -165,16 +165,31 @@ def metrics(args: Namespace) -> int:
 
 def _choose(fleet: Fleet, args: Namespace) -> best_checkpoint.Choice:
     if os.path.lexists(os.path.expanduser(args.folder)):
-        return best_checkpoint.in_folder(fleet, args.folder, args.overlap, args.logs)
+        return best_checkpoint.in_folder(fleet, args.folder, args.overlap, args.logs, args.by)
     target = resolve(fleet, [args.folder], in_depth=True)
     if target.error:
         raise target.error
-    return best_checkpoint.of_target(fleet, target, args.overlap, search=True)
+    return best_checkpoint.of_target(fleet, target, args.overlap, search=True, by=args.by)
 
 
 def _remarks(candidate: Candidate, picked: Candidate | None) -> str:
     standing = "★ best" if candidate is picked else candidate.passed_over
     return "  ".join(filter(None, (standing, candidate.warning and f"▲ {candidate.warning}")))
+
+
+def _print_candidates(choice: best_checkpoint.Choice) -> None:
+    heads = ["STEP", "REWARD", "EMA"]
+    rows = [[str(found.step), number(found.reward), number(found.ema)] for found in choice.candidates]
+    if choice.eval_keys:
+        heads.append(choice.eval_keys[0])
+        rows = [[*row, found.evaluation] for row, found in zip(rows, choice.candidates, strict=True)]
+    if choice.measure and choice.by not in heads:
+        heads.append(choice.by)
+        rows = [[*row, number(found.score)] for row, found in zip(rows, choice.candidates, strict=True)]
+    rows = [[*row, _remarks(found, choice.best)] for row, found in zip(rows, choice.candidates, strict=True)]
+    print_table([*map(visible, heads), ""], rows)
+    rule = f" by the {choice.measure.extreme} {choice.by}" if choice.measure else ""
+    say(f"Best{rule}: step {choice.best.step}, {choice.best.path}" if choice.best else "")
 
 
 def best(args: Namespace) -> int:
@@ -185,19 +200,20 @@ def best(args: Namespace) -> int:
     differs = picked and other and other.step != picked.step
     if args.json:
         fields = {name: getattr(picked, name, None) for name in ("step", "ema", "reward", "path", "warning")}
+        fields |= {name: getattr(picked, name, None) for name in ("eval", "score")}
         extra = {
+            "by": choice.by,
+            "eval_keys": choice.eval_keys,
+            "disagreement": choice.disagreement,
             "overlap": args.overlap,
             "other_step": other and other.step,
             "error": None if picked else choice.why_none,
         }
         print_json(**fields, **extra, candidates=[asdict(candidate) for candidate in choice.candidates])
     elif choice.candidates:
-        rows = (
-            (candidate.step, number(candidate.reward), number(candidate.ema), _remarks(candidate, picked))
-            for candidate in choice.candidates
-        )
-        print_table(("STEP", "REWARD", "EMA", ""), rows)
-        say(f"Best: step {picked.step}, {picked.path}" if picked else "")
+        _print_candidates(choice)
+    if choice.disagreement:
+        (warn if args.json else say)(f"{choice.disagreement} '--by eval' ranks by evaluation.")
     if picked and picked.warning:
         warn(f"rlconsole: warning: at step {picked.step}, {picked.warning}. Its weights may be unusable.")
     if differs and picked and other:

@@ -8,6 +8,7 @@ from rlconsole.cli.flags.examples import examples
 from rlconsole.errors import UserError, suggest
 from rlconsole.text import parse_span
 
+BY = "rank by this metric, or by 'eval', instead of the reward's EMA; min:KEY if lower is better"
 TARGET = "CLUSTER:JOB, a run's name, or log files or folders"
 
 

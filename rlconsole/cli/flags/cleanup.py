@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlconsole.cli.flags import command, count
+from rlconsole.cli.flags import BY, command, count
 
 
 def add(commands: Any) -> None:
@@ -21,6 +21,7 @@ def add(commands: Any) -> None:
             "--dataset", action="append", default=[], metavar="ID", help=f"{needed}what it trained on; may be repeated"
         )
         flag("--step", type=count, metavar="N", help="this checkpoint instead of the EMA's")
+        flag("--by", default="", metavar="KEY", help=BY)
         flag(
             "--overlap",
             choices=("first", "last"),

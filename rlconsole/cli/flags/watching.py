@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlconsole.cli.flags import TARGET, command, count
+from rlconsole.cli.flags import BY, TARGET, command, count
 
 
 def add(commands: Any) -> None:
@@ -29,11 +29,12 @@ def add(commands: Any) -> None:
     parser.add_argument("--reward", metavar="KEY", help="the metric to show as the reward")
     parser.add_argument("--forget", action="store_true", help="undo what was chosen for the run's script")
 
-    parser = command(commands, "best", "commands.metrics.best", "pick the checkpoint with the highest reward EMA")
+    parser = command(commands, "best", "commands.metrics.best", "pick the best checkpoint, by reward or evaluation")
     parser.add_argument("folder", metavar="DIR", help="an experiment's folder, CLUSTER:JOB or a run's name")
     parser.add_argument("--logs", nargs="+", default=[], metavar="PATH", help="its logs, if they are not in the folder")
     about = "which value counts where a run's jobs redo steps (default first)"
     parser.add_argument("--overlap", choices=("first", "last"), default="first", help=about)
+    parser.add_argument("--by", default="", metavar="KEY", help=BY)
 
     parser = command(commands, "logs", "commands.logs.logs", "print the end of a run's log")
     parser.add_argument("target", nargs="+", metavar="TARGET", help=TARGET)

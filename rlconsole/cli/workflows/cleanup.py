@@ -45,6 +45,7 @@ def _request(args: Namespace, fleet: Fleet) -> CleanupRequest:
         logs=tuple(str(real(path)) for path in args.logs),
         keep_file=os.path.abspath(os.path.expanduser(args.keep_file)) if args.keep_file else "",  # it may be a pipe
         ask_again=args.ask_again,
+        by=args.by,
         skip=tuple(args.skip),
         overrule=tuple(args.overrule),
         publish=fleet.config.settings.publish.filled(),

@@ -23,6 +23,7 @@ from rlconsole.ui.keymap import bindings
 from rlconsole.ui.widgets.lines import Line, labelled, prose
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import cancel, is_running, worker
+from rlconsole.verdicts.learning.ranking import EMA
 
 HINTS = {
     "model_repo": "Where the model goes, as ORG/NAME.",
@@ -31,6 +32,7 @@ HINTS = {
     "datasets": "The repos that it trained on, as ORG/NAME, with commas between them.",
 }
 MORE = {
+    "by": "a metric that ranks the checkpoints, instead of the EMA",
     "logs": "a further log, if it is not in the folder",
     "trials": "the trials' folder, if it is elsewhere",
     "launch_config": "the config's file, instead of rebuilding it",
@@ -170,6 +172,9 @@ class PlanScreen(Page[str]):
             step = await self.app.ask(Pick("Checkpoint", wizard_lines.candidate_labels(plan), str(plan.step)))
             if step and int(step) != plan.step:
                 self._change(step=int(step))
+        elif field == "by":
+            if by := await self.app.ask(Pick("Rank by", wizard_lines.ranking_labels(plan), plan.by or EMA)):
+                self._change(by=by, step=None)
         else:
             old = wizard_lines.field_value(plan, field)
             new = await self.app.ask(Prompt(FIELDS[field], HINTS[field], old, check=partial(_parse, field)))

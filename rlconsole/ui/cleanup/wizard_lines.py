@@ -4,8 +4,9 @@ from rlconsole.cleanup.plan import STEP_OF, CleanupPlan, describe
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.state.journal import StepStatus
 from rlconsole.cleanup.state.status_reader import Cleanup
-from rlconsole.text import number, visible
+from rlconsole.text import visible
 from rlconsole.ui.widgets.lines import Line, fit, folded, labelled, prose
+from rlconsole.verdicts.learning.ranking import EMA
 
 LOOKS = {
     "pending": ("·", "muted"),
@@ -17,6 +18,7 @@ LOOKS = {
 CHECKS = {"queue": "Queue", "export": "Export", "staging": "Staging", "hub": "Hub", "registry": "Registry"}
 FIELDS = {
     "step": "Checkpoint",
+    "by": "Ranked by",
     "model_repo": "Model repo",
     "trace_repo": "Trace repo",
     "private": "Visibility",
@@ -29,6 +31,7 @@ STATE_ROLES = dict.fromkeys(("failed", "dead", "not started"), "error") | {
     "cleaned": "success",
 }
 DETAIL_INDENT = 24
+BY_EMA = "the reward's EMA"
 
 
 def _cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
@@ -90,14 +93,21 @@ def candidate_labels(plan: CleanupPlan) -> dict[str, str]:
     for candidate in plan.candidates:
         if candidate.path:
             remark = candidate.passed_over or candidate.warning or ""
-            labels[str(candidate.step)] = f"step {candidate.step:<6} EMA {number(candidate.ema):<8} {remark}"
+            scores = "".join(f"{visible(score):<12} " for score in plan.scores(candidate))
+            labels[str(candidate.step)] = f"step {candidate.step:<6} {scores}{remark}"
     return labels
+
+
+def ranking_labels(plan: CleanupPlan) -> dict[str, str]:
+    return {EMA: BY_EMA} | {key: visible(key) for key in (*plan.eval_keys, plan.by) if key}
 
 
 def field_value(plan: CleanupPlan, name: str) -> str:
     if name == "step":
         chosen = next((candidate for candidate in plan.candidates if candidate.step == plan.step), None)
-        return f"step {chosen.step}, EMA {number(chosen.ema)}" if chosen else ""
+        return ", ".join([f"step {chosen.step}", *plan.scores(chosen)]) if chosen else ""
+    if name == "by":
+        return plan.by or BY_EMA
     return str({"private": plan.visibility, "datasets": ", ".join(plan.datasets)}.get(name, getattr(plan, name)))
 
 
@@ -105,6 +115,8 @@ def fields(plan: CleanupPlan, width: int) -> dict[str, list[Line]]:
     """Each with where its value comes from, or with what is wrong with it."""
     entries: dict[str, list[Line]] = {}
     for name, title in FIELDS.items():
+        if name == "by" and not (plan.by or plan.eval_keys):
+            continue
         label = (f"{title:<13}", "muted")
         value = visible(field_value(plan, name)) or "?"
         if problem := plan.problems.get("export" if name == "step" else name):

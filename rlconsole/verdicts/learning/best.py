@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from rlconsole.text import number
 from rlconsole.trainers.layouts.base import Saves
 from rlconsole.trainers.roles import Role, Roles, must_be_finite
 from rlconsole.verdicts.learning.ema import ema
@@ -27,6 +28,16 @@ class Candidate:
     passed_over: str | None
     warning: str | None = None
     """A reason to doubt its weights, which does not rule it out."""
+    eval: float | None = None
+    eval_step: int | None = None
+    """When `eval` was measured, which is earlier where saves fall between logs."""
+    score: float | None = None
+    """Its value of the metric that ranks the candidates, if the EMA does not."""
+
+    @property
+    def evaluation(self) -> str:
+        earlier = f" (step {self.eval_step})" if self.eval_step not in (None, self.step) else ""
+        return number(self.eval) + earlier
 
 
 def warning(metrics: Mapping[str, float], roles: Roles) -> str | None:
@@ -38,11 +49,8 @@ def warning(metrics: Mapping[str, float], roles: Roles) -> str | None:
     return f"{' and '.join(broken[:2])} {'was' if len(broken) == 1 else 'were'} not finite"
 
 
-def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
-    if saves.interval and step % saves.interval:
-        return f"not a multiple of the save interval, {saves.interval}"
-    if step <= (saves.interval or saves.first_step):
-        return FIRST_SAVE
+def unsoundness(step: int, saves: Saves) -> str | None:
+    """Why no measure can choose this step."""
     if saves.max_steps and step > saves.max_steps:
         return f"past max_steps, {saves.max_steps}"
     if step not in saves.by_step:
@@ -51,6 +59,16 @@ def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
         return saves.by_step[step].problem
     if saves.latest is not None and step > saves.latest:
         return f"past the latest save, {saves.latest}"
+    return None
+
+
+def _objection(step: int, reward: float | None, saves: Saves) -> str | None:
+    if saves.interval and step % saves.interval:
+        return f"not a multiple of the save interval, {saves.interval}"
+    if step <= (saves.interval or saves.first_step):
+        return FIRST_SAVE
+    if problem := unsoundness(step, saves):
+        return problem
     if reward is None:
         return "no reward was logged at this step"
     return None if math.isfinite(reward) else "its reward is not finite"
