@@ -71,6 +71,10 @@ def why_empty(target: Target, key: str, catalog: Catalog) -> str:
         return doubt
     if not any(source.size or source.keys for source in target.sources):
         return "Nothing has been written yet."
+    if all(source.kind in TABLES and not source.keys for source in target.sources):
+        return "It has no row of named numbers. A CSV file needs a header, and a JSON file an object for each row."
+    if all(source.kind in TABLES for source in target.sources) and trainer is None and key == REWARD:
+        return "None of its columns is named like a reward or a step."
     if target.framework == GENERIC and key == REWARD:
         return f"No known trainer was recognised, and no metric is named like a reward. {ADD_YOUR_OWN}"
     if trainer is None and key == REWARD:

@@ -1,6 +1,7 @@
 """The latest checkpoint that a run can resume from. A job that dies while it saves leaves the newest one cut short."""
 
 import base64
+import posixpath
 import re
 from collections.abc import Mapping
 
@@ -14,6 +15,8 @@ LEAST_SHARE = 0.98
 _ZIP_START = b"PK\3\4"
 _ZIP_END = b"PK\5\6"
 _ZIP_END_BYTES = 22
+_PICKLE_STARTS = (b"\x80\4\x95", b"\x80\5\x95")
+_PICKLE_END = b"."
 
 
 def _sizes(connection: Connection, path: str) -> dict[str, int] | None:
@@ -29,14 +32,24 @@ def _part(connection: Connection, path: str, offset: int) -> bytes:
     return base64.b64decode(reply["data"])
 
 
+def _kind(name: str) -> str:
+    return re.sub(r"\d+", "", name)
+
+
 def _kinds(sizes: Mapping[str, int]) -> set[str]:
-    return {re.sub(r"\d+", "", name) for name in sizes}
+    return set(map(_kind, sizes))
 
 
 def _is_whole(connection: Connection, path: str, sizes: Mapping[str, int], before: Mapping[str, int]) -> bool:
-    """A zip, as torch.save writes, has a mark at its end. Anything else is held against the checkpoint before it."""
-    if "" in sizes and _part(connection, path, 0) == _ZIP_START:
-        return _part(connection, path, sizes[""] - _ZIP_END_BYTES) == _ZIP_END
+    """A zip, as torch.save writes, and a pickle have a mark at their end. Others are held against the one before."""
+    if "" in sizes:
+        start = _part(connection, path, 0)
+        if start == _ZIP_START:
+            return _part(connection, path, sizes[""] - _ZIP_END_BYTES) == _ZIP_END
+        if start.startswith(_PICKLE_STARTS):
+            return _part(connection, path, sizes[""] - len(_PICKLE_END)) == _PICKLE_END
+        if not start:
+            return False
     return _kinds(sizes) >= _kinds(before) and sum(sizes.values()) >= LEAST_SHARE * sum(before.values())
 
 
@@ -46,11 +59,11 @@ def latest(connection: Connection, saves: Saves) -> str:
     if saves.unnumbered:
         paths.append(saves.unnumbered)
     found = ""
-    before: dict[str, int] = {}
+    before: dict[str, dict[str, int]] = {}
     for path in paths[-LOOKED_AT:]:
         sizes = _sizes(connection, path)
-        is_comparable = path != saves.unnumbered  # it may hold other things than the numbered ones
-        if sizes is None or _is_whole(connection, path, sizes, before if is_comparable else {}):
+        series = _kind(posixpath.basename(path))  # `model.pkl` may hold other things than `model_100.pkl`
+        if sizes is None or _is_whole(connection, path, sizes, before.get(series, {})):
             found = path
-            before = sizes or {}
+            before[series] = sizes or {}
     return found

@@ -76,6 +76,8 @@ class ClusterConfig:
     """A line of `sh` that runs first. If `squeue` is still not on PATH, a login shell's PATH is tried."""
     gpu_sample_seconds: float | None = None
     """Between samples of GPU use, each a short step inside a running job. Without it there are none."""
+    ask_nodes: bool = False
+    """Start a short step inside a running job to learn which job writes a metric file, where nothing else tells."""
     quota_command: tuple[str, ...] = ()
     """A list of words that prints your quota as `quota -w` or `lfs quota` does."""
     ipv4: bool = False

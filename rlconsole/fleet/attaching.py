@@ -10,7 +10,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import sightings
 from rlconsole.fleet.ingest.discovery.choices import Choices, script_of
 from rlconsole.fleet.ingest.discovery.clues import Clues
-from rlconsole.fleet.ingest.discovery.ownership import Evidence, Ownership
+from rlconsole.fleet.ingest.discovery.ownership import HostFacts, Ownership
 from rlconsole.fleet.ingest.discovery.script_words import absolute
 from rlconsole.fleet.ingest.discovery.selection import select
 from rlconsole.fleet.run import Run
@@ -72,7 +72,7 @@ def checked_folder(fleet: Fleet, run: Run, typed: str) -> str:
     path = absolute(connection.expand(typed), job.workdir or "/", "~")
     clues = Clues(job, [], chosen=path)
     survey = sightings.look(connection, [clues], 0)
-    own = Ownership.decide(survey.files, [clues], Evidence()).own.get(job.key, {})
+    own = Ownership.decide(survey.files, [clues], HostFacts()).own.get(job.key, {})
     selection = select(clues, own, [], survey.files)
     if selection.candidates:
         names = (posixpath.relpath(candidate, path) for candidate in selection.candidates)

@@ -11,7 +11,7 @@ from rlconsole.errors import UserError
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import run_search, second_look
-from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files
+from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files, table_heads
 from rlconsole.fleet.ingest.run_search import Runs
 from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.storage import purges
@@ -20,6 +20,7 @@ from rlconsole.storage.metric_source import Source, kind_of
 from rlconsole.storage.sections import Section
 from rlconsole.trainers.catalog import BUILT_IN, Catalog, version_of
 from rlconsole.trainers.generic.names import GENERIC
+from rlconsole.trainers.layouts.base import LOG_FILES
 from rlconsole.trainers.parsing.state import find_trainer
 from rlconsole.verdicts.attempt import Attempt
 
@@ -111,12 +112,33 @@ def _searches(sources: Iterable[Source]) -> list[Update]:
     return [update for pair in _streams(sources) for update in second_look.begin(None, pair)]
 
 
+def _unread(connection: Connection, paths: Sequence[str]) -> list[Source]:
+    """A name such as `rewards.txt` fits a log and a table alike."""
+    vague = [path for path in paths if kind_of(path) == "log" and not re.fullmatch(LOG_FILES, posixpath.basename(path))]
+    heads = folders.texts(connection, vague, table_heads.HEAD_BYTES) if vague else {}
+    tables = {path for path, head in heads.items() if table_heads.is_csv(path, head)}
+    return [Source("", path, true_kind="csv" if path in tables else None) for path in paths]
+
+
+def _unreadable(source: Source) -> UserError:
+    if source.missing or "ermission" in source.error:
+        fix = "Check the path and its permissions."
+    elif "UTF-16" in source.error:
+        fix = "'iconv -f UTF-16 -t UTF-8' converts it."
+    else:
+        fix = "Put that right, or name another of the run's files."
+    return UserError(source.path, f"cannot be read ({source.error})", fix)
+
+
 def read(fleet: Fleet, connection: Connection, store: Store, paths: Sequence[str]) -> tuple[Source, ...]:
     scanner = Scanner(connection, fleet.catalog)
-    fresh = [Source("", path) for path in paths]
+    fresh = _unread(connection, paths)
 
     def work() -> tuple[Source, ...]:
         store.sync()
+        tables = (source for source in fresh if source.true_kind and source.key in store.sources)
+        if mistaken := [source.key for source in tables if not store.sources[source.key].true_kind]:
+            store.drop(set(), mistaken)  # it was first read before it had a row
         more = True
         while more:
             updates, more = scanner.scan([store.sources.get(source.key, source) for source in fresh])
@@ -136,7 +158,7 @@ def read(fleet: Fleet, connection: Connection, store: Store, paths: Sequence[str
     sources = store.retrying(work)
     for source in sources:
         if source.error:
-            raise UserError(source.path, f"cannot be read ({source.error})", "Check the path and its permissions.")
+            raise _unreadable(source)
     return sources
 
 

@@ -30,7 +30,7 @@ TITLE_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
-class Channel:
+class AlertChannel:
     """One way that alerts go out."""
 
     name: str
@@ -147,20 +147,20 @@ def _service_name(service: AlertService) -> str:
     return f"the service {service.url.partition(':')[0] or f'in ${service.url_variable}'}"
 
 
-def configured(settings: AlertSettings) -> dict[str, Channel]:
+def configured(settings: AlertSettings) -> dict[str, AlertChannel]:
     """By a key that stays the same for as long as the channel's settings do."""
-    found: dict[object, Channel] = {}
+    found: dict[object, AlertChannel] = {}
     for index, webhook in enumerate(settings.webhooks):
-        found[webhook] = Channel(f"webhooks[{index}]", webhook.format, partial(_post, webhook))
+        found[webhook] = AlertChannel(f"webhooks[{index}]", webhook.format, partial(_post, webhook))
     for index, service in enumerate(settings.services):
         kind = service.url.partition(":")[0] or f"${service.url_variable}"
-        found[service] = Channel(f"services[{index}]", kind, partial(_notify, service))
+        found[service] = AlertChannel(f"services[{index}]", kind, partial(_notify, service))
     for index, command in enumerate(settings.commands):
-        found[command] = Channel(f"commands[{index}]", command.run[0], partial(_run, command))
+        found[command] = AlertChannel(f"commands[{index}]", command.run[0], partial(_run, command))
     return {hash_of(described)[:16]: channel for described, channel in found.items()}
 
 
-def try_each(settings: AlertSettings) -> list[tuple[Channel, str | None]]:
+def try_each(settings: AlertSettings) -> list[tuple[AlertChannel, str | None]]:
     """Sends a test through every channel at once. Gives each with why it failed, if it did. Nothing is stored."""
     message = "This is a test. Alerts reach you here."
     incident = Incident(0, "test", "rlconsole", "test", "", "", "", message, "", True, time.time(), *[None] * 4)

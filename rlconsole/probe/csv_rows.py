@@ -16,6 +16,8 @@ SAMPLE_LINES = 50
 MAX_CELL_LINES = 100
 NAME_COLUMNS = ("tag", "metric", "key", "name", "metric_name", "variable")
 """In a table with one metric a row, what the column is called that names the one in `value`."""
+PHASE_COLUMNS = ("split", "phase", "mode", "stage", "type", "set")
+_EVALUATION = re.compile(r"(?i)eval(?:uation)?|test(?:ing)?|val(?:id|idation)?")
 UNNAMED = "step", "value"
 """The columns of a file of two numbers a line, which has no header."""
 _ONE_METRIC = frozenset(("wall time", "wall_time", "step", "value"))
@@ -29,7 +31,7 @@ _LETTER = re.compile(r"[^\W\d]")
 csv.field_size_limit(1 << 24)  # a cell may hold a whole list
 
 
-class Dialect(NamedTuple):
+class Notation(NamedTuple):
     """How one file is written, and where in it the header begins."""
 
     start: int
@@ -76,6 +78,13 @@ def name_value(values: Values, name: str) -> None:
             values[name[:MAX_KEY]] = values.pop(key)
 
 
+def of_phase(values: Values, phase: str) -> Values:
+    """Where one column tells an evaluation's rows from the training's, their numbers are other metrics."""
+    if not _EVALUATION.fullmatch(phase):
+        return values
+    return {name if name.startswith(("eval", "_")) else "eval/" + name: value for name, value in values.items()}
+
+
 def _names(cells: List[str]) -> List[str]:
     """The cells that are filled, if they could be a header."""
     filled = [cell for cell in cells if cell.strip()]
@@ -92,26 +101,40 @@ def _has_decimal_commas(cells: List[str], separator: str) -> bool:
     return bool(marked[","]) and separator != ","
 
 
-def find_dialect(head: bytes) -> Optional[Dialect]:
+def _is_row_under(header: bytes, line: bytes, separator: str) -> bool:
+    cells = split(line, separator)
+    return len(cells) == len(split(header, separator)) > 1 and any(number(cell) is not None for cell in cells)
+
+
+def _separator(header: bytes, below: bytes) -> str:
+    """Spaces only if the line below bears them out, since a title has spaces too."""
+    width, separator = max((len(split(header, separator)), separator) for separator in _SEPARATORS)
+    if width > 1:
+        return separator
+    return " " if _is_row_under(header, below, " ") else ";"
+
+
+def find_notation(head: bytes) -> Optional[Notation]:
     """The header is the line with the most names among the first. None until there is one."""
     lines = head.splitlines(True)
     widest: List[str] = []
     found = None
     for index, line in enumerate(lines[:HEADER_WITHIN]):
-        if line.endswith((b"\n", b"\r")) and not line.lstrip(b"\xef\xbb\xbf").startswith((b"#{", b"# ", b"sep=")):
-            width, separator = max((len(split(line, separator)), separator) for separator in _SEPARATORS)
-            names = _names(split(line, separator))
-            if len(names) > len(widest) and set(names).isdisjoint(widest):  # else it is a later header
+        if line.endswith((b"\n", b"\r")) and not line.lstrip(b"\xef\xbb\xbf").startswith((b"#{", b"sep=")):
+            below = b"".join(lines[index + 1 : index + 2])
+            header = line[2:] if line.startswith(b"# ") else line  # as NumPy writes one
+            separator = _separator(header, below)
+            names = _names(split(header, separator))
+            is_remark = b"# " in line[:5] and not _is_row_under(header, below, separator)
+            if len(names) > len(widest) and set(names).isdisjoint(widest) and not is_remark:  # else it is a later one
                 widest = names
-                found = index, separator if width > 1 else ";"
+                found = index, len(line) - len(header), separator
     if found is None:
-        return Dialect(0, ",", False, False) if re.match(rb"\d+,[^,\r\n]+[\r\n]", head) else None
-    index, separator = found
-    below = lines[index + 1 : index + 1 + SAMPLE_LINES]
-    if len(widest) == 1 and below and len(below[0].split()) == len(lines[index].split()) > 1:
-        separator = " "
-    cells = [cell for line in below for cell in split(line, separator) if len(cell) < 40]
-    return Dialect(sum(map(len, lines[:index])), separator, _has_decimal_commas(cells, separator))
+        return Notation(0, ",", False, False) if re.match(rb"\d+,[^,\r\n]+[\r\n]", head) else None
+    index, skipped, separator = found
+    sample = lines[index + 1 : index + 1 + SAMPLE_LINES]
+    cells = [cell for line in sample for cell in split(line, separator) if len(cell) < 40]
+    return Notation(sum(map(len, lines[:index])) + skipped, separator, _has_decimal_commas(cells, separator))
 
 
 def whole_lines(data: bytes, separator: str) -> Iterator[bytes]:
@@ -134,16 +157,16 @@ def whole_lines(data: bytes, separator: str) -> Iterator[bytes]:
         yield line
 
 
-class Columns:
+class LineReader:
     """Turns lines into named numbers, under the header that is in force."""
 
-    def __init__(self, dialect: Dialect, header: bytes, only_metric: str) -> None:
-        self._dialect = dialect
+    def __init__(self, notation: Notation, header: bytes, only_metric: str) -> None:
+        self._notation = notation
         self._only_metric = only_metric
         self._numeric: Set[str] = set()
         self.lost_a_number = False
         """In the last line, a column that has held numbers had digits that make none."""
-        self._name(split(header, dialect.separator) if dialect.has_header else list(UNNAMED))
+        self._name(split(header, notation.separator) if notation.has_header else list(UNNAMED))
 
     def _name(self, cells: List[str]) -> None:
         self.names = [cell.strip().lstrip("#")[:MAX_KEY] for cell in cells]
@@ -151,15 +174,16 @@ class Columns:
         self._places = sorted((index, name) for name, index in first.items() if not name.startswith("config/"))
         self._has_one_metric = _ONE_METRIC.issuperset(map(str.lower, first))
         self._metric_at = next((index for name, index in first.items() if name.lower() in NAME_COLUMNS), None)
+        self._phase_at = next((index for name, index in first.items() if name.lower() in PHASE_COLUMNS), None)
 
     def read(self, line: bytes) -> Tuple[Values, bool]:
         """Its numbers, and whether it is a new header, as a program that appends to the file writes."""
-        cells = split(line, self._dialect.separator)
+        cells = split(line, self._notation.separator)
         values = {}
         self.lost_a_number = False
         for index, name in self._places:
             if index < len(cells) and cells[index]:
-                value = number(cells[index], self._dialect.decimal_comma)
+                value = number(cells[index], self._notation.decimal_comma)
                 if value is not None:
                     values[name] = value
                 elif name in self._numeric and re.search(r"\d", cells[index]):
@@ -170,6 +194,8 @@ class Columns:
             name_value(values, cells[self._metric_at].strip())
         elif self._has_one_metric:
             name_value(values, self._only_metric)
+        if self._phase_at is not None and self._phase_at < len(cells):
+            values = of_phase(values, cells[self._phase_at].strip())
         is_header = not values and any(cell.strip() in self.names for cell in _names(cells))
         if is_header:
             self._name(cells)

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
-from rlconsole.probe.csv_rows import NAME_COLUMNS, Values, name_value
+from rlconsole.probe.csv_rows import NAME_COLUMNS, PHASE_COLUMNS, Values, name_value, of_phase
 from rlconsole.probe.records import numbers
 
 UNREADABLE = (ValueError, RecursionError)
@@ -38,7 +38,7 @@ def _values(row: Any) -> Values:
     row.pop("config", None)  # the same settings in every row
     values = numbers(row)
     name_value(values, next((row[key] for key in NAME_COLUMNS if isinstance(row.get(key), str)), ""))
-    return values
+    return of_phase(values, next((row[key] for key in PHASE_COLUMNS if isinstance(row.get(key), str)), ""))
 
 
 def of_line(line: str) -> Optional[Values]:
@@ -97,14 +97,39 @@ def of_list(text: str) -> Iterator[Tuple[Optional[Values], int]]:
             yield _values(row), at
 
 
-def of_columns(text: str) -> List[Values]:
+def _points(series: Any) -> List[Any]:
+    """Each step and value of `[[time, step, value], ...]` or of `{"steps": [...], "values": [...]}`."""
+    if isinstance(series, dict) and all(isinstance(series.get(name), list) for name in ("steps", "values")):
+        series = [[0, step, value] for step, value in zip(series["steps"], series["values"])]
+    if not isinstance(series, list) or not all(isinstance(point, list) and len(point) == 3 for point in series):
+        return []
+    return [(step, value) for _, step, value in series if isinstance(step, (int, float))]
+
+
+def _of_series(by_name: Dict[str, Any]) -> List[Values]:
+    rows: Dict[float, Dict[str, Any]] = {}
+    for name, series in by_name.items():
+        for step, value in _points(series):
+            rows.setdefault(step, {"step": step})[name] = value
+    return [numbers(rows[step]) for step in sorted(rows)]
+
+
+def _lists(fields: Dict[str, Any]) -> Dict[str, List[Any]]:
+    return {name: cells for name, cells in fields.items() if isinstance(cells, list) and cells and numbers(cells[-1])}
+
+
+def of_columns(text: str, only_metric: str) -> List[Values]:
     """The rows of a document such as `{"step": [1, 2], "reward": [0.1, 0.3]}`. Shorter lists are on another axis."""
     try:
         document = _DECODER.decode(text.lstrip("\ufeff"))
     except UNREADABLE:
         return []
-    fields = document.items() if isinstance(document, dict) else ()
-    lists = {name: column for name, column in fields if isinstance(column, list) and column and numbers(column[-1])}
+    fields = document if isinstance(document, dict) else {only_metric: document}
+    rows = _of_series(fields)
+    if rows:
+        return rows
+    inner = (_lists(part) for name, part in fields.items() if isinstance(part, dict) and name != "config")
+    lists = _lists(fields) or max(inner, key=lambda found: sum(map(len, found.values())), default={})
     if not lists:
         return [_values(document)]
     lengths = [len(column) for column in lists.values()]

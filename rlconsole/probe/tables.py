@@ -23,6 +23,7 @@ BLOCK = 512 << 10
 MAX_ROW = 4 << 20
 MAX_CHECKSUMS = 64
 WRITING_SECONDS = 60
+_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*(?:#|//)[^\n]*\n|\s*/\*.*?\*/)+", re.DOTALL)
 _TIMES = ("_timestamp", "timestamp", "time", "wall_time", "Wall time")
 
 
@@ -110,19 +111,19 @@ def metric_of(path: str) -> str:
 
 
 def _read_csv(reading: _Reading, path: str, modified: float) -> None:
-    dialect = csv_rows.find_dialect(reading.lines_at(0, HEAD, 2))
-    if dialect is None:
+    notation = csv_rows.find_notation(reading.lines_at(0, HEAD, 2))
+    if notation is None:
         return
-    separator = dialect.separator
+    separator = notation.separator
     carry = reading.carry
-    reading.begin_at(dialect.start, 2 * ord(separator) + dialect.decimal_comma)
+    reading.begin_at(notation.start, 2 * ord(separator) + notation.decimal_comma)
     header = next(csv_rows.whole_lines(reading.lines_at(carry["header"], HEAD, 1), separator), b"")
-    columns = csv_rows.Columns(dialect, header, metric_of(path))
+    reader = csv_rows.LineReader(notation, header, metric_of(path))
     data = reading.lines_at(reading.offset, BLOCK, 1)
     used = 0
     for line in csv_rows.whole_lines(data, separator):
-        values, is_header = columns.read(line)
-        if columns.lost_a_number:
+        values, is_header = reader.read(line)
+        if reader.lost_a_number:
             reading.take(None)
         if is_header:
             carry["header"] = reading.offset + used
@@ -134,17 +135,17 @@ def _read_csv(reading: _Reading, path: str, modified: float) -> None:
     reading.move_on(used, data)
     # A last line with no line break is a row if it has every cell, unless its last looks half written.
     cells = [] if reading.more or reading.is_repeating else csv_rows.split(data[used:], separator)
-    if used < len(data) and len(cells) >= len(columns.names) > 0:
+    if used < len(data) and len(cells) >= len(reader.names) > 0:
         is_short = len(cells[-1]) < carry.get("narrowest", 0) or cells[-1].endswith((".", "e", "-"))
         if is_short and re.fullmatch(r"[-+\d.,e]*", cells[-1]) and time.time() - modified < WRITING_SECONDS:
             carry["waiting"] = 1
         else:
-            values = columns.read(data[used:])[0]
+            values = reader.read(data[used:])[0]
             reading.unfinished = [reading.numbered(values)] if values else []
 
 
-def _read_json_lines(reading: _Reading) -> None:
-    reading.begin_at(0, 0)
+def _read_json_lines(reading: _Reading, start: int) -> None:
+    reading.begin_at(start, 0)
     data = reading.lines_at(reading.offset, BLOCK, 1)
     used = 0
     for line in data.splitlines(True):
@@ -169,20 +170,23 @@ def _read_json_list(reading: _Reading, start: int) -> None:
 
 
 def _read_json(reading: _Reading, path: str) -> None:
-    head = to_text(reading.lines_at(0, HEAD, 2))
+    comments = _COMMENTS.match(reading.lines_at(0, HEAD, 2))
+    skipped = comments.end() if comments else 0
+    head = to_text(reading.lines_at(skipped, HEAD, 2))
     is_document = path.lower().endswith(".json") or json_rows.is_list(head)
     if not is_document or json_rows.are_lines(head):
-        _read_json_lines(reading)
+        _read_json_lines(reading, skipped)
         return
     start = json_rows.list_start(head)
     if start is not None:
-        _read_json_list(reading, len(to_bytes(head[:start])))
+        _read_json_list(reading, skipped + len(to_bytes(head[:start])))
         return
     if reading.size > MAX_ROW:
         raise OSError(errno.EFBIG, "It is a large JSON document with no list of rows near its start")
     reading.offset = 0
     reading.begin_at(0, 2)
-    for values in json_rows.of_columns(to_text(os.pread(reading.descriptor, reading.size, 0))):
+    text = to_text(os.pread(reading.descriptor, reading.size, skipped))
+    for values in json_rows.of_columns(text, metric_of(path)):
         reading.take(values)
     reading.offset = reading.size
 

@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
 from operator import itemgetter
 from typing import Literal
 
@@ -19,6 +19,7 @@ from rlconsole.storage.point_codec import unpack, unpack_one
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.names import GENERIC, pick_reward
 from rlconsole.verdicts.learning.ema import ema
+from rlconsole.verdicts.learning.history import noise
 from rlconsole.verdicts.learning.trend import Trend, ema_without_spikes
 
 Overlap = Literal["first", "last"]
@@ -192,8 +193,9 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
     recent = _window(store, sources, upto, EXACT_WINDOW) if sources else []
     if not recent:
         return Trend()
-    averages = list(ema(reward for _, reward in recent))
-    steady = ema_without_spikes(reward for _, reward in recent)[SETTLED_STEPS:]
+    rewards = [reward for _, reward in recent]
+    averages = list(ema(rewards))
+    steady = ema_without_spikes(rewards)[SETTLED_STEPS:]
     if len(recent) < EXACT_WINDOW // 2:
         shown = min(SPARKS, len(averages))
         spark = [averages[round(index * (len(averages) - 1) / max(1, shown - 1))] for index in range(shown)]
@@ -206,11 +208,10 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
         for window in windows[1:]:
             steady += ema_without_spikes(reward for _, reward in window)[-1:]
     shape = tuple(filter(math.isfinite, spark))
-    finite = [reward for _, reward in recent if math.isfinite(reward)]
-    noise = statistics.median([abs(after - before) for before, after in pairwise(finite)] or [0])
+    finite = list(filter(math.isfinite, rewards))
     peak = max(steady, default=-math.inf)
     level = statistics.median(finite[-3:]) if finite else None
-    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise, level=level)
+    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise(finite), level=level)
 
 
 def _ceiling(source: Source, key: str) -> int:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
-from rlconsole.storage.point_codec import may_have_key, unpack_one
+from rlconsole.storage.point_codec import may_have_key, unpack_column
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.role_names import ranked_for_role
 from rlconsole.trainers.roles import Role, Roles, keys_named
@@ -46,8 +47,7 @@ def _values_in(rows: Sequence[Row], source: Source, key: str) -> dict[int, float
         return {step: float(reward) for step, reward, _, _ in rows if reward is not None}
     if key == STEP_TIME:
         return {step: seconds for step, _, seconds, _ in rows if seconds is not None}
-    index = source.keys.index(key)
-    return {step: value for step, _, _, packed in rows if (value := unpack_one(packed, index)) is not None}
+    return unpack_column([row[0] for row in rows], [row[-1] for row in rows], source.keys.index(key))
 
 
 class HistoryReader:
@@ -95,8 +95,8 @@ class HistoryReader:
             if values := self._values(source, key):
                 first = min(values)
                 merged = {step: value for step, value in merged.items() if step < first} | values
-        steps = sorted(step for step, value in merged.items() if math.isfinite(value))
-        return History(key, tuple(steps), tuple(merged[step] for step in steps))
+        steps = sorted(compress(merged, map(math.isfinite, merged.values())))
+        return History(key, tuple(steps), tuple(map(merged.__getitem__, steps)))
 
     def _most_telling(self, keys: Sequence[str]) -> History:
         """A trainer may log a term that is switched off, as zeros."""

@@ -119,12 +119,12 @@ class Source:
     picks: Picks = Picks()
     reward_key: str = ""
     """The metric that its rewards come from."""
-    is_log: bool = False
-    """It is read as a log, whatever its name says."""
+    true_kind: Kind | None = None
+    """What its content shows it to be, where its name says otherwise."""
 
     @cached_property
     def kind(self) -> Kind:
-        return "log" if self.is_log else kind_of(self.path)
+        return self.true_kind or kind_of(self.path)
 
     @cached_property
     def key(self) -> str:

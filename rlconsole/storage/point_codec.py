@@ -60,6 +60,18 @@ def unpack_one(packed: bytes, wanted: int) -> float | None:
     return None if offset is None else _VALUE.unpack_from(packed, offset)[0]
 
 
+def unpack_column(steps: Sequence[int], rows: Sequence[bytes], wanted: int) -> dict[int, float]:
+    """One metric of many points, by step. They are unpacked in one call."""
+    beginnings = [packed[: size // 5] for packed, size in zip(rows, map(len, rows), strict=True)]
+    offsets = {beginning: _offset(beginning, wanted) for beginning in set(beginnings)}
+    cells = {
+        step: packed[offset : offset + _VALUE.size]
+        for step, packed, beginning in zip(steps, rows, beginnings, strict=True)
+        if (offset := offsets[beginning]) is not None
+    }
+    return dict(zip(cells, struct.unpack(f"<{len(cells)}d", b"".join(cells.values())), strict=True))
+
+
 def may_have_key(index: int) -> str:
     """SQL that holds for the points with this key, and for a few others."""
     return f"instr(substr(metrics, 1, length(metrics) / 5), x'{struct.pack('<H', index).hex()}')"

@@ -1,4 +1,5 @@
 import io
+import pickle
 import zipfile
 
 import pytest
@@ -33,6 +34,8 @@ def latest_of(fleet, home, contents):
         ([zipped(9000), zipped(100)], "1"),
         ([zipped(9000), b"", b""], "0"),
         ([zipped(9000)[:4000]], ""),
+        ([pickle.dumps(bytes(1000)), pickle.dumps(bytes(100))], "1"),
+        ([pickle.dumps(bytes(1000))[:-5]], ""),
         ([bytes(1000), bytes(995)], "1"),
         ([bytes(1000), bytes(600)], "0"),
         ([SHARDS, SHARDS], "1"),

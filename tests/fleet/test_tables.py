@@ -48,6 +48,24 @@ FORMS = {
     "ends-in-a-word.csv": "step,return,state\n" + "\n".join(f"{s},{r},done" for s, r in CURVE),
     "list.jsonl": json.dumps(ROWS, indent=1),
     "plain.jsonl": LINES,
+    "numpy.csv": "# a run\n# step episode_return\n" + "".join(f"{s:.18e} {r:.18e}\n" for s, r in CURVE),
+    "marked.csv": "# " + PLAIN,
+    "phases.csv": "step,phase,reward\n" + "".join(f"{s},eval,99\n{s},train,{r}\n" for s, r in CURVE),
+    "phases.jsonl": "".join(
+        json.dumps({"step": s, "split": split, "reward": reward}) + "\n"
+        for s, r in CURVE
+        for split, reward in (("test", 99), ("train", r))
+    ),
+    "series.json": json.dumps({"return": {"steps": list(dict(CURVE)), "values": list(dict(CURVE).values())}}),
+    "run-a-tag-reward.json": json.dumps([[1.7e9, s, r] for s, r in CURVE]),
+    "exported.json": json.dumps({"train/reward": [[1.7e9, s, r] for s, r in CURVE], "loss": [[1.7e9, 5, 1]]}),
+    "inner.json": json.dumps({"lr": 1, "history": {"step": list(dict(CURVE)), "reward": list(dict(CURVE).values())}}),
+    "commas.txt": PLAIN,
+    "tabs.dat": "# seed 1\n" + PLAIN.replace(",", "\t"),
+    "remark.jsonl": "# seed 1\n" + LINES,
+    "remark-lines.json": "\ufeff// seed 1\n// ü\n" + LINES,
+    "remark-list.json": "# seed 1\n" + json.dumps(ROWS, indent=1),
+    "remark-columns.json": '/* seed\n1 */ {"step": [1000, 2000, 3000], "return": [0.5, -1.25, 1234.5]}',
     "lines.json": "\ufeff" + LINES.replace("\n", "\r\n").rstrip(),
     "nested.jsonl": "".join(json.dumps({"step": s, "a": {"return": r, "kl": float("nan")}}) + "\n" for s, r in CURVE),
     "texts.jsonl": "".join(
@@ -239,7 +257,9 @@ def test_of_a_runs_files_the_one_with_the_best_name_gives_the_curve(cli, home):
     assert (found["reward_key"], found["source"], len(found["points"])) == ("episode_return", "the CSV file", 3)
 
 
-@pytest.mark.parametrize("name", ["train/reward", "reward", "eval/rewards", "rollout/reward_mean", "episode_return"])
+@pytest.mark.parametrize(
+    "name", ["train/reward", "reward", "eval/rewards", "rollout/reward_mean", "episode_return", "env/return"]
+)
 def test_a_common_name_identifies_no_trainer(name):
     assert recognise_keys({name, "train/loss", "train/global_step"}, BUILT_IN) is None
 
@@ -280,4 +300,16 @@ def test_a_file_that_is_no_table_has_no_steps(cli, home):
     for name, data in (("a.csv", b"\x80\x04\x95cos\nsystem\n."), ("a.json", b'{"lr": 0.1}'), ("b.csv", b"x,y\n1,2\n")):
         found = cli("metrics", saved(home / name, data), "--json").json
         assert (found["framework"], found["last_step"], found["points"]) == (None, None, [])
-    assert "UTF-16" in cli("metrics", saved(home / "c.csv", PLAIN.encode("utf-16"))).err
+    assert "no row of named numbers" in cli("metrics", home / "a.csv").out
+    assert "named like a reward" in cli("metrics", home / "b.csv").out
+    refusal = cli("metrics", saved(home / "c.csv", PLAIN.encode("utf-16"))).err
+    assert "UTF-16" in refusal
+    assert "permissions" not in refusal
+
+
+def test_a_text_file_is_a_table_once_it_has_a_row_unless_it_holds_more(cli, home):
+    path = saved(home / "a.txt", b"step,episode_return\n")
+    assert cli("metrics", path, "--json").json["points"] == []
+    assert cli("metrics", saved(path, PLAIN.encode()), "--json").json["last_step"] == 3000
+    crashed = saved(home / "b.txt", f"{PLAIN}Traceback (most recent call last):\nKeyError: 'a'\n".encode())
+    assert cli("gate", crashed, "--json").json["headline"] == "KeyError: 'a'"

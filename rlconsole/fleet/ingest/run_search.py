@@ -7,15 +7,13 @@ from collections.abc import Collection, Iterable
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
-from rlconsole.fleet.ingest.discovery import METRIC_FILES, WANDB_RUNS
-from rlconsole.probe.tables import metric_of
+from rlconsole.fleet.ingest.discovery import METRIC_FILES, WANDB_RUNS, table_heads
 from rlconsole.storage.metric_source import TABLES, kind_of
 from rlconsole.trainers.generic.names import is_evaluation, pick_reward
 from rlconsole.trainers.layouts.base import LOG_FILES
 
 LEVELS = 6
 MAX_SAMPLED = 200
-SAMPLE_BYTES = 16 << 10
 _FILES = rf"{LOG_FILES}|{METRIC_FILES}"
 _USUAL_TABLES = re.compile(r"(progress|metrics|logging|trainer_state)\.\w+|result\.json|(.*\.)?monitor\.csv")
 _SEARCHED = r"(?!(\..*|latest.*|__pycache__|node_modules|site-packages|venv|(global_)?step_\d+|checkpoint_\d+)$).*"
@@ -24,7 +22,6 @@ _PART_OF_A_RUN = re.compile(
     rf"(?i)(.*[_-])?(logs?|tb|tensorboard|csv)|\.?summar(y|ies)|events|scalars|metrics|monitors?|files|all|wandb|train|training"
     rf"|{_EVALUATION}|checkpoints?(-\d+)?"
 )
-_TEXT_COLUMNS = frozenset(("prompt", "completion", "input", "output", "response", "responses", "messages", "obs"))
 
 Runs = dict[str, list[str]]
 """Each run's files, by the folder or the file that stands for it."""
@@ -77,27 +74,12 @@ def _walk(connection: Connection, root: str) -> list[str]:
     return [path for path in found if not ("/wandb/" in path.removeprefix(root) and kind_of(path) == "log")]
 
 
-def _reward_in(path: str, head: str) -> str | None:
-    """By the names near its start. A file of rollouts has rewards too, and is no curve."""
-    if kind_of(path) == "csv":
-        lines = head.splitlines()[: 50 if "value" in head[:200].lower() else 5]  # one metric a row, or a header
-        names = [cell.strip('" \ufeff') for cell in re.split(r"[,;|\t\n]", "\n".join(lines))]
-        if re.match(r"(?i)\d+,[^,\n]+\n|(wall.time,)?step,value\s", head):
-            names.append(metric_of(path))
-    else:
-        names = re.findall(r'"([^"\n]{1,200})"\s*:', head)
-        if "value" in names:  # one metric a row
-            names += re.findall(r':\s*"([^"\n]{1,200})"', head)
-    is_series = not path.endswith(".json") or len(names) > 1.5 * len(set(names)) or bool(re.search(r":\s*\[", head))
-    is_settings = re.search(r"config|param|args|summary|metadata", _name(path))
-    return pick_reward(names) if is_series and not is_settings and _TEXT_COLUMNS.isdisjoint(names) else None
-
-
 def _own_tables(connection: Connection, paths: Iterable[str]) -> dict[str, str]:
     """The tables with a name of the user's own that hold a reward, each with its name for that."""
     unknown = [path for path in paths if kind_of(path) in TABLES and not _USUAL_TABLES.fullmatch(_name(path))]
-    heads = folders.texts(connection, unknown[:MAX_SAMPLED], SAMPLE_BYTES)
-    return {path: reward for path, head in heads.items() if (reward := _reward_in(path, head))}
+    heads = folders.texts(connection, unknown[:MAX_SAMPLED], table_heads.HEAD_BYTES)
+    metrics = {path: table_heads.metric_names(path, head, needs_step=False) for path, head in heads.items()}
+    return {path: reward for path, names in metrics.items() if (reward := pick_reward(names))}
 
 
 def _home(path: str, root: str) -> str:

@@ -125,7 +125,7 @@ class Scanner:
             if source.search:
                 return second_look.update_after_search(source, reply, self._catalog)
             if not source.count and _is_a_log(reply.get("head", ""), self._catalog):
-                return read_again_as(None, replace(source, is_log=True))
+                return read_again_as(None, replace(source, true_kind="log"))
             if "packed_rows" in reply:
                 reply["rows"] = unpack_rows(reply.pop("packed_rows"))
             return take_rows(source, reply, self._catalog) if "rows" in reply else self._take_lines(source, reply)
@@ -247,7 +247,7 @@ def read_again_as(
     start = source.start
     known = vars(parser) if parser else {}
     fresh = Source(
-        source.owner, source.path, source.id, source.revision, start.cursor, start=start, is_log=source.is_log
+        source.owner, source.path, source.id, source.revision, start.cursor, start=start, true_kind=source.true_kind
     )
     if not start.points:
         return Update(

@@ -23,8 +23,9 @@ _RUN_TOGETHER = re.compile(
     r"(eval|test|train)?(ep|episode|avg|mean|total|global|env|n|num)?(rew|reward|ret|return|score|step|timestep)(s?)(mean)?"
 )
 _COMMON = re.compile(
-    r"((train|training|eval|evaluation|test|val|rollout|episode|rewards?|metrics)/)?"
+    r"((train|training|eval|evaluation|test|val|rollout|episode|env|rewards?|metrics)/)?"
     r"((mean|avg|episode|total)_)?(rewards?|returns?|scores?|loss|entropy|kl|step|global_step|epoch|update)([_/]mean)?"
+    r"|(train/)?completion_length|episode_len_mean"
 )
 _RETURN = _set("return returns ret rets")
 _REWARD = _set("reward rewards rew rews rwd")

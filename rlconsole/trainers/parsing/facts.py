@@ -99,7 +99,7 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Bar:
+class StepBar:
     """A progress bar that counts the steps, as it stood when it first showed the last of them."""
 
     step: int
@@ -157,7 +157,7 @@ class Facts:
     """The last three waits, in seconds, until the file had more steps."""
     complaints: dict[str, Complaint] = field(default_factory=dict)
     """Replaced and never changed, since copies of the facts share it."""
-    bar: Bar | None = None
+    bar: StepBar | None = None
     step_after: float | None = None
     """A time at which the last step had not come yet, if the log was read before it."""
 
@@ -222,7 +222,7 @@ class Facts:
         found = _BAR.search(line)
         if found is None or int(found[1]) != self.last_step or self.step_at is None:
             return
-        bar = Bar(int(found[1]), int(found[2]), clock_seconds(found[3]))
+        bar = StepBar(int(found[1]), int(found[2]), clock_seconds(found[3]))
         if self.bar is None or self.bar.step != bar.step or bar.elapsed < self.bar.elapsed:
             self.bar = bar if self.total in (None, bar.total) else None
         elif self.bar.total == bar.total and bar.elapsed > self.bar.elapsed:

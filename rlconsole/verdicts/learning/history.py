@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import sub
 from statistics import median
 
 from rlconsole.trainers.roles import Role
@@ -41,4 +42,5 @@ def levels(values: Sequence[float]) -> list[float]:
 
 def noise(values: Sequence[float]) -> float:
     """The usual change from one value to the next."""
-    return median([abs(after - before) for before, after in pairwise(values)] or [0])
+    changes: list[float] = list(map(abs, map(sub, values[1:], values)))
+    return median(changes or [0])

@@ -1,7 +1,7 @@
 """A few figures that stand for a whole reward curve, and what they say."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -39,18 +39,15 @@ class Trend:
 
 def ema_without_spikes(curve: Iterable[float]) -> list[float]:
     """A reward far above both sides of it counts as the median of the five around it."""
-    rewards = [reward for reward in curve if math.isfinite(reward)]
+    rewards = list(filter(math.isfinite, curve))
     limit = SPIKE_NOISES * noise_of(rewards)
-    return list(ema(_unless_spike(rewards, index, limit) for index in range(len(rewards))))
-
-
-def _unless_spike(rewards: Sequence[float], index: int, limit: float) -> float:
-    start = max(0, min(index - 2, len(rewards) - 5))
-    around = rewards[start : start + 5]
-    if rewards[index] - min(around) <= limit:
-        return rewards[index]
-    usual = median(around)
-    return usual if rewards[index] - usual > limit else rewards[index]
+    steady = list(rewards)
+    windows = [rewards[start : start + 5] for start in range(len(rewards) - 4)] or [rewards or [0]]
+    windows = [*windows[:1] * 2, *windows, *windows[-1:] * 2]  # the two at each end share their neighbour's
+    for index, (reward, low) in enumerate(zip(rewards, map(min, windows), strict=False)):
+        if reward - low > limit and reward - (usual := median(windows[index])) > limit:
+            steady[index] = usual
+    return list(ema(steady))
 
 
 def collapse(trend: Trend) -> str | None:

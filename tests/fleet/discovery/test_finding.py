@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.cluster.job import Job
+from rlconsole.demo import files
 from rlconsole.fleet.ingest.discovery import clues, script_words, table_heads
-from rlconsole.fleet.ingest.discovery.choices import Choice
+from rlconsole.fleet.ingest.discovery.choices import MetricChoice
 from rlconsole.verdicts.attempt import Attempt
 from tests.support import logs
 
@@ -83,6 +84,14 @@ def test_files_that_appear_minutes_later_are_found_and_so_are_those_of_a_requeue
         assert (run.trend.reward, run.trend.points) == (2, 6)
 
 
+def test_the_wandb_run_that_a_log_names_counts_though_it_was_copied_after_the_job(site):
+    files.log_to_wandb(site.work, 0, {"episode_return": 4})
+    named = f"wandb: Run data is saved locally in {files.wandb_file(site.work).parent}\n"
+    site.job(1, began=5000, ended=4000, prints=named)
+    site.job(2, began=5000, ended=4000)
+    assert site.rewards() == {"1": 4, "2": None}
+
+
 def test_only_the_table_of_metrics_is_a_source(site):
     site.job(1)
     table = site.write("out/run/progress.csv", CSV.format(4))
@@ -99,6 +108,12 @@ def test_only_the_table_of_metrics_is_a_source(site):
     [
         ("monitor.csv", '#{"t_start": 1.0, "env_id": "a"}\nr,l,t\n3,10,0.1\n4,10,0.2\n'),
         ("long.csv", "step,tag,value\n1,loss,9\n1,episode_return,3\n2,loss,8\n2,episode_return,4\n"),
+        ("titled.csv", "My run\n\nstep   episode_return\n1   3\n2   4\n"),
+        ("scalars/train/reward.csv", "1,3\n2,4\n"),
+        ("evolved.csv", "generation,mean_reward\n1,3\n2,4\n"),
+        ("columns.json", '{"steps": [1, 2], "returns": [3, 4]}'),
+        ("metrics.json", '{"return_mean": {"steps": [1, 2], "values": [3, 4]}}'),
+        ("long.jsonl", '{"step": 1, "name": "return", "value": 3}\n{"step": 2, "name": "return", "value": 4}\n'),
         ("log.jsonl", '{"step": 1, "episode": {"return": 3}}\n{"step": 2, "episode": {"return": 4}}\n'),
     ],
 )
@@ -147,5 +162,5 @@ def test_a_script_shows_whether_python_buffers_its_output(line, is_buffered):
 )
 def test_any_script_gives_absolute_places(pieces):
     job = Job("1", "1", "a", "RUNNING", workdir="/work")
-    found = clues.gather(Attempt(job), "".join(pieces), [], "/home", Choice())
+    found = clues.gather(Attempt(job), "".join(pieces), [], "/home", MetricChoice())
     assert all(place.startswith("/") and "\0" not in place for place in [*found.places, *found.workdirs])

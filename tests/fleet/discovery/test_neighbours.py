@@ -91,7 +91,18 @@ def test_a_job_that_reads_a_runs_folder_does_not_get_its_curve(site):
     assert site.rewards() == {"1": None, "2": 2}
 
 
+def test_no_step_is_started_in_a_job_unless_the_cluster_allows_it(site, monkeypatch):
+    site.job(1)
+    site.job(2)
+    site.events("runs/a", 2)
+    asked = []
+    monkeypatch.setattr(Slurm, "run", lambda _, argv, **__: asked.append(argv) or Output(0, "", ""))
+    assert [(run.trend.reward, site.offered(run)) for run in site.runs().values()] == [(None, ["runs/a"])] * 2
+    assert asked == []
+
+
 def test_a_running_jobs_node_is_asked_once_and_its_answer_outlasts_the_job(site, monkeypatch):
+    site.add_cluster("site", ask_nodes=True)
     site.job(1)
     site.job(2)
     path = site.events("runs/a", 2)

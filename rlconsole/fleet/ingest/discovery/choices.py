@@ -23,7 +23,7 @@ _STAMP = re.compile(r"\d{8}|\d{4}\D\d\d\D\d\d|\d\d\D\d\d\D\d\d")
 
 
 @dataclass(frozen=True)
-class Choice:
+class MetricChoice:
     """What was chosen for one job. One with neither a folder nor a reward undoes the choices for its script."""
 
     cluster: str = ""
@@ -39,7 +39,7 @@ class Choice:
     version: int = VERSION
 
 
-NO_CHOICE = Choice()
+NO_CHOICE = MetricChoice()
 
 
 def script_of(job: Job) -> str:
@@ -58,7 +58,7 @@ def script_of(job: Job) -> str:
     return posixpath.normpath(posixpath.join(job.workdir, program)) if program else name
 
 
-def folder_for(choice: Choice, job: Job) -> tuple[str, re.Pattern[str]]:
+def folder_for(choice: MetricChoice, job: Job) -> tuple[str, re.Pattern[str]]:
     """Where another job of the script has its own folder, and a pattern for it in which any number may differ."""
     ids = {choice.job.partition("@")[0]: job.raw_id, choice.job_id: job.id}
     own_id = "|".join(rf"(?<!\d){re.escape(name)}(?!\d)" for name in sorted(ids, key=len, reverse=True))
@@ -90,7 +90,7 @@ class Choices:
         self._path = state / "choices.jsonl"
         self._cluster = cluster
         self._stamp: list[int] = []
-        self._by_script: dict[str, list[Choice]] = {}
+        self._by_script: dict[str, list[MetricChoice]] = {}
 
     def refresh(self) -> None:
         """Lines that are damaged, or that a later release wrote, are passed over."""
@@ -101,10 +101,10 @@ class Choices:
             lines = self._path.read_bytes().splitlines() if now else []
         except OSError:
             return
-        by_script: dict[str, list[Choice]] = {}
+        by_script: dict[str, list[MetricChoice]] = {}
         for line in lines:
             with contextlib.suppress(ValueError, Invalid, RecursionError):
-                choice = build(Choice, json.loads(line))
+                choice = build(MetricChoice, json.loads(line))
                 if (choice.version, choice.cluster) != (VERSION, self._cluster) or choice.folder[:1] not in ("", "/"):
                     continue
                 if choice.folder or choice.reward:
@@ -114,14 +114,14 @@ class Choices:
         self._by_script = by_script
         self._stamp = now
 
-    def of(self, job: Job) -> Choice:
+    def of(self, job: Job) -> MetricChoice:
         """The job's own choices, or else the latest that were made for a job of its script that is no newer."""
         if not self._by_script:
             return NO_CHOICE
         made = self._by_script.get(script_of(job), [])
         inherited = [choice for choice in made if choice.submitted <= job.first_submitted]
         ordered = [*inherited, *(choice for choice in made if choice.job == job.key)][::-1]
-        with_folder = next((choice for choice in ordered if choice.folder), Choice())
+        with_folder = next((choice for choice in ordered if choice.folder), MetricChoice())
         return replace(with_folder, reward=next((choice.reward for choice in ordered if choice.reward), ""))
 
     def reward_of(self, jobs: Sequence[Job]) -> str:
@@ -129,7 +129,7 @@ class Choices:
         return next(filter(None, (self.of(job).reward for job in reversed(jobs))), "")
 
     def add(self, job: Job, *, folder: str = "", reward: str = "", at: float = 0) -> None:
-        choice = Choice(self._cluster, script_of(job), job.key, job.id, job.first_submitted, folder, reward, at)
+        choice = MetricChoice(self._cluster, script_of(job), job.key, job.id, job.first_submitted, folder, reward, at)
         try:
             append_private(self._path, f"\n{json.dumps(asdict(choice))}\n")  # a line that was cut must not spoil this
         except OSError as error:

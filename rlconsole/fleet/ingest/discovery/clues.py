@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from rlconsole.cluster.job import Job
 from rlconsole.fleet.ingest.discovery import script_words
-from rlconsole.fleet.ingest.discovery.choices import Choice, folder_for, script_of
+from rlconsole.fleet.ingest.discovery.choices import MetricChoice, folder_for, script_of
 from rlconsole.fleet.ingest.discovery.script_words import UNKNOWN, ScriptWords
 from rlconsole.trainers.base import Trainer
 from rlconsole.trainers.generic.names import GENERIC
@@ -158,7 +158,7 @@ def _places(named: Iterable[tuple[str, Naming]], workdirs: list[str], home: str)
     return dict(sorted(places.items(), key=lambda item: -item[1])[:MAX_PLACES])
 
 
-def gather(attempt: Attempt, script: str, lines: Sequence[str], home: str, choice: Choice) -> Clues:
+def gather(attempt: Attempt, script: str, lines: Sequence[str], home: str, choice: MetricChoice) -> Clues:
     """`lines` are what `NAMING_LINES` found in its logs."""
     job = attempt.job
     assert job

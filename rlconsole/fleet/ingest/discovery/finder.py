@@ -13,13 +13,13 @@ from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config.settings import Config
 from rlconsole.fleet.ingest.discovery import clues as clues_of
 from rlconsole.fleet.ingest.discovery import logs, sightings
-from rlconsole.fleet.ingest.discovery.choices import Choice, Choices
+from rlconsole.fleet.ingest.discovery.choices import Choices, MetricChoice
 from rlconsole.fleet.ingest.discovery.clues import Clues, Naming
 from rlconsole.fleet.ingest.discovery.nodes import NOBODY, Nodes
-from rlconsole.fleet.ingest.discovery.ownership import Evidence, Ownership
+from rlconsole.fleet.ingest.discovery.ownership import HostFacts, Ownership
 from rlconsole.fleet.ingest.discovery.schedule import Need
 from rlconsole.fleet.ingest.discovery.selection import Selection, select
-from rlconsole.fleet.ingest.discovery.sightings import Sighting, Survey, is_outside
+from rlconsole.fleet.ingest.discovery.sightings import Sighting, Sightings, is_outside
 from rlconsole.fleet.threads import in_thread
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Store, Update
@@ -51,7 +51,7 @@ class Finder:
         self._connection = scheduler.connection
         self._store = store
         self._catalog = catalog
-        self._read_only = config.read_only
+        self._may_start_steps = scheduler.connection.config.ask_nodes and not config.read_only
         self._stall_seconds = config.settings.health.stall_seconds
         self.choices = Choices(config.state, scheduler.connection.config.name)
         self._nodes = Nodes(scheduler)
@@ -133,7 +133,7 @@ class Finder:
             own = (log for log in sources(job) if not log.start.cursor.offset)  # else its start is an earlier job's
             lines = [line for log in own for line in (replies.get(log.path) or {}).get("texts", ())]
             attempt = self._attempt(job, sources(job))
-            choice = self.choices.of(job) if job.key in needs else Choice()
+            choice = self.choices.of(job) if job.key in needs else MetricChoice()
             clues = clues_of.gather(attempt, script, lines, connection.about.get("home", "~"), choice)
             self._clues[job.key] = basis(job), clues
         return [self._clues[job.key][1] for job in jobs]
@@ -150,13 +150,13 @@ class Finder:
         answers = [in_thread(partial(self._nodes.writers, job, files, jobs)) for job in one_a_node]
         return {file: writer for answer in answers for file, writer in answer.result().items()}
 
-    def _decide(self, files: list[Sighting], seekers: list[Job], clues: list[Clues]) -> tuple[Ownership, Evidence]:
-        """This host's processes cost little to ask. Another node's are asked only about a dispute that is new."""
+    def _decide(self, files: list[Sighting], seekers: list[Job], clues: list[Clues]) -> tuple[Ownership, HostFacts]:
+        """This host's processes cost little to ask. Another node's take a job step, so only if allowed and in doubt."""
         jobs = [own.job for own in clues]
         self._nodes.learn_names(files, jobs)
         for own in clues:
             own.hosts = self._nodes.hosts_of(own.job)
-        evidence = Evidence(known_hosts=self._nodes.known_hosts(jobs))
+        evidence = HostFacts(known_hosts=self._nodes.known_hosts(jobs))
         searches = [(job.key, self._store.jobs.get(job.key, job).file_search) for job in jobs]
         remembered = {path: NOBODY for _, search in searches if search for path in search.of_others}
         remembered |= {path: key for key, search in searches if search for path in search.written}
@@ -165,7 +165,9 @@ class Finder:
         if files:
             evidence.writers |= self._ask_nodes([job for job in running if self._nodes.is_here(job)][:1], files, jobs)
         ownership = Ownership.decide(files, clues, evidence)
-        remote = [job for job in running if not (self._read_only or job.is_foreign or self._nodes.is_here(job))]
+        if not self._may_start_steps:
+            return ownership, evidence
+        remote = [job for job in running if not (job.is_foreign or self._nodes.is_here(job))]
         if writers := self._ask_nodes((job for job in remote if _has_new_doubt(job, ownership)), files, jobs):
             evidence.writers |= writers
             ownership = Ownership.decide(files, clues, evidence)
@@ -182,7 +184,7 @@ class Finder:
         own_clues = self._gather(seekers, needs)
         survey = sightings.look(self._connection, own_clues, since, {posixpath.dirname(file.path) for file in held})
         ownership = Ownership()
-        evidence = Evidence()
+        evidence = HostFacts()
         if survey.files:
             files = survey.files + [sightings.of_source(source) for source in held if source.path not in survey.by_path]
             has_tables = any(file.kind in TABLES for file in survey.files)
@@ -243,7 +245,7 @@ def _has_new_doubt(job: Job, ownership: Ownership) -> bool:
 
 
 def _outcome(
-    clues: Clues, held: list[str], survey: Survey, ownership: Ownership, evidence: Evidence
+    clues: Clues, held: list[str], survey: Sightings, ownership: Ownership, evidence: HostFacts
 ) -> tuple[Selection, FileSearch]:
     key = clues.job.key
     selection = select(clues, ownership.own.get(key, {}), ownership.disputes.get(key, []), survey.files)

@@ -87,7 +87,7 @@ def _has_id(path: str, clues: Clues) -> bool:
 
 
 @dataclass
-class Evidence:
+class HostFacts:
     """What is known besides the files' and the jobs' own clues."""
 
     writers: dict[Sighting, str] = field(default_factory=dict)
@@ -117,9 +117,15 @@ def _chosen_files(files: Sequence[Sighting], clues: Clues) -> list[Sighting]:
     return meant
 
 
-def _claim(file: Sighting, clues: Clues, evidence: Evidence) -> Claim | None:
+def _is_printed_run(file: Sighting, clues: Clues) -> bool:
+    """W&B makes a folder for each run. One that the log names is the job's, though it was copied or touched since."""
+    named = (clues.places.get(posixpath.dirname(path)) for path in file.paths)
+    return file.kind == "wandb" and Naming.BY_TRAINER in named
+
+
+def _claim(file: Sighting, clues: Clues, evidence: HostFacts) -> Claim | None:
     is_ruled_out = clues.chosen and not (_is_in_chosen(file, clues) and (file.created or 0) > clues.chosen_at)
-    if is_ruled_out or not _may_be_in_time(file, clues):
+    if is_ruled_out or not (_may_be_in_time(file, clues) or _is_printed_run(file, clues)):
         return None
     job = clues.job
     above = [
@@ -173,7 +179,7 @@ def _not_of_other_trainers(file: Sighting, claims: list[Claim]) -> list[Claim]:
     return [claim for claim in claims if not (shown and claim.clues.trainer) or claim.clues.trainer.name in shown]
 
 
-def _best_claims(file: Sighting, jobs: Sequence[Clues], evidence: Evidence) -> list[Claim]:
+def _best_claims(file: Sighting, jobs: Sequence[Clues], evidence: HostFacts) -> list[Claim]:
     claims = [claim for clues in jobs if (claim := _claim(file, clues, evidence))]
     best = max(((claim.proof, claim.on_time) for claim in claims), default=None)
     claims = [claim for claim in claims if (claim.proof, claim.on_time) == best]
@@ -260,7 +266,7 @@ class Ownership:
                         self._give(file, claim)
 
     @classmethod
-    def decide(cls, files: Sequence[Sighting], jobs: Sequence[Clues], evidence: Evidence) -> "Ownership":
+    def decide(cls, files: Sequence[Sighting], jobs: Sequence[Clues], evidence: HostFacts) -> "Ownership":
         found = cls()
         for clues in jobs:
             for file in _chosen_files(files, clues) if clues.chosen else ():

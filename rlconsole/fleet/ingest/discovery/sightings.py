@@ -84,7 +84,7 @@ class Sighting:
 
 
 @dataclass
-class Survey:
+class Sightings:
     """What a look below some roots came to."""
 
     files: list[Sighting] = field(default_factory=list)
@@ -201,10 +201,10 @@ def _with_metrics(connection: Connection, files: Sequence[Sighting]) -> list[Sig
     return [file for file in files if file.kind not in TABLES or file.metrics]
 
 
-def look(connection: Connection, seekers: Sequence[Clues], since: float, known: Iterable[str] = ()) -> Survey:
+def look(connection: Connection, seekers: Sequence[Clues], since: float, known: Iterable[str] = ()) -> Sightings:
     """In at most four requests. Files that changed `since` are kept, and the `known` folders are other jobs'."""
     roots = _requests(seekers, since)
-    survey = Survey()
+    survey = Sightings()
     if not roots:
         return survey
     limits: Message = {"pattern": METRIC_FILES, "last_folders": WANDB_RUNS, "limit": folders.MAX_ENTRIES}
