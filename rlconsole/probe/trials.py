@@ -2,7 +2,8 @@
 
 import json
 import os
-from typing import List
+import re
+from typing import List, Optional
 
 from rlconsole.probe.conversations import Rollout, Turn, at, message_turns, objects, of_turns, text_of
 from rlconsole.probe.files import opened, real_path
@@ -11,6 +12,8 @@ from rlconsole.probe.wire import Message
 MAX_JSON = 64 << 20
 MAX_OUTPUT = 4 << 20
 MAX_CONTINUATIONS = 50
+RESULT_ENDS = 1 << 16
+_RESULT_KEY = re.compile(r'"(task_name|n_output_tokens|verifier_result|exception_info|finished_at)": *')
 _DETAILS = {
     "task": "task_name",
     "exception": "exception_info.exception_type",
@@ -54,6 +57,24 @@ def _load(folder: str, name: str, problems: List[str]) -> Message:
     return {}
 
 
+def _ends_of_result(folder: str) -> Optional[Message]:
+    """Token ids can make a result megabytes long, and what is shown of it stands before and after them."""
+    result: Message = {}
+    try:
+        with opened(folder + "/result.json") as (descriptor, info):
+            if info.st_size < 4 * RESULT_ENDS:
+                return None
+            ends = [os.pread(descriptor, RESULT_ENDS, start) for start in (0, info.st_size - RESULT_ENDS)]
+        for text in (end.decode("utf-8", "replace") for end in ends):
+            for match in _RESULT_KEY.finditer(text):
+                result.setdefault(match.group(1), json.JSONDecoder().raw_decode(text, match.end())[0])
+    except (OSError, ValueError, RecursionError):
+        return None
+    if not {"task_name", "verifier_result", "exception_info"} <= result.keys():
+        return None
+    return dict(result, agent_result={"n_output_tokens": result.get("n_output_tokens")})
+
+
 def _turns(folder: str, problems: List[str]) -> List[Turn]:
     """A continuation starts with a copy of what came before, which is left out."""
     turns: List[Turn] = []
@@ -84,7 +105,7 @@ def _verifier_output(folder: str) -> str:
 
 def read_trial(folder: str) -> Rollout:
     problems: List[str] = []
-    result = _load(folder, "result.json", problems)
+    result = _ends_of_result(folder) or _load(folder, "result.json", problems)
     rollout = of_turns(_turns(folder, problems))
     exception = text_of(at(result, "exception_info.exception_type"))[:100]
     rollout.problem = "; ".join(filter(None, [exception, *problems]))

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from rlconsole.checkpoints import unnamed
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
+from rlconsole.cluster.job import Job
 from rlconsole.errors import Refused
 from rlconsole.fleet import run_layouts
 from rlconsole.fleet.targets import Target
@@ -36,6 +37,8 @@ class Places:
     """They are meant for rollouts, so their files count whatever they are called."""
     is_one_of: bool = False
     """They are different runs' folders, of which only one may have any."""
+    is_shared: bool = False
+    """Other runs write there too, so only what was written while this one ran counts."""
     metrics: Sequence[str] = ()
     step_ends: Sequence[tuple[float, int]] = ()
 
@@ -91,10 +94,19 @@ def _candidates(attempt: Attempt, folder: str) -> list[str]:
     return places_of(path, beside)[::-1]
 
 
+def _note(kind: Dumps, attempt: Attempt) -> str | None:
+    printed = attempt.notes.printed
+    return next((printed[name] for name in kind.notes if name in printed), None)
+
+
+def _is_off(kind: Dumps, attempts: Sequence[Attempt]) -> bool:
+    return {_note(kind, attempt) for attempt in attempts} - {None} == {""}
+
+
 def _noted(kind: Dumps, attempts: Sequence[Attempt]) -> list[str]:
     found = []
     for attempt in attempts:
-        if folder := next(filter(None, map(attempt.notes.printed.get, kind.notes)), None):
+        if folder := _note(kind, attempt):
             found += _candidates(attempt, folder)
     return found
 
@@ -115,8 +127,29 @@ def _unnamed(target: Target, kinds: Sequence[Dumps]) -> list[str]:
     found = unnamed.search(target, Checkpoints(patterns)) if patterns else None
     if found and found.offers:
         cause = f"its log does not say where its rollouts are, and they may be in {listed(found.offers, 5, ' or ')}"
-        raise Refused(target.name, cause, "Give the right folder to 'rlconsole rollouts', as CLUSTER:/FOLDER.")
+        fixes = [
+            "Give the right folder to 'rlconsole rollouts', as CLUSTER:/FOLDER.",
+            *(kind.setting for kind in kinds),
+        ]
+        raise Refused(target.name, cause, " ".join(filter(None, fixes)))
     return [found.folder] if found else []
+
+
+def _ran_together(first: Job, second: Job) -> bool:
+    began = max(first.started or FOR_EVER, second.started or FOR_EVER)
+    return began < min(first.ended or FOR_EVER, second.ended or FOR_EVER)
+
+
+def _working_folders(target: Target) -> list[str]:
+    """Those of its jobs and logs, unless another run of its trainer worked there at the same time."""
+    own = {attempt.job.key: attempt.job for attempt in target.attempts if attempt.job}
+    sources = target.store.by_owner()
+    for key, other in list(target.store.jobs.items()) if own else []:
+        is_alike = key not in own and any(source.facts.trainer == target.framework for source in sources.get(key, ()))
+        if is_alike and any(other.workdir == job.workdir and _ran_together(other, job) for job in own.values()):
+            return []
+    beside = [posixpath.dirname(log.path) for attempt in target.attempts for log in attempt.logs[:1]]
+    return [*filter(None, (job.workdir for job in own.values())), *beside]
 
 
 def of_run(target: Target) -> Iterator[Places]:
@@ -133,10 +166,10 @@ def of_run(target: Target) -> Iterator[Places]:
         return guess([places] * len(kinds), is_given=is_given)
 
     yield from guess([_noted(kind, target.attempts) for kind in kinds], is_given=True)
+    if kinds and _is_off(kinds[0], target.attempts):  # any that a search found would be another run's
+        return
     yield from in_all(_own_folders(target))
     if (layout := run_layouts.own_layout(target.connection, target.attempts)) and layout.folder:
         yield from in_all([layout.folder, posixpath.join(layout.folder, layout.name)])
     yield from in_all(_unnamed(target, kinds), is_given=True)
-    beside = [posixpath.dirname(log.path) for attempt in target.attempts for log in attempt.logs[:1]]
-    workdirs = [attempt.job.workdir for attempt in target.attempts if attempt.job and attempt.job.workdir]
-    yield from in_all([*workdirs, *beside])
+    yield from (replace(places, is_shared=True) for places in in_all(_working_folders(target)))

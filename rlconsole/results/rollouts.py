@@ -18,7 +18,7 @@ from rlconsole.fleet.targets import Target
 from rlconsole.probe.rollouts import HEAD, TAIL
 from rlconsole.probe.wire import Message
 from rlconsole.results import rollout_places, subjects
-from rlconsole.results.rollout_places import Places
+from rlconsole.results.rollout_places import FOR_EVER, Places
 from rlconsole.text import listed, number
 from rlconsole.trainers.layouts.dumps import Dumps
 
@@ -187,7 +187,7 @@ class RolloutReader:
             if places.is_one_of and len(found := reply.get("places", ())) > 1:
                 names = listed([posixpath.basename(place) for place in found], 10)
                 raise UserError(self.name, f"holds the rollouts of {len(found)} runs: {names}", "Name one.")
-            if "steps" in reply:
+            if "steps" in reply and not (places.is_shared and self._doubt(reply["written"])):
                 return places, reply
             troubles += reply["troubles"]
         raise self._nothing(troubles)
@@ -198,12 +198,17 @@ class RolloutReader:
             yield f"The reward is {' + '.join(reply['reward_parts'])}, without the trainer's weights."
         if kind.trials and reply["step"] is not None:
             yield "Trials state no step, so each has the one that ran at about the time when it ended."
+        if doubt := self._doubt(reply["written"]):
+            yield doubt
+
+    def _doubt(self, written: float) -> str:
         target = self._target()
-        if target and (run := target.run) and reply["written"]:
-            if reply["written"] < run.jobs[0].first_submitted - SLACK_SECONDS:
-                yield "These were written before this run was submitted, and may be an earlier run's."
-            elif run.has_ended and reply["written"] > max(job.ended or 1e11 for job in run.jobs) + SLACK_SECONDS:
-                yield "These were written after this run ended, and may be a later run's."
+        if target and (run := target.run) and written:
+            if written < run.jobs[0].first_submitted - SLACK_SECONDS:
+                return "These were written before this run was submitted, and may be an earlier run's."
+            if run.has_ended and written > max(job.ended or FOR_EVER for job in run.jobs) + SLACK_SECONDS:
+                return "These were written after this run ended, and may be a later run's."
+        return ""
 
     def page(self, query: Query, *, is_fresh: bool = False) -> RolloutPage:
         """New steps and trials are seen only when it `is_fresh`."""

@@ -130,6 +130,20 @@ def test_trials_are_read_with_their_tool_calls_and_the_verifiers_output(cli, hom
     assert cli("rollouts", folder, "--grep", "1 passed", "--json").json["matching"] == 2
 
 
+def test_a_result_that_is_full_of_token_ids_gives_the_same(cli, home):
+    trials = [write_trial(home / "trace_jobs", number, reward=reward) for number, reward in enumerate([0.5, None])]
+
+    def shown():
+        return sorted(cli("rollouts", home, "--json").json["rollouts"], key=lambda rollout: rollout["file"])
+
+    before = shown()
+    for trial in trials:
+        result = json.loads((trial / "result.json").read_text())
+        result["agent_result"]["rollout_details"] = [{"ids": [7] * 100_000, "text": '"verifier_result": null'}]
+        (trial / "result.json").write_text(json.dumps(result))
+    assert shown() == before and {rollout["reward"] for rollout in before} == {0.5, None}
+
+
 OWN = """
 reward: mean
 marker: "round "
@@ -206,6 +220,39 @@ def test_a_run_that_dumps_none_is_told_its_trainers_setting(cli, quiet, prints, 
     quiet.job("71", prints=prints)
     answer = cli("rollouts", "site:71")
     assert answer.status == 1 and setting in answer.err
+
+
+def test_a_neighbours_dumps_and_an_earlier_runs_are_not_taken(cli, quiet):
+    path = dumps.verl(quiet.work, 1)
+    quiet.job("71", prints=f"  'rollout_data_dir': None,\n{VERL_STEP}")
+    quiet.job("72", prints=f"python -m verl.trainer.main_ppo trainer.rollout_data_dir=rollouts a=b\n{VERL_STEP}")
+    quiet.job("73", prints=VERL_STEP)
+    assert said(cli("rollouts", "site:72", "--json")) == dumps.answers(1)
+    for job in ("71", "73"):
+        answer = cli("rollouts", f"site:{job}")
+        assert answer.status == 1 and "trainer.rollout_data_dir" in answer.err
+    os.utime(path, (1000, 1000))
+    assert "before this run was submitted" in cli("rollouts", "site:72").err
+    quiet.job("74", began=9000, ended=8000, prints=VERL_STEP)
+    assert "no rollouts were found" in cli("rollouts", "site:74").err
+
+
+def test_validations_dumps_are_called_so(cli, quiet):
+    dumps.verl(quiet.work / "val", 1)
+    settings = "  'rollout_data_dir': None,\n  'validation_data_dir': 'val/rollouts',\n"
+    quiet.job("71", prints=f"{settings}{VERL_STEP}Dumped generations to val/rollouts/1.jsonl\n")
+    assert "4 rollouts of the validation" in cli("rollouts", "site:71").out
+
+
+@pytest.mark.parametrize("write", [dumps.verl, dumps.trl_chat, dumps.swift])
+def test_python_3_6_reads_them_on_the_cluster(cli, quiet, write):
+    if not (python := os.environ.get("RLCONSOLE_OLD_PYTHON")):
+        pytest.skip("set RLCONSOLE_OLD_PYTHON to a Python 3.6")
+    quiet.add_cluster("site", python=python, setup="export LC_ALL=C")
+    write(quiet.work / "caf\xe9", 3)
+    write_trial(quiet.work / "trace_jobs", 1)
+    assert said(cli("rollouts", f"site:{quiet.work}/caf\xe9", "--json")) == dumps.answers(3)
+    assert ("tool", "/app$ make check-0\nok\n/app$") in turns(cli, f"site:{quiet.work}")
 
 
 def test_dumps_that_no_log_names_are_found_and_only_reward_functions_are_added_up(cli, quiet):

@@ -38,7 +38,7 @@ class Dumps:
     trials: bool = False
     """Each is a folder, as Harbor writes them."""
     notes: tuple[str, ...] = ("rollout_folder",)
-    """The trainer's notes that name their folder. The first that a log has is used."""
+    """The trainer's notes that name their folder. The first that a log has is used, and is empty if they are off."""
 
     def __post_init__(self) -> None:
         if not self.files or not all(self.files):

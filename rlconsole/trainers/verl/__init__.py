@@ -1,8 +1,28 @@
 """verl."""
 
+from dataclasses import replace
+
 from rlconsole.trainers.base import STEP, Sign, Trainer
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.verl.parser import REWARD_KEYS, VerlParser
+
+FOLDER = r"""(?:': |=)(?!['"]?\$)['"]?(?:(?:null|None)\b)?([^\s'",]*)"""
+"""A setting's value, which is empty if it is not set."""
+TRAINING_DUMPS = Dumps(
+    files=("{step}.jsonl", "*rollout*/{step}.jsonl"),
+    prompt=("input",),
+    response=("output",),
+    reward=("score",),
+    notes=("rollout_folder", "dump_folder"),  # validation announces its dumps in the same words
+    setting="verl writes them when trainer.rollout_data_dir names a folder.",
+)
+VALIDATION_DUMPS = replace(
+    TRAINING_DUMPS,
+    files=("{step}.jsonl",),
+    title="rollouts of the validation",
+    notes=("validation_folder",),
+    setting="",
+)
 
 TRAINER = Trainer(
     name="verl",
@@ -30,7 +50,8 @@ TRAINER = Trainer(
         Sign("total", "Total training steps: ", rf"^Total training steps: ({STEP})"),
         Sign("checkpoint_folder", "'default_local_dir': ", r"'default_local_dir': '([^']+)'"),
         Sign("checkpoint_interval", "save_freq", r"save_freq'?[=:] ?(\d{1,9})"),
-        Sign("rollout_folder", "rollout_data_dir", r"""rollout_data_dir(?:': '|=['"]?)(?!null\b|None\b)([^\s'"]+)"""),
+        Sign("rollout_folder", "rollout_data_dir", f"rollout_data_dir{FOLDER}"),
+        Sign("validation_folder", "validation_data_dir", f"validation_data_dir{FOLDER}"),
         Sign("dump_folder", "Dumped generations to ", r"^Dumped generations to (.+)/\d+\.jsonl"),
         Sign("busy", "test_gen_batch meta info"),
         Sign("finished", "Final validation metrics", r"""^\(?['"]?Final validation metrics"""),
@@ -53,14 +74,5 @@ TRAINER = Trainer(
         "signal": ("critic/advantages/max",),
         "seconds": ("timing_s/step", "timing/step"),
     },
-    rollouts=(
-        Dumps(
-            files=("{step}.jsonl", "*rollout*/{step}.jsonl"),
-            prompt=("input",),
-            response=("output",),
-            reward=("score",),
-            notes=("rollout_folder", "dump_folder"),  # validation announces its dumps in the same words
-            setting="verl writes them when trainer.rollout_data_dir names a folder.",
-        ),
-    ),
+    rollouts=(TRAINING_DUMPS, VALIDATION_DUMPS),
 )
