@@ -16,7 +16,7 @@ with Pane([*RLCONSOLE, "demo"], size=(150, 44), COLORTERM="truecolor") as pane:
     pane.type("rl__")
     pane.press("End", "]", "Enter")
     take(pane, "chart", "best: step")
-    pane.press("Escape", "Escape", "/")
+    pane.press("Escape", "Escape", "/", "C-u")
     pane.type("gsm8k")
     pane.press("p")
     pane.see("Gradient norm")
