@@ -14,63 +14,36 @@ from rlconsole import probe
 from rlconsole.cluster.transports.base import Channel
 from rlconsole.probe.wire import Message, Unpacker, pack
 
-MODULES = (
-    "wire",
-    "files",
-    "commands",
-    "shapes",
-    "records",
-    "csv_rows",
-    "json_rows",
-    "tables",
-    "scan",
-    "limited",
-    "pages",
-    "writes",
-    "shell_paths",
-    "ways_in",
-    "job_needs",
-    "sizes",
-    "weights",
-    "removal",
-    "keeper",
-    "processes",
-    "hostruns",
-    "results",
-    "survey",
-    "parquet_codes",
-    "parquet",
-    "conversations",
-    "trials",
-    "dump_rows",
-    "dump_files",
-    "rollouts",
-    "streams",
-    "server",
-)
-
+_FOLDER = Path(probe.__file__).parent
 # The shell may read ahead, so the source is sent only after the loader has said that it runs.
 _LOADER = """\
-import json, os, sys, types, zlib
+import importlib.machinery, json, os, sys, zlib
 marker, size, blob = sys.argv[1].encode(), int(sys.argv[2]), b""
 if sys.version_info < (3, 6): sys.exit("this Python is older than 3.6")
 os.write(1, marker[::-1])
 while len(blob) < size: blob += os.read(0, size - len(blob)) or sys.exit(1)
-for name, source in json.loads(zlib.decompress(blob).decode()):
-    module = sys.modules[name] = types.ModuleType(name)
-    exec(compile(source, name, "exec"), module.__dict__)
-module.serve(marker)
+sources = json.loads(zlib.decompress(blob).decode())
+class Importer:
+    def find_spec(self, name, *_):
+        return importlib.machinery.ModuleSpec(name, self, is_package=True) if name in sources else None
+    def create_module(self, spec):
+        return None
+    def exec_module(self, module):
+        exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
+sys.meta_path.insert(0, Importer())
+from rlconsole.probe.server import serve
+serve(marker)
 """
 
 
 def source(module: str) -> str:
-    return (Path(probe.__file__).parent / f"{module}.py").read_text("utf-8")
+    return (_FOLDER / f"{module}.py").read_text("utf-8")
 
 
 @functools.cache
 def _program() -> bytes:
-    sources = [(f"rlconsole.probe.{name}", source(name)) for name in MODULES]
-    return zlib.compress(json.dumps([("rlconsole", ""), ("rlconsole.probe", ""), *sources]).encode(), 1)
+    sources = {f"rlconsole.probe.{path.stem}": source(path.stem) for path in _FOLDER.glob("[a-z]*.py")}
+    return zlib.compress(json.dumps({"rlconsole": "", "rlconsole.probe": "", **sources}).encode(), 1)
 
 
 class SessionEnded(Exception):

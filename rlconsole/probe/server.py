@@ -1,72 +1,50 @@
 """Answers each request in a thread of its own, and exits when its input closes."""
 
+import importlib
 import json
 import os
 import signal
 import threading
 import time
-from typing import Any, Callable, Dict, List
+from typing import Any, List
 
-from rlconsole.probe.commands import hello, kill_all, run
-from rlconsole.probe.files import describe, listing, read, space, tensors
-from rlconsole.probe.hostruns import adopt, kill, runs, start
-from rlconsole.probe.job_needs import needs
-from rlconsole.probe.pages import page
-from rlconsole.probe.removal import discard
-from rlconsole.probe.results import checksum, chunk, tree, wandb_about
-from rlconsole.probe.rollouts import rollouts
-from rlconsole.probe.scan import MAX_REPLY, scan
-from rlconsole.probe.sizes import contents, links_below, total
-from rlconsole.probe.streams import connect, hang_up, receive, send, spawn
-from rlconsole.probe.survey import first_lines, survey
-from rlconsole.probe.weights import soundness
+from rlconsole.probe.commands import kill_all
+from rlconsole.probe.files import describe
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text
-from rlconsole.probe.writes import rewrite
 
-OPERATIONS: Dict[str, Callable[..., Any]] = {
-    work.__name__: work
-    for work in (
-        hello,
-        run,
-        read,
-        listing,
-        space,
-        tensors,
-        scan,
-        page,
-        rewrite,
-        runs,
-        start,
-        adopt,
-        kill,
-        tree,
-        chunk,
-        checksum,
-        contents,
-        total,
-        links_below,
-        needs,
-        soundness,
-        discard,
-        wandb_about,
-        survey,
-        first_lines,
-        spawn,
-        connect,
-        receive,
-        send,
-        hang_up,
-        rollouts,
-    )
+OPERATIONS = {
+    "commands": ("hello", "run"),
+    "files": ("read", "listing", "space", "tensors"),
+    "hostruns": ("runs", "start", "adopt", "kill"),
+    "job_needs": ("needs",),
+    "pages": ("page",),
+    "removal": ("discard",),
+    "results": ("tree", "chunk", "checksum", "wandb_about"),
+    "rollouts": ("rollouts",),
+    "scan": ("scan",),
+    "server": ("several",),
+    "sizes": ("contents", "total", "links_below"),
+    "streams": ("spawn", "connect", "receive", "send", "hang_up"),
+    "survey": ("survey", "first_lines"),
+    "weights": ("soundness",),
+    "writes": ("rewrite",),
 }
+"""The functions that a request may name, by their module."""
+_MODULE_OF = {name: module for module, names in OPERATIONS.items() for name in names}
+MAX_REPLY = 4 << 20
 MAX_REQUESTS = 64
 SEVERAL_SECONDS = 5
 WATCHDOG_SECONDS = 30
 
 
+def _operation(name: str) -> Any:
+    """Its module is compiled at its first use. Compiling them all takes 0.15 s of CPU, and most go unused."""
+    return getattr(importlib.import_module("rlconsole.probe." + _MODULE_OF[name]), name)
+
+
 def _attempt(request: Message, seconds: float) -> Message:
     try:
-        return {"result": OPERATIONS[request["op"]](seconds, **request["args"])}
+        return {"result": _operation(request["op"])(seconds, **request["args"])}
     except Exception as error:
         return describe(error)
 
@@ -82,9 +60,6 @@ def several(seconds: float, requests: List[Message]) -> List[Message]:
         if room <= 0 or time.monotonic() > deadline:
             break
     return replies
-
-
-OPERATIONS["several"] = several
 
 
 def _keep_alarm_away() -> None:
