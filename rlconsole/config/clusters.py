@@ -85,6 +85,7 @@ class ClusterConfig:
     login_nodes: tuple[str, ...] = ()
     """Patterns of host names. On a matching machine, `auto` means `local`."""
     worker: WorkerSettings = field(default_factory=WorkerSettings)
+    run_folders: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_positive(self, "poll_seconds", "log_seconds", "timeout_seconds")
@@ -94,6 +95,8 @@ class ClusterConfig:
             raise Invalid("host", "is missing", "Give the name that you pass to ssh, or 'transport: local'.")
         if self.host and not re.fullmatch(r"[\w:][\w.@:+/%\[\]-]*", self.host):
             raise Invalid("host", f"cannot be {self.host!r}", "Give an ssh alias, HOST or USER@HOST.")
+        if relative := [folder for folder in self.run_folders if not folder.startswith(("/", "~/"))]:
+            raise Invalid("run_folders", f"cannot hold {relative[0]!r}", "Start each folder with / or ~/.")
         if self.scheduler == "slurm" and self.processes != ProcessSettings():
             raise Invalid("processes", "is for a host without Slurm", "Add 'scheduler: none', or remove it.")
 

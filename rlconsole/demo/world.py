@@ -13,7 +13,7 @@ from pathlib import Path
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.config.settings import Config, Settings, WandbSettings
-from rlconsole.demo import launching, publishing, results
+from rlconsole.demo import disk, launching, publishing, results
 from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES, TEAMMATES_STORIES
 from rlconsole.demo.ledger import write_ledger
 from rlconsole.demo.simulator import Simulator
@@ -39,9 +39,11 @@ class World:
         for story in (story for story in STORIES if story.trainer == "skyrl" and story.ended_ago and story.done):
             publishing.furnish(folder / story.cluster / story.name, story.total // 8)
         setups = {name: f'PATH={shlex.quote(str(folder / name / "bin"))}:"$PATH"' for name in CLUSTERS}
-        quota = ("echo", f"{folder}/birch/{NEAR_QUOTA} 2480000000 2500000000 0 - 1 0 0 -")
+        quotas = {"birch": disk.quota_command(folder / "birch" / NEAR_QUOTA)}
         clusters = tuple(
-            ClusterConfig(name, transport="local", poll_seconds=3, log_seconds=1, setup=setup, quota_command=quota)
+            ClusterConfig(
+                name, transport="local", poll_seconds=3, log_seconds=1, setup=setup, quota_command=quotas.get(name, ())
+            )
             for name, setup in setups.items()
         )
         self.config = Config(
@@ -74,6 +76,7 @@ def running_demo(*, read_only: bool = False) -> Iterator[Config]:
         signal.signal(number, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory(prefix="rlconsole-demo-", ignore_cleanup_errors=True) as folder:
         world = World(Path(folder), read_only=read_only)
+        disk.fill(Path(folder) / "birch" / NEAR_QUOTA)
         over = threading.Event()
 
         def live() -> None:

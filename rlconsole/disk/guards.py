@@ -89,6 +89,7 @@ class Guards:
     def __init__(
         self,
         fleet: Fleet,
+        cluster: str,
         connection: Connection,
         runs: Sequence[Holdings],
         table: Sequence[Holdings],
@@ -108,7 +109,7 @@ class Guards:
         except UserError as error:
             self._obstacle = error
         try:  # last, so that its answer is the freshest
-            self._jobs = live_jobs.read(fleet, runs[0].subject.cluster, connection, runs, patient=patient)
+            self._jobs = live_jobs.read(fleet, cluster, connection, runs, patient=patient)
         except UserError as error:
             self._obstacle = error
 

@@ -8,7 +8,7 @@ import contextlib
 import os
 import posixpath
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from rlconsole.checkpoints import pruned
@@ -42,39 +42,46 @@ class Changed(Refused):
     """What was confirmed is no longer so, and nothing was removed."""
 
 
-def find(fleet: Fleet, word: str) -> list[RunReference]:
-    """A folder is taken as it was named, and never for the runs below it."""
+def folder_named(fleet: Fleet, word: str) -> tuple[str, str] | None:
+    """The cluster and the folder, if the word is a path. The cluster is empty for one on this machine."""
     cluster, _, rest = word.partition(":")
     if word and targets.is_path(fleet, word):
         path = os.path.abspath(os.path.expanduser(word))
         if not os.path.isdir(path):
             raise UserError(word, "not a folder", "Name the run's folder, or its job.")
-        return [subjects.of_folder(fleet, "", path)]
-    if cluster in fleet.watchers and rest.startswith(("/", "~/")):
-        return [subjects.of_folder(fleet, cluster, rest)]
-    return subjects.find(fleet, word)
+        return "", path
+    return (cluster, rest) if cluster in fleet.watchers and rest.startswith(("/", "~/")) else None
+
+
+def find(fleet: Fleet, word: str) -> list[RunReference]:
+    """A folder is taken as it was named, and never for the runs below it."""
+    named = folder_named(fleet, word)
+    return [subjects.of_folder(fleet, *named)] if named else subjects.find(fleet, word)
 
 
 def table_of(fleet: Fleet, cluster: str) -> list[RunReference]:
     """The table's runs that see the same files as a run on this cluster, or as a path here if there is none."""
     names = [name for name in live_jobs.clusters_for(fleet, cluster) if cluster or fleet.watchers[name].config.is_local]
-    return [run for run in subjects.every_run(fleet, names) if run.target.run and not run.target.run.is_worker]
+    runs = ((view, run) for view in subjects.views(fleet, names) for run in (*view.runs, *view.extra))
+    return [subjects.of_run(fleet, view, run) for view, run in runs if not run.is_worker]
 
 
-def neighbours(fleet: Fleet, runs: list[Holdings]) -> list[Holdings]:
-    """The table's runs. Only those that may have one of these checkpoints, by its name, are measured."""
-    connection = runs[0].subject.connection
+def with_alike(runs: Sequence[Holdings], table: Sequence[Holdings]) -> list[Holdings]:
+    """Those of the table that may have one of these runs' checkpoints, by its name, and so must be measured too."""
     names = {posixpath.basename(path) for held in runs for path in held.paths}
-    located = holdings.locate(connection, table_of(fleet, runs[0].subject.cluster))
-    return holdings.measure(connection, [held for held in located if names & set(map(posixpath.basename, held.paths))])
+    return [held for held in table if not names.isdisjoint(map(posixpath.basename, held.paths))]
 
 
 def look(fleet: Fleet, subject: RunReference, *, patient: bool = False) -> Guarded:
     """Changes nothing."""
+    if subject.target.run:
+        subject.target.run.lead.check_own()
     connection = subject.connection
     (held,) = holdings.measure(connection, [holdings.searched(*holdings.locate(connection, [subject]))])
     held.check_known()
-    return Guards(fleet, connection, [held], neighbours(fleet, [held]), patient=patient).of(held)
+    table = with_alike([held], holdings.locate(connection, table_of(fleet, subject.cluster)))
+    guards = Guards(fleet, subject.cluster, connection, [held], holdings.measure(connection, table), patient=patient)
+    return guards.of(held)
 
 
 def checked(plan: PrunePlan, say: Callable[[str], object] = lambda text: None) -> PrunePlan:
@@ -203,3 +210,5 @@ def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
             raise
         journal.add("step", name="delete", status="done", detail=f"removed {plan.what_goes}")
         audit_log.record(fleet, command, "ok")
+    for name in live_jobs.clusters_for(fleet, subject.cluster):
+        fleet.watchers[name].inspector.disks.forget()

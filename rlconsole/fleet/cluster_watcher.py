@@ -9,6 +9,7 @@ from typing import TypeVar
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.host.scheduler import Host
 from rlconsole.cluster.job import Job
+from rlconsole.cluster.quota import Space
 from rlconsole.cluster.run_query import RunQuery
 from rlconsole.cluster.scheduler import Gaps, Scheduler
 from rlconsole.cluster.slurm.scheduler import Slurm
@@ -67,6 +68,8 @@ class ClusterView:
     """When what it shows was put in the shared cache, by this machine's clock."""
     lacks_accounting: bool = False
     """Then it may have had jobs that nobody saw. `warning` says why."""
+    full_disks: tuple[Space, ...] = ()
+    """Those that no running run warns of. `warning` has them too."""
     extra: tuple[Run, ...] = ()
     """Other people's runs and older ones, where a query asks for them."""
     unlisted: frozenset[str] = frozenset()
@@ -360,6 +363,7 @@ class Watcher:
             error=self._error,
             warning=self._warning(),
             lacks_accounting=bool(self._poller.accounting_error),
+            full_disks=self.inspector.disks.unclaimed,
             clock_offset=store.clock_offset,
             overdue=overdue,
             loaded=self._error is not None or self._read_at is not None,

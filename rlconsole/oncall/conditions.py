@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rlconsole.fleet.cluster_watcher import ClusterView
+from rlconsole.fleet.polling import disk_watch
 from rlconsole.fleet.polling.user_rules import PREFIX
 from rlconsole.fleet.run import Run
 from rlconsole.text import duration
@@ -107,6 +108,10 @@ def of_run(run: Run) -> list[Condition]:
     for milestone in run.findings.milestones:
         add(run.jobs[0].key, milestone.rule, milestone.message, "", momentary=True)
     return found
+
+
+def of_disks(view: ClusterView) -> list[Condition]:
+    return [Condition(f"disk:{space.key}", "disk", str(space), disk_watch.FIX) for space in view.full_disks]
 
 
 def unreachable(view: ClusterView, seconds: float) -> Condition:

@@ -129,6 +129,7 @@ class OnCall:
         if not view.complete:
             return
         found = [condition for run in view.runs for condition in conditions.of_run(run)]
+        found += conditions.of_disks(view)
         found += telling.conditions_of(view, self.actions, self._records.scope)
         sets = {
             "unseen": {run.key for run in view.runs if conditions.is_unseen(run)},

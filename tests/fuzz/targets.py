@@ -189,7 +189,7 @@ def targets(home):
             lambda out: nvidia_smi.capacity(nvidia_smi.parse(out, out)), ["0, GPU-a, 12, A100\nGPU-a, 77\n"]
         ),
         "log-paths": of_text(lambda out: log_paths.guess(job(1, submit_line=out[:80]), out), seeds.BATCH),
-        "quota": of_text(lambda out: list(quota.over_quota(out, 95)), ["  /home 990* 1000 2000 6days 5 0 0 -\n"]),
+        "quota": of_text(lambda out: list(map(str, quota.quotas_in(out))), ["  /home 990* 1000 2000 6days 5 0 0 -\n"]),
         "time-spans": of_text(lambda out: (text.parse_span(out), records.parse_duration(out)), ["1h30m", "1-02:03:04"]),
         **{name: log(name, texts) for name, texts in seeds.LOGS.items()},
         **{

@@ -219,11 +219,11 @@ def test_a_stuck_rlinf_run_gets_its_four_checks_and_the_demo_buffers_fault(world
 def test_quota_reports_are_read_for_bytes_and_inodes():
     lustre = "  /lustre/scratch 2400000000 2500000000 2700000000   -  100 1000000 1500000   -\n"
     nfs = "Filesystem blocks quota limit grace files quota limit grace\nnfs:/home 10 0 0 990* 900 1000 6days\n"
-    assert [message for _, message in quota.over_quota(lustre + nfs, 95)] == [
+    assert [str(space) for space in quota.quotas_in(lustre + nfs) if space.is_nearly_full(95)] == [
         "your quota on /lustre/scratch is 96% full, with 102 GB left",
         "your quota on nfs:/home is 100% full, with 0 inodes left",
     ]
-    assert list(quota.over_quota(lustre, 97)) == []
+    assert not any(space.is_nearly_full(97) for space in quota.quotas_in(lustre))
 
 
 def test_a_disk_near_its_quota_warns_the_runs_on_it(world):

@@ -47,6 +47,8 @@ ledger promote dig logs/model_900.pt --benchmark 'success 0.93'
 cleanup plan experiments/my-run
 cleanup run experiments/my-run --base-model Qwen/Qwen3-8B --dataset team/tasks
 cleanup status
+disk
+disk euler:/scratch/me/runs
 prune my-run --dry-run
 prune euler:/scratch/me/runs/my-run --keep best,latest,900 --delete my-run
 scan experiments/my-run

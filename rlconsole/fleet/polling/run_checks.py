@@ -1,12 +1,11 @@
 """Looks up what a run's verdicts need besides its steps: its contract, its disk, its input, the user's rules."""
 
-import posixpath
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rlconsole.cluster import folders, quota
+from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.replay import read_in_batches
 from rlconsole.cluster.scheduler import Scheduler
@@ -15,18 +14,17 @@ from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.fleet.launch_records import Launched, Launches
 from rlconsole.fleet.polling import user_rules
+from rlconsole.fleet.polling.disk_watch import DiskWatch
 from rlconsole.fleet.run import run_name
 from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like, search_each
 from rlconsole.storage.cluster_store import Store
 from rlconsole.trainers.stalls import StallChecks
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.chains import Chain
-from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.contract import compare
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import deciding_attempt
 
-DISK_SECONDS = 300
 QUIET_SECONDS = 300
 
 
@@ -58,8 +56,7 @@ class Inspector:
         self.findings: dict[str, Findings] = {}
         """By the key of a run's first job."""
         self._contracts: dict[str, tuple[object, Findings]] = {}
-        self._disks: dict[str, Concern | None] = {}
-        self._disks_at = -DISK_SECONDS - 1.0
+        self.disks = DiskWatch(scheduler, config.settings.health)
         self._basis: object = None
         self._launches = Launches(config)
         self._launched = Launched()
@@ -72,18 +69,6 @@ class Inspector:
             (contract for contract in own if contract.runs and matches(contract.runs, job.name, run_name(chain, job))),
             None,
         )
-
-    def _look_at_disks(self, places: set[str]) -> None:
-        if time.monotonic() - self._disks_at > DISK_SECONDS:
-            self._disks = {}
-            self._disks_at = time.monotonic()
-        if new := places - self._disks.keys():
-            for place, message in quota.nearly_full(
-                self._scheduler, new, self._config.settings.health.disk_percent
-            ).items():
-                self._disks[place] = (
-                    Concern("disk", message, "Free some of it before the next save.") if message else None
-                )
 
     def _of_contracts(self, by_key: Mapping[str, Chain]) -> dict[str, Findings]:
         """Of the runs that have one. Each is read again while its log grows, until startup is over."""
@@ -131,8 +116,8 @@ class Inspector:
         job = attempt.job
         assert job
         if job.state == "RUNNING":
-            disks = dict.fromkeys(filter(None, (self._disks.get(place) for place in _places(attempt))))
-            findings = replace(findings, concerns=tuple(disks)[:1])
+            if chain[0].job and (short_of_room := self.disks.concerns.get(chain[0].job.key)):
+                findings = replace(findings, concerns=(short_of_room,))
             checks = attempt.trainer.stall_checks if attempt.trainer else None
             quiet_after = min(QUIET_SECONDS, self._config.settings.health.stall_seconds / 2)
             if checks and checks.input_lines and now - (attempt.step_at or job.started or now) > quiet_after:
@@ -153,8 +138,7 @@ class Inspector:
         if basis == self._basis and known == self._launched:
             return
         by_key = {chain[0].job.key: chain for chain in chains if chain[0].job}
-        running = (attempt for chain in chains for attempt in chain if attempt.job and attempt.job.state == "RUNNING")
-        self._look_at_disks({place for attempt in running for place in _places(attempt)})
+        self.disks.look(by_key)
         owned = store.by_owner()
         of_contracts = self._of_contracts(by_key)
         readers = {}
@@ -165,8 +149,3 @@ class Inspector:
         self.findings = read_in_batches(self._scheduler.connection, readers)
         self._contracts = {key: value for key, value in self._contracts.items() if key in by_key}
         self._basis = store.polled_at, store.revision if self._contracts else None
-
-
-def _places(attempt: Attempt) -> list[str]:
-    logs = [posixpath.dirname(log.path) for log in attempt.logs[:1]]
-    return list(filter(None, [attempt.run_folder, *logs, attempt.job.workdir if attempt.job else None]))

@@ -1,0 +1,1 @@
+"""The disk screen and the prune wizard."""
