@@ -70,6 +70,7 @@ class ClusterView:
     """Then it may have had jobs that nobody saw. `warning` says why."""
     full_disks: tuple[Space, ...] = ()
     """Those that no running run warns of. `warning` has them too."""
+    is_short_of_disk: bool = False
     extra: tuple[Run, ...] = ()
     """Other people's runs and older ones, where a query asks for them."""
     unlisted: frozenset[str] = frozenset()
@@ -323,7 +324,7 @@ class Watcher:
         lacking = self._poller.accounting_error
         accounting = f"no accounting ({lacking}), so older jobs are missing" if lacking else ""
         warnings = [self._gaps.words, self.store.cache.warning, accounting, self.scheduler.warning]
-        return "; ".join(filter(None, [*warnings, self.finder.warning]))
+        return "; ".join(filter(None, [*warnings, self.finder.warning, *map(str, self.inspector.disks.unclaimed)]))
 
     def _as_asked(self, view: ClusterView) -> ClusterView:
         """Sets apart the runs that are there only because the query asks for them."""
@@ -364,6 +365,7 @@ class Watcher:
             warning=self._warning(),
             lacks_accounting=bool(self._poller.accounting_error),
             full_disks=self.inspector.disks.unclaimed,
+            is_short_of_disk=bool(self.inspector.disks.unclaimed or self.inspector.disks.concerns),
             clock_offset=store.clock_offset,
             overdue=overdue,
             loaded=self._error is not None or self._read_at is not None,

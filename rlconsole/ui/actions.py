@@ -106,6 +106,12 @@ MAIN_ACTIONS = (
         ("cleanup", "c", "clean up", "Publish a finished run, and then free its disk"),
         ("cleanups", "V", "cleanups", "List every cleanup, or start one on a folder"),
     ),
+    *_group(
+        "disk",
+        "Results",
+        ("disk", "Q", "disk", "Show where the disk went, and prune checkpoints"),
+        ("prune", "", "prune", "Prune the run's checkpoints, or those of the marked runs"),
+    ),
     *_group("ledger", "Results", ("ledger", "D", "ledger", "Show the ledger's diff, to accept or skip each change")),
     *_group("ledger", "Results", ("note", "M", "ledger note", "Add a note to the run's ledger row"), changes=True),
     *_group(
@@ -244,6 +250,19 @@ DIALOG_ACTIONS = (
         ("cleanup_copy_traces", "2", "Copy the traces' link"),
     ),
     *_in_dialog("cleanups", "Cleaning up", ("cleanups_new", "n", "In the list, clean up a folder")),
+    *_in_dialog(
+        "disk_screen",
+        "Disk",
+        ("disk_measure", "r", "Measure again"),
+        ("disk_folders", "f", "Name the folders of runs that Slurm has forgotten"),
+    ),
+    *_in_dialog(
+        "pruning",
+        "Disk",
+        ("prune_mode", "m", "Choose what a prune removes"),
+        ("prune_look", "r", "Look at the run's checkpoints again"),
+        ("prune_skip", "n", "Go on to the next marked run"),
+    ),
     *_in_dialog("diff", "Ledger's diff", ("diff_write", "y", "Write what is ticked"), changes=True),
     *_in_dialog("diff", "Ledger's diff", ("diff_label", "l", "Label an unverified row by hand")),
     *_in_dialog(

@@ -15,6 +15,7 @@ from rlconsole.ui.alerts.actions import AlertActions
 from rlconsole.ui.base_app import Flash, ThemedApp
 from rlconsole.ui.cleanup.actions import CleanupActions
 from rlconsole.ui.clusters.actions import ClusterActions
+from rlconsole.ui.disk.actions import DiskActions
 from rlconsole.ui.feature import Watched
 from rlconsole.ui.jobs.actions import JobActions
 from rlconsole.ui.keymap import OWN, textual_keys
@@ -58,6 +59,7 @@ class ConsoleApp(ThemedApp[None]):
             AttachActions(watched),
             CleanupActions(watched),
             ClusterActions(watched, questions),
+            DiskActions(watched),
             JobActions(watched),
             LaunchActions(watched),
             LearningActions(watched),

@@ -1,7 +1,20 @@
 import re
 import sys
 
-from tests.bench import console, curves, discovery, ledger, reading, rollouts, scale, scan, traces, vitals, weights
+from tests.bench import (
+    console,
+    curves,
+    discovery,
+    disk,
+    ledger,
+    reading,
+    rollouts,
+    scale,
+    scan,
+    traces,
+    vitals,
+    weights,
+)
 from tests.support import ROOT
 from tests.support.lab import own_lab
 
@@ -16,6 +29,7 @@ SECTIONS = {
     "vitals": vitals.measure,
     "discovery": discovery.measure,
     "rollouts": rollouts.measure,
+    "disk": disk.measure,
     "ledger": ledger.measure,
     "scan": scan.measure,
     "traces": traces.measure,

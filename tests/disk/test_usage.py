@@ -31,7 +31,7 @@ def test_forgotten_runs_are_listed_by_size_with_what_a_prune_would_free(cli, que
     saved_runs.age(home / "runs")
     queue.configure(run_folders=["~/runs"])
     runs = by_name(cli("disk", "--json"))
-    assert list(runs) == ["ppo", "job-a", "seed_1", "crashed"]
+    assert list(runs) == ["ppo", "seed_1", "job-a", "crashed"]
     assert (runs["ppo"]["cluster"], runs["ppo"]["folder"], runs["ppo"]["bytes"]) == ("site", str(root), size(root))
     assert "step 30 (best" in runs["ppo"]["why"] and runs["crashed"]["freeable_bytes"] == 0
     for name in ("ppo", "job-a", "seed_1"):

@@ -51,7 +51,7 @@ async def test_the_list_is_shown_again_if_what_was_to_stay_is_not_sound(runs, ho
         await screen.press("enter")
         await screen.see("Remove 3 checkpoints")
         await screen.press("enter")
-        await screen.see("Read the list again", "Remove 2 checkpoints", "holds NaN")
+        await screen.see("Read the list again", "Remove 2 checkpoints", "is not finite")
 
 
 async def test_read_only_shows_the_plan_and_asks_for_no_name(runs, folder):
@@ -68,7 +68,7 @@ async def test_read_only_shows_the_plan_and_asks_for_no_name(runs, folder):
 def test_in_the_demo_a_newcomer_goes_from_a_full_disk_to_a_pruned_one_within_a_minute():
     program("tmux")
     with Pane([*RLCONSOLE, "demo"], size=(80, 24)) as pane:
-        pane.see("rlconsole", "need you")
+        pane.see("Q disk")
         began = time.monotonic()
         pane.press("Q")
         pane.see("99% full", "TB can go")

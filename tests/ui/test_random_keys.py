@@ -31,7 +31,7 @@ PRESSES = 30 if "RLCONSOLE_MONKEY_SEEDS" in os.environ else 4
 pytestmark = [pytest.mark.parametrize("seed", SEEDS), pytest.mark.timeout(900)]
 
 RUNNING, WAITING, DONE, SAVED = "rl__swe_32b", "rl__sql_14b", "rl__tb_8b", "2026-03-30_18-41-02_dig_s202"
-ROWS = {"hold": WAITING, "cleanup": DONE, "benchmark": SAVED, "sync": SAVED}
+ROWS = {"hold": WAITING, "cleanup": DONE, "prune": SAVED, "benchmark": SAVED, "sync": SAVED}
 # What no single key opens: the run, the keys, and the screen that they lead to.
 DEEPER = [
     (RUNNING, "t 1 h enter", "Confirm"),
@@ -43,6 +43,7 @@ DEEPER = [
     (SAVED, "B enter", "BenchmarkScreen"),
     (SAVED, "y up enter", "PickMany"),
     (DONE, "c enter", "PlanScreen"),
+    (DONE, "Q", "DiskScreen"),
     (DONE, "u enter", "FormScreen"),
     (RUNNING, "u up enter", "Confirm"),
     (DONE, "b enter", "FormScreen"),

@@ -39,7 +39,9 @@ class DiskScreen(Page[None]):
 
     BINDINGS = bindings("disk_screen")
 
-    def __init__(self, fleet: Fleet, measuring: Measuring, prune: Callable[[Sequence[RunSize]], Awaitable[str]]) -> None:
+    def __init__(
+        self, fleet: Fleet, measuring: Measuring, prune: Callable[[Sequence[RunSize]], Awaitable[str]]
+    ) -> None:
         """`prune` leads through the wizard, and says what came of it."""
         super().__init__("Disk")
         self._fleet = fleet
@@ -119,7 +121,9 @@ class DiskScreen(Page[None]):
         if any(map(self._is_busy, self._fleet.views)):
             return lines
         key = self.app.keymap.label("disk_folders")
-        return lines + prose(f"No run with a folder is known. Press {key} to name where older runs are.", width, "muted")
+        return lines + prose(
+            f"No run with a folder is known. Press {key} to name where older runs are.", width, "muted"
+        )
 
     def _name_width(self, width: int) -> int:
         return max(12, min(60, width - FIGURES_WIDTH - 2))

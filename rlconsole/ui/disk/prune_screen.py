@@ -114,8 +114,12 @@ class PruneScreen(Page[int]):
         held = self._guarded.held
         fates = self._fates()
         scores = {candidate.step: candidate.ema for candidate in self._guarded.choice.candidates}
-        rows = [(path, "-", size, None) for path, size in held.leftovers.items()]
-        rows += [(saved.path, str(saved.step), saved.contents.bytes, scores.get(saved.step)) for saved in held.checkpoints]
+        rows: list[tuple[str, str, int, float | None]] = [
+            (path, "-", size, None) for path, size in held.leftovers.items()
+        ]
+        rows += [
+            (saved.path, str(saved.step), saved.contents.bytes, scores.get(saved.step)) for saved in held.checkpoints
+        ]
         entries: dict[str, list[Line]] = {}
         for path, step, whole, score in rows:
             fate, size, why = fates.get(path, ("", whole, ""))

@@ -28,6 +28,7 @@ def _for_row(row: TableRow, watched: Watched) -> dict[str, object]:
         "clusters": not row.view.ok,
         "next_error": run.urgency == Urgency.FAILED,
         "stacks": is_live and run.health.status == "stalled",
+        "disk": any(concern.rule == "disk" for concern in run.health.concerns),
         "acknowledge": any(not alert.is_hushed for alert in watched.oncall.of_run(run)),
         "release": is_live and row.job.is_waiting and row.job.reason.startswith("JobHeld"),
         "cleanup": row.view.ok and row.publication.note and can_publish(run),
@@ -54,7 +55,8 @@ def for_table(watched: Watched, keymap: Keymap) -> list[str]:
     called = [name for name in called if not own_rows.refusing(keymap.actions[name], rows)]
     own = [name for name in keymap.actions if name.startswith(OWN)]
     back = ["back"] if rows.marked or rows.filter else []
-    return [*called[:FOR_THE_ROW], *back, *FIRST_IN_TABLE, *own, *called[FOR_THE_ROW:], *LAST_IN_TABLE]
+    disk = ["disk"] if any(view.is_short_of_disk for view in views) else []
+    return [*called[:FOR_THE_ROW], *back, *disk, *FIRST_IN_TABLE, *own, *called[FOR_THE_ROW:], *LAST_IN_TABLE]
 
 
 def for_pane(scope: str) -> list[str]:
