@@ -14,7 +14,7 @@ from tests.support.saved_runs import snapshot, verl_log, write
 
 
 def size(folder):
-    return sum(map(len, snapshot(folder).values()))
+    return sum(len(data) for data in snapshot(folder).values() if isinstance(data, bytes))
 
 
 def by_name(answer):
