@@ -112,9 +112,8 @@ def no_worker_outlives_its_test(home):
 
 @pytest.fixture
 def launch_site(home, cli, monkeypatch):
-    monkeypatch.setattr("rlconsole.demo.world.STORIES", STORIES[:1])
-    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder: ResultsSettings())
-    made = Site(World(home / "demo"), cli)
+    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder, stories: ResultsSettings())
+    made = Site(World(home / "demo", STORIES[:1]), cli)
     monkeypatch.setattr(
         "rlconsole.cli.context.load_config", lambda _, read_only: replace(made.config, read_only=read_only)
     )

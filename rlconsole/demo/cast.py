@@ -1,7 +1,8 @@
 """The demo's runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rlconsole.demo import learning
 from rlconsole.demo.trainers import IMPORT_ERROR, OUT_OF_MEMORY
 
 
@@ -30,6 +31,7 @@ class Story:
     """How many earlier jobs crashed."""
     banner: str = ""
     """What the batch script of a launched run prints first."""
+    shape: learning.Shape = learning.steady
 
 
 CLUSTERS = ("aster", "birch", "cedar")
@@ -61,6 +63,37 @@ STORIES = (
     Story("cedar", "rl__code_4b", "skyrl", 900, 8, done=330, rewards=(0.3, 0.75)),
     Story("cedar", "datagen__shards", "shell", 4000, 6, done=420),
 )
+"""A bad night, with every kind of trouble."""
+_RARE_TROUBLE = (
+    "ppo_code_fp16",
+    "terra-mixed",
+    "grpo_windowed",
+    "rl__web_8b",
+    "rl__eval_after",
+    "rlpd_stack",
+    "rlpd_peg",
+)
+_SHAPES = {
+    "ppo_gsm8k": learning.dip,
+    "grpo_async": learning.quick,
+    "rl__code_4b": learning.late,
+    "rlpd_pick_cube": learning.stairs,
+}
+_MORE = (
+    Story("aster", "grpo_countdown", "trl", 600, 20, done=240, rewards=(0.05, 0.8), shape=learning.late),
+    Story("cedar", "ppo_walker", "sb3", 900, 6, done=310, rewards=(15, 3400), shape=learning.stairs),
+    Story("aster", "grpo_sudoku", "trl", 150, 60, done=150, ended_ago=130_000, shape=learning.quick),
+    Story("cedar", "ppo_hopper", "sb3", 200, 6, done=200, rewards=(10, 2600), ended_ago=40_000, shape=learning.dip),
+)
+USUAL_WEEK = (
+    *(
+        replace(story, shape=_SHAPES.get(story.name, story.shape))
+        for story in STORIES
+        if story.name not in _RARE_TROUBLE
+    ),
+    *_MORE,
+)
+"""Most runs are healthy, and a few need you."""
 TEAMMATES_STORIES = (
     Story("birch", "rl__math_14b", "skyrl", 600, 15, done=48, rewards=(0.3, 2.5)),
     Story("birch", "ppo_math_kl", "verl", 400, 10, crash=OUT_OF_MEMORY, ended_ago=900),

@@ -3,13 +3,14 @@
 import json
 import random
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
 
 from rlconsole.config.results import BenchmarkSettings, ResultsSettings
 from rlconsole.demo import files
-from rlconsole.demo.cast import STORIES, Story
+from rlconsole.demo.cast import Story
 
 SAVE_INTERVAL = 100
 BENCHMARK = """\
@@ -55,8 +56,8 @@ def _terra(root: Path, story: Story) -> None:
     files.name_run(root, "excavator-skidsteer" if mixed else "solo-excavator")
 
 
-def furnish(folder: Path) -> ResultsSettings:
-    for story in STORIES:
+def furnish(folder: Path, stories: Sequence[Story]) -> ResultsSettings:
+    for story in stories:
         if lay_out := {"rsl_rl": _rsl_rl, "terra": _terra}.get(story.trainer):
             lay_out(folder / story.cluster / story.name, story)
     project = folder / "project"

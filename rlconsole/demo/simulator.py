@@ -106,7 +106,8 @@ class Simulator:
     def _print_next(self, job: Job, at: float) -> None:
         story = self._stories[job["JobID"]]
         voice = VOICES[story.trainer]
-        run = Training(story.name, Path(job["WorkDir"]), story.total, story.seconds, *story.rewards, story.trouble)
+        folder = Path(job["WorkDir"])
+        run = Training(story.name, folder, story.total, story.seconds, *story.rewards, story.trouble, story.shape)
         stages = [*filter(None, [story.banner]), *voice.startup(run, job["done"], at)]
         if job["stage"] < len(stages):
             text = stages[job["stage"]]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlconsole.demo import files, rollouts
+from rlconsole.demo.learning import Shape, steady
 
 DUMPS_ROLLOUTS = "ppo_gsm8k"
 RAY = "\x1b[36m(skyrl_entrypoint pid=4101)\x1b[0m "
@@ -38,12 +39,13 @@ class Training:
     low: float
     high: float
     trouble: str = ""
+    shape: Shape = steady
 
     def reward(self, step: int) -> float:
         if self.trouble == "collapse" and step > 75:
             return self.low / (step - 74)
         noise = random.Random(f"{self.name}{step}").gauss(0, min(0.035, step / self.total / 6))
-        return self.low + (self.high - self.low) * (1 - math.exp(-2.6 * step / self.total) + noise)
+        return self.low + (self.high - self.low) * (self.shape(step / self.total) + noise)
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,38 @@ def _verl_step(run: Training, step: int, at: float) -> str:
     return f"\x1b[36m(TaskRunner pid=88)\x1b[0m step:{step} - {pairs}\n"
 
 
+def _trl_step(run: Training, step: int, at: float) -> str:
+    luck = random.Random(f"{run.name} {step}")
+    reward = run.reward(step)
+    metrics = {
+        "loss": luck.gauss(0, 0.02),
+        "grad_norm": luck.lognormvariate(-0.7, 0.3),
+        "completions/mean_length": 180 + 420 * reward + luck.gauss(0, 15),
+        "reward": reward,
+        "reward_std": 0.3 + luck.gauss(0, 0.03),
+        "kl": 0.05 * reward * luck.uniform(0.8, 1.2),
+        "entropy": 1.1 - 0.6 * reward + luck.gauss(0, 0.02),
+        "epoch": step / run.total,
+    }
+    spent = time.strftime("%H:%M:%S", time.gmtime(step * run.seconds))
+    bar = f"\r{step / run.total:4.0%}|▍   | {step}/{run.total} [{spent}<1:02:03, {run.seconds:.2f}s/it]"
+    return f"{bar}\n{ {key: round(value, 4) for key, value in metrics.items()} }\n"
+
+
+def _sb3_step(run: Training, step: int, at: float) -> str:
+    luck = random.Random(f"{run.name} {step}")
+    groups: dict[str, dict[str, float]] = {
+        "rollout/": {"ep_len_mean": min(1000, 40 + run.reward(step) / 3), "ep_rew_mean": run.reward(step)},
+        "time/": {"iterations": step, "time_elapsed": int(step * run.seconds), "total_timesteps": 2048 * step},
+        "train/": {"approx_kl": luck.uniform(0.008, 0.02), "entropy_loss": -8.5 + 4 * step / run.total},
+    }
+    rows = []
+    for group, values in groups.items():
+        rows.append(f"| {group:<23} | {'':<11} |")
+        rows += [f"|    {key:<20} | {round(value, 4):<11} |" for key, value in values.items()]
+    return "\n".join(["-" * 41, *rows, "-" * 41, ""])
+
+
 def _terra_startup(run: Training, done: int, at: float) -> list[str]:
     return [
         "Devices: [cuda(id=0), cuda(id=1), cuda(id=2), cuda(id=3)]\n"
@@ -234,5 +268,11 @@ VOICES = {
     "nemo_rl": LogStyle(_nemo_startup, _nemo_step, "SC run complete: done\n"),
     "skyrl": LogStyle(_skyrl_startup, _skyrl_step, f"{RAY}Saved final model.\n{RAY}Training done!\n"),
     "rsl_rl": LogStyle(_rsl_rl_startup, _rsl_rl_step, "Training time: 3021.4 seconds\n", first_step=0),
+    "trl": LogStyle(
+        lambda run, done, at: ["Loading checkpoint shards\n", "***** Running training *****\n"],
+        _trl_step,
+        "{'train_runtime': 9120.4, 'train_loss': 0.0012, 'epoch': 1.0}\n",
+    ),
+    "sb3": LogStyle(lambda run, done, at: ["Wrapping the env with a `Monitor` wrapper\n"], _sb3_step, ""),
     "shell": LogStyle(lambda run, done, at: [], lambda run, step, at: f"shard {step}/{run.total} written\n", "done\n"),
 }

@@ -7,14 +7,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.config.settings import Config, Settings, WandbSettings
 from rlconsole.demo import disk, launching, publishing, results
-from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES, TEAMMATES_STORIES
+from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES, TEAMMATES_STORIES, Story
 from rlconsole.demo.ledger import write_ledger
 from rlconsole.demo.simulator import Simulator
 from rlconsole.demo.slurm import TEAMMATE
@@ -26,17 +26,18 @@ CYCLE_SECONDS = 180
 class World:
     """The demo's clusters, and the configuration that reaches them."""
 
-    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+    def __init__(self, folder: Path, stories: Sequence[Story] = (), *, read_only: bool = False) -> None:
+        stories = stories or STORIES
         self.opened = time.time()
         self._simulators = {
             name: Simulator(
-                folder / name, [story for story in STORIES if story.cluster == name], 48200 * number, self.opened
+                folder / name, [story for story in stories if story.cluster == name], 48200 * number, self.opened
             )
             for number, name in enumerate(CLUSTERS, 1)
         }
         theirs = folder / TEAMMATE / TEAMMATES_STORIES[0].cluster
         self._simulators[TEAMMATE] = Simulator(theirs, list(TEAMMATES_STORIES), 95000, self.opened, TEAMMATE)
-        for story in (story for story in STORIES if story.trainer == "skyrl" and story.ended_ago and story.done):
+        for story in (story for story in stories if story.trainer == "skyrl" and story.ended_ago and story.done):
             publishing.furnish(folder / story.cluster / story.name, story.total // 8)
         setups = {name: f'PATH={shlex.quote(str(folder / name / "bin"))}:"$PATH"' for name in CLUSTERS}
         quotas = {"birch": disk.quota_command(folder / "birch" / NEAR_QUOTA)}
@@ -53,7 +54,7 @@ class World:
                 wandb=WandbSettings(enabled=False),
                 ledger=LedgerSettings(str(write_ledger(folder))),
                 launch=launching.furnish(folder),
-                results=results.furnish(folder),
+                results=results.furnish(folder, stories),
                 publish=publishing.settings(folder),
             ),
             clusters,
@@ -71,11 +72,11 @@ class World:
 
 
 @contextlib.contextmanager
-def running_demo(*, read_only: bool = False) -> Iterator[Config]:
+def running_demo(stories: Sequence[Story], *, read_only: bool = False) -> Iterator[Config]:
     for number in (signal.SIGHUP, signal.SIGTERM):  # so that closing the terminal removes the folder too
         signal.signal(number, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory(prefix="rlconsole-demo-", ignore_cleanup_errors=True) as folder:
-        world = World(Path(folder), read_only=read_only)
+        world = World(Path(folder), stories, read_only=read_only)
         disk.fill(Path(folder) / "birch" / NEAR_QUOTA)
         over = threading.Event()
 

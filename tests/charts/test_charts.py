@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rlconsole.charts.figure import Figure
 from rlconsole.charts.plot import draw
 from rlconsole.charts.series import Series
+from rlconsole.demo.cast import STORIES
 from tests.support import logs
 from tests.support.screen import console
 
@@ -75,13 +76,13 @@ async def test_the_chart_pane_marks_picks_zooms_and_overlays(world):
         await screen.see("━ rl__tb_8b", "━ rl__math_8b")
 
 
-async def test_the_demo_has_a_curve_for_every_trainer_and_says_where_it_came_from(world):
+async def test_the_demo_has_a_curve_for_each_of_its_trainers_and_says_where_it_came_from(world):
     async with console(world.config, size=(140, 50)) as screen:
 
         def drawn():
             return {entry.run.attempt.facts.trainer for entry in screen.rows.runs if entry.run.trend.spark}
 
-        await screen.wait(lambda: drawn() == set(screen.fleet.catalog))
+        await screen.wait(lambda: drawn() == {story.trainer for story in STORIES} - {"shell"})
         await screen.select("terra-solo")
         await screen.press("]")
         await screen.see("from the .wandb file")

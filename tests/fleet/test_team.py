@@ -31,7 +31,7 @@ TEAMMATE = RunQuery(users=("teammate",))
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     monkeypatch.setattr("rlconsole.demo.world.STORIES", [story for story in STORIES if story.name == OWN])
-    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder: None)
+    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder, stories: None)
     return World(tmp_path / "demo")
 
 

@@ -10,7 +10,7 @@ from unittest import mock
 
 import yaml
 
-from rlconsole.demo import cast, launching, ledger, results, slurm, world
+from rlconsole.demo import cast, launching, ledger, slurm, world
 from rlconsole.ui.preferences import Preferences, save_preferences
 from tests.released.site import CLUSTERS, HERE, Site
 from tests.released.surface import surface
@@ -137,7 +137,6 @@ def main(release):
         cast_of_few = {"STORIES": STORIES, "CLUSTERS": CLUSTERS, "DROPS_OUT": "birch", "OUTAGE": ()}
         with (
             mock.patch.multiple(world, **cast_of_few),
-            mock.patch.object(results, "STORIES", STORIES),
             mock.patch.object(ledger, "CLUSTERS", CLUSTERS),
         ):
             made = world.World(site.folder)

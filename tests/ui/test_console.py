@@ -265,6 +265,8 @@ def test_the_demo_shows_a_living_fleet(cli, world):
     runs = cli("demo", "--json").json["runs"]
     assert {run["gate"] for run in runs} >= {"queued", "starting", "verified", "failed"}
     assert any(run["restarts"] for run in runs)
+    assert {run["framework"] for run in runs if run["ema"]} >= {"skyrl", "verl", "trl", "sb3", "rsl_rl", "nemo_rl"}
+    assert sum(bool(run["concerns"]) or run["state"] == "FAILED" for run in runs) <= 4 < len(runs) / 4
     before = states(world, "aster")
     world.advance(time.time() + 100)
     assert states(world, "aster").count("RUNNING") == before.count("RUNNING") + 1

@@ -7,6 +7,7 @@ from contextlib import closing
 from rlconsole.cli.commands.listing import show_runs
 from rlconsole.cli.context import configuration, query_of
 from rlconsole.config.settings import Config
+from rlconsole.demo.cast import STORIES, USUAL_WEEK
 from rlconsole.demo.world import running_demo
 from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet.fleet import Fleet
@@ -54,5 +55,5 @@ def console(args: Namespace) -> int:
 
 def demo(args: Namespace) -> int:
     _need_terminal(args)
-    with running_demo(read_only=args.read_only) as config:
+    with running_demo(STORIES if args.troubles else USUAL_WEEK, read_only=args.read_only) as config:
         return _show(config, args)

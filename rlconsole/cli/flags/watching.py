@@ -6,7 +6,8 @@ from rlconsole.cli.flags import BY, TARGET, command, count
 
 
 def add(commands: Any) -> None:
-    command(commands, "demo", "commands.console.demo", "open the console on made-up clusters")
+    demo = command(commands, "demo", "commands.console.demo", "open the console on made-up clusters")
+    demo.add_argument("--troubles", action="store_true", help="show a bad night, with every kind of trouble")
     for name, about in (("jobs", "list your Slurm jobs"), ("runs", "list your runs, with their verdicts and reward")):
         parser = command(commands, name, f"commands.listing.{name}", about)
         parser.add_argument("--cluster", action="append", metavar="NAME", help="only this cluster")
