@@ -50,7 +50,8 @@ class Scanner:
     def _request(self, source: Source) -> Message:
         # Of an outdated source, all that is asked is whether the file still holds what was read.
         is_outdated = self.is_outdated(source)
-        markers: Message = {"bulk": [], "edge": []} if is_outdated else self._markers(source.digest)
+        seeks_lines = source.kind == "log" and not is_outdated
+        markers: Message = self._markers(source.digest) if seeks_lines else {"bulk": [], "edge": []}
         search = None if is_outdated else source.search
         if search:
             markers = {"bulk": markers["edge"], "edge": []}
