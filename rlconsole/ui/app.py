@@ -9,26 +9,14 @@ from rlconsole.config.schema import Invalid, check_choice
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
-from rlconsole.launch import retry
 from rlconsole.oncall.service import OnCall
-from rlconsole.ui.alerts.actions import AlertActions
 from rlconsole.ui.base_app import Flash, ThemedApp
-from rlconsole.ui.cleanup.actions import CleanupActions
-from rlconsole.ui.clusters.actions import ClusterActions
-from rlconsole.ui.disk.actions import DiskActions
 from rlconsole.ui.feature import Watched
-from rlconsole.ui.jobs.actions import JobActions
 from rlconsole.ui.keymap import OWN, textual_keys
-from rlconsole.ui.launch.actions import LaunchActions
-from rlconsole.ui.learning.actions import LearningActions
-from rlconsole.ui.ledger.actions import LedgerActions
 from rlconsole.ui.main.screen import MainScreen
 from rlconsole.ui.preferences import load_preferences
-from rlconsole.ui.results.actions import ResultsActions
-from rlconsole.ui.results.attach import AttachActions
 from rlconsole.ui.table.columns import COLUMNS
 from rlconsole.ui.table.model import TableModel
-from rlconsole.ui.team.actions import TeamActions
 
 
 class FleetChanged(Message):
@@ -52,22 +40,9 @@ class ConsoleApp(ThemedApp[None]):
                 check_choice("columns", name, COLUMNS)
         except Invalid as error:
             raise explain(config.folder / "config.yaml", error) from None
-        oncall.duty = retry.policies(fleet)
-        self.watched = watched = Watched(fleet, oncall, TableModel())
-        features = [
-            AlertActions(watched),
-            AttachActions(watched),
-            CleanupActions(watched),
-            ClusterActions(watched, questions),
-            DiskActions(watched),
-            JobActions(watched),
-            LaunchActions(watched),
-            LearningActions(watched),
-            LedgerActions(watched),
-            ResultsActions(watched),
-            TeamActions(watched),
-        ]
-        self.main = MainScreen(watched, features, preferences)
+        self.watched = Watched(fleet, oncall, TableModel())
+        self.main = MainScreen(self.watched, preferences)
+        self._questions = questions
         self._shown: list[ClusterView] = []
 
     def get_default_screen(self) -> MainScreen:
@@ -79,6 +54,13 @@ class ConsoleApp(ThemedApp[None]):
                 self.bind(textual_keys(action.keys), f"screen.perform({name!r})")
         self.watched.fleet.listeners.append(self._fleet_changed)
         self._fleet_changed()
+
+    async def get_ready_for_keys(self) -> None:
+        await self.main.wait_for_refresh()
+        # The features take 0.13 s of CPU to import, which is half an empty Textual app. The first rows need none.
+        from rlconsole.ui.features import all_features  # noqa: PLC0415
+
+        await self.main.add_features(all_features(self.watched, self._questions))
 
     def _fleet_changed(self) -> None:
         self.post_message(FleetChanged())

@@ -85,7 +85,11 @@ class ThemedApp(App[Result], inherit_bindings=False):
         else:
             await self.deliver(event)
 
+    async def get_ready_for_keys(self) -> None:
+        """What is typed meanwhile waits."""
+
     async def _feed_keys(self) -> None:
+        await self.get_ready_for_keys()
         async for event in self.type_ahead.in_turn():
             await self.deliver(event)
 

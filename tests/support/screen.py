@@ -96,15 +96,18 @@ class Screen:
 
 
 @contextlib.asynccontextmanager
-async def console(config, size=(140, 36), *, loaded=False):
+async def console(config, size=(140, 36), *, loaded=False, typed=""):
     """With `loaded`, every log is read before the first frame, so the screen has no history that timing could alter."""
     questions = Questions()
     with Fleet(config, questions.ask) as fleet, contextlib.closing(OnCall(fleet)) as oncall:
         fleet.start()
         await eventually(lambda: not loaded or all(view.complete for view in fleet.views.values()), seconds=120)
-        async with ConsoleApp(fleet, questions, oncall).run_test(size=size) as pilot:
+        app = ConsoleApp(fleet, questions, oncall)
+        for key in typed:
+            app.type_ahead.waiting.put_nowait(events.Key(key, key))
+        async with app.run_test(size=size) as pilot:
             screen = Screen(pilot, fleet)
-            if loaded:  # no news from a cluster will come to set off the ledger's and the cleanups' marks
-                pilot.app.main.reload()
+            await screen.wait(lambda: pilot.app.main.features)
+            if loaded:
                 await screen.settle()
             yield screen

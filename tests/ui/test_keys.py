@@ -51,6 +51,11 @@ async def test_keys_typed_ahead_go_through_the_palette_to_the_dialog_that_it_ope
         assert screen.rows.filter == "sql"
 
 
+async def test_a_key_typed_before_the_first_frame_reaches_its_feature(world):
+    async with console(world.config, typed="b") as screen:
+        await screen.see("Launch a run")
+
+
 async def test_a_field_has_a_caret_and_shows_no_token(world):
     async with console(world.config) as screen:
         await screen.select(RUNNING)

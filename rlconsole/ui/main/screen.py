@@ -46,12 +46,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "RunTable"
     app: ThemedApp[None]
 
-    def __init__(self, watched: Watched, features: Sequence[Feature], preferences: Preferences) -> None:
+    def __init__(self, watched: Watched, preferences: Preferences) -> None:
         super().__init__()
         self._watched = watched
         self._fleet = watched.fleet
         self._rows = watched.rows
-        self._features = features
+        self.features: Sequence[Feature] = ()
         columns = tuple(name for name in preferences.columns if name in COLUMNS)
         columns = columns or self._fleet.config.settings.columns or DEFAULT_COLUMNS
         self.table = RunTable(watched.rows, columns, one_cluster=len(self._fleet.watchers) == 1)
@@ -60,7 +60,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._switcher = ContentSwitcher(*self.panes, initial=self.pane.id)
         self._owners: dict[str, Widget] = {"main": self, "table": self.table}
         self._owners |= {pane.SCOPE: pane for pane in self.panes}
-        self._owners |= {feature.SCOPE: feature for feature in features}
         self._zoomed = False
         self._cursor_placed = False
         self._needing = 0
@@ -76,10 +75,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield StatusLine(self._tab_line, id="tabs")
         yield self._switcher
         yield Footer(self._footer_line, "bar")
-        yield from self._features
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(CLOCK_SECONDS, self.redraw)
+        self.reload()
+
+    async def add_features(self, features: Sequence[Feature]) -> None:
+        await self.mount_all(features)
+        self.features = features
+        self._owners |= {feature.SCOPE: feature for feature in features}
         self.reload()
 
     @property
@@ -100,7 +104,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._rows.move_to(0)
             self._cursor_placed = all(view.loaded or view.needs_user for view in views) and bool(self._rows.shown)
         if all(view.loaded for view in views):
-            for feature in self._features:
+            for feature in self.features:
                 feature.rows_loaded()
         self.table.when_empty = self._why_no_rows(views)
         self.table.shows_users = self._fleet.query.has_others
