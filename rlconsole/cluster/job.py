@@ -116,6 +116,10 @@ class Job:
     """Slurm's estimate, while it waits."""
     is_foreign: bool = False
     """It is another user's."""
+    failed_node: str = ""
+    """The node whose failure ended it, which accounting knows from Slurm 23.02 on."""
+    addresses: tuple[str, ...] | None = None
+    """Each `ADDRESS NODE`. They are looked up once it has ended badly on several nodes."""
 
     @property
     def key(self) -> str:

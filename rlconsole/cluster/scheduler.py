@@ -190,6 +190,10 @@ class Scheduler(ABC):
     def nodes_of(self, job: Job) -> list[str]:
         """The names of the machines that this running job is on."""
 
+    def addresses_of(self, nodes: Collection[str]) -> dict[str, list[str]]:
+        """The IP addresses of those machines whose addresses can be learnt."""
+        return {}
+
     @abstractmethod
     def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
         """A short command, made to run once on each of the job's nodes and to take nothing from the job."""

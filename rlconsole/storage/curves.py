@@ -19,7 +19,7 @@ from rlconsole.storage.point_codec import unpack, unpack_one
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.names import GENERIC, pick_reward
 from rlconsole.verdicts.learning.ema import ema
-from rlconsole.verdicts.learning.history import noise
+from rlconsole.verdicts.learning.history import noise_with_jumps
 from rlconsole.verdicts.learning.trend import Trend, ema_without_spikes
 
 Overlap = Literal["first", "last"]
@@ -211,7 +211,7 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
     finite = list(filter(math.isfinite, rewards))
     peak = max(steady, default=-math.inf)
     level = statistics.median(finite[-3:]) if finite else None
-    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise(finite), level=level)
+    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise_with_jumps(finite), level=level)
 
 
 def _ceiling(source: Source, key: str) -> int:

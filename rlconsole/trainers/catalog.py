@@ -17,7 +17,7 @@ from rlconsole.trainers.declared.config import TrainerConfig
 from rlconsole.trainers.failures.signatures import SHIPPED, Signatures, load_signatures
 from rlconsole.trainers.from_yaml import from_config, shipped_trainers
 from rlconsole.trainers.generic import trainer as generic
-from rlconsole.trainers.generic.names import is_common
+from rlconsole.trainers.generic.names import is_common, is_evaluation, is_one_of_many_terms, pick_reward
 from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
@@ -105,6 +105,9 @@ def _has_written(trainer: Trainer, keys: Collection[str]) -> bool:
     tags = [key for key in trainer.tags if key in keys]
     if trainer.name not in BUILT_IN:
         return bool(rewards or tags)
+    other = None if rewards or not tags else pick_reward(keys)
+    if other and not (is_evaluation(other) or is_one_of_many_terms(other, keys)):
+        return False  # a program that borrows some of its names would lose its own reward
     scoped = [key for key in rewards if "/" in key]
     is_pair = bool(rewards) and any(tag not in rewards for tag in tags)
     return is_pair or not all(map(is_common, [*scoped, *tags]))

@@ -663,3 +663,268 @@
 - answer: [environment, user, 'enroot-mount', 'mounts']
   log: |
     enroot-mount: failed to mount: /a at /b: No such file or directory
+- answer: [network, infrastructure, 'OFI poll failed', 'interconnect']
+  log: |
+    MPICH ERROR [Rank 9] [job id 7.0] [Mon Mar  2 10:11:42 2026] [nid005] - Abort(539602063) (rank 9 in comm 0): Fatal error in PMPI_Allreduce: Other MPI error, error stack:
+    PMPI_Allreduce(497)............: MPI_Allreduce(sbuf=0x1, rbuf=0x2, count=4) failed
+    MPIDI_OFI_handle_cq_error(1075): OFI poll failed (ofi_events.c:1077:MPIDI_OFI_handle_cq_error:Input/output error - PTLTE_NOT_FOUND)
+    srun: error: nid005: task 9: Exited with exit code 255
+- answer: [network, infrastructure, 'Destination is unreachable', 'interconnect']
+  log: |
+    [1772445056.999016] [gpu3:24269:0]         select.c:630  UCX  ERROR   no active messages transport to <no debug data>: Destination is unreachable
+    [gpu3:24269] *** Process received signal ***
+    [gpu3:24269] Signal: Aborted (6)
+- answer: [gpu_fault, infrastructure, 'NVLink', 'exclude']
+  log: |
+    terminate called after throwing an instance of 'std::system_error'
+      what():  Transport endpoint is not connected
+    terminate called after throwing an instance of 'c10::Error'
+      what():  CUDA error: uncorrectable NVLink error detected during the execution
+- answer: [no_gpu, null, 'num_gpus', 'GPU']
+  log: |
+    <traceback>
+    torch.cuda.DeferredCudaCallError: CUDA call failed lazily at initialization with error: device >= 0 && device < num_gpus INTERNAL ASSERT FAILED at "CUDAContext.cpp":52, please report a bug to PyTorch. device=1, num_gpus=1
+- answer: [gpu_fault, infrastructure, 'Error 802', 'exclude']
+  log: |
+    <traceback>
+    RuntimeError: Unexpected error from cudaGetDeviceCount(). Did you run some cuda functions before calling NumCudaDevices() that might have already set an error? Error 802: system not yet initialized
+- answer: [gpu_fault, infrastructure, 'GPU Hang', 'exclude']
+  log: |
+    HW Exception by GPU node-4 (Agent handle: 0x55) reason :GPU Hang
+    <shell>4411 Aborted                 (core dumped) python train.py
+- answer: [gpu_fault, infrastructure, 'nvmlDeviceGetHandleByIndex', 'node']
+  log: |
+    <traceback>
+    torch.distributed.DistBackendError: NCCL error in: NCCLUtils.hpp:275, unhandled system error (run with NCCL_DEBUG=INFO for details), NCCL version 2.20.5
+    ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
+    Last error:
+    nvmlDeviceGetHandleByIndex(3) failed: Unknown Error
+    <torchrun>
+- answer: [gpu_fault, infrastructure, 'NVLink is down', 'node']
+  log: |
+    gpu3:71:99 [0] graph/paths.cc:300 NCCL WARN P2P is disabled between NVLINK connected GPUs 1 and 0. This should not be the case given their connectivity, and is probably due to a hardware issue. NVLink is down
+    <traceback>
+    torch.distributed.DistBackendError: NCCL error in: NCCLUtils.hpp:275, unhandled cuda error (run with NCCL_DEBUG=INFO for details)
+    <torchrun>
+- answer: [gpu_fault, infrastructure, 'BIT ECC', 'node']
+  log: |
+    <traceback>
+    RuntimeError: ACL stream synchronize failed, error code:507054 HBM MULTI BIT ECC ERROR
+- answer: [gpu_oom, user, 'OUT_OF_RESOURCES', '']
+  log: |
+    <traceback>
+    RuntimeError: Native API failed. Native API returns: 40 (UR_RESULT_ERROR_OUT_OF_RESOURCES)
+- answer: [gpu_oom, user, 'Out of memory', '']
+  log: |
+    <traceback>
+    jaxlib._jax.XlaRuntimeError: INTERNAL: Failed to allocate 512.00MiB (536870912 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: Out of memory
+- answer: [gpu_oom, user, 'Triton', '']
+  log: |
+    <traceback>
+    RuntimeError: Triton Error [CUDA]: out of memory
+- answer: [gpu_oom, user, 'Failed to allocate', '']
+  log: |
+    Warp CUDA error 2: out of memory (in function alloc_device_async, warp.cu:600)
+    <traceback>
+    RuntimeError: Failed to allocate 4096000 bytes on device 'cuda:0'
+- answer: [gpu_oom, user, 'Out of memory', '']
+  log: |
+    <traceback>
+    ValueError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8589934592 bytes.
+- answer: [gpu_oom, user, 'RESOURCE', '']
+  log: |
+    <traceback>
+    RuntimeError: [Error] nrt_tensor_allocate status=4 message="Not enough Neuron memory" NRT_RESOURCE
+- answer: [environment, user, 'Missing path', 'MuJoCo']
+  log: |
+    <traceback>
+    Exception: 
+    Missing path to your environment variable. 
+    Current values LD_LIBRARY_PATH=
+    Please add following line to .bashrc:
+    export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:/home/u/.mujoco/mujoco210/bin
+- answer: [environment, null, 'TaskProlog', '']
+  log: |
+    slurmstepd: error: TaskProlog failed status=1
+    srun: error: gpu3: task 0: Exited with exit code 1
+- answer: [environment, user, 'MPI_Init', '--mpi']
+  log: |
+    [gpu3:4411] OPAL ERROR: Unreachable in file pmix3x_client.c at line 111
+    --------------------------------------------------------------------------
+    The application appears to have been direct launched using "srun",
+    but OMPI was not built with SLURM's PMI support and therefore cannot
+    execute.
+    --------------------------------------------------------------------------
+    *** An error occurred in MPI_Init_thread
+    srun: error: gpu3: task 0: Exited with exit code 1
+- answer: [environment, user, 'image not known', '']
+  log: |
+    Error: localhost/trainer:latest: image not known
+    srun: error: gpu3: task 0: Exited with exit code 125
+- answer: [environment, user, 'lookup docker', '']
+  log: |
+    FAILED to lookup docker image trainer:latest
+    srun: error: gpu3: task 0: Exited with exit code 1
+- answer: [environment, user, 'ch-run', '']
+  log: |
+    ch-run[4411]: error: can't stat: /images/trainer.sqfs: No such file or directory (ch_core.c:120 2)
+- answer: [environment, user, 'No interpreter found', '']
+  log: |
+    error: No interpreter found for Python 3.12 in managed installations or search path
+- answer: [environment, user, 'pyenv', '']
+  log: |
+    pyenv: version `3.11.9' is not installed (set by /home/u/p/.python-version)
+- answer: [environment, user, 'matches no', '']
+  log: |
+    ==> Error: Spec 'cuda@12.4' matches no installed packages.
+    <traceback>
+    ModuleNotFoundError: No module named 'torch'
+- answer: [missing_file, user, 'uv: command not found', 'PATH']
+  exit: 127
+  log: |
+    <shell>uv: command not found
+- answer: [network, null, 'Failed to fetch', '']
+  exit: 2
+  log: |
+    error: Failed to fetch: `https://packages.example/simple/torch/`
+      Caused by: Request failed after 3 retries
+      Caused by: dns error: failed to lookup address information: Name or service not known
+- answer: [network, null, 'Could not resolve host', '']
+  exit: 128
+  log: |
+    fatal: unable to access 'https://git.example/a/b.git/': Could not resolve host: git.example
+- answer: [network, null, 'Connection timed out', '']
+  log: |
+    <traceback>
+    TimeoutError: [Errno 110] Connection timed out
+- answer: [network, null, 'Could not connect', '']
+  log: |
+    <traceback>
+    botocore.exceptions.EndpointConnectionError: Could not connect to the endpoint URL: "https://bucket.example/ckpt"
+- answer: [network, null, 'Connection refused', '']
+  log: |
+    <traceback>
+    redis.exceptions.ConnectionError: Error 111 connecting to gpu3:6379. Connection refused.
+- answer: [network, null, 'server can.t be reached', '']
+  log: |
+    <traceback>
+    ConnectionError: The vLLM server can't be reached at http://gpu3:8000 after 240.0 seconds. Make sure the server is running by running `trl vllm-serve`.
+- answer: [network, infrastructure, 'bind', 'port']
+  log: |
+    <traceback>
+    RuntimeError: Failed to bind to address 0.0.0.0:50051; set GRPC_VERBOSITY=debug environment variable to see detailed error message.
+- answer: [filesystem, infrastructure, 'Errno 5', '']
+  log: |
+    <traceback>
+    OSError: [Errno 5] Unable to synchronously open file (file read failed: errno = 5, error message = 'Input/output error')
+- answer: [filesystem, infrastructure, 'Host is down', '']
+  log: |
+    <traceback>
+    OSError: [Errno 112] Host is down: '/mnt/share/data.parquet'
+- answer: [filesystem, infrastructure, 'Input/Output', '']
+  log: |
+    <traceback>
+    tensorflow.python.framework.errors_impl.UnknownError: /scratch/a/events.out.tfevents.1; Input/Output Error
+- answer: [disk_quota, null, 'os error 122', '']
+  log: |
+    <traceback>
+    safetensors_rust.SafetensorError: Error while serializing: I/O error: Disk quota exceeded (os error 122)
+- answer: [disk_quota, null, 'file write failed', '']
+  log: |
+    <traceback>
+    OSError: [Errno 28] Can't write data (file write failed: errno = 28)
+- answer: [disk_quota, null, 'RESOURCE_EXHAUSTED', '']
+  log: |
+    <traceback>
+    ValueError: RESOURCE_EXHAUSTED: Error writing local file "/scratch/ckpt/d/0a": Failed to write to file [OS error 122: Disk quota exceeded]
+- answer: [host_oom, user, 'memory allocation', '']
+  exit: 134
+  log: |
+    memory allocation of 8589934592 bytes failed
+    <shell>4411 Aborted                 (core dumped) python train.py
+- answer: [host_oom, user, 'memory limit', '--mem']
+  exit: 137
+  log: |
+    slurmstepd: error: Job 7 exceeded memory limit (70123456 > 67108864), being killed
+    slurmstepd: error: Exceeded job memory limit
+- answer: [host_oom, user, 'Unable to allocate', '']
+  log: |
+    <traceback>
+    numpy.core._exceptions.MemoryError: Unable to allocate 52.6 GiB for an array with shape (1000000, 4, 84, 84) and data type uint8
+- answer: [node_failure, infrastructure, 'lost communication', 'exclude']
+  log: |
+    --------------------------------------------------------------------------
+    ORTE has lost communication with a remote daemon.
+
+      HNP daemon   : [[1,0],0] on node gpu1
+      Remote daemon: [[1,0],1] on node gpu3
+    --------------------------------------------------------------------------
+- answer: [node_failure, infrastructure, 'Task launch', 'exclude']
+  log: |
+    srun: error: Task launch for StepId=7.0 failed on node gpu3: Unspecified error
+    srun: error: Application launch failed: Unspecified error
+    srun: Job step aborted
+- answer: [nccl_timeout, null, 'Termination timeout', '']
+  exit: 134
+  log: |
+    F0302 10:02:24.1 4411 rendezvous.cc:77] Termination timeout for `all reduce RendezvousKey{run_id=1}` of 40 seconds exceeded. Exiting to ensure a consistent program state.
+    <shell>4411 Aborted                 (core dumped) python train.py
+- answer: [exception, user, 'index out of bounds', '']
+  log: |
+    thread '<unnamed>' panicked at src/env.rs:40:9:
+    index out of bounds: the len is 3 but the index is 7
+    <traceback>
+    pyo3_runtime.PanicException: index out of bounds: the len is 3 but the index is 7
+- answer: [config_error, user, 'Unknown command line flag', '']
+  log: |
+    FATAL Flags parsing error: Unknown command line flag 'lrr'
+    Pass --helpshort or --helpfull to see help on flags.
+- answer: [config_error, user, 'not used by the HfArgumentParser', '']
+  log: |
+    <traceback>
+    ValueError: Some specified arguments are not used by the HfArgumentParser: ['--lrr', '1']
+- answer: [config_error, user, 'No such option', '']
+  exit: 2
+  log: |
+    Usage: train.py [OPTIONS]
+    Try 'train.py --help' for help.
+
+    Error: No such option: --lrr
+- answer: [config_error, user, '^Unrecognized options: --lrr$', '']
+  exit: 2
+  log: |
+    ╭─ Unrecognized options ───────────────╮
+    │ Unrecognized options: --lrr          │
+    │ ──────────────────────────────────── │
+    │ For full helptext, run ppo.py --help │
+    ╰──────────────────────────────────────╯
+- answer: [gpu_oom, user, 'CUDA out of memory', '']
+  log: |
+    ╭───────────── Traceback (most recent call last) ──────────────╮
+    │ /work/train.py:3 in <module>                                 │
+    │ ❱ 3 main()                                                   │
+    ╰──────────────────────────────────────────────────────────────╯
+    OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a 
+    total capacity of 79.15 GiB
+- answer: [exception, user, 'mat1 and mat2', '']
+  log: |
+    <traceback>
+    RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x4 and 3x64)
+    wandb: 🚀 View run a at: https://wandb.example/a
+    Exception ignored in: <function SubprocVecEnv.__del__ at 0x7f>
+    <traceback>
+    BrokenPipeError: [Errno 32] Broken pipe
+- answer: [exception, user, 'bad action', '']
+  log: |
+    Process ForkServerProcess-3:
+    <traceback>
+    ValueError: bad action
+    <traceback>
+    EOFError
+- answer: [exception, user, 'division', '']
+  log: |
+    <traceback>
+    ZeroDivisionError: division by zero
+    Exception ignored in atexit callback: <function _teardown at 0x7f>
+    <traceback>
+    AttributeError: 'NoneType' object has no attribute 'close'

@@ -1,15 +1,20 @@
 """On which node a failure happened, and which nodes fail again and again."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlconsole.cluster.scheduler import Output, Scheduler
 from rlconsole.cluster.slurm.hostlist import MAX_NODES, node_names
+from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.verdicts.ending.failure import failure
 from rlconsole.verdicts.ending.faulty_nodes import faulty_nodes
 from tests.support import logs
 from tests.support.attempts import attempt, job
 from tests.support.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
+from tests.support.metric_files import QuietSite
 
 CRASH = logs.traceback("KeyError: 'lr'")
 LOST = "srun: error: Node failure on n2\n"
@@ -57,6 +62,33 @@ def test_only_a_node_of_the_job_that_is_at_fault_is_excluded(nodes, text, node, 
     ended = job(1, "FAILED", nodes=nodes, exit_code=1)
     found = failure(attempt(ended, text), 5000)
     assert (found.node, found.node_to_exclude(ended)) == (node, excluded)
+
+
+def test_accounting_names_the_node_that_failed():
+    ended = job(1, "NODE_FAIL", nodes="n[1-2]", failed_node="n2")
+    assert failure(attempt(ended, ""), 5000).node_to_exclude(ended) == "n2"
+
+
+@pytest.mark.parametrize(
+    ("sinfo", "node"), [("n1 10.0.0.4\nn2 localhost\n", "n2"), ("n1 localhost\nn2 localhost\n", None)]
+)
+def test_rays_address_is_matched_to_a_node_once(home, folder, monkeypatch, sinfo, node):
+    site = QuietSite(home, folder, monkeypatch)
+    asked = []
+
+    def run(slurm, argv, **more):
+        asked.append(argv[0])
+        return Output(0, sinfo, "") if argv[0] == "sinfo" else Scheduler.run(slurm, argv, **more)
+
+    monkeypatch.setattr(Slurm, "run", run)
+    text = through_ray(ECC.splitlines()[-1]).replace("10.0.0.5", "127.0.0.1")
+    site.job(1, prints=text, nodes="n[1-2]")
+    site.end(1)
+    site.queues["site"]["1"] = replace(site.queues["site"]["1"], state="FAILED", exit_code=1)
+    for _ in range(2):
+        (found,) = site.runs().values()
+        assert found.gate.failure.node_to_exclude(found.lead) == node
+    assert asked == ["sinfo", "sh"]
 
 
 def test_a_node_is_pointed_out_after_two_faults_that_were_not_the_users():

@@ -264,6 +264,15 @@ def test_a_common_name_identifies_no_trainer(name):
     assert recognise_keys({name, "train/loss", "train/global_step"}, BUILT_IN) is None
 
 
+@pytest.mark.parametrize("borrowed", ["charts/SPS", "time/total_timesteps", "completions/mean_length"])
+def test_a_program_that_borrows_a_trainers_name_keeps_its_own_reward(fleet, home, borrowed):
+    path = saved(home / "a.csv", f"step,{borrowed},avg_return\n1,1,4\n2,2,5\n".encode())
+    assert curve(fleet, path) == [
+        (1, 4),
+        (2, 5),
+    ]
+
+
 def test_wandbs_true_step_is_not_its_count_of_rows(fleet, home):
     rows = [row for step in (64, 128) for row in ({"global_step": step, "train/reward": step / 4}, {"lr": 1})]
     path = trainer_logs.write_wandb(home, rows)

@@ -44,6 +44,25 @@ SHAPES = {
 }
 
 
+LINES = (
+    "Total T: {step} Episode Num: {row} Episode T: 200 Reward: {reward}",
+    "[2026-01-02T10:00:00] T = {step} / 500000 | Avg. reward: {reward} | Avg. Q: 0.3",
+    "INFO:agent.train:outdir:results/a step:{step} episode:{row} R:{reward}",
+    "Rank-0: policy_step={step}, reward_env_{row}={reward}",
+    " train   \x1b[34mE:\x1b[0m {row}   \x1b[34mI:\x1b[0m {step:,}   \x1b[34mR:\x1b[0m {reward}",
+    "\x1b[36mstep\x1b[0m=\x1b[35m{step}\x1b[0m \x1b[36mreward\x1b[0m=\x1b[35m{reward}\x1b[0m",
+    "[iter {step:05d}] avg_return -> {reward} | loss -> 0.{row}",
+    "Ep {step:4d} | R {reward:7.2f} | avg100 3.{row}",
+    "iteration {step} avgR {reward} loss 0.{row}",
+)
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_letters_colours_and_arrows_hide_neither_reward_nor_step(read, line):
+    rows = (line.format(step=step, reward=reward, row=row) + "\n" for row, (step, reward) in enumerate(CURVE, 1))
+    assert curve(read("".join(rows))) == CURVE
+
+
 def log_of(shape):
     return SETTINGS + DOWNLOAD + "".join(shape(step, reward) for step, reward in CURVE)
 

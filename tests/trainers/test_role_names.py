@@ -29,6 +29,8 @@ def test_a_name_has_the_role_that_its_words_say_and_no_other(role, names):
         (("Loss / Entropy loss", "Coefficient / Entropy coefficient"), "entropy", ()),
         (("rollout/truncated", "rollout/response_lengths"), "truncated", ("rollout/truncated",)),
         (("rollout/truncated", "rollout/ep_len_mean"), "truncated", ()),
+        (("truncated_frac", "resp_len"), "truncated", ("truncated_frac",)),
+        (("gen_len", "prompt_len"), "length", ("gen_len",)),
         (("reward_std", "completion_length"), "signal", ("reward_std",)),
     ],
 )

@@ -1,4 +1,5 @@
 import math
+import random
 
 import pytest
 
@@ -24,3 +25,13 @@ def test_a_spike_of_reward_is_no_collapse_at_any_later_step(fleet, home, rewards
     target = read_files(fleet, [str(home / "a.out")])
     trends = (curves.trend(target.store, target.sources, step) for step in range(1, len(rewards) + 1))
     assert [fall for fall in map(collapse, trends) if fall] == []
+
+
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.8])
+def test_episodes_that_succeed_or_fail_collapse_only_when_the_successes_stop(fleet, home, share):
+    draws = random.Random(1)
+    rewards = [float(draws.random() < share) for _ in range(300)] + [0.0] * 190
+    (home / "a.out").write_text(logs.skyrl(rewards))
+    target = read_files(fleet, [str(home / "a.out")])
+    falls = [step for step in range(40, 491, 5) if collapse(curves.trend(target.store, target.sources, step))]
+    assert min(falls) > 300

@@ -22,7 +22,7 @@ SACCT_FIELDS = (
     "JobIDRaw JobID JobName State Partition Account QOS User NodeList AllocTRES ReqTRES Submit Start End "
     "TimelimitRaw WorkDir ExitCode"
 ).split()
-NEWER_SACCT_FIELDS = ("SubmitLine", "StdOut", "StdErr", "Restarts", "SLUID")
+NEWER_SACCT_FIELDS = ("SubmitLine", "StdOut", "StdErr", "Restarts", "SLUID", "FailedNode")
 _EMPTY = {"N/A", "n/a", "(null)", "None", "Unknown", "None assigned"}
 _VERBATIM = {"Name", "JobName"}
 _ID = re.compile(r"\d+(\+\d+|_\d+|_\[[\d,:%.-]+\])?")
@@ -151,6 +151,7 @@ def from_sacct(row: Row, dialect: Dialect = LATEST) -> Job:
         exit_code_is_exact=dialect.accounts_exactly(exit_code or 0),
         signal=signal,
         submit_line=row.get("SubmitLine", ""),
+        failed_node=row.get("FailedNode", ""),
     )
     if not row.get("StdOut"):
         return job

@@ -23,6 +23,9 @@ from rlconsole.errors import Unreachable
 MAX_SCRIPT = 256 << 10
 IDS_A_CALL = 5000
 CALLS_AT_ONCE = 3
+NAMES_A_LOOKUP = 512
+LOOKUP_SECONDS = 5
+_RESOLVE = """for host; do echo "$host" $(getent ahosts "$host" | cut -d " " -f 1 | sort -u); done"""
 
 
 def _messages(lines: list[str]) -> set[str]:
@@ -174,6 +177,19 @@ class Slurm(Scheduler):
 
     def nodes_of(self, job: Job) -> list[str]:
         return hostlist.node_names(job.nodes or job.batch_host)
+
+    def addresses_of(self, nodes: Collection[str]) -> dict[str, list[str]]:
+        """Slurm's address for a node is most often a name, which the login node then resolves."""
+        found: dict[str, list[str]] = {}
+        with contextlib.suppress(Unreachable):
+            pairs = re.findall(r"(?m)^(\S+) (\w\S*)$", self.ask(["sinfo", "-h", "-a", "-N", "-o", "%N %o"]))
+            hosts = {node: host for node, host in pairs if node in nodes}
+            found = {node: [host] for node, host in hosts.items() if re.fullmatch(r"[\d.]+|.*:.*", host)}
+            if named := [host for node, host in hosts.items() if node not in found][:NAMES_A_LOOKUP]:
+                output = self.run(["sh", "-c", _RESOLVE, "sh", *named], seconds=LOOKUP_SECONDS)
+                resolved = {words[0]: words[1:] for words in map(str.split, output.out.splitlines()) if words}
+                found |= {node: resolved[host] for node, host in hosts.items() if host in resolved}
+        return found
 
     def on_each_node(self, job: Job, nodes: Sequence[str], argv: Sequence[str]) -> list[str]:
         return commands.in_allocation(job, argv, nodes=len(nodes), options=(*commands.ONLY_LOOKING, "--time=2"))

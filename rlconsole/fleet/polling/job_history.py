@@ -31,6 +31,8 @@ def _carry(old: Job, new: Job) -> Job:
         kept |= {"stdout": old.stdout, "stderr": old.stderr, "log_guessed": old.log_guessed}
     if new.steps is None and new.has_ended and new.ended == old.ended:
         kept["steps"] = old.steps
+    if new.has_ended and (new.ended, new.nodes) == (old.ended, old.nodes):
+        kept |= {"addresses": old.addresses, "failed_node": new.failed_node or old.failed_node}
     job = replace(new, **kept)
     return old if job == old else job  # the same object, which later comparisons need not look into
 
@@ -56,6 +58,8 @@ def with_accounting(known: Iterable[Job], queued: set[str], records: Iterable[Jo
                 after = old.after or record.after
                 steps = record.steps if old.state == record.state else old.steps
                 job = replace(old, submit_line=record.submit_line or old.submit_line, after=after, steps=steps)
+                if record.failed_node and old.state == record.state:
+                    job = replace(job, failed_node=record.failed_node)
                 if job.has_run and not job.logs:  # only accounting knows the SLUID that %S stands for
                     job = replace(job, stdout=record.stdout, stderr=record.stderr)
                 jobs.append(job)

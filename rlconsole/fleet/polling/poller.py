@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Gaps, Scheduler
@@ -14,6 +15,7 @@ ACCOUNTING_SECONDS = 300
 ACCOUNTING_LAG_SECONDS = 600
 LOST_ASK_SECONDS = 120
 ASLEEP_SECONDS = 60
+MAY_BLAME_A_NODE = ("FAILED", "NODE_FAIL", "TIMEOUT")
 
 
 class Poller:
@@ -76,6 +78,26 @@ class Poller:
             if not attempt.finished and (attempt.facts.trainer or attempt.notes.task_died)
         ]
 
+    def _without_failed_node(self) -> list[Job]:
+        """Only accounting says which node of several has failed."""
+        jobs = (job for job in self._store.jobs.values() if job.state == "NODE_FAIL" and not job.failed_node)
+        return [job for job in jobs if self._polled - (job.ended or 0) < LOST_ASK_SECONDS and self._has_several(job)]
+
+    def _has_several(self, job: Job) -> bool:
+        return len(self._scheduler.nodes_of(job)) > 1
+
+    def _learn_addresses(self) -> None:
+        """Ray names a node only by its address."""
+        failed = (job for job in self._store.jobs.values() if job.state in MAY_BLAME_A_NODE and job.addresses is None)
+        nodes = {job: self._scheduler.nodes_of(job) for job in failed if self._has_several(job)}
+        if not nodes:
+            return
+        known = self._scheduler.addresses_of({node for own in nodes.values() for node in own})
+        self._store.save_jobs(
+            replace(job, addresses=tuple(f"{address} {node}" for node in own for address in known.get(node, ())))
+            for job, own in nodes.items()
+        )
+
     def _merge(self, records: list[Job], **times: float) -> None:
         jobs = job_history.with_accounting(self._store.jobs.values(), self._queued, records, self._polled)
         pathless = {job.key: job for job in jobs if job.has_run and not job.logs and job.key not in self._queued}
@@ -98,6 +120,7 @@ class Poller:
                 job for job in self._absent() if due or self._polled - (job.lost_at or self._polled) < LOST_ASK_SECONDS
             ]
             asked += self._without_steps() if due else self._in_doubt()
+            asked += [] if due or self.accounting_error else self._without_failed_node()
             namesakes = [] if self.accounting_error else self._undescribed_namesakes()
             if asked or namesakes:
                 records = self._scheduler.poll_lookup([job.raw_id for job in asked + namesakes])
@@ -117,4 +140,5 @@ class Poller:
         # The row for an array's waiting tasks is no job of its own.
         if ranges := {job.key for job in gone if job.is_task_range}:
             store.drop(ranges)
+        self._learn_addresses()
         self.gaps = self._scheduler.gaps(store.jobs.values())

@@ -10,11 +10,34 @@ signatures:
     weight: final
     rank: plain
     fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
-  - pattern: '^enroot-\w+: failed to '
+  - pattern:
+      - '^enroot-\w+: failed to |^ch-run\[\d+\]: error: |FAILED to lookup \w+ image'
+      - '^Error: .*(?:image not known|short-name resolution|initializing source docker)'
     cause: environment
     weight: none
     rank: plain
     fix: The container did not start. Check that its image and each folder that it mounts exist on the compute node.
+  - pattern: 'error: TaskProlog failed|error: spank: required plugin'
+    cause: environment
+    blame: unknown
+    weight: none
+    rank: echo
+    fix: Slurm could not set the task up. Check the script's --task-prolog and container options. If it has none, report it to the site.
+  - pattern: 'error occurred in MPI_Init|Fatal error in P?MPI_Init'
+    cause: environment
+    weight: none
+    rank: echo
+    fix: MPI did not start. Give srun the --mpi that this MPI was built for, such as --mpi=pmix, or start it with mpirun.
+  - pattern: 'error: No interpreter found|^pyenv: version .* is not installed'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: That Python is not installed where the job looks. Install it from a login node.
+  - pattern: 'Missing path to your environment variable|You appear to be missing MuJoCo'
+    cause: environment
+    weight: none
+    rank: plain
+    fix: Put MuJoCo's bin folder on LD_LIBRARY_PATH in the script.
   - pattern: 'AF_UNIX path length cannot exceed'
     cause: config_error
     weight: none
@@ -28,6 +51,7 @@ signatures:
   - pattern:
       - 'ERROR:.*Unable to locate a modulefile|ERROR: .*(?:cannot be loaded due to|Module evaluation aborted)|ERROR:\d+: (?:Tcl command|Module )'
       - 'Lmod has detected the following error: '
+      - '==> Error: .* matches (?:no installed|multiple) packages'
     cause: environment
     rank: plain
     fix: A module did not load. 'module spider NAME' or 'module avail' shows its versions, and what must be loaded before it.

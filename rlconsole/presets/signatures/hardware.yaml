@@ -17,6 +17,7 @@ signatures:
       - 'GPU is lost|NVMLError_GpuIsLost|GPU requires reset'
       - 'Failed to bind NVLink SHARP'
       - 'HSA_STATUS_ERROR_FATAL|HBM.{0,40}ECC'
+      - 'nvml\w+\(.{0,20}\) failed: (?:Unknown Error|GPU)|probably due to a hardware issue'
     cause: gpu_fault
     weight: none
   - pattern:
@@ -72,7 +73,7 @@ signatures:
   - pattern:
       - 'CUDA-capable device|ROCm-capable device|No (?:CUDA|HIP) GPUs are available|Found no NVIDIA driver'
       - 'CUDA driver initial|Unable to load (?:cu[A-Z]|NCCL)|initialize backend .(?:cuda|rocm|tpu).'
-      - 'CUDA_ERROR_NO_DEVICE|invalid device ordinal|not compiled with CUDA|only supported with GPUs, no GPUs found'
+      - 'CUDA_ERROR_NO_DEVICE|invalid device ordinal|device < num_gpus|not compiled with CUDA|only supported with GPUs, no GPUs found'
       - 'Error.*(?:Falling back to cpu|[Dd]evices: \[CpuDevice)'
     cause: no_gpu
     weight: none
@@ -81,18 +82,27 @@ signatures:
       - '(?:ip|address): (?P<node>[\w.:-]*\w).{0,120} has been marked dead because'
       - 'has been marked dead because'
       - 'The actor is dead because its node has died'
-      - 'srun: error: Task launch for \S+ failed on node (?P<node>[\w.-]+): (?:Communication|Socket|Zero Bytes|Connection)'
+      - 'srun: error: Task launch for \S+ failed on node (?P<node>[\w.-]+): (?:Communication|Socket|Zero Bytes|Connection|Unspecified|Slurmd could not)'
     cause: node_failure
     rank: root
   - pattern: 'NodeDiedError|LocalRayletDiedError|lost due to node failure|node (?:was terminated|has died|it was running on (?:was dead|crashed))'
     cause: node_failure
     weight: none
     rank: root
+  - pattern: '(?:ORTE|PRTE) has lost communication with a remote daemon'
+    cause: node_failure
+    weight: none
+    rank: root
+  - pattern: 'OFI poll failed|UCX +ERROR .*(?:unreachable|Endpoint timeout|Input/output error|[Tt]ransport retry)'
+    cause: network
+    weight: none
+    rank: root
+    fix: The interconnect failed, unless a rank on another node died first. Submit it again. If it recurs on the same node, exclude the node and report it to the site.
   - pattern: 'Stale (?:NFS )?file handle'
     cause: filesystem
     rank: root
   - pattern:
-      - '[Ii]nput/output error|Remote I/O error|[Ss]tale (?:NFS )?file handle'
+      - '[Ii]nput/[Oo]utput [Ee]rror|\[Errno 5\] |\[Errno 112\] Host is down: |Remote I/O error|[Ss]tale (?:NFS )?file handle'
       - 'Cannot send after transport endpoint shutdown|Structure needs cleaning'
       - '\[Errno 107\] Transport endpoint is not connected: |/\S*: Transport endpoint is not connected'
       - '\[Errno 70\] Communication error on send|No locks available|disk I/O error'

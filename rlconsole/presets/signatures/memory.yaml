@@ -49,7 +49,8 @@ signatures:
     rank: root
     fix: SGLang's cache is full. Lower max_running_requests or chunked_prefill_size.
   - pattern:
-      - 'oom[-_]kill|: Out Of Memory|^MemoryError|_ArrayMemoryError|ArrowMemoryError|ObjectStoreFullError'
+      - 'oom[-_]kill|: Out Of Memory|^MemoryError|\.MemoryError: |^memory allocation of \d+ bytes failed|_ArrayMemoryError|ArrowMemoryError|ObjectStoreFullError'
+      - 'Job \d+ exceeded (?:virtual )?memory limit|Exceeded (?:job|step) memory limit'
       - 'Cannot allocate memory|can.t allocate memory|std::bad_alloc|DefaultCPUAllocator: not enough memory'
       - 'DataLoader worker \(pid \d+\) is killed by signal: Killed'
     cause: host_oom
@@ -66,6 +67,7 @@ signatures:
       - '(?:Cuda failure|CUDA [Ee]rror|CUDA runtime error|CUresult error|\[CUDA\]|\[HIP\]).{0,40}out of memory'
       - 'HSA_STATUS_ERROR_OUT_OF_RESOURCES|ERROR_OUT_OF_DEVICE_MEMORY|ErrorOutOfDeviceMemory|Out of GPU memory'
       - 'PxgCudaDeviceMemoryAllocator fail(?:ed)? to allocate|PT_DEVMEM Allocation failed'
+      - '(?:UR_RESULT|PI)_ERROR_OUT_OF_RESOURCES|NRT_RESOURCE'
     cause: gpu_oom
     weight: none
     rank: root
@@ -74,7 +76,7 @@ signatures:
       - 'No space left on device'
     cause: disk_quota
     rank: root
-  - pattern: 'disk quota exceeded|no space left on device|StorageFull|QuotaExceeded|OutOfDiskError|database or disk is full|\[Errno 27\] File too large'
+  - pattern: 'disk quota exceeded|no space left on device|StorageFull|QuotaExceeded|OutOfDiskError|database or disk is full|\[Errno 27\] File too large|\[Errno (?:28|122)\] '
     cause: disk_quota
     weight: none
     rank: root

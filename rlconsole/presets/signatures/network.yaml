@@ -1,5 +1,5 @@
 signatures:
-  - pattern: 'EADDRINUSE|[Aa]ddress already in use'
+  - pattern: 'EADDRINUSE|[Aa]ddress already in use|Failed to bind to address'
     cause: network
     weight: none
     rank: root
@@ -57,6 +57,8 @@ signatures:
       - 'Max retries exceeded with url|ConnectionRefusedError|APIConnectionError|ClientConnectorError|Cannot connect to host'
       - '(?:httpx|httpcore|requests\.exceptions)\.(?:Connect(?:ion)?Error|ConnectTimeout|ReadTimeout|ProxyError)'
       - '50[234] Server Error|urlopen error|ServerDisconnectedError|APITimeoutError|StatusCode\.UNAVAILABLE'
+      - 'Could not resolve host|Could not connect to the endpoint|\[Errno 110\] Connection timed out$|Failed to (?:fetch|download): .http'
+      - '(?:^|\.)ConnectionError: .*(?:refused|reached|[Cc]onnect)'
     cause: network
     blame: unknown
     weight: none
@@ -78,6 +80,10 @@ signatures:
     cause: nccl_timeout
     weight: fatal
     rank: echo
+  - pattern: 'Termination timeout for .* exceeded'
+    cause: nccl_timeout
+    weight: none
+    rank: root
   - pattern: 'NCCL operations have failed'
     cause: nccl_timeout
     weight: fatal

@@ -36,6 +36,21 @@ signatures:
       - '^(?:srun|torchrun|accelerate|deepspeed): (?:unrecognized option|error: (?:unrecognized|argument|the following))'
     cause: config_error
     rank: plain
+  - pattern:
+      - 'Flags parsing error: |not used by the HfArgumentParser|ERROR: Could not consume arg'
+      - '^Error: (?:No such option|Missing (?:option|argument)|Invalid value for|Got unexpected extra)'
+    cause: config_error
+    weight: none
+    rank: plain
+  - pattern: '^╭─ (?:Unrecognized (?:options|arguments)|Required options|Parsing error|Error) ─'
+    cause: config_error
+    rank: plain
+  - pattern: '^EOFError$'
+    cause: exception
+    blame: unknown
+    weight: none
+    rank: vague
+    fix: A subprocess, such as an environment's, died first. With no error of its own above, it was likely killed for memory or crashed in a native library.
   - pattern: 'Total available GPUs [\d.]+ is less than total desired|number of required GPUs exceeds'
     cause: config_error
     weight: none
@@ -56,8 +71,12 @@ signatures:
     cause: missing_file
     weight: final
     rank: plain
+  - pattern: ': line \d+: .*command not found$'
+    cause: missing_file
+    rank: plain
+    fix: The program is not on the job's PATH. Check its name, and load its module or activate its environment in the script.
   - pattern:
-      - ': line \d+: .*(?:command not found|No such file or directory)$'
+      - ': line \d+: .*No such file or directory$'
       - 'error: execve\(\): .*No such file or directory'
     cause: missing_file
     rank: plain

@@ -14,15 +14,18 @@ MARKERS = (
     Marker(LAST_ERROR, lines=1, width=2000),
     Marker("module(s) are unknown:", lines=1, width=2000),
     Marker(" validation error", lines=2, width=2000),
+    Marker("Error: ", r"Error: \s*$", lines=1, width=2000),
+    Marker("╭─ ", lines=1, width=2000),
     Marker("Root Cause (first observed", lines=4, width=2000),
     Marker("actor died unexpectedly", lines=9, width=2000),
 )
 _PLACE = re.compile(r"\s+(?P<key>host|ip) *: (?P<node>\w[\w.:-]{0,200})$")
 _UNFINISHED = re.compile(r"(?:are unknown:|validation errors? for \w+)$")
+_WORDLESS = re.compile(r"[\w.]*(?:Error|Exception):")
 _SRUN = re.compile(r"srun: error: (\w[\w.-]{0,200}): tasks? [\d,-]+: (?!Terminated)")
 # NCCL's last error may be empty, and then any line comes next.
 _NCCL_SAYS = re.compile(r"(?i)fail|error|NET/|socket|invalid|detected|\bnot?\b|unable|cannot|mismatch|truncated")
-_NOT_NCCLS = re.compile(r"\s|\S+(?:Error|Exception)\b|Exception|Traceback|During|Set the env|srun|slurmstepd|Last err")
+_OTHER_NEWS = re.compile(r"\s|\S+(?:Error|Exception)\b|Exception|Traceback|During|Set the env|srun|slurmstepd|Last err")
 
 
 def _locate(problems: list[Problem], line: str) -> None:
@@ -64,11 +67,19 @@ def add_detail(problems: list[Problem], voice: Voice, line: str, signatures: Sig
     if line.startswith(('"', "  ")) and _UNFINISHED.search(last.headline):
         last.headline = f"{last.headline.removesuffix(':')}: {mask(line.strip())}"[:MAX_HEADLINE]
         return True
+    if last.headline.startswith("╭─ ") and line.startswith("│"):  # the message is inside the panel
+        last.headline = mask(line.strip("│ "))[:MAX_HEADLINE] or last.headline
+        return True
+    if last.kind == "exception" and _WORDLESS.fullmatch(last.headline) and not _OTHER_NEWS.match(line.strip() or " "):
+        last.headline = f"{last.headline} {mask(line.strip())}"[:MAX_HEADLINE]
+        if hits := signatures.matching(last.headline, last.headline):
+            last.is_known_as(hits[0])
+        return True
     if not last.awaits_detail:
         return False
     last.awaits_detail = False
     message = without_margins(line)
-    if (message.is_logged and not last.aside) or _NOT_NCCLS.match(message.text) or not _NCCL_SAYS.search(message.text):
+    if (message.is_logged and not last.aside) or _OTHER_NEWS.match(message.text) or not _NCCL_SAYS.search(message.text):
         return False
     _take_last_error(last, message.text, signatures)
     return True

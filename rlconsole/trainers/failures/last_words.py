@@ -11,7 +11,7 @@ LAST_WORDS_BYTES = 8 << 10
 COMPLAINT = (
     r"(?i)\b(?:fail(?:ed|ure|s)?|error|fatal|critical|cannot|can't|couldn't|could not|unable to|denied|refused"
     r"|not found|not exist|not connected|not set|no such|exceeded|invalid|illegal|corrupt\w*|on signal|terminating"
-    r"|out of memory|timed out|unreachable|aborting)\b"
+    r"|out of memory|timed out|unreachable|aborting|not installed|lost communication)\b"
 )
 _COMPLAINT = re.compile(COMPLAINT)
 _CALM = re.compile(

@@ -8,9 +8,11 @@ from rlconsole.trainers.printed.bars import BAR_TEXT
 
 WIDTH = 32_000
 _NUMBER = r"(?:[-+.]{0,2}\d|nan\b|NaN|inf\b)"
-_VALUE = rf"""[\s'"\[(#]{{0,80}}(?:[\w.]{{1,20}}\([\[]?)?{_NUMBER}"""
+_COLOUR = r"(?:\x1b\[[\d;]{0,20}m){0,3}"
+_VALUE = rf"""{_COLOUR}[\s'"\[(#]{{0,80}}{_COLOUR}(?:[\w.]{{1,20}}\([\[]?)?{_NUMBER}"""
 # The probe's patterns see bytes, so a border is an alternative and never in a class.
-_THEN_NUMBER = rf"""[\w/.@-]{{0,60}}(?:[\w /.@()-]{{0,40}}['"]?\s{{0,80}}(?:[:=|]|│)|(?: is)?(?=\s)){_VALUE}"""
+_SIGN = rf"{_COLOUR}\s{{0,80}}{_COLOUR}(?:[:=|]|│|->)"
+_THEN_NUMBER = rf"""[\w/.@-]{{0,60}}(?:[\w /.@()-]{{0,40}}['"]?{_SIGN}|(?: is)?(?=[\s\x1b])){_VALUE}"""
 _END = r"\s*(?:\x1b\[\d*m)*\s*$"
 _TITLES = r"(?i:step|iter|epoch|episode|update)[^\d\n]{0,300}(?:eward|eturn|oss|core)"
 
@@ -20,12 +22,12 @@ def _word(text: str) -> Marker:
 
 
 def _counter(text: str) -> Marker:
-    return Marker(text, rf"""{re.escape(text)}\w{{0,8}}['"]?\s{{0,80}}(?:[:=|]|│)?{_VALUE}""", width=WIDTH)
+    return Marker(text, rf"""{re.escape(text)}\w{{0,8}}['"]?(?:{_SIGN})?{_VALUE}""", width=WIDTH)
 
 
 _RETURN = Marker("eturn", rf"(?<!\sr)eturn{_THEN_NUMBER}|eturn(?! ){_THEN_NUMBER}|{_TITLES}", width=WIDTH)
 """Not the statement, which tracebacks and generated code are full of."""
-_LETTER = Marker(" R:", rf" R:{_VALUE}", width=2000)
+_LETTER = Marker("R:", rf"[ m]R:{_VALUE}", width=2000)
 _LOSS = _word("oss")
 SEARCHING = (_word("eward"), _RETURN, _LOSS)
 """Sought all through a log until its shape is known."""
@@ -35,7 +37,7 @@ NEAR_THE_ENDS = (
     *SEARCHING,
     *map(_word, ("core", "rew", "Rew", "Ret", "REWARD", "RETURN")),
     _LETTER,
-    *map(_counter, ("tep", "poch", "ter", "pisode", "pdate", "rames", "STEP", "EPOCH", "EPISODE")),
+    *map(_counter, ("tep", "poch", "ter", "pisode", "pdate", "rames", "Ep", "STEP", "EPOCH", "EPISODE")),
 )
 _LONE = rf"[A-Za-z_)](?:\s{{0,80}}[:=]| ){_VALUE}[^\s,]{{0,40}}(?: [\w/%]{{1,10}})?{_END}|\w:{_END}|-  -"
 ROWS = {

@@ -110,7 +110,7 @@ def _reward_rank(key: str, *, language_model: bool, beside_critic: bool) -> _Rew
         parts.pop()
     words = {word for part in parts for word in part}
     nouns = _RETURN | _REWARD | _SCORE
-    if len(words) > 1 and words <= {"r", "training", "evaluation", *_EPISODE}:  # `episode/r`
+    if len(words) > 1 and words <= {"r", "training", "evaluation", *_EPISODE, *_MEAN}:  # `episode/r`, `avgR`
         nouns |= {"r"}
     at = next((index for index, part in enumerate(parts) if nouns.intersection(part)), None)
     if at is None or words & _NEVER:
@@ -177,7 +177,8 @@ _STEP_FILLERS = _set("num n number nb of train training trainer current cur so f
 _STEP_NAMES = (
     "global steps?",
     "step",
-    "(total |global )?((env|environment|agent|actor) (steps?|frames?|interacts|interactions)|(time ?steps?))( total)?",
+    "(total |global )?((env|environment|agent|actor) (steps?|frames?|interacts|interactions)|(time ?steps?))( total)?"
+    "|total t",
     "(global |total )?(iter|iters|itr|iterations?|updates?)",
     "(learner|gradient|grad|optimizer|optim|opt|update|policy) steps?",
     "steps|total steps?|steps? total|t env|(total )?frames?",

@@ -37,8 +37,17 @@ def _is_sentence(pairs: Pairs) -> bool:
 
 def _spell_out_letters(pairs: Pairs) -> None:
     """Some print `F: 2000 | E: 4 | R: 3.5`. A letter means nothing unless the line also counts episodes."""
-    if "R" in pairs.numbers and not pairs.numbers.keys().isdisjoint(("E", "episode")):
+    if "R" in pairs.numbers and not pairs.numbers.keys().isdisjoint(("E", "Ep", "ep", "episode", "Episode")):
         pairs.numbers = {_LETTERS.get(key, key): value for key, value in pairs.numbers.items()}
+    if "T" in pairs.totals:  # alone, it is as often a time
+        pairs.numbers["timestep"] = pairs.numbers.pop("T")
+        pairs.totals["timestep"] = pairs.totals.pop("T")
+
+
+def _join_environments(pairs: Pairs) -> None:
+    """`reward_env_3` is the return of whichever environment has just ended an episode."""
+    for key in [key for key in pairs.numbers if "_env_" in key]:
+        pairs.numbers[re.sub(r"(?<=_env)_\d+$", "", key)] = pairs.numbers.pop(key)
 
 
 def _marked_if_evaluation(pairs: Pairs) -> dict[str, float]:
@@ -112,6 +121,7 @@ class GenericParser(SurveyingParser, ShapeParser):
         if _is_sentence(printed.pairs):
             return None
         _spell_out_letters(printed.pairs)
+        _join_environments(printed.pairs)
         numbers = _marked_if_evaluation(printed.pairs)
         counters = {key: value for key, value in numbers.items() if is_counter(key) and whole(value) is not None}
         has_measure = any(map(is_measure, numbers))

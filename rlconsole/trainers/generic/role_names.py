@@ -19,7 +19,10 @@ _NAMES: Mapping[Role, tuple[str, ...]] = {
     "kl": (r"(loss )?(ref )?(kl|approxkl)( div| divergence| ref)?", r"(loss )?kl loss"),
     "grad_norm": (r"(optim )?(global |total )?(grad|grads|gradient) ?norm",),
     "loss": (r"(total |pg |surrogate )?loss( total| pg| surrogate)?",),
-    "length": (r"(response|completion|generation|episode|episodic|ep)s? ?(len|length)s?( iter)?",),
+    "length": (
+        r"(response|completion|generation|episode|episodic|ep)s? ?(len|length)s?( iter)?",
+        r"(resp|gen|output|sequence|seq) (len|length)s?|(response|completion|generated|output) tokens",
+    ),
     "truncated": (
         r"((response|completion)s? )?(truncated|truncation)( ratio| rate| frac| fraction)?",
         r"(frac|fraction) truncated|completions clipped ratio|response length clip ratio",
@@ -37,7 +40,7 @@ _NAMES: Mapping[Role, tuple[str, ...]] = {
 """The likeliest first, as words without fillers."""
 _OF_A_GROUP = r"rewards? std"
 """Elsewhere this is the spread between episodes, which is rightly zero in a deterministic task."""
-_LANGUAGE_MODEL = re.compile(r"(?i)completion|response|prompt")
+_LANGUAGE_MODEL = re.compile(r"(?i)completion|response|prompt|(?:resp|gen|output)_(?:len|tokens)")
 _TEMPERATURE = re.compile(r"(?i)alpha|temperature|entropy coefficient")
 """Beside one that is learned, as in SAC, an entropy loss is the temperature's, and rightly goes to zero."""
 

@@ -36,7 +36,7 @@ _ASIDES = re.compile(
     r" ?\([^()]{1,40}\)(?= ?[:=])|(?<=\[\()0, (?=')"
     r"|(?i: (?:(?:over|of|in|for) )?(?:the )?(?:(?:last|past) \d+(?: [a-z]+)?|(?<=over )\d+ [a-z]+))(?= ?[:=])"
 )
-_IS = re.compile(r" is(?= [-+]?\d)")
+_IS = re.compile(r"(?: is|(?<=[A-Za-z]) ?->)(?= [-+]?\d)")
 _LINKS = frozenset({"with", "at", "after", "and", "the", "is", "was", "in", "for", "on", "from", "to", "a", "got"})
 _IDLE_WORDS = re.compile(r"(?i)start(?:ing)?|begin(?:ning)?|running|train(?:ing)?|metrics|results?|stats|summary")
 _WORD = re.compile(r"[^\W\d]\w+")
@@ -107,6 +107,8 @@ def _lead(text: str) -> _Lead:
     words = name[0].split(" ") if name else []
     if before.endswith("=") and not named.endswith(" "):
         words = words[-1:]
+    elif name and len(words) > 1 and text.endswith(":") and named[: name.start()].endswith(":"):
+        words = words[1:]  # in `outdir:results step:3`, it is the value of the pair before
     key = _key(words, is_bare=named == before)
     return _Lead(key, _other_words(named.rstrip(" \t'\"").removesuffix(key)), "[" in opening[0])
 

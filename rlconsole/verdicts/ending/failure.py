@@ -242,6 +242,8 @@ def failure(attempt: Attempt, now: float) -> Failure | None:
     if found is None:
         return None
     found = _described(found, attempt, problems)
+    if found.cause == "node_failure" and attempt.job and attempt.job.failed_node:
+        found = replace(found, node=attempt.job.failed_node)
     if attempt.stepped:
         return replace(found, cause="exception") if found.cause in _STARTUP_ONLY else found
     if found.cause == "exception" and (cause := _cause_of_its_stage(attempt)):

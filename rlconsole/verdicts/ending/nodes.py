@@ -14,6 +14,9 @@ def slurms_name(node: str | None, job: Job | None) -> str | None:
     allocated = node_names(job.nodes) if job else []
     if len(allocated) == 1:
         return allocated[0]
+    pairs = map(str.split, job.addresses or ()) if job else ()
+    if len(at_address := [name for address, name in pairs if address == node]) == 1:
+        return at_address[0]
     return next((name for name in allocated if node and name in (node, node.partition(".")[0])), None)
 
 

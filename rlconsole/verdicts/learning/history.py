@@ -9,6 +9,10 @@ from statistics import median
 from rlconsole.trainers.roles import Role
 
 SMOOTHED_POINTS = 5
+JUMPS_ONE_IN = 10
+JUMP_NOISES = 2.5
+"""Of normal noise, one change in ten is about this many times the usual one."""
+LEAST_FOR_JUMPS = 30
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,17 @@ def levels(values: Sequence[float]) -> list[float]:
     return [median(values[max(0, end - SMOOTHED_POINTS) : end]) for end in range(1, len(values) + 1)]
 
 
+def _changes(values: Sequence[float]) -> list[float]:
+    return list(map(abs, map(sub, values[1:], values))) or [0]
+
+
 def noise(values: Sequence[float]) -> float:
     """The usual change from one value to the next."""
-    changes: list[float] = list(map(abs, map(sub, values[1:], values)))
-    return median(changes or [0])
+    return median(_changes(values))
+
+
+def noise_with_jumps(values: Sequence[float]) -> float:
+    """The same, or more if it jumps often. A reward that is 0 or 1 for each episode usually does not change at all."""
+    changes = sorted(_changes(values))
+    jump = changes[-len(changes) // JUMPS_ONE_IN] if len(changes) >= LEAST_FOR_JUMPS else 0
+    return max(median(changes), jump / JUMP_NOISES)
