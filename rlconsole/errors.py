@@ -22,6 +22,10 @@ class UserError(Exception):
         self.cause = cause
         self.fix = fix
 
+    def __reduce__(self) -> tuple[type["UserError"], tuple[str, str, str]]:
+        """So that it can come back from another process."""
+        return type(self), (self.where, self.cause, self.fix)
+
 
 class Refused(UserError):
     """The request was understood, and the answer is no."""

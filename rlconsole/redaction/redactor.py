@@ -22,6 +22,8 @@ AHEAD = secrets.LONGEST_SECRET
 BEHIND = secrets.LONGEST_LEAD
 MOST_FINDINGS = 1000
 LEAST_LEARNED = 6
+SHORT_TEXT = 64
+MOST_CLEAN_TEXTS = 10_000
 _HOST = re.compile(rb"@[\w.-]{1,60}")
 _PLAIN_WORD = re.compile(rb"[a-z_]{1,11}")
 
@@ -69,6 +71,8 @@ class Redactor:
         self.reported: dict[Path, SecretFinding] = {}
         self._literals = dict.fromkeys(self._originals, LAUNCH) | secrets.in_environment()
         self._finder = bulk_finder(self._literals)
+        # Most of a trace's strings are the same few keys and names.
+        self._clean_texts: set[str] = set()
 
     def take(self) -> FoundSecrets:
         """All that was noted since the last call."""
@@ -79,8 +83,13 @@ class Redactor:
         return found
 
     def text(self, text: str, location: str, line: int = 1) -> str:
+        is_short = len(text) <= SHORT_TEXT
+        if is_short and text in self._clean_texts:
+            return text
         data = encode(text)
         if not (spans := self._finder.spans(data)):
+            if is_short and len(self._clean_texts) < MOST_CLEAN_TEXTS:
+                self._clean_texts.add(text)
             return text
         self._note(data, spans, location, line)
         return decode(self._redacted(data, spans))
@@ -150,6 +159,7 @@ class Redactor:
                 if len(value) >= LEAST_LEARNED and not any(encode(value) in marker(shape.name) for shape in SHAPES):
                     self._literals |= dict.fromkeys(forms(value), report.shape)
         self._finder = bulk_finder(self._literals)
+        self._clean_texts.clear()
         self.scanners = ["patterns", "trufflehog"]
 
     def name(self, name: str) -> str:

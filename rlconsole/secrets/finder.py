@@ -54,7 +54,7 @@ class SecretFinder:
             if escapes.starts_at(data, at):
                 return self._spans_among_escapes(data)
             places.append(at)
-        return _joined(self._ranked(data, places))
+        return _joined(self._ranked(data, places)) if places else []
 
     def _has_hint_under_colours(self, data: bytes) -> bool:
         """Takes the colours out of single lines while those are few. No hint goes past a line's end."""

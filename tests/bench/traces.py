@@ -2,26 +2,35 @@
 
 import json
 import random
+import select
 import shutil
 import subprocess
 import sys
 import time
 
+from rlconsole.cleanup.traces.processes import cores_given
 from rlconsole.demo.trials import write_trial
+from tests.bench.terminal import tree_usage
 
 TRIALS = 40_000
 TRIAL_BYTES = 50_000
 TURNS = 12
-# VmHWM, because ru_maxrss starts at the size of the parent.
 EXPORT = """
-import json, pathlib, re, sys
-from rlconsole.cleanup import traces
+import json, pathlib, sys
+from rlconsole.cleanup.traces import job_array, trial_list
 root = pathlib.Path(sys.argv[1])
-folder, out, work = root / "trials", root / "out", root / "work"
-trials = traces.list_trials(folder)
-shards = [traces.export_shard(folder, trials, index, out, work) for index in range(traces.shard_count(trials))]
-peak = int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-print(json.dumps([sum(shard.written for shard in shards), sum(shard.finding_count for shard in shards), peak]))
+trials = trial_list.list_trials(root / "trials")
+task = job_array.ExportTask(f"{root}/trials", trials, f"{root}/out", f"{root}/work")
+shards = list(task.export_each(range(task.count)))
+print(json.dumps([sum(shard.written for shard in shards), sum(shard.finding_count for shard in shards)]))
+"""
+PARSE = """
+import json, os, sys
+for trial in os.scandir(f"{sys.argv[1]}/trials"):
+    for name in ("result.json", "agent/trajectory.json"):
+        with open(f"{trial.path}/{name}", "rb") as file:
+            json.loads(file.read())
+print([])
 """
 
 
@@ -42,19 +51,27 @@ def make_trials(folder, count):
         write_trial(folder, number, turns=TURNS, reward=float(number % 2), says=screen[start : start + room] + key)
 
 
-def export(root):
+def timed(program, root):
+    """Its seconds, the peak memory of all its processes, and what it prints."""
     started = time.monotonic()
-    out = subprocess.run([sys.executable, "-c", EXPORT, root], check=True, stdout=subprocess.PIPE).stdout
-    return time.monotonic() - started, *json.loads(out)
+    peak = 0
+    with subprocess.Popen([sys.executable, "-c", program, root], stdout=subprocess.PIPE) as process:
+        while not select.select([process.stdout], [], [], 0.25)[0]:
+            peak = max(peak, tree_usage(process.pid)[1])
+        printed = process.stdout.read()
+    return time.monotonic() - started, peak, *json.loads(printed)
 
 
 def measure(work, count=TRIALS):
     root = work / "traces"
     make_trials(root / "trials", count)
-    seconds, written, findings, peak = export(root)
+    parsing = min(timed(PARSE, root)[0] for _ in range(2))
+    seconds, peak, written, findings = timed(EXPORT, root)
     assert written == count and findings >= count // 100
     what = f"{count:,} trials of {size(root / 'trials') / 1e9:.1f} GB"
-    yield f"Peak memory exporting {what}", f"{peak:.0f} MB", "400 MB", peak <= 400
-    yield "Their export, redaction included", f"{seconds:.0f} s", "", True
-    yield "Proving that they are already exported", f"{export(root)[0]:.1f} s", "", True
+    cores = cores_given()
+    yield f"Peak memory exporting {what} on {cores} cores", f"{peak:.0f} MB", "400 MB", peak <= 400
+    figure = f"{seconds:.0f} s, {seconds / parsing:.1f} times a loop that only parses them ({parsing:.1f} s)"
+    yield "Their export, redaction included", figure, "3 times", seconds <= 3 * parsing
+    yield "Proving that they are already exported", f"{timed(EXPORT, root)[0]:.1f} s", "", True
     shutil.rmtree(root)

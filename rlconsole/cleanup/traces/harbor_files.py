@@ -20,13 +20,14 @@ class Damage(Exception):
 def sources(folder: Path) -> dict[str, os.stat_result]:
     """The only files that are ever read from a trial. No link is followed, so none lies outside it."""
     found: dict[str, os.stat_result] = {}
+    # Paths are joined as text, since a Path costs more than the call that takes it.
     for parent in () if folder.is_symlink() else ("", "agent/", "verifier/"):
         with suppress(FileNotFoundError):
-            if not stat.S_ISDIR((folder / parent).lstat().st_mode):
+            if not stat.S_ISDIR(os.lstat(f"{folder}/{parent}".rstrip("/")).st_mode):
                 continue
-            for name in sorted(parent + name for name in os.listdir(folder / parent)):
+            for name in sorted(parent + name for name in os.listdir(f"{folder}/{parent}")):
                 if name in (RESULT, *OUTPUTS) or (parent == "agent/" and name.endswith(".json")):
-                    found[name] = (folder / name).lstat()
+                    found[name] = os.lstat(f"{folder}/{name}")
     return found
 
 
@@ -52,7 +53,7 @@ class Files:
         if not stat.S_ISREG(self.found[name].st_mode):
             raise Damage(f"{what} is a link or not a file")
         try:
-            with (self.folder / name).open("rb") as file:
+            with open(f"{self.folder}/{name}", "rb") as file:
                 return file.read(count).decode(errors="replace").removeprefix("\ufeff")
         except OSError as error:
             self.read_failed = True

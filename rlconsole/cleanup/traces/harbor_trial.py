@@ -15,6 +15,7 @@ from rlconsole.redaction.redactor import Redactor
 MAX_OUTPUT_BYTES = 16_000_000
 MAX_NESTING = 100
 MAX_SUBAGENT_DEPTH = 8
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _JOB_CONTROL = re.compile(r"bash: initialize_job_control: no job control in background(?:: Bad file descriptor)?\r?\n?")
 
@@ -102,7 +103,7 @@ class _Reader:
             return value or ""
         if isinstance(value, list) and all(isinstance(part, dict) for part in value):
             return "\n".join(_word(part.get("text")) or self.text(part, column) for part in value)
-        return json.dumps(self.unescaped(value, column), ensure_ascii=False)
+        return _as_json(self.unescaped(value, column))
 
     def answer(self, step: dict[str, Any], column: str) -> str:
         reasoning, message = (self.text(step.get(key), column) for key in ("reasoning_content", "message"))

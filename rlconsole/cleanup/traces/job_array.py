@@ -1,20 +1,23 @@
-"""Exports every shard of the traces: in this process, or as a Slurm job array if there are too many trials."""
+"""Exports every shard of the traces: on this node, or as a Slurm job array if there are too many trials."""
 
 import json
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rlconsole.cleanup.state.journal import record_text
 from rlconsole.cleanup.steps.context import StepContext
-from rlconsole.cleanup.traces import trace_shards
+from rlconsole.cleanup.traces import processes, trace_shards
 from rlconsole.cluster.slurm import submit
 from rlconsole.config.paths import replace_private
 from rlconsole.errors import Refused
 
 POLL_SECONDS = (1, 1, 1, 2, 2, 5, 5, 10, 30)
 MOST_TASKS = 100
+TRIALS_A_PROCESS = 1000
+"""Fewer do not repay the start of one."""
 NAME = "rlconsole-cleanup-traces"
 
 
@@ -34,14 +37,17 @@ class ExportTask:
     def export(self, index: int) -> trace_shards.Shard:
         return trace_shards.export_shard(Path(self.folder), self.trials, index, Path(self.out), Path(self.work))
 
+    def export_each(self, indexes: range) -> Iterator[trace_shards.Shard]:
+        trials = min(len(self.trials), len(indexes) * trace_shards.TRIALS_A_SHARD)
+        return processes.each_shard(self.export, indexes, min(processes.cores_given(), trials // TRIALS_A_PROCESS))
+
     def finished(self, index: int) -> trace_shards.Shard | None:
         return trace_shards.finished_shard(Path(self.folder), self.trials, index, Path(self.out), Path(self.work))
 
 
 def run_task(order_file: str, tasks: int, task: int) -> None:
     order = ExportTask(**json.loads(Path(order_file).read_bytes())["order"])
-    for index in range(task * order.count // tasks, (task + 1) * order.count // tasks):
-        order.export(index)
+    list(order.export_each(range(task * order.count // tasks, (task + 1) * order.count // tasks)))
 
 
 def _by_array(context: StepContext, cluster: str, order: ExportTask, tasks: int) -> list[trace_shards.Shard]:
@@ -77,9 +83,9 @@ def export_all(context: StepContext, cluster: str, order: ExportTask) -> list[tr
     else:
         shards = []
         context.lease.begin("exporting", len(order.trials), "trials")
-        for index in range(order.count):
-            shards.append(order.export(index))
-            context.lease.advance(shards[-1].found)
+        for shard in order.export_each(range(order.count)):
+            shards.append(shard)
+            context.lease.advance(shard.found)
     counted = sum(shard.written + len(shard.unreadable) for shard in shards)
     if counted != len(order.trials):
         raise Refused(order.folder, f"it has {len(order.trials)} trials, and the shards account for {counted}")
