@@ -1,6 +1,5 @@
 """The latest checkpoint that a run can resume from. A job that dies while it saves leaves the newest one cut short."""
 
-import base64
 import posixpath
 import re
 from collections.abc import Mapping
@@ -26,10 +25,11 @@ def _sizes(connection: Connection, path: str) -> dict[str, int] | None:
 
 
 def _part(connection: Connection, path: str, offset: int) -> bytes:
-    reply = connection.call("chunk", path=path, offset=max(0, offset), length=len(_ZIP_START)) or {}
+    piece = {"path": path, "offset": max(0, offset), "length": len(_ZIP_START)}
+    reply = connection.call("pieces", wanted=[piece])[0] or {}
     if "data" not in reply:
         raise ProbeError(path, reply or {"error": "The file system is too slow", "missing": False})
-    return base64.b64decode(reply["data"])
+    return bytes(reply["data"])
 
 
 def _kind(name: str) -> str:

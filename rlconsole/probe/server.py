@@ -18,6 +18,7 @@ OPERATIONS = {
     "hostruns": ("runs", "start", "adopt", "kill"),
     "job_needs": ("needs",),
     "pages": ("page",),
+    "pieces": ("pieces",),
     "removal": ("discard",),
     "results": ("tree", "chunk", "checksum", "wandb_about"),
     "rollouts": ("rollouts",),

@@ -1,9 +1,9 @@
-"""Frames: a random marker, a length, then compressed JSON. Bytes arrive as surrogate-escaped text.
+"""Frames: a random marker, a length, then JSON, compressed if that pays. Bytes arrive as surrogate-escaped text.
 
 They follow the JSON as they are, after a newline, because escaping a log would cost as much as parsing it.
+A memoryview travels the same way, and arrives as one.
 """
 
-import io
 import json
 import struct
 import zlib
@@ -12,8 +12,10 @@ from typing import Any, Dict, List
 Message = Dict[str, Any]
 MAX_FRAME = 64 << 20
 SAMPLE = 4096
+_STORED = struct.Struct(">BI")
+"""What begins a frame that is not compressed: a zero, with which no zlib stream starts, and a checksum."""
 _ATTACHED = "\0"
-"""The only key of an object that stands for attached bytes. Its value is their number."""
+"""The first key of an object that stands for attached bytes. Its value is their number."""
 
 
 def to_text(data: bytes) -> str:
@@ -25,29 +27,50 @@ def to_bytes(text: str) -> bytes:
 
 
 def pack(marker: bytes, message: Message, is_local: bool = False) -> bytes:
-    attached: List[bytes] = []
+    attached: List[Any] = []
 
     def attach(value: Any) -> Message:
-        if not isinstance(value, bytes):
+        if not isinstance(value, (bytes, memoryview)):
             raise TypeError("%r cannot be sent" % type(value))
         attached.append(value)
-        return {_ATTACHED: len(value)}
+        return {_ATTACHED: len(value)} if isinstance(value, bytes) else {_ATTACHED: len(value), "raw": True}
 
     head = json.dumps(message, separators=(",", ":"), default=attach).encode("ascii")
-    text = b"".join([head, b"\n", *attached])
+    parts = [head, b"\n", *attached]
+    size = sum(map(len, parts))
     # Compressing would take most of the time of a long message that stays on this machine, or of a checkpoint's piece.
-    as_it_is = len(text) > 16 * SAMPLE and (is_local or len(zlib.compress(text[-SAMPLE:], 1)) > 0.6 * SAMPLE)
-    body = zlib.compress(text, 0 if as_it_is else 1)
+    if size > 16 * SAMPLE and (is_local or _is_dense(max(attached or parts, key=len))):
+        checksum = 0
+        for part in parts:
+            checksum = zlib.crc32(part, checksum)
+        return b"".join([marker, struct.pack(">I", _STORED.size + size), _STORED.pack(0, checksum), *parts])
+    body = zlib.compress(b"".join(parts), 1)
     return marker + struct.pack(">I", len(body)) + body
 
 
-def _decode(text: bytes) -> Any:
-    stream = io.BytesIO(text)
-    head = stream.readline()
+def _is_dense(data: bytes) -> bool:
+    sample = data[-SAMPLE:]
+    return len(zlib.compress(sample, 1)) > 0.6 * len(sample)
+
+
+def _decode(body: bytes) -> Any:
+    is_stored = body.startswith(b"\0")
+    text = body if is_stored else zlib.decompress(body)
+    start = _STORED.size if is_stored else 0
+    view = memoryview(text)
+    if is_stored and _STORED.unpack_from(body)[1] != zlib.crc32(view[start:]):
+        raise ValueError("the frame is damaged")
+    at = text.find(b"\n", start) + 1 or len(text)
+    head = text[start:at]
 
     def detach(value: Message) -> Any:
+        nonlocal at
         size = value.get(_ATTACHED)
-        return to_text(stream.read(size)) if isinstance(size, int) else value
+        if not isinstance(size, int):
+            return value
+        data = view[at : at + size]
+        at += size
+        return data if value.get("raw") else str(data, "utf-8", "surrogateescape")
 
     return json.loads(head.decode("ascii"), object_hook=detach if b'{"\\u0000":' in head else None)
 
@@ -73,8 +96,8 @@ class Unpacker:
             if length <= MAX_FRAME and len(buffer) < header + length:
                 return messages
             try:
-                message = _decode(zlib.decompress(buffer[header : header + length]))
+                message = _decode(bytes(memoryview(buffer)[header : header + length]))
                 messages += [message] if isinstance(message, dict) else []
                 del buffer[: header + length]
-            except (zlib.error, ValueError, TypeError, OverflowError, RecursionError):
+            except (zlib.error, struct.error, ValueError, TypeError, OverflowError, RecursionError):
                 del buffer[:1]  # a damaged frame is lost, and its request meets its deadline

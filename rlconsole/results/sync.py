@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -115,13 +116,16 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     """Each job's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
     plan = plan_for(fleet, subject)
     run = subject.target.run
-    for folder in subject.folders:
-        plan.add(folder, plan.home_of(folder))
+    with ThreadPoolExecutor() as threads:  # each of these takes round trips of its own
+        loose_files = threads.submit(lambda: subject.layout.loose_files)
+        wandb_folders = threads.submit(lambda: subject.wandb_folders)
+        for folder in subject.folders:
+            plan.add(folder, plan.home_of(folder))
     home = plan.home_of(*subject.folders[-1:])
-    for folder in subject.wandb_folders:
+    for folder in wandb_folders.result():
         if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in subject.folders)):
             plan.add(folder, home / "wandb" / _part(posixpath.basename(folder)))
-    for path in subject.layout.loose_files:
+    for path in loose_files.result():
         plan.add_checkpoint(path)
     logs = plan.local(fleet.config.settings.results.log_path, *subject.folders[-1:])
     for job in run.jobs if run else ():
@@ -130,7 +134,7 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
                 plan.add(path, logs / _part(f"slurm-{job.id}.{suffix}"))
     if subject.named_folders and not subject.folders:
         plan.unreadable.append(f"{subject.named_folders[-1]}: the run's folder is not there")
-    elif not (subject.folders or subject.layout.loose_files):
+    elif not (subject.folders or loose_files.result()):
         plan.notes.append(f"The log of {subject.name} names no folder. To fetch one, name it as CLUSTER:/PATH")
     return plan
 
@@ -199,6 +203,19 @@ def logged(fleet: Fleet, subject: RunReference, argv: Sequence[str]) -> Iterator
             audit_log.record(fleet, command, "; ".join(wrong) or "ok")
 
 
+def _copy(copier: Copier, number: int) -> tuple[Status, str]:
+    try:
+        return copier.copy(number)
+    except Stopped:
+        raise
+    except (ProbeError, Refused) as error:
+        return "failed", error.cause
+    except Unreachable as error:
+        raise Unreachable(error.where, error.cause, "Sync it again, which goes on where this stopped.") from None
+    except OSError as error:
+        return "failed", f"cannot be written ({error.strerror})"
+
+
 def fetch(
     plans: Sequence[SyncPlan],
     progress: SyncProgress,
@@ -211,41 +228,22 @@ def fetch(
     """One file's trouble does not hold up the next. Unless `thorough`, size and time show that a file is here."""
     progress.total = sum(plan.size for plan in plans)
     finished = 0
-    earlier_bytes = progress.received
 
-    def reached(offset: int) -> None:
+    def reached(offset: int, received: int) -> None:
         progress.done = finished + offset
-        progress.received = earlier_bytes + copier.received
+        progress.received += received
         tell()
 
-    def fetch_file(file: RemoteFile) -> SyncOutcome:
-        try:
-            return (
-                SyncOutcome(file, "same")
-                if file.looks_fetched and not thorough
-                else SyncOutcome(file, *copier.copy(file))
-            )
-        except Stopped:
-            raise
-        except (ProbeError, Refused) as error:
-            return SyncOutcome(file, "failed", error.cause)
-        except Unreachable as error:
-            raise Unreachable(error.where, error.cause, "Sync it again, which goes on where this stopped.") from None
-        except OSError as error:
-            return SyncOutcome(file, "failed", f"cannot be written ({error.strerror})")
-        finally:
-            progress.received = earlier_bytes + copier.received
-
-    copier = Copier(stop, reached, replace=replace)
     for plan in (plan for plan in plans if plan.files):
         command = ["sync", "--replace"] if replace else ["sync"]
         argv = [*command, plan.subject.where, *(str(local) for _, local in plan.routes[:20])]
-        with logged(plan.fleet, plan.subject, argv) as wrong:
+        copier = Copier(plan.files, stop, reached, replace=replace, thorough=thorough)
+        with contextlib.closing(copier), logged(plan.fleet, plan.subject, argv) as wrong:
             earlier = len(progress.problems)
-            for file in plan.files:
+            for number, file in enumerate(plan.files):
                 progress.current = file.local.name
-                progress.outcomes.append(fetch_file(file))
+                progress.outcomes.append(SyncOutcome(file, *_copy(copier, number)))
                 finished += file.size
-                reached(0)
+                reached(0, 0)
             if count := len(progress.problems) - earlier:
                 wrong.append(f"{plural(count, 'file')} not fetched")

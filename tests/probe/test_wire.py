@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,3 +20,12 @@ def test_a_long_message_is_compressed_unless_it_stays_on_this_machine():
     near, far = (pack(b"MARK", message, is_local) for is_local in (True, False))
     assert len(far) < 5000 < 140_000 < len(near)
     assert Unpacker(b"MARK").feed(near + far) == [{"text": "a line\n" * 20_000}] * 2
+
+
+@pytest.mark.parametrize("size", [9, 100_000])
+def test_raw_bytes_arrive_as_they_are_and_a_frame_that_was_printed_into_is_dropped(size):
+    data = random.Random(0).randbytes(size)
+    frame = pack(b"MARK", {"data": memoryview(data), "text": b"x"})
+    assert Unpacker(b"MARK").feed(frame[:-5] + b"Broadcast message" + frame[-5:] + frame) == [
+        {"data": data, "text": "x"}
+    ]

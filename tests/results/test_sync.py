@@ -6,10 +6,11 @@ import tracemalloc
 
 import pytest
 
+from rlconsole.cluster.connection import Connection
 from rlconsole.config.settings import load_config
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import subjects, sync, transfer
+from rlconsole.results import pieces, subjects, sync, transfer
 from tests.support.synced_files import contents
 
 BIG = random.Random(1).randbytes(1 << 20)
@@ -158,3 +159,31 @@ def test_everything_is_fetched_only_on_request(cli, site, monkeypatch):
     monkeypatch.setattr(sync, "MAX_FILES", 3)
     assert "holds over 3 files" in cli("sync", f"far:{a}").err
     assert not contents(site.project)
+
+
+def test_small_files_share_requests_and_one_that_goes_holds_up_no_other(site, fetch, cli, monkeypatch):
+    remote = site.run()
+    (remote / "model_0.pt").write_bytes(BIG)
+    for number in range(300):
+        (remote / f"small{number}").write_bytes(BIG[number : 4 * number])
+    operations = []
+    call = Connection.call
+    monkeypatch.setattr(Connection, "call", lambda self, op, **args: operations.append(op) or call(self, op, **args))
+
+    problems = fetch(remote, lambda _: (remote / "small99").unlink()).problems
+
+    assert [outcome.file.local.name for outcome in problems] == ["small99"]
+    assert contents(site.local()) == contents(remote)
+    assert len(operations) < 100
+    operations.clear()
+    assert set(statuses(cli("sync", f"far:{remote}", "--checksum", "--json")).values()) == {"same"}
+    assert len(operations) < 50
+
+
+def test_the_window_opens_on_a_distant_line_and_closes_on_a_slow_one():
+    distant = pieces.Window()
+    slow = pieces.Window()
+    for _ in range(200):
+        distant.answered(distant.size // pieces.REQUESTS, 0.6 + distant.size / 50e6)
+        slow.answered(slow.size // pieces.REQUESTS, 0.05 + slow.size / 500e3)
+    assert (distant.size, slow.size < 500e3) == (pieces.MOST_WINDOW, True)
