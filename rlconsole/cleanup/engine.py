@@ -20,7 +20,7 @@ from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.reports.model_card import CARD
 from rlconsole.cleanup.request import STEPS, CleanupRequest, cleanup_id
-from rlconsole.cleanup.state.journal import CLEANUPS, Journal
+from rlconsole.cleanup.state.journal import CLEANUPS, LINKS, Journal
 from rlconsole.cleanup.steps import staging
 from rlconsole.cleanup.steps.context import Skipped, StepContext
 from rlconsole.cleanup.steps.overwrite_policy import Claims
@@ -85,6 +85,8 @@ class FinalSteps:
             fix = "Pass --logs PATH, or '--skip logs' if they are lost." if lacking else "The next run sends that."
             raise Refused("not complete", "; ".join(absent), fix)
         self._verified_at = time.monotonic()
+        links = {"Model": artifacts["weights"]["url"], "Traces": artifacts["traces"]["url"]}
+        journal.remember(LINKS, {what: url for what, url in links.items() if url})
         return f"{plural(sum(artifact['state'] == PRESENT for artifact in artifacts.values()), 'artifact')} present"
 
     def _settle(self, verified: list[str]) -> None:
@@ -160,6 +162,8 @@ class FinalSteps:
         whole = [*([folder] if self._run else []), *(path for path in stagings if staging.is_ours(path, cleanup))]
         trash = {path: delete_process.trash_for(path, cleanup) for path in (folder, *stagings)}
         begun = [path for path in trash.values() if path.exists()]
+        if why := self._manifest.not_applicable.get("delete"):
+            raise Skipped(f"not applicable: {why}")
         if not whole and not begun:
             return f"{folder} is gone"
         if not (self._context.may_delete and self._is_agreed([*whole, *begun], trash[folder])):
@@ -216,7 +220,7 @@ def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> Non
     journal = context.journal
     _begin(context, plan)
     preparing = Preparing(context, planner)
-    journal.remember("job_ids", planner.run.job_ids)
+    journal.remember("job_ids", list(dict.fromkeys([*planner.run.job_ids, *context.request.jobs])))
     for name, work in preparing.steps().items():
         context.step(name, work)
     publishing = Publishing(context, planner, preparing)

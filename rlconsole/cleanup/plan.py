@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 
+from rlconsole.cleanup.conversion import ConversionJob
 from rlconsole.cleanup.registry import Duplicate
 from rlconsole.cleanup.traces.trial_list import describe_splits
 from rlconsole.errors import BAD, UNDECIDED, Refused, Unreachable, UserError
@@ -22,8 +23,11 @@ STEP_OF = {
     "trace_repo": "traces",
     "model_repo": "upload",
     "hub": "upload",
+    "license": "upload",
+    "card": "upload",
 }
 """The step that each of a plan's problems holds up. The rest hold up the registration."""
+WAITS = "it waits for a model to publish"
 
 
 @dataclass(frozen=True)
@@ -95,10 +99,23 @@ class CleanupPlan:
     checks: dict[str, str] = field(default_factory=dict)
     problems: dict[str, PlanProblem] = field(default_factory=dict)
     """By the check or the value that each is about."""
+    trainer: str = ""
+    is_step_given: bool = False
+    conversion: ConversionJob | None = None
+    """What would make a model of the chosen checkpoint, which is sharded, unless a job is already doing so."""
+    dump_files: int = 0
+    """The files of rollouts in `trials_folder`, for a run that has no trials."""
+    license: str = ""
+    card: str = ""
+    """What the model gets if it has no card."""
+    not_applicable: dict[str, str] = field(default_factory=dict)
+    """By step, why this run has no use for it."""
 
     @property
     def digest(self) -> str:
-        chosen = (self.folder, self.step, self.base_model, self.datasets, self.model_repo, self.trace_repo)
+        chosen: tuple[object, ...] = (self.folder, self.step, self.base_model, self.datasets)
+        chosen += (self.model_repo, self.trace_repo)
+        chosen += (self.license,) if self.license else ()
         places = self.checks.get("hub"), self.checks.get("registry")
         return hashlib.sha256(json.dumps([chosen, places, self.private, self.visibility]).encode()).hexdigest()[:16]
 
@@ -130,7 +147,7 @@ class CleanupPlan:
     def _register(self) -> str:
         if "registry" not in self.checks | self.problems:
             return "no registry is configured"
-        row = f"RL, from {self.base_model or '?'}, on {', '.join(self.datasets) or '?'}"
+        row = f"RL, from {self.base_model or 'an unknown model'}, on {', '.join(self.datasets) or 'unknown data'}"
         return "; ".join(
             [
                 row,
@@ -143,10 +160,13 @@ class CleanupPlan:
 
     def _traces(self) -> str:
         held = plural(self.trace_files, "Parquet file")
-        if self.trials:
+        if self.trials or self.dump_files:
             there = f"; it already has {held}, and replacing other rows is asked first" if self.trace_files else ""
             trials = plural(self.trials, "trial") + describe_splits(self.splits)
-            return f"{trials} to {self.trace_repo}, {self._visibility('trace_repo')}{there}"
+            what = trials if self.trials else f"the rollouts in {plural(self.dump_files, 'file')}"
+            if not self.trace_repo:
+                return f"{what}, for which no repo is named"
+            return f"{what} to {self.trace_repo}, {self._visibility('trace_repo')}{there}"
         adopted = f"; asks to take the {held} in {self.trace_repo} for the run's" if self.trace_files else ""
         return f"the folder has no trials{adopted}"
 
@@ -160,20 +180,27 @@ class CleanupPlan:
     def intentions(self) -> dict[str, str]:
         """A line for each step."""
         extra = f", with {listed(self.also_holds, 5)}" if self.also_holds else ""
-        return {
+        upload = f"to {self.model_repo}, {self._visibility('model_repo')}"
+        lines = {
             "retries": f"cancel {', '.join(self.retries)}" if self.retries else "none is queued",
             "checkpoint": self._checkpoint(),
             "wandb": self.wandb_url or "the logs name none",
-            "stage": f"link {byte_size(self.export_bytes)} into {self.staging}" if self.export else "",
+            "stage": f"link {byte_size(self.export_bytes)} into {self.staging}" if self.export_bytes else WAITS,
             "config": f"from {self.config_from}" if self.config_from else "none was found",
             "secrets": "every byte that is published, redacting copies",
-            "upload": f"to {self.model_repo}, {self._visibility('model_repo')}" if self.model_repo else "",
+            "upload": upload if self.model_repo else "no repo is named" if self.export else WAITS,
             "register": self._register(),
             "traces": self._traces(),
             "logs": self._logs(),
             "verify": "every artifact, read afresh",
             "delete": f"{self.host}:{self.folder}{extra}, once its name is typed",
         }
+        if self.export_bytes and not self.staging:
+            lines["stage"] = "there is no folder to stage in"
+        return lines | {name: self.why_not(name) for name in self.not_applicable}
+
+    def why_not(self, step: str) -> str:
+        return f"not applicable: {self.not_applicable[step]}"
 
 
 def describe(row: Duplicate) -> str:

@@ -6,24 +6,28 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rlconsole.checkpoints import best_checkpoint, unusable
 from rlconsole.cleanup import log_edges, run_folder
 from rlconsole.cleanup.checks import base_model, change_detection, doubts
+from rlconsole.cleanup.checks.origin import Origin
 from rlconsole.cleanup.checks.queued_jobs import RunJobs, ids
+from rlconsole.cleanup.conversion import ConversionJob
 from rlconsole.cleanup.deletion import delete_guards
 from rlconsole.cleanup.hubs import open_hub
 from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import nearest_existing
 from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
 from rlconsole.cleanup.registry import open_registry
-from rlconsole.cleanup.request import DEFAULT_ROOT, CleanupRequest, check_repo, cleanup_id
+from rlconsole.cleanup.reports import training
+from rlconsole.cleanup.reports.new_card import new_card
+from rlconsole.cleanup.request import DEFAULT_ROOT, CleanupRequest, check_license, check_repo, cleanup_id
 from rlconsole.cleanup.steps import staging
+from rlconsole.cleanup.traces import dump_shards
 from rlconsole.cleanup.traces.trial_list import count_splits, list_trials
 from rlconsole.cluster.local_files import real
-from rlconsole.config.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet import path_targets
@@ -34,7 +38,6 @@ from rlconsole.storage.metric_source import Source
 from rlconsole.text import byte_size, plural
 from rlconsole.verdicts.learning.trend import late_gain, standstill
 
-MAX_NOTES = 8 << 20
 SPARE_BYTES = 20 << 20
 
 
@@ -49,6 +52,9 @@ class CleanupPlanner:
     trials: list[str] = field(default_factory=list)
     unusable_steps: dict[int, str] = field(default_factory=dict)
     """Why each export is passed over whose weights an earlier attempt has read."""
+    exported: dict[str, Path] = field(default_factory=dict)
+    """The model's files by their names in the repo, if it is whole."""
+    dumps: dump_shards.DumpFiles | None = None
 
     def __post_init__(self) -> None:
         self.began = time.time()
@@ -62,24 +68,33 @@ class CleanupPlanner:
         except OSError as error:
             raise from_os(error, request.folder) from None
         self.store = path_targets.store_for(self.fleet, self.fleet.here)
-        self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs)
+        self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs, request.jobs)
         self.hub = open_hub(self.settings.hub)
         self.registry = open_registry(self.settings.registry)
         self.plan = CleanupPlan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
         self.plan.private = request.private
+        self.plan.trainer = run.trainer
+        self.plan.is_step_given = request.step is not None
+        if run.shared_with:
+            self.plan.not_applicable["delete"] = f"the folder stays, since {run.shared_with}"
+        if self.registry and run.layout.origin == "none" and not request.base_model:
+            self.plan.not_applicable["register"] = "a row needs a base model, and this run trained from scratch"
+            self.registry = None
         for name, check in self._checks().items():
             with self._noting(name):
                 check()
 
     def _checks(self) -> dict[str, Callable[[], None]]:
         """In order, since each may use what an earlier one found. A problem is filed under its check's name."""
+        origin = Origin(self.plan, self.request, self.run, self.launch, suggest=self.suggest)
         return {
             "queue": self._queue,
             "export": self._export,
-            "base_model": self._base_model,
-            "datasets": self._datasets,
+            "base_model": origin.base_model,
+            "datasets": origin.datasets,
+            "license": self._license,
             "launch_config": self._launch_config,
-            "trials": self._trials,
+            "trials": self._trials if self.run.layout.has_trials else self._dumps,
             "model_repo": self._model_repo,
             "trace_repo": self._trace_repo,
             "logs": self._logs,
@@ -89,6 +104,7 @@ class CleanupPlanner:
             "hub": self._hub,
             "registry": self._registry,
             "training": self._training,
+            "card": self._card,
         }
 
     @contextlib.contextmanager
@@ -101,13 +117,18 @@ class CleanupPlanner:
             self.plan.problems[name] = PlanProblem.of(error)
 
     @property
+    def has_traces(self) -> bool:
+        return bool(self.trials or self.dumps)
+
+    @property
     def expects_traces(self) -> bool:
         """The launcher deletes the trials once it has uploaded them, so their absence proves nothing."""
-        return bool(self.trials) or (self.launch.has_trials and "traces" not in self.request.skip)
+        return self.has_traces or (self.launch.has_trials and "traces" not in self.request.skip)
 
     def check_unchanged(self) -> None:
         run = run_folder.survey(self.fleet, self.request)
         now = change_detection.of_files(run, self.request) | change_detection.of_trials(run, self.request, self.launch)
+        now |= self.dumps.stamps if self.dumps else {}
         change_detection.compare(run.path, self.evidence, now)
 
     def _queue(self) -> None:
@@ -159,16 +180,33 @@ class CleanupPlanner:
         plan.other_step = (
             choice.other.step if request.step is None and choice.other and choice.other.step != step else None
         )
+        if command := run.layout.conversion(Path(plan.export)):
+            raise self._needs_conversion(command)
         exported = run.layout.files_to_publish(Path(plan.export))
         if not any(name.endswith(run.layout.weight_suffixes) for name in exported):
             cause = f"it has no file of weights ({', '.join(run.layout.weight_suffixes)})"
             raise Refused(plan.export, cause, "Export it again, or choose another step.")
+        self.exported = exported
         plan.export_bytes = sum(path.stat().st_size for path in exported.values())
         plan.checks["export"] = f"step {step} is whole: {plural(len(exported), 'file')}, {byte_size(plan.export_bytes)}"
         plan.warnings += tuple(f"Step {bad} is passed over: {why}." for bad, why in self.unusable_steps.items())
         if warning := next((candidate.warning for candidate in plan.candidates if candidate.step == step), None):
             plan.warnings += (f"At step {step}, {warning} in the log.",)
         plan.warnings += tuple(doubts.of_export(run.layout, exported))
+
+    def _needs_conversion(self, command: str) -> UserError:
+        plan = self.plan
+        workdirs = [job.workdir for job in self.jobs.accounted(self.run.job_ids) if os.path.isdir(job.workdir)]
+        job = ConversionJob(plan.export, command, workdirs[-1] if workdirs else os.getcwd())
+        schedulers = (self.fleet.watchers[cluster].scheduler for cluster in self.jobs.clusters)
+        if running := next(filter(None, map(job.live_id, schedulers)), ""):
+            return Refused(f"step {plan.step}", f"job {running} is converting it", "Check again when that has ended.")
+        plan.conversion = job
+        cause = "it is sharded, and has no export"
+        if os.path.exists(job.log):
+            cause += f"; a conversion has failed, and {job.log} says why"
+        fix = f"'rlconsole cleanup convert' runs this as a Slurm job: {' && '.join(job.steps[1:])}"
+        return Refused(f"step {plan.step}", cause, fix)
 
     def _training(self) -> None:
         if figures := standstill(self.plan.rewards.values()):
@@ -179,39 +217,17 @@ class CleanupPlanner:
             cost = "Once its folder is deleted, it cannot be resumed."
             self.plan.warnings += (f"The run timed out while it was still improving: {gain}. {cost}",)
 
-    def _base_model(self) -> None:
+    def _license(self) -> None:
+        self.plan.license = self.request.license or self.settings.license
+        self.plan.origins["license"] = "given" if self.plan.license else "the card names none"
+        check_license(self.plan.license)
+
+    def _card(self) -> None:
         plan = self.plan
-        request = self.request
-        launched = self.launch.base_model
-        plan.base_model = request.base_model or (base_model.repo_in(launched) if self.suggest else "")
-        if not plan.base_model:
-            raise UserError("base model", "it is not known", "Name the exact repo that the run trained from.")
-        check_repo(plan.base_model)
-        notes = []
-        if self.settings.notes and "notes" not in request.overrule:
-            text = read_file(expanded(self.settings.notes, "publish.notes"), MAX_NOTES).decode("utf-8-sig", "replace")
-            notes = base_model.noted(text, plan.job, request.datasets or self._launched_datasets())
-        job = None if "name" in request.overrule else plan.job
-        paths = [path for path in dict.fromkeys([self.launch.logged_base_model, launched]) if path]
-        for path in paths if paths and "launch" not in request.overrule else [""]:
-            agreeing = base_model.check(plan.base_model, job=job, launched=path, notes=notes)
-        plan.origins["base_model"] = f"as in {' and '.join(agreeing)}" if agreeing else "given, and unconfirmed"
-        if paths and "the launch line" not in agreeing:
-            plan.warnings += (f"The launch line does not confirm {plan.base_model}: it trained from {paths[-1]}",)
-
-    def _launched_datasets(self) -> list[str]:
-        return [base_model.repo_in(dataset) or dataset for dataset in self.launch.datasets]
-
-    def _datasets(self) -> None:
-        launched = self._launched_datasets()
-        known = tuple(launched) if self.suggest and all(map(base_model.repo_in, launched)) else ()
-        self.plan.datasets = tuple(dict.fromkeys(self.request.datasets or known))
-        self.plan.origins["datasets"] = "as in the launch line" if list(self.plan.datasets) == launched else "given"
-        if not self.plan.datasets:
-            hint = ", ".join(f"ORG/{dataset.rstrip('/').rpartition('/')[2]}" for dataset in launched) or "ORG/NAME"
-            raise UserError("datasets", "the launch line does not give their repos", f"Name them, as {hint}.")
-        for name in self.plan.datasets:
-            check_repo(name)
+        if self.exported and not plan.problems.keys() & {"base_model", "datasets", "license"}:
+            jobs = self.jobs.accounted(self.run.job_ids)
+            told = training.gather(plan, self.run, self.launch, self.exported, (self.store, self.sources), jobs)
+            plan.card = new_card(replace(plan, model_repo=plan.model_repo or mask(plan.job)), told)
 
     def _launch_config(self) -> None:
         if given := self.request.launch_config:
@@ -220,6 +236,22 @@ class CleanupPlanner:
             self.plan.config_from = str(real(given))
         elif self.launch.arguments:
             self.plan.config_from = self.launch.origin
+
+    def _dumps(self) -> None:
+        """Unlike trials, they may be left out: they hold the prompts, which are not always the user's to publish."""
+        plan = self.plan
+        kinds = self.fleet.catalog[self.run.trainer].rollouts
+        if "traces" in self.request.skip:
+            plan.not_applicable["traces"] = "they are left out on purpose"
+        elif dumps := dump_shards.find(self.run, kinds, self.sources, self.request.trials):
+            self.dumps = dumps
+            self.evidence |= dumps.stamps
+            plan.trials_folder = dumps.folder
+            plan.dump_files = len(dumps.pieces)
+            homes = {f"{home.name}/" for home in Path(dumps.folder, "*").parents if home.parent == self.run.path}
+            plan.also_holds = tuple(name for name in plan.also_holds if name not in homes)
+        else:
+            plan.not_applicable["traces"] = "the run dumped no rollouts"
 
     def _trials(self) -> None:
         self.evidence |= change_detection.of_trials(self.run, self.request, self.launch)
@@ -244,14 +276,18 @@ class CleanupPlanner:
         plan = self.plan
         if "{size}" in pattern and not plan.size and plan.export:
             shards = sorted(Path(plan.export).glob("*.safetensors"))
-            plan.size = base_model.size_in(plan.base_model) or base_model.size_of(run_folder.parameter_count(shards))
+            count = run_folder.parameter_count([shard for shard in shards if not shard.name.startswith("adapter_")])
+            plan.size = base_model.size_in(plan.base_model) or (base_model.size_of(count) if count else "")
         flag = key.replace("_", "-")
         if not given and not pattern:
             raise UserError(f"publish.{key}", "it is not set", f"Add it to config.yaml, or pass --{flag}.")
         if key.endswith("_repo") and not given and "{job}" in pattern and mask(plan.job) != plan.job:
             raise Refused(plan.job, "the run's name seems to hold a secret", f"Name the repo yourself with --{flag}.")
         plan.origins[key] = "given" if given else f"from {pattern}"
-        return given or pattern.format(job=plan.job, step=plan.step, size=plan.size)
+        values = {"job": plan.job, "step": plan.step, "size": plan.size}
+        for name in (name for name, value in values.items() if value in (None, "")):
+            pattern = re.sub(rf"[-_.]\{{{name}\}}|\{{{name}\}}[-_.]?", "", pattern)
+        return given or pattern.format(**values)
 
     def _model_repo(self) -> None:
         if self.plan.export:
@@ -271,6 +307,8 @@ class CleanupPlanner:
             raise Refused(repo, cause, f"Give another --model-repo, or keep it and pass --step {self.plan.step}.")
 
     def _trace_repo(self) -> None:
+        if "traces" in self.plan.not_applicable:
+            return
         if self.expects_traces or self.settings.trace_repo or self.request.trace_repo:
             self.plan.trace_repo = self._named("trace_repo", self.settings.trace_repo, self.request.trace_repo)
             check_repo(self.plan.trace_repo)
@@ -295,13 +333,13 @@ class CleanupPlanner:
         plan.checks["staging"] = f"{byte_size(free)} free in {place}"
 
     def _places(self) -> None:
-        for folder in filter(None, (self.plan.folder, self.plan.staging)):
+        for folder in filter(None, () if self.run.shared_with else (self.plan.folder, self.plan.staging)):
             delete_guards.check_apart(
                 Path(folder), delete_guards.protected_paths(self.fleet.config, self.settings, self._repos())
             )
 
     def _use(self) -> None:
-        if "queue" not in self.plan.problems:
+        if "queue" not in self.plan.problems and not self.run.shared_with:
             folders = [Path(folder) for folder in (self.plan.folder, self.plan.staging) if folder]
             self.plan.in_use = tuple(self.jobs.needs(folders, with_retries=False).warnings)
             self.plan.warnings += self.plan.in_use

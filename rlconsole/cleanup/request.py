@@ -60,12 +60,21 @@ class CleanupRequest:
     """Forgets the earlier answers about secrets."""
     by: str = ""
     """The metric that ranks the checkpoints, if the EMA rule does not."""
+    license: str = ""
+    jobs: tuple[str, ...] = ()
+    """The ids of the run's jobs, where a console knows them. They need not have the folder's name."""
 
 
 def cleanup_id(folder: str) -> str:
     """Names the journal's folder, from the job folder's real path."""
     digest = hashlib.sha256(folder.encode(errors="surrogateescape")).hexdigest()[:10]
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', posixpath.basename(folder))[:60]}-{digest}"
+
+
+def check_license(name: str) -> str:
+    if name and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]{0,60}", name):
+        raise UserError(name, "not the Hub's id of a licence", "Write it in lower case, as apache-2.0, mit or other.")
+    return name
 
 
 def check_repo(name: str) -> str:

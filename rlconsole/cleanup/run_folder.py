@@ -1,21 +1,27 @@
 """Makes sure that a folder is one run that can be published, and finds its parts through the trainer's layout."""
 
+import contextlib
 import json
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlconsole.cleanup.request import CleanupRequest
-from rlconsole.cluster.local_files import names, real
+from rlconsole.cluster.local_files import edge, names, real
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import job_order
+from rlconsole.storage.metric_source import kind_of
+from rlconsole.text import listed
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.publishable import LaunchFacts, PublishableLayout
+
+SFT_STATE = "trainer_state.json"
+PLACES_LOOKED_AT = 50
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class RunFolder:
     """Those of the run's jobs, which its curve is read from."""
     other_logs: tuple[Path, ...] = ()
     also_holds: tuple[str, ...] = ()
+    shared_with: str = ""
+    """Why the folder is never deleted, if it is more than the run's."""
 
     @property
     def path(self) -> Path:
@@ -50,13 +58,23 @@ class RunFolder:
         return job_ids_in(self.logs)
 
 
+def _is_supervised(folder: Path) -> bool:
+    """Whether transformers' trainer wrote it, and its history has losses and no reward."""
+    saves = [name for name in names(folder) if re.fullmatch(r"checkpoint-\d+", name)]
+    states = (folder / name / SFT_STATE for name in (*sorted(saves, key=len, reverse=True), ""))
+    history = next((edge(path) for path in states if path.is_file()), "")
+    return '"loss"' in history and not re.search(r'"(reward|objective/scores)"', history)
+
+
 def _unknown(catalog: Catalog, folder: Path) -> UserError:
-    titles = run_layouts.publishable_titles(catalog)
-    places = [folder, *(folder / name for name in names(folder)[:50])]
-    if any(re.fullmatch(r"checkpoint-\d+|trainer_state\.json", name) for place in places for name in names(place)):
-        return Refused(str(folder), f"an SFT run, not a {titles} one", "Publish it by the SFT procedure.")
-    shapes = ", or ".join(layout.shape for _, layout in run_layouts.publishable(catalog))
-    return Refused(str(folder), f"not a {titles} run", f"Name the folder that holds {shapes}.")
+    known = run_layouts.publishable(catalog)
+    coded = " or ".join(layout.title or trainer.name for trainer, layout in reversed(known) if layout.finds_logs)
+    shapes = "; ".join(f"{layout.shape} ({layout.title or trainer.name})" for trainer, layout in known)
+    fix = (
+        f"Name the folder that holds one of these, with its weights: {shapes}."
+        " Describe any other under 'publish' in trainers/NAME.yaml."
+    )
+    return Refused(str(folder), f"not a {coded} run, nor one of any other known layout", fix)
 
 
 def _recognised(fleet: Fleet, folder: Path) -> tuple[str, PublishableLayout]:
@@ -68,6 +86,8 @@ def _recognised(fleet: Fleet, folder: Path) -> tuple[str, PublishableLayout]:
             raise Refused(error.where, error.cause, error.fix) from None
         if layout is None:
             continue
+        if not layout.finds_logs and _is_supervised(layout.checkpoint_paths()[-1].parent):
+            break
         if layout.path != folder:
             raise Refused(str(folder), "not the run's own folder", f"Name {layout.folder}.")
         # A deletion is confirmed by typing the name, and the staging folder is named for it.
@@ -75,7 +95,40 @@ def _recognised(fleet: Fleet, folder: Path) -> tuple[str, PublishableLayout]:
             cause = f"the layout of {trainer.name} names the run {layout.name!r}"
             raise Refused(str(folder), cause, "It must give a name that is not empty and has no slash.")
         return trainer.name, layout
+    if any(map(_is_supervised, (folder, *(folder / name for name in names(folder)[:PLACES_LOOKED_AT])))):
+        raise Refused(str(folder), "an SFT run: its history has no reward", "Publish it by the SFT procedure.")
     raise _unknown(fleet.catalog, folder)
+
+
+def _is_a_run(fleet: Fleet, folder: Path) -> bool:
+    kinds = (kind for _, kind in run_layouts.publishable(fleet.catalog))
+    with contextlib.suppress(UserError):
+        return any(kind.recognise(fleet.here, str(folder)) for kind in kinds)
+    return True
+
+
+def _sharing(fleet: Fleet, layout: PublishableLayout, logs: Collection[Path]) -> str:
+    """Why the folder is more than the run's. It raises instead if the run has a folder of its own within it."""
+    why = layout.shared_with(logs)
+    if not why and (others := [path for path in layout.foreign_folders() if _is_a_run(fleet, path)]):
+        why = f"it holds another run, in {others[0].relative_to(layout.path)}"
+    if why and (own := layout.checkpoint_paths()[-1].parent) != layout.path:
+        raise Refused(layout.folder, f"a shared folder: {why}", f"Name the run's own folder, {own}.")
+    return why
+
+
+def _logs_in(fleet: Fleet, layout: PublishableLayout, *, is_shared: bool, has_others: bool) -> list[str]:
+    """Of a shared folder, or one with several runs' metrics, only what the checkpoints themselves hold."""
+    runs = path_targets.runs_in(fleet.catalog, fleet.here, layout.folder)
+    found = [path for paths in runs.values() for path in paths]
+    if is_shared or len(runs) > 1:
+        saves = layout.checkpoint_paths()
+        found = [path for path in found if Path(path).parent in saves]
+    if len(runs) > 1 and not (found or has_others):
+        cause = f"it holds the metrics of several runs: {listed([os.path.basename(run) for run in runs], 5)}"
+        raise Refused(layout.folder, cause, "Name this run's with --logs.")
+    # W&B's own file describes the machine and the environment, so it is published only for want of any other.
+    return [path for path in found if kind_of(path) != "wandb"] or ([] if has_others else found)
 
 
 def survey(fleet: Fleet, request: CleanupRequest) -> RunFolder:
@@ -83,8 +136,11 @@ def survey(fleet: Fleet, request: CleanupRequest) -> RunFolder:
     if not folder.is_dir():
         raise UserError(request.folder, "not a folder", "Name the experiment's folder.")
     trainer, layout = _recognised(fleet, folder)
-    logs = {real(log): log for log in (*path_targets.expand(fleet, request.logs), *layout.logs)}
-    run = RunFolder(trainer, layout, [Path(log) for log in sorted(logs.values(), key=job_order)])
+    named = path_targets.expand(fleet, request.logs)
+    why = _sharing(fleet, layout, list(map(Path, named)))
+    own = layout.logs if layout.finds_logs else _logs_in(fleet, layout, is_shared=bool(why), has_others=bool(named))
+    logs = {real(log): log for log in (*named, *own)}
+    run = RunFolder(trainer, layout, [Path(log) for log in sorted(logs.values(), key=job_order)], shared_with=why)
     layout.check_owns_folder(run.logs)
     run = replace(run, other_logs=tuple(layout.other_logs(run.every_log)))
     given = [real(path) for path in (request.trials, request.launch_config) if path]

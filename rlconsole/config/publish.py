@@ -64,6 +64,8 @@ class PublishSettings:
     """A text or Markdown file in which the team notes each job's base model."""
     hub: HubSettings = HubSettings()
     registry: RegistrySettings = RegistrySettings()
+    license: str = ""
+    """The licence of every new model card, as the Hub names it."""
 
     def __post_init__(self) -> None:
         if self.based_on:

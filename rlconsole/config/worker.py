@@ -6,6 +6,25 @@ from typing import Literal
 from rlconsole.config.schema import Invalid, check_positive
 
 
+def _check_options(options: tuple[str, ...]) -> None:
+    for word in options:
+        if not word.startswith("--"):
+            raise Invalid("sbatch", f"cannot hold {word!r}", "List long options, such as --time=30.")
+
+
+@dataclass(frozen=True)
+class ConvertSettings:
+    """The job that converts a sharded checkpoint. It needs the trainer's environment, and memory for the model."""
+
+    setup: str = ""
+    """A shell line that enters the trainer's environment."""
+    sbatch: tuple[str, ...] = ()
+    """The job's long options, such as `--mem=200G`."""
+
+    def __post_init__(self) -> None:
+        _check_options(self.sbatch)
+
+
 @dataclass(frozen=True)
 class WorkerSettings:
     """Where a cluster's cleanup worker is installed, and how it is started."""
@@ -26,11 +45,11 @@ class WorkerSettings:
     """With more trials than this, their export is a job array of up to 100 tasks."""
     wait_seconds: float = 600
     """How long it waits for an answer before it frees its node. The answer starts another."""
+    convert: ConvertSettings = ConvertSettings()
+    """The job that makes a model of a sharded checkpoint."""
 
     def __post_init__(self) -> None:
         check_positive(self, "trials_a_task", "wait_seconds")
         if self.mode == "tunnel" and not self.tunnel:
             raise Invalid("tunnel", "is missing", "Name the login node, as a compute node's ssh knows it.")
-        for word in self.sbatch:
-            if not word.startswith("--"):
-                raise Invalid("sbatch", f"cannot hold {word!r}", "List long options, such as --time=30.")
+        _check_options(self.sbatch)

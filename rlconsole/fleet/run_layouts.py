@@ -18,28 +18,41 @@ from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.layouts.base import JobFacts, Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout, first_existing, places_of
 from rlconsole.trainers.layouts.publishable import PublishableLayout
+from rlconsole.trainers.publishing.layout import layout_for
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.gate import deciding_attempt
 
 
+def _publishable_layout(trainer: Trainer) -> type[PublishableLayout] | None:
+    if issubclass(trainer.layout, PublishableLayout):
+        return trainer.layout
+    return layout_for(trainer.publish) if trainer.publish else None
+
+
 def publishable(catalog: Catalog) -> list[tuple[Trainer, type[PublishableLayout]]]:
     """The trainers whose runs a cleanup takes."""
-    return [(trainer, trainer.layout) for trainer in catalog.values() if issubclass(trainer.layout, PublishableLayout)]
+    return [(trainer, layout) for trainer in catalog.values() if (layout := _publishable_layout(trainer))]
 
 
 def publishable_titles(catalog: Catalog) -> str:
-    return " or ".join(layout.title or trainer.name for trainer, layout in reversed(publishable(catalog)))
+    *others, last = [layout.title or trainer.name for trainer, layout in publishable(catalog)]
+    return f"{', '.join(others)} or {last}"
 
 
 def trainers_of(attempts: Sequence[Attempt]) -> list[Trainer]:
     return list({attempt.trainer.name: attempt.trainer for attempt in attempts if attempt.trainer}.values())
 
 
+def is_made_to_publish(run: Run) -> bool:
+    """Whether its trainer has a layout of its own for that. Most other runs are experiments that nobody publishes."""
+    return any(issubclass(trainer.layout, PublishableLayout) for trainer in trainers_of(run.attempts))
+
+
 def can_publish(run: Run) -> bool:
     """Whether it has trained and stopped, and its trainer's folders are of a kind that a cleanup takes."""
     if not (run.step and all(job.has_ended or job.is_waiting for job in run.jobs)):
         return False
-    return any(issubclass(trainer.layout, PublishableLayout) for trainer in trainers_of(run.attempts))
+    return is_made_to_publish(run) or any(trainer.publish for trainer in trainers_of(run.attempts))
 
 
 def recognise(trainers: Iterable[Trainer], connection: Connection, folder: str) -> Layout | None:

@@ -24,7 +24,7 @@ def check(fleet: Fleet) -> str:
     return place.where(files.RUNNING)
 
 
-def _edit(fleet: Fleet, make: Callable[[Ledger], list[Document]]) -> None:
+def edit(fleet: Fleet, make: Callable[[Ledger], list[Document]]) -> None:
     """Made again if someone else wrote in between."""
     for left in reversed(range(TRIES)):
         ledger = files.read(files.place(fleet))
@@ -49,7 +49,7 @@ def add(fleet: Fleet, job: str, cluster: str, values: Mapping[str, str], note: s
         cells["state"] = "PENDING" if "notes" in columns else f"PENDING; {inert(note)}"
         return service.documents(fleet, ledger, [Change("add", job, values.get("name", ""), "", cells)])
 
-    _edit(fleet, make)
+    edit(fleet, make)
 
 
 def close_local(fleet: Fleet, note: str, label: str, evidence: str) -> None:
@@ -60,7 +60,7 @@ def close_local(fleet: Fleet, note: str, label: str, evidence: str) -> None:
         moves = [Change("move", "", row.says("name"), evidence, {}, label, row) for row in rows]
         return service.documents(fleet, ledger, moves) if moves else []
 
-    _edit(fleet, make)
+    edit(fleet, make)
 
 
 def settle(fleet: Fleet, view: ClusterView, keys: Collection[str]) -> None:
@@ -75,7 +75,7 @@ def settle(fleet: Fleet, view: ClusterView, keys: Collection[str]) -> None:
         return service.documents(fleet, ledger, changes) if changes else []
 
     if keys:
-        _edit(fleet, make)
+        edit(fleet, make)
 
 
 def note(fleet: Fleet, view: ClusterView, key: str, text: str) -> None:
@@ -83,4 +83,4 @@ def note(fleet: Fleet, view: ClusterView, key: str, text: str) -> None:
         row = reconcile(ledger, [view]).rows.get(key)
         return edits.note(ledger, row, text) if row and inert(text) not in row.line else []
 
-    _edit(fleet, make)
+    edit(fleet, make)

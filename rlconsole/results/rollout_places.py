@@ -1,7 +1,6 @@
 """Where a run's rollouts may lie, from the surest place to the least sure."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -44,16 +43,10 @@ class Places:
 
     def for_probe(self) -> Message:
         kinds = [
-            asdict(kind) | {"places": list(dict.fromkeys(places)), "parts": _parts(kind, self.metrics)}
+            asdict(kind) | {"places": list(dict.fromkeys(places)), "parts": kind.reward_parts(self.metrics)}
             for kind, places in self.kinds
         ]
         return {"kinds": kinds, "is_given": self.is_given, "step_ends": self.step_ends}
-
-
-def _parts(kind: Dumps, metrics: Sequence[str]) -> list[str]:
-    before, _, after = map(re.escape, kind.part_metric.partition("*"))
-    matches = (re.search(f"{before}(.+){after}$", metric) for metric in metrics if kind.part_metric)
-    return [match[1] for match in matches if match]
 
 
 def known_trainers(target: Target) -> list[Trainer]:

@@ -13,6 +13,7 @@ from rlconsole.trainers.ages import AgeSettings
 from rlconsole.trainers.layouts.base import Layout
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints
+from rlconsole.trainers.publishing.rules import PublishRules
 from rlconsole.trainers.roles import Roles
 from rlconsole.trainers.stalls import StallChecks
 
@@ -148,13 +149,15 @@ class Trainer:
         return {**self.roles, "reward": self.reward_keys}
 
     layout: type[Layout] = Layout
-    """Where its runs keep their files. A cleanup takes only those of a `PublishableLayout`."""
+    """Where its runs keep their files."""
     checkpoints: Checkpoints | None = None
     """What its checkpoints are called, if it has no layout."""
     foreign_tags: tuple[str, ...] = ()
     """Keys that show a metric file to be another trainer's, which has borrowed this one's names."""
     rollouts: tuple[Dumps, ...] = ()
     """The kinds of rollouts that it can dump. The first that a run has is shown."""
+    publish: PublishRules | None = field(default=None, hash=False)
+    """How a cleanup publishes its runs, if it has no `PublishableLayout`."""
 
 
 def stamp(line: str) -> float | None:

@@ -69,6 +69,7 @@ def from_config(config: TrainerConfig) -> Trainer:
         fixes=config.fixes,
         checkpoints=config.checkpoints,
         rollouts=config.rollouts,
+        publish=config.publish,
     )
 
 

@@ -226,13 +226,20 @@ DIALOG_ACTIONS = (
         ("form_waive", "ctrl+w", "Waive rules"),
     ),
     *_in_dialog("launching", "Launching", ("launch_copy", "c", "Copy the command that would be run")),
-    *_in_dialog("plan", "Cleaning up", ("plan_publish", "p", "Publish as planned"), changes=True),
+    *_in_dialog(
+        "plan",
+        "Cleaning up",
+        ("plan_publish", "p", "Publish as planned"),
+        ("plan_convert", "x", "Convert the sharded checkpoint"),
+        changes=True,
+    ),
     *_in_dialog(
         "plan",
         "Cleaning up",
         ("plan_check", "r", "Check the plan again"),
         ("plan_folder", "f", "Name another folder"),
         ("plan_more", "m", "Set more options"),
+        ("plan_card", "v", "View the model card"),
     ),
     *_in_dialog(
         "progress",

@@ -30,6 +30,8 @@ def may_vanish(run: RunFolder, request: CleanupRequest) -> bool:
 
 
 def of_trials(run: RunFolder, request: CleanupRequest, launch: LaunchFacts) -> Evidence:
+    if not run.layout.has_trials:
+        return {}
     given = {real(request.trials)} if request.trials else set()
     places = {*run_folder.trial_places(run, launch), *given} - (given if may_vanish(run, request) else set())
     return {place: list_trials(place) for place in places if place.is_dir()}

@@ -11,11 +11,18 @@ from rlconsole.fleet.path_targets import attempts_of
 from rlconsole.storage.metric_source import Source
 from rlconsole.text import listed
 from rlconsole.trainers.layouts.publishable import PublishableLayout
+from rlconsole.trainers.publishing import torch_files
+from rlconsole.trainers.publishing.pickles import Unreadable
 from rlconsole.verdicts.ending.failure import failure
 
 
 def of_export(layout: PublishableLayout, files: Mapping[str, Path]) -> Iterator[str]:
     yield from layout.doubts(files)
+    for name in layout.with_optimizer_inside(files):
+        try:
+            torch_files.has_optimizer_state(files[name])
+        except Unreadable:
+            yield f"{name} is published whole: its optimizer's state cannot be taken out without loading it."
     if unchecked := list(weights.unchecked(files, layout.weight_suffixes)):
         yield f"These weights cannot be checked for NaN and infinities: {listed(unchecked, 5)}."
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from rlconsole.cleanup.checks.folder_use import Needs, Use, how_it_names, how_it_writes, is_a_cleanup
@@ -32,7 +32,11 @@ def ids(jobs: Iterable[Queued]) -> tuple[str, ...]:
 class RunJobs:
     """What the queue holds of one run, and of the other jobs that need its folder."""
 
-    def __init__(self, fleet: Fleet, cluster: str, job: str, folder: Path, logs: Iterable[Path]) -> None:
+    def __init__(
+        self, fleet: Fleet, cluster: str, job: str, folder: Path, logs: Iterable[Path], known: Collection[str] = ()
+    ) -> None:
+        """`known` are the ids of jobs that are the run's whatever they are called."""
+        self._known = known
         self._fleet = fleet
         self._job = job
         self._folder = folder
@@ -58,7 +62,7 @@ class RunJobs:
     def _is_own(self, job: Job) -> bool:
         logs = list(map(real, job.logs))
         elsewhere = (log not in self._logs and self._is_another_runs(log) for log in logs)
-        return job.name == self._job and not (logs and all(elsewhere))
+        return job.id in self._known or (job.name == self._job and not (logs and all(elsewhere)))
 
     def _askable(self) -> list[str]:
         if not self.clusters:
@@ -131,12 +135,18 @@ class RunJobs:
             jobs = self._look()[0]
         return ids(sent)
 
+    def _has_run_it(self, job: Job) -> bool:
+        """For a job whose id is in a log's name. Ids come round again, so the id alone proves nothing."""
+        is_beside = bool(job.workdir) and any(log.is_relative_to(real(job.workdir)) for log in self._logs)
+        named = any(log.name.startswith((f"{job.name}-", f"{job.name}_", "slurm-")) for log in self._logs)
+        return job.name == self._job or job.id in self._known or (is_beside and named)
+
     def accounted(self, job_ids: list[str]) -> list[Job]:
         """The run's jobs as accounting remembers them, if there is any."""
         found = []
         for cluster in self.clusters:
             try:
-                found += [job for job in self._scheduler(cluster).lookup(job_ids) if job.name == self._job]
+                found += [job for job in self._scheduler(cluster).lookup(job_ids) if self._has_run_it(job)]
             except Unreachable:
                 continue
         return found

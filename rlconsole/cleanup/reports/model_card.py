@@ -1,23 +1,15 @@
-"""The model card."""
+"""A model's card, and the one section that is added to a card which exists."""
 
 import re
 
-from rlconsole.cleanup.plan import CleanupPlan
-
 CARD = "README.md"
 HEADING = "## Training Traces"
+OF_TRIALS = (
+    "It has the `last` episode of every trial: "
+    "the conversation up to the agent's final step, which is what the policy trained on."
+)
+OF_DUMPS = "It has every rollout that the trainer dumped, with its step and its reward."
 _SECTION = re.compile(rf"(?ms)^{HEADING}[ \t]*\r?$(.*?)(?=^#{{1,2}} |\Z)")
-
-
-def new_card(plan: CleanupPlan, trainer: str, title: str) -> str:
-    """`title` is the trainer's name in a sentence."""
-    datasets = "".join(f'- "{name}"\n' for name in plan.datasets)
-    tags = f"- reinforcement-learning\n- {trainer}\n"
-    return (
-        f'---\nbase_model: "{plan.base_model}"\ndatasets:\n{datasets}tags:\n{tags}---\n\n'
-        f"# `{plan.model_repo}`\n\n`{plan.base_model}` after {plan.step} steps of reinforcement learning with {title}. "
-        "The run's logs and metrics are in `training_logs/`.\n"
-    )
 
 
 def links_traces(card: str, url: str) -> bool:
@@ -25,14 +17,11 @@ def links_traces(card: str, url: str) -> bool:
     return any(re.search(rf"{re.escape(url)}(?![\w/-]|\.\w)", section) for section in _SECTION.findall(card))
 
 
-def with_traces(card: str, repo: str, url: str) -> str:
+def with_traces(card: str, repo: str, url: str, about: str = OF_TRIALS) -> str:
     if links_traces(card, url):
         return card
     newline = "\r\n" if "\r\n" in card else "\n"
-    text = (
-        f"The rollouts of this run are in [`{repo}`]({url}). It has the `last` episode of every trial: "
-        f"the conversation up to the agent's final step, which is what the policy trained on.{newline}"
-    )
+    text = f"The rollouts of this run are in [`{repo}`]({url}). {about}{newline}"
     if section := _SECTION.search(card):
         before = card[: section.end()]
         after = card[section.end() :]

@@ -21,6 +21,8 @@ CLEANUPS = "cleanups"
 JOURNAL = "journal.jsonl"
 REQUEST = "request.json"
 YES = "yes"
+LINKS = "links"
+"""In the memory of a cleanup that has been verified: where each thing was published."""
 Event = dict[str, Any]
 
 

@@ -1,5 +1,7 @@
 """Steps 0 to 5, which make and scan every file that will be sent. Running one again only fills the gaps."""
 
+import contextlib
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -18,13 +20,16 @@ from rlconsole.cleanup.steps.secret_review import SHOWN, SecretReview
 from rlconsole.cleanup.steps.staging import Staging
 from rlconsole.cleanup.steps.upload import Sending, digests
 from rlconsole.cleanup.steps.verify import Manifest, read_text
-from rlconsole.cleanup.traces import job_array, trace_shards
+from rlconsole.cleanup.traces import dump_shards, job_array, trace_shards
 from rlconsole.cleanup.traces.trial_list import describe_splits
+from rlconsole.config.paths import stamp
 from rlconsole.errors import Refused
 from rlconsole.redaction.redactor import FoundSecrets
 from rlconsole.storage import curves
 from rlconsole.text import hash_of, plural
 from rlconsole.trainers.layouts import hydra
+from rlconsole.trainers.publishing import torch_files
+from rlconsole.trainers.publishing.pickles import Unreadable
 
 CONFIG = "rl_config.yaml"
 LOGS = "training_logs"
@@ -53,9 +58,10 @@ class Preparing:
         self.trace_files: dict[str, LocalFile] = {}
         self._shards: list[trace_shards.Shard] = []
         self.run_fingerprint = ""
+        self._row_name = "rollout" if planner.dumps else "trial"
         self.losses: list[str] = []
         """What the dataset lacks."""
-        self.manifest = Manifest(plan.model_repo, plan.private)
+        self.manifest = Manifest(plan.model_repo, plan.private, not_applicable=dict(plan.not_applicable))
         if not planner.has_logs:
             self.manifest.logs = "lacking" if plan.lacks_logs else "skipped"
 
@@ -93,21 +99,29 @@ class Preparing:
             name = str(path.with_name(f"{path.stem}.{mark}{path.suffix}"))
         self._sources[name] = source
 
-    def _new_card(self) -> str:
-        trainer = self._planner.run.trainer
-        return model_card.new_card(self._plan, trainer, self._layout.title or trainer)
+    def _without_optimizer_state(self, name: str, source: Path) -> Path:
+        """The source itself if it has none, or if the plan has said that it cannot be taken out."""
+        copy = self._staging.work / "models" / hash_of([str(source), stamp(source)])[:16] / name
+        with contextlib.suppress(Unreadable):
+            if not copy.exists() and torch_files.has_optimizer_state(source):
+                with trace_shards.replacing_shard(copy) as file:
+                    torch_files.write_without_optimizer_state(source, file)
+        return copy if copy.exists() else source
 
     def stage(self) -> str:
         made = self._journal.status.memory.get("staging", [])
         self._journal.remember("staging", list(dict.fromkeys([*made, self._plan.staging])))
         self._staging.open()
-        exported = self._layout.files_to_publish(Path(self._plan.export))
+        exported = dict(self._planner.exported)
+        for name in self._layout.with_optimizer_inside(exported):
+            exported[name] = self._without_optimizer_state(name, exported[name])
         for name, source in exported.items():
             self._include(name, source, "export")
-        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, self._new_card())
+        self._sources[CARD] = exported.get(CARD) or self._staging.draft(CARD, self._plan.card)
         for name in filter(self._staging.is_verbatim, self._sources):
             self._staging.link(name, self._sources[name])
-        return f"{plural(len(exported), 'file')} in {self._plan.staging}, the weights as links"
+        how = "the weights as links" if exported == self._planner.exported else "without the optimizer's state"
+        return f"{plural(len(exported), 'file')} in {self._plan.staging}, {how}"
 
     def config(self) -> str:
         planner = self._planner
@@ -131,8 +145,9 @@ class Preparing:
 
     def linked_card(self, remote: dict[str, FileHash]) -> Path | None:
         """The repo's card with the traces' link added. None if it has the link."""
-        old = read_text(self._hub, self.model, CARD, remote) if CARD in remote else self._new_card()
-        new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self.dataset))
+        old = read_text(self._hub, self.model, CARD, remote) if CARD in remote else self._plan.card
+        about = model_card.OF_DUMPS if self._planner.dumps else model_card.OF_TRIALS
+        new = model_card.with_traces(old, self._plan.trace_repo, self._hub.url(self.dataset), about)
         return None if new == old else self._staging.draft(f"linked/{CARD}", new)
 
     def scan_card(self, card: Path) -> dict[str, LocalFile]:
@@ -158,13 +173,19 @@ class Preparing:
         self.files = self._review.scan(sources)
         self.run_fingerprint = fingerprint(digests(self.files), self._layout.weight_suffixes)
 
+    def _export_traces(self, out: Path) -> list[trace_shards.Shard]:
+        planner = self._planner
+        work = self._staging.work / "shards"
+        if planner.dumps:
+            self._lease.begin("exporting", len(planner.dumps.pieces), "files")
+            return dump_shards.export(planner.dumps, out, work, self._staging.redactor, self._lease.advance)
+        task = job_array.ExportTask(self._plan.trials_folder, planner.trials, str(out), str(work))
+        return job_array.export_all(self._context, planner.jobs.clusters[0], task)
+
     def _scan_traces(self) -> None:
         staging = self._staging
         out = self._staging.work / "dataset"
-        task = job_array.ExportTask(
-            self._plan.trials_folder, self._planner.trials, str(out), str(staging.work / "shards")
-        )
-        shards = job_array.export_all(self._context, self._planner.jobs.clusters[0], task)
+        shards = self._export_traces(out)
         self._shards = shards
         self.manifest.rows = sum(shard.written for shard in shards)
         self.manifest.splits = trace_shards.rows_by_split(shards)
@@ -172,12 +193,13 @@ class Preparing:
             cause = f"{plural(len(refused), 'trial')} cannot be read, such as {refused[0]}"
             raise Refused(self._plan.trials_folder, cause, "Mend the permissions, or wait for the file system.")
         if not self.manifest.rows:
-            cause = f"{self.trial_counts()}, such as {self._unreadable()[0]}"
+            cause = ", such as ".join([self.trial_counts(), *self._unreadable()[:1]])
             raise Refused(self._plan.trials_folder, cause, "Mend them, or move them away.")
         for shard in shards:
             self._review.note(f"shard {shard.index}", FoundSecrets(shard.findings, shard.finding_count, shard.values))
         files = {shard.file: LocalFile(out / shard.file, digest_of(out / shard.file)) for shard in shards if shard.file}
-        draft = staging.draft(f"dataset/{CARD}", trace_shards.dataset_card(self._plan.job, shards, staging.redactor))
+        card = dump_shards.dataset_card if self._planner.dumps else trace_shards.dataset_card
+        draft = staging.draft(f"dataset/{CARD}", card(self._plan.job, shards, staging.redactor))
         self._review.note("draft of the dataset's card", staging.redactor.take())
         self.trace_files = files | self._review.scan({CARD: draft}, out)
 
@@ -186,6 +208,7 @@ class Preparing:
         staging = self._staging
         out = self._staging.work / "reports"
         self._lease.begin("writing the reports")
+        of_trials = self._shards if planner.trials else []
         write_reports(
             out,
             job=self._plan.job,
@@ -196,8 +219,8 @@ class Preparing:
             rewards=[(int(step), reward) for step, reward in self._plan.rewards.items()],
             chosen_step=self._plan.step or 0,
             saves=[candidate.step for candidate in self._plan.candidates if candidate.path],
-            trials=trace_shards.trial_stats(staging.work / "shards", len(self._shards)),
-            unreadable=[trial for shard in self._shards for trial in shard.unreadable],
+            trials=trace_shards.trial_stats(staging.work / "shards", len(of_trials)),
+            unreadable=[trial for shard in of_trials for trial in shard.unreadable],
             redactor=staging.redactor,
         )
         self._review.note("drafts of the reports", staging.redactor.take())
@@ -208,7 +231,7 @@ class Preparing:
         self._review.forget()
         self._set_launch_secrets()
         self._scan_model()
-        if self._planner.trials:
+        if self._planner.has_traces:
             with self._context.failing_as("traces"):  # it is their step that cannot be done, as well as this one
                 self._scan_traces()
         self._scan_reports()
@@ -218,15 +241,17 @@ class Preparing:
 
     def trial_counts(self) -> str:
         rows = f"{self.manifest.rows} written{describe_splits(self.manifest.splits)}"
-        return f"{plural(self._plan.trials, 'trial')}, {rows}, {len(self._unreadable())} unreadable"
+        found = sum(shard.found for shard in self._shards)
+        return f"{plural(found, self._row_name)}, {rows}, {len(self._unreadable())} unreadable"
 
     def _accept_damage(self) -> None:
         if unreadable := self._unreadable():
-            title = f"Publish without {plural(len(unreadable), 'unreadable trial')}?"
+            lost = plural(len(unreadable), f"unreadable {self._row_name}")
+            title = f"Publish without {lost}?"
             self.require_yes_once("unreadable", title, unreadable[:SHOWN], unreadable)
-            self.losses.append(f"Not in the dataset: {plural(len(unreadable), 'unreadable trial')}.")
+            self.losses.append(f"Not in the dataset: {lost}.")
         if damaged := sum(len(shard.partial) for shard in self._shards):
-            self.losses.append(f"In the dataset with a part missing: {plural(damaged, 'trial')}.")
+            self.losses.append(f"In the dataset with a part missing: {plural(damaged, self._row_name)}.")
 
     def secrets(self) -> str:
         for log in self._planner.run.every_log:
@@ -237,12 +262,14 @@ class Preparing:
         while self._review.review():
             self._scan_everything()
         if self._shards:
-            scanned = f"{plural(len(self.files) + 1, 'file')} and {plural(self.manifest.rows, 'trial')}"
+            scanned = f"{plural(len(self.files) + 1, 'file')} and {plural(self.manifest.rows, self._row_name)}"
         else:
             scanned = plural(len(self.files), "file")
         return f"{self._review.summary()}; scanned {scanned}"
 
     def trials_with_rows(self) -> list[str]:
+        if dumps := self._planner.dumps:
+            return list(map(self._staging.redactor.hide, dumps.names))
         rowless = {name for shard in self._shards for name, _ in shard.unreadable}
         return [name for name in map(self._staging.redactor.hide, self._planner.trials) if name not in rowless]
 
@@ -254,8 +281,12 @@ class Preparing:
 
     def file_rules(self) -> FileRules:
         planner = self._planner
-        rules = FileRules(planner.run.path, self._layout.usual_leftovers(), self._sources.values())
-        if self._shards:
+        usual = self._layout.usual_leftovers()
+        if planner.dumps:
+            dumped = (str(path).removeprefix(f"{planner.run.path}/") for path in planner.dumps.paths)
+            usual["the dumps, whose rollouts are in the dataset"] = "|".join(map(re.escape, dumped))
+        rules = FileRules(planner.run.path, usual, self._sources.values())
+        if planner.trials:
             exported = trace_shards.exported_files(planner.trials, self._staging.work / "shards")
             rules.add_trials(Path(self._plan.trials_folder), exported)
         return rules
@@ -264,6 +295,6 @@ class Preparing:
         planner = self._planner
         folder = Path(self._plan.trials_folder)
         planner.check_unchanged()
-        is_watched = self._shards and not change_detection.may_vanish(planner.run, planner.request)
+        is_watched = planner.trials and self._shards and not change_detection.may_vanish(planner.run, planner.request)
         if is_watched and not trace_shards.is_as_exported(folder, planner.trials, self._staging.work / "shards"):
             raise change_detection.written(planner.run.path, f"a trial in {folder}")

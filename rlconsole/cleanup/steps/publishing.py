@@ -54,7 +54,7 @@ class Publishing:
             return
         with self._context.failing_as("traces"):
             remote = sending.listing(self._dataset)
-            if self._planner.trials:
+            if self._planner.has_traces:
                 sending.ask(
                     self._dataset,
                     self._prepared.run_fingerprint,
@@ -111,7 +111,7 @@ class Publishing:
         registry = self._planner.registry
         name = self._plan.duplicate_name
         if registry is None:
-            raise Skipped("no registry is configured")
+            raise Skipped(self._plan.intentions()["register"])
         self._manifest.model = self._model_row()
         self._manifest.row_id = registry.register(self._manifest.model)
         said = [f"row {self._manifest.row_id}"]
@@ -155,9 +155,9 @@ class Publishing:
 
     def traces(self) -> str:
         if not self._planner.expects_traces:
-            raise Skipped("the folder has no trials")
+            raise Skipped(self._plan.intentions()["traces"])
         remote = self._sending.listing(self._dataset)
-        said = self._send_traces(remote) if self._planner.trials else self._adopt_traces(remote)
+        said = self._send_traces(remote) if self._planner.has_traces else self._adopt_traces(remote)
         self._manifest.trace_repo = self._plan.trace_repo
         remote = self._sending.listing(self._model)
         if linked := self._prepared.linked_card(remote):

@@ -36,6 +36,8 @@ class Manifest:
     """The run's own. The reports are always there."""
     splits: dict[str, int] = field(default_factory=dict)
     """The rows of each split. Empty for a dataset that was adopted."""
+    not_applicable: dict[str, str] = field(default_factory=dict)
+    """By step, why the run had no use for it."""
 
 
 def read_text(hub: Hub, repo: Repo, name: str, listing: dict[str, FileHash]) -> str:
@@ -137,13 +139,14 @@ def verify(manifest: Manifest, hub: Hub, registry: Registry | None) -> dict[str,
     if traces_url and not problem and not links_traces(read_text(hub, repo, CARD, remote), traces_url):
         problem = f"{CARD} has no '{HEADING}' section with {traces_url}"
     found["card"] = _artifact(problem, "it links the traces" if traces_url else CARD, url)
-    found["traces"] = _traces(hub, manifest) if traces_url else _not_applicable("the run has no trials")
+    no_traces = _not_applicable(manifest.not_applicable.get("traces", "the run has no trials"))
+    found["traces"] = _traces(hub, manifest) if traces_url else no_traces
     problem = "no log of the run was found" if manifest.logs == "lacking" else ""
     found["training_logs"] = _files(files.get("training_logs", {}), remote, url, problem)
     if manifest.logs == "skipped" and found["training_logs"]["state"] == PRESENT:
         found["training_logs"] = _not_applicable("the logs were given up; the reports are there")
     if manifest.model is None:
-        found["registry"] = _not_applicable("no registry is configured")
+        found["registry"] = _not_applicable(manifest.not_applicable.get("register", "no registry is configured"))
     else:
         problem = registry.problem(manifest.row_id, manifest.model) if registry else "its registry is not configured"
         found["registry"] = _artifact(problem, f"row {manifest.row_id}", "")

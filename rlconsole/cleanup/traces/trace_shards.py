@@ -119,7 +119,7 @@ def write_secret_sources(
     """Tells whichever process exports a shard where the launch's secrets are, and what to keep. No value is written."""
     paths = {"configs": list(map(str, configs)), "logs": list(map(str, logs)), "launch_line": launch_line}
     secret_sources = {"version": 1, "checksum": launch_secrets.checksum(secrets), **paths, **asdict(keeping)}
-    with _replacing(work / LAUNCH) as file:
+    with replacing_shard(work / LAUNCH) as file:
         file.write(json.dumps(secret_sources).encode())
 
 
@@ -153,7 +153,7 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _replacing(path: Path) -> AbstractContextManager[BinaryIO]:
+def replacing_shard(path: Path) -> AbstractContextManager[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_stale_drafts(path)
     return replacing(path, durable=True)
@@ -182,7 +182,7 @@ def _write_parquet(path: Path, columns: Sequence[str], rows: Iterable[dict[str, 
         [("conversations", pyarrow.list_(message)), *((name, pyarrow.string()) for name in columns)]
     )
     with (
-        _replacing(path) as file,
+        replacing_shard(path) as file,
         pyarrow.parquet.ParquetWriter(
             file, schema, compression="zstd", use_dictionary=False, write_statistics=False
         ) as writer,
@@ -281,7 +281,7 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
         "stats": [trial.stats for trial in read],
         "files": [list(map(redactor.hide, trial.files)) for trial in read],
     }
-    with _replacing(_receipt(work, index)) as target:
+    with replacing_shard(_receipt(work, index)) as target:
         target.write(json.dumps(receipt).encode())
     return shard
 
@@ -306,12 +306,12 @@ def rows_by_split(shards: Iterable[Shard]) -> dict[str, int]:
     return dict(rows)
 
 
-def by_reason(trials: Iterable[tuple[str, str]]) -> list[str]:
+def by_reason(trials: Iterable[tuple[str, str]], what: str = "Trials") -> list[str]:
     """The lines of a Markdown table."""
     groups: dict[str, list[str]] = {}
     for name, reason in trials:
         groups.setdefault(reason, []).append(name)
-    lines = ["| Reason | Trials | Names |", "|---|--:|---|"]
+    lines = [f"| Reason | {what} | Names |", "|---|--:|---|"]
     for reason, names in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
         more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
         lines.append(f"| {inert(reason)} | {len(names)} | {', '.join(map(inert, names[:NAMES_SHOWN]))}{more} |")

@@ -10,10 +10,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from rlconsole.cleanup.build import build_id
+from rlconsole.cleanup.conversion import ConversionJob
 from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import REQUEST, CleanupQuestion, answer_name, parse_request, record_text
+from rlconsole.cleanup.state.journal import LINKS, REQUEST, CleanupQuestion, answer_name, parse_request, record_text
 from rlconsole.cleanup.state.status_reader import LAUNCH, LOG, Cleanup, Dispatch, Queue
 from rlconsole.cluster import folders
 from rlconsole.cluster.scheduler import Output
@@ -24,6 +25,7 @@ from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.probe.writes import digest
 from rlconsole.secrets import mask
+from rlconsole.text import hash_of
 
 PLAN_SECONDS = 300
 WORKER = ("-P", "-m", "rlconsole.cleanup.worker")
@@ -34,6 +36,10 @@ if command -v tmux >/dev/null; then exec tmux -f /dev/null -L "$0-$$" new-sessio
 nohup "$@" </dev/null >/dev/null 2>&1 &"""
 # A setup can end its shell, as `.` does for a missing file. In a job, this status is all that is left of that.
 SETUP_FAILED = 78
+
+
+def _recorded_mark(links: dict[str, str]) -> str:
+    return f"ledger-{hash_of(links)[:10]}.json"
 
 
 class WorkerClient:
@@ -211,6 +217,23 @@ class WorkerClient:
             finally:
                 self._write(path, {LAUNCH: (claim, record_text(launch=asdict(launch)))})
         self._fleet.poll_now(self.name)
+
+    def convert(self, job: ConversionJob) -> str:
+        """The id of the job that it submits."""
+        job_control.check_writable(self._fleet)
+        with self._recorded(job.name, "convert", job.checkpoint, mask(job.command)):
+            job_id = job.submit(self._scheduler, self.settings)
+        self._fleet.poll_now(self.name)
+        return job_id
+
+    def links_to_record(self, cleanup: Cleanup) -> dict[str, str]:
+        """Empty once they are in the ledger, so that a link which the user takes out stays out."""
+        links: dict[str, str] = cleanup.status.memory.get(LINKS, {}) if cleanup.status.complete else {}
+        marks = [f"{cleanup.path}/{_recorded_mark(links)}"] if links else []
+        return {} if folders.texts(self.connection, marks, 0) else links
+
+    def mark_recorded(self, cleanup: Cleanup, links: dict[str, str]) -> None:
+        self._write(cleanup.path, {_recorded_mark(links): (None, record_text(links=links))})
 
     def resume(self, cleanup: Cleanup, *skip: Any) -> None:
         request = self.stored_request(cleanup)

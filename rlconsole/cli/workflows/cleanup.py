@@ -1,4 +1,4 @@
-"""`cleanup plan`, `cleanup run` and `cleanup status`."""
+"""`cleanup plan`, `cleanup run`, `cleanup convert` and `cleanup status`."""
 
 import os
 import re
@@ -14,16 +14,18 @@ from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.request import STEPS, CleanupRequest
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import REQUEST, YES, CleanupQuestion, Journal, Status, yes_with
+from rlconsole.cleanup.state.journal import LINKS, REQUEST, YES, CleanupQuestion, Journal, Status, yes_with
 from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps.context import StepContext
+from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.cli.context import confirmed, open_fleet, read_answer
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.cluster.local_files import real
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.control.job_control import check_writable
-from rlconsole.errors import BAD, GOOD, UNDECIDED, UserError, from_os
+from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.ledger import publications
 from rlconsole.text import duration, plural, visible
 
 MARKS = {"pending": "·", "running": "◌", "done": "✔", "skipped": "–", "failed": "✖"}
@@ -46,6 +48,7 @@ def _request(args: Namespace, fleet: Fleet) -> CleanupRequest:
         keep_file=os.path.abspath(os.path.expanduser(args.keep_file)) if args.keep_file else "",  # it may be a pipe
         ask_again=args.ask_again,
         by=args.by,
+        license=args.license,
         skip=tuple(args.skip),
         overrule=tuple(args.overrule),
         publish=fleet.config.settings.publish.filled(),
@@ -63,9 +66,10 @@ def _line(name: str, mark: str, text: str) -> str:
 
 def plan(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        made = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True)).plan
+        planner = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True))
+    made = planner.plan
     # What was left out on purpose is no fault of the run.
-    given = {"base_model": args.base_model, "datasets": args.dataset}
+    given = {"base_model": args.base_model, "datasets": args.dataset} if planner.run.layout.origin == "required" else {}
     problems = {name: problem.error for name, problem in made.problems.items() if given.get(name, True)}
     if args.json:
         fields = asdict(made) | {
@@ -74,6 +78,9 @@ def plan(args: Namespace) -> int:
         del fields["rewards"]
         fields["visibility"] = made.visibility
         print_json(**fields, steps=[{"name": name, "detail": text} for name, text in made.intentions().items()])
+    elif args.card:
+        for line in made.card.splitlines():
+            say(line)
     else:
         say(f"{made.job}, in {made.folder}. Nothing has been changed.")
         for name, text in made.intentions().items():
@@ -87,6 +94,28 @@ def plan(args: Namespace) -> int:
     for name, error in problems.items():
         warn(f"✖ {name}: {error}")
     return next((error.exit_code for error in problems.values()), GOOD)
+
+
+def convert(args: Namespace) -> int:
+    with open_fleet(args) as fleet:
+        check_writable(fleet)
+        planner = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True))
+        job = planner.plan.conversion
+        if problem := planner.plan.problems.get("queue") or (job is None and planner.plan.problems.get("export")):
+            raise problem.error
+        if job is None:
+            raise Refused(f"step {planner.plan.step}", "it needs no conversion", "Publish it with 'cleanup run'.")
+        client = WorkerClient(fleet, planner.jobs.clusters[0])
+        for line in job.shown(client.settings):
+            warn(line)
+        if not (args.yes or confirmed("Submit it?")):
+            raise Refused(planner.plan.job, "not confirmed, so nothing was submitted", "Answer y, or pass --yes.")
+        job_id = client.convert(job)
+    if args.json:
+        print_json(job=job_id, step=planner.plan.step, command=job.command, log=job.log)
+    else:
+        say(f"Job {job_id} converts step {planner.plan.step}. When it has ended, run the cleanup again.")
+    return GOOD
 
 
 def _fields(status: Status) -> dict[str, Any]:
@@ -178,17 +207,37 @@ def _explained(error: UserError, status: Status, plan: CleanupPlan | None) -> Us
     return type(error)(step, f"{error.where}: {error.cause}", fix.strip())
 
 
-def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
-    """Raises if it is refused before it has begun, when the journal still tells of an earlier attempt."""
-    # Not left to the parser, whose refusal would lack this command's JSON fields.
-    if not (args.base_model and args.dataset):
+def _check_flags(args: Namespace, planner: CleanupPlanner) -> None:
+    """Not left to the parser, since it depends on the run."""
+    if planner.run.layout.origin == "required" and not (args.base_model and args.dataset):
         flag = "--dataset" if args.base_model else "--base-model"
         raise UserError(flag, "it is required", "'rlconsole cleanup plan' shows what the launch line says.")
+    if args.delete and planner.run.shared_with:
+        cause = f"a shared folder, which is never deleted: {planner.run.shared_with}"
+        raise Refused(planner.plan.folder, cause, "Publish without --delete. 'rlconsole prune' frees the disk.")
+
+
+def _tell_ledger(fleet: Fleet, status: Status) -> None:
+    """A ledger that cannot be written does not undo a publication."""
+    if not (status.complete and fleet.config.settings.ledger.path and LINKS in status.memory):
+        return
+    try:
+        job_ids = status.memory.get("job_ids", [])
+        where = publications.record(fleet, status.cluster, status.job, job_ids, status.memory[LINKS])
+        warn(f"The links are in {where}." if where else "The ledger has no row of this run for the links.")
+    except UserError as error:
+        warn(f"The links are not in the ledger: {error}")
+
+
+def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
+    """Raises if it is refused before it has begun, when the journal still tells of an earlier attempt."""
     with open_fleet(args) as fleet:
         check_writable(fleet)
         request = _request(args, fleet)
         journal = Journal(engine.journal_folder(fleet.config.state, request.folder))
         planner = engine.planner_for(fleet, request, journal)
+        if planner:
+            _check_flags(args, planner)
         job = planner.plan.job if planner else journal.status.job
         if args.delete is not None and args.delete != job:
             raise UserError(f"--delete {args.delete}", f"this run is called {job}", "Nothing was changed.")
@@ -208,6 +257,7 @@ def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
                 return journal, _explained(error, journal.status, planner.plan if planner else None)
             finally:
                 terminal.over.set()
+                _tell_ledger(fleet, journal.status)
     return journal, None
 
 

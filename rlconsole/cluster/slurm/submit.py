@@ -13,11 +13,13 @@ def parsable_id(printed: str) -> str:
     return "".join(re.findall(r"(?m)^(\d+)(?:;\S+)?$", printed)[-1:])
 
 
-def command_as_job(slurm: Scheduler, name: str, folder: str, options: Sequence[str], argv: Sequence[str]) -> str:
-    """The job's id."""
+def command_as_job(
+    slurm: Scheduler, name: str, folder: str, options: Sequence[str], argv: Sequence[str], part: str = ""
+) -> str:
+    """The job's id. `part` is that of the cluster's `worker` settings which gave the options."""
     own = ["--parsable", "--no-requeue", "--export=ALL", f"--job-name={name}", f"--chdir={folder}"]
     output = slurm.run(["sbatch", *options, *own, f"--wrap=exec {shlex.join(argv)}"], repeatable=False)
     if output.status == 0 and (found := parsable_id(output.out)):
         return found
-    fix = "Check 'worker.sbatch' in the cluster's file."
+    fix = f"Check 'worker.{part}sbatch' in the cluster's file."
     raise Refused(slurm.connection.config.name, " ".join(output.err.split())[-300:] or output.complaint, fix)

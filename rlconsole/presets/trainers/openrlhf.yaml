@@ -29,3 +29,26 @@ checkpoints:
   folders: [., ckpt]
 fixes:
   gpu_oom: Lower the micro batch sizes or vLLM's gpu_memory_utilization, or turn on Adam's offload and gradient checkpointing.
+publish:
+  title: OpenRLHF
+  checkpoints: ['global_step(\d+)_hf', 'global_step(\d+)']
+  folders: [., _actor, ckpt, ckpt/_actor, checkpoints*, checkpoints*/_actor]
+  conversions:
+    - shards: "*_model_states.pt"
+      command: python {checkpoint}/../zero_to_fp32.py {checkpoint}/.. {target} --tag global_step{step} --safe_serialization
+  owned: [_critic, wandb, latest, zero_to_fp32.py]
+  launch_line: '-m openrlhf\.cli\.train_\w+( .*)'
+  base_model: [actor.model_name_or_path, pretrain]
+  datasets: [data.prompt_dataset, prompt_data]
+  algorithms:
+    GRPO: advantage[._]estimator=(group_norm|dr_grpo)$
+    RLOO: advantage[._]estimator=rloo$
+    REINFORCE++: advantage[._]estimator=reinforce
+    PPO: ^(pretrain|actor\.model_name_or_path)=
+  settings:
+    Advantage estimator: [algo.advantage.estimator, advantage_estimator]
+    Learning rate: [actor.adam.lr, actor_learning_rate]
+    Prompts in a batch: [rollout.batch_size, rollout_batch_size]
+    Samples for each prompt: [rollout.n_samples_per_prompt, n_samples_per_prompt]
+    Longest response, in tokens: [rollout.max_new_tokens, generate_max_len]
+    KL coefficient: [algo.kl.init_coef, init_kl_coef]

@@ -25,3 +25,37 @@ roles:
 checkpoints:
   names: .*_(\d+)_steps\.zip
   folders: [., checkpoints, models]
+publish:
+  title: Stable-Baselines3
+  checkpoints: .*_(\d+)_steps\.zip
+  folders: [., checkpoints, models]
+  weights: "*.zip"
+  add: "*_vecnormalize_{step}_steps.pkl"
+  optimizer_inside: true
+  owned: ["*_steps.pkl", "*monitor.csv", evaluations.npz, progress.csv, progress.json, log.txt]
+  configs: {"*_steps.zip": ""}
+  from_scratch: true
+  library: stable-baselines3
+  algorithms:
+    "": ^policy_class\.__module__=sb3_contrib|^cg_max_steps=
+    PPO: ^n_epochs=
+    A2C: ^gae_lambda=
+    SAC: ^target_entropy=
+    DQN: ^exploration_fraction=
+    DDPG: ^policy_delay=1$
+    TD3: ^policy_delay=
+  settings:
+    Parallel environments: n_envs
+    Steps in a rollout: n_steps
+    Learning rate: learning_rate
+    Batch size: batch_size
+    Epochs: n_epochs
+    Replay buffer: buffer_size
+    Discount: gamma
+    Entropy coefficient: ent_coef
+    Seed: seed
+  load: |
+    from huggingface_hub import hf_hub_download
+    from stable_baselines3 import {algorithm}
+
+    model = {algorithm}.load(hf_hub_download("{repo}", "{file}"))

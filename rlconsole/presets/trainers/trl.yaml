@@ -60,3 +60,41 @@ rollouts:
     part_metric: rewards/*/mean
 fixes:
   gpu_oom: Lower per_device_train_batch_size, max_completion_length or vllm_gpu_memory_utilization, or turn on gradient_checkpointing.
+publish:
+  title: TRL
+  checkpoints: checkpoint-(\d+)
+  leave_out:
+    - optimizer*
+    - scheduler*
+    - scaler.pt
+    - rng_state*
+    - training_args.bin
+    - trainer_state.json
+    - pytorch_model_fsdp*
+    - latest
+    - zero_to_fp32.py
+  conversions:
+    - shards: pytorch_model_fsdp_0/*.distcp
+      command: accelerate merge-weights {source} {target}
+    - shards: global_step*/*_model_states.pt
+      command: python {checkpoint}/zero_to_fp32.py {checkpoint} {target} --safe_serialization
+  owned: [runs, wandb, completions, README.md]
+  configs: {training_args.bin: ""}
+  launch_line: '(?:trl (?:grpo|rloo|ppo)|swift rlhf|\.py)( --.*)'
+  base_model: [model_name_or_path, model]
+  datasets: dataset_name
+  algorithms:
+    GRPO: '^class=.*GRPOConfig$|^rlhf_type=grpo$'
+    RLOO: ^class=.*RLOOConfig$
+    PPO: ^class=.*PPOConfig$
+  settings:
+    Loss: loss_type
+    Learning rate: learning_rate
+    Batch size on each device: per_device_train_batch_size
+    Gradient accumulation: gradient_accumulation_steps
+    Samples for each prompt: num_generations
+    Longest response, in tokens: [max_completion_length, response_length]
+    Temperature: temperature
+    Clip ratio: [epsilon, cliprange]
+    KL coefficient: [beta, kl_coef]
+    Seed: seed

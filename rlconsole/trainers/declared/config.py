@@ -7,6 +7,7 @@ from rlconsole.config.schema import Invalid, check_choice, check_pattern
 from rlconsole.trainers.failures.literals import ignores_case, required_texts
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints
+from rlconsole.trainers.publishing.rules import PublishRules
 from rlconsole.trainers.roles import ROLES
 
 MAX_LINES = 1000
@@ -59,6 +60,7 @@ class TrainerConfig:
     fixes: dict[str, str] = field(default_factory=dict, repr=False)
     checkpoints: Checkpoints | None = field(default=None, repr=False)
     rollouts: tuple[Dumps, ...] = field(default=(), repr=False)
+    publish: PublishRules | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self._check_steps()

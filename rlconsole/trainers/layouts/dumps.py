@@ -1,5 +1,7 @@
 """Where a trainer dumps its rollouts, and what their fields are called."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlconsole.config.schema import Invalid
@@ -51,3 +53,9 @@ class Dumps:
                 raise Invalid("files", "is not a plain path", "Write {step} for the step, and * for any other text.")
         if not (self.response or self.messages or self.trials):
             raise Invalid("response", "is missing", "Name the field that holds it, or give 'messages'.")
+
+    def reward_parts(self, metrics: Sequence[str]) -> list[str]:
+        """The fields that a run's metrics show to be parts of its reward."""
+        before, _, after = map(re.escape, self.part_metric.partition("*"))
+        matches = (re.search(f"{before}(.+){after}$", metric) for metric in metrics if self.part_metric)
+        return [match[1] for match in matches if match]

@@ -20,6 +20,7 @@ USUAL = "generation_config.json chat_template.jinja special_tokens_map.json adde
 _VOCABULARY = re.compile(
     r"(?:tokenizer|vocab|tekken)\.json|vocab\.txt|(?:tokenizer|spiece|sentencepiece).*\.model.*|.*\.tiktoken"
 )
+COMPANIONS = "|".join(map(re.escape, (*ESSENTIAL, *USUAL.split(), INDEX, "adapter_config.json")))
 _CONFIGS = ("config.json", "adapter_config.json")
 
 

@@ -1,9 +1,9 @@
 """What a layout adds so that a cleanup may publish its runs and delete them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rlconsole.cluster.local_files import inside, names
 from rlconsole.errors import Refused
@@ -27,6 +27,27 @@ class LaunchFacts:
     trial_folders: Sequence[str] = ()
     pushed_repo: str = ""
     """Where the trainer itself was set to push its model."""
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What a layout tells a model's card."""
+
+    library: str = ""
+    """As the Hub names it."""
+    algorithm: str = ""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The main ones, by their labels."""
+    load: str = ""
+    """Python that loads the model, with `{repo}`, `{file}` and `{algorithm}`. A library of the Hub needs none."""
+
+
+def first_setting(arguments: Mapping[str, str], keys: Iterable[str]) -> str:
+    return next((arguments[key] for key in keys if arguments.get(key, "") not in ("", "null")), "")
+
+
+def main_settings(arguments: Mapping[str, str], keys: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    return {label: value for label in keys if (value := first_setting(arguments, keys[label]))}
 
 
 def visible_files(folder: Path) -> dict[str, Path]:
@@ -69,6 +90,12 @@ class PublishableLayout(Layout):
     """Such files are published byte for byte, and tell this run's model from another's."""
     launch_line: ClassVar[str] = ""
     """A log's line whose one group holds the launch's KEY=VALUE arguments, which are searched for secrets."""
+    origin: ClassVar[Literal["required", "optional", "none"]] = "required"
+    """Whether a run must name its base model and datasets, may do so, or has none."""
+    has_trials: ClassVar[bool] = True
+    """Whether its traces are Harbor's trials. If not, they are the trainer's dumps of rollouts."""
+    finds_logs: ClassVar[bool] = True
+    """If not, the run's logs and metric files are searched for in its folder."""
 
     @property
     def path(self) -> Path:
@@ -77,6 +104,17 @@ class PublishableLayout(Layout):
     def files_to_publish(self, checkpoint: Path) -> dict[str, Path]:
         """By their names in the repo."""
         return {checkpoint.name: checkpoint} if checkpoint.is_file() else visible_files(checkpoint)
+
+    def conversion(self, checkpoint: Path) -> str:
+        """The trainer's command that makes a model of this checkpoint. Empty if it needs none."""
+        return ""
+
+    def with_optimizer_inside(self, files: Mapping[str, Path]) -> list[str]:
+        """Those of the files to publish that PyTorch saved with the optimizer's state in them."""
+        return []
+
+    def about_model(self, launch: LaunchFacts, files: Mapping[str, Path]) -> ModelFacts:
+        return ModelFacts()
 
     def doubts(self, files: Mapping[str, Path]) -> Iterator[str]:
         """Warnings about the files to publish."""
@@ -93,6 +131,14 @@ class PublishableLayout(Layout):
         if others := [child.name for child, layout in found if layout and layout.folder != self.folder]:
             cause = f"a shared folder: besides {self.name} it holds {listed(others, 3)}"
             raise Refused(self.folder, cause, "Move that out first.")
+
+    def shared_with(self, logs: Collection[Path]) -> str:
+        """Why the folder is more than this run's, so that the run may be published and the folder never deleted."""
+        return ""
+
+    def foreign_folders(self) -> list[Path]:
+        """Subfolders that are not the run's. Another run in one of them makes the folder a shared one."""
+        return []
 
     def not_owned(self, published: Collection[Path]) -> list[str]:
         """What the folder holds that is neither published nor the run's own, for the plan to name."""

@@ -4,6 +4,7 @@ from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.nemo_rl import ages
 from rlconsole.trainers.nemo_rl.parser import AVERAGE_AGE, CONTROLLER_STEP, REWARD, STEP_TIME, NemoParser
+from rlconsole.trainers.nemo_rl.publish import RULES
 from rlconsole.trainers.nemo_rl.ray_sub import RayDriverLog
 
 TRAINER = Trainer(
@@ -77,4 +78,5 @@ TRAINER = Trainer(
             setting="NeMo RL writes them below logger.log_dir, unless env.should_log_nemo_gym_responses is true.",
         ),
     ),
+    publish=RULES,
 )

@@ -4,6 +4,7 @@ from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.rlinf.health import RlinfStallChecks
 from rlconsole.trainers.rlinf.layout import RlinfLayout
 from rlconsole.trainers.rlinf.parser import RlinfParser
+from rlconsole.trainers.rlinf.publish import RULES
 
 TRAINER = Trainer(
     name="rlinf",
@@ -51,4 +52,5 @@ TRAINER = Trainer(
         "[Vv]ulkan": "ManiSkill needs a GPU node with Vulkan. It does not run on a login node.",
     },
     stall_checks=RlinfStallChecks(),
+    publish=RULES,
 )

@@ -3,6 +3,7 @@
 from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.rsl_rl.layout import RslRlLayout
 from rlconsole.trainers.rsl_rl.parser import HEADER, REWARD, RslRlParser
+from rlconsole.trainers.rsl_rl.publish import RULES
 from rlconsole.trainers.rsl_rl.run_folder import from_stamp
 
 _RUN_FOLDER = r"(?:\d{4}-\d\d-\d\d_|[A-Z][a-z]{2}\d\d_)\d\d-\d\d-\d\d[^/\s'\"]*"
@@ -59,4 +60,5 @@ TRAINER = Trainer(
     },
     stage_causes={"reset cache": "reset_cache"},
     run_folder=from_stamp,
+    publish=RULES,
 )

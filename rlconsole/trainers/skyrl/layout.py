@@ -14,13 +14,25 @@ from rlconsole.cluster.local_files import names
 from rlconsole.errors import Refused
 from rlconsole.trainers.layouts import hf_export, hydra
 from rlconsole.trainers.layouts.base import JobFacts, Save, Saves
-from rlconsole.trainers.layouts.publishable import LaunchFacts, PublishableLayout
+from rlconsole.trainers.layouts.publishable import LaunchFacts, ModelFacts, PublishableLayout, main_settings
 from rlconsole.trainers.skyrl import contents
 from rlconsole.trainers.skyrl.experiment import CONFIG, EXPORT, Experiment, find_experiment
 
 TRAINER_LOG = "trainer_log.jsonl"
 IMAGE = "artifact_store.img"
 MODEL_PATH = "trainer.policy.model.path"
+ESTIMATOR = "trainer.algorithm.advantage_estimator"
+ALGORITHMS = {"grpo": "GRPO", "gae": "PPO", "rloo": "RLOO", "rloo_n": "RLOO", "reinforce++": "REINFORCE++"}
+SETTINGS = {
+    "Advantage estimator": (ESTIMATOR,),
+    "Learning rate": ("trainer.policy.optimizer_config.lr",),
+    "Prompts in a batch": ("trainer.train_batch_size",),
+    "Samples for each prompt": ("generator.n_samples_per_prompt",),
+    "Longest response, in tokens": ("generator.sampling_params.max_generate_length",),
+    "Temperature": ("generator.sampling_params.temperature",),
+    "KL in the loss": ("trainer.algorithm.use_kl_loss",),
+    "KL loss coefficient": ("trainer.algorithm.kl_loss_coef",),
+}
 
 
 def _positive(*texts: str | None) -> int | None:
@@ -144,6 +156,11 @@ class SkyRlLayout(PublishableLayout):
             trial_folders=[path for key, path in either.items() if key.endswith("trials_dir") and path.startswith("/")],
             pushed_repo=either.get("trainer.hf_hub_repo_id", ""),
         )
+
+    def about_model(self, launch: LaunchFacts, files: Mapping[str, Path]) -> ModelFacts:
+        library = "peft" if "adapter_config.json" in files else "transformers"
+        algorithm = ALGORITHMS.get(launch.arguments.get(ESTIMATOR, ""), "")
+        return ModelFacts(library, algorithm, main_settings(launch.arguments, SETTINGS))
 
     def launch_files(self, logs: Sequence[Path]) -> list[Path]:
         """In every root that has a log of this job."""

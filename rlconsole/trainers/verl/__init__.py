@@ -5,6 +5,7 @@ from dataclasses import replace
 from rlconsole.trainers.base import STEP, Sign, Trainer
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.verl.parser import REWARD_KEYS, VerlParser
+from rlconsole.trainers.verl.publish import RULES
 
 FOLDER = r"""(?:': |=)(?!['"]?\$)['"]?(?:(?:null|None)\b)?([^\s'",]*)"""
 """A setting's value, which is empty if it is not set."""
@@ -75,4 +76,5 @@ TRAINER = Trainer(
         "seconds": ("timing_s/step", "timing/step"),
     },
     rollouts=(TRAINING_DUMPS, VALIDATION_DUMPS),
+    publish=RULES,
 )

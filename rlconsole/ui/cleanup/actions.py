@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from rlconsole.cleanup.of_run import request_for
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.errors import Refused
 from rlconsole.fleet import run_layouts
@@ -51,11 +52,11 @@ class CleanupActions(Feature):
         await self._follow(cluster, name, await self._plan(cluster, name, find))
 
     def _request_for(self, run: Run, after: str = "") -> CleanupRequest:
-        layout = run_layouts.own_layout(self.fleet.watchers[run.cluster].connection, run.attempts)
-        if layout is None or not layout.folder:
+        request = request_for(self.fleet, run)
+        if request is None:
             fix = f"Press {self.app.keymap.label('plan_folder')} to name it."
             raise Refused(run.name, "its experiment's folder was not found", fix)
-        return CleanupRequest(layout.folder, after=after)
+        return replace(request, after=after)
 
     async def _queue(self, runs: Sequence[Run]) -> None:
         """Each run is reviewed and confirmed by itself. Its worker then waits for the one before on its cluster."""
@@ -83,7 +84,9 @@ class CleanupActions(Feature):
             if not run_layouts.can_publish(run):
                 keymap = self.app.keymap
                 fix = f"For a folder, press {keymap.label('cleanups')} and then {keymap.label('cleanups_new')}."
-                raise Refused(run.name, f"not a finished {run_layouts.publishable_titles(self.fleet.catalog)} run", fix)
+                raise Refused(
+                    run.name, f"not a finished run of {run_layouts.publishable_titles(self.fleet.catalog)}", fix
+                )
 
     @worker
     async def action_cleanup(self) -> None:

@@ -9,18 +9,18 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from rlconsole.cleanup.plan import CleanupPlan
-from rlconsole.cleanup.request import CleanupRequest, check_repo
+from rlconsole.cleanup.request import CleanupRequest, check_license, check_repo
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
 from rlconsole.ui.cleanup import wizard_lines
 from rlconsole.ui.cleanup.plan_chart import PlanChart
 from rlconsole.ui.cleanup.wizard_lines import FIELDS
-from rlconsole.ui.dialogs.base import Offers, Page
+from rlconsole.ui.dialogs.base import Notice, Offers, Page
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.keymap import bindings
-from rlconsole.ui.widgets.lines import Line, labelled, prose
+from rlconsole.ui.widgets.lines import Line, labelled, paragraphs, prose
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import cancel, is_running, worker
 from rlconsole.verdicts.learning.ranking import EMA
@@ -30,6 +30,7 @@ HINTS = {
     "trace_repo": "The dataset that the trials go to, as ORG/NAME.",
     "base_model": "The exact repo that the run trained from, as ORG/NAME.",
     "datasets": "The repos that it trained on, as ORG/NAME, with commas between them.",
+    "license": "The card's licence as the Hub names it, such as apache-2.0 or mit. Empty for none.",
 }
 MORE = {
     "by": "a metric that ranks the checkpoints, instead of the EMA",
@@ -49,7 +50,7 @@ def _flag(name: str) -> str:
 def _parse(field: str, text: str) -> object:
     if field == "datasets":
         return tuple(check_repo(name.strip()) for name in text.split(","))
-    return check_repo(text.strip())
+    return check_license(text.strip()) if field == "license" else check_repo(text.strip())
 
 
 class PlanScreen(Page[str]):
@@ -131,10 +132,13 @@ class PlanScreen(Page[str]):
     def offers(self) -> Offers:
         if is_running(self._starting):
             return super().offers()
-        if self._reviewed:
-            offers = {"plan_publish": "publish", "dialog_accept": "change", "dialog_toggle": "", "plan_check": ""}
+        converting = {"plan_convert": "convert"} if self._plan and self._plan.conversion else {}
+        if plan := self._reviewed:
+            offers = converting or {"plan_publish": "publish"}
+            offers |= {"dialog_accept": "change", "dialog_toggle": "", "plan_check": ""}
+            offers |= {"plan_card": "card"} if plan.card else {}
             return offers | {"plan_more": "more", "dialog_switch": "checklist", "dialog_close": "close"}
-        offers = {"dialog_accept": "review", "dialog_switch": ""} if self._plan else {}
+        offers = converting | ({"dialog_accept": "review", "dialog_switch": ""} if self._plan else {})
         offers |= {"plan_check": "check again", "plan_folder": "folder"}
         return offers | {"plan_more": "more", "dialog_close": "close"}
 
@@ -184,6 +188,24 @@ class PlanScreen(Page[str]):
     def action_plan_check(self) -> None:
         if not is_running(self._checking):
             self._replan(self._request)
+
+    @worker
+    async def action_plan_card(self) -> None:
+        if plan := self._reviewed:
+            await self.app.ask(Notice("Model card", partial(wizard_lines.card_preview, plan)))
+
+    @worker
+    async def action_plan_convert(self) -> None:
+        if not (self._plan and (job := self._plan.conversion)):
+            return
+        title = f"Convert step {self._plan.step}"
+        about = "The trainer's own command. Change it if yours is started otherwise."
+        if command := await self.app.ask(Prompt(title, about, job.command)):
+            job = replace(job, command=command.strip())
+            shown = paragraphs("\n".join(job.shown(self._client.settings)))
+            if await self.app.ask(Confirm(f"{title} on {self._client.name}?", shown, "Submit")):
+                await self.app.off_loop(self._client.convert, job)
+                self._replan(self._request)
 
     @worker
     async def action_plan_folder(self) -> None:

@@ -10,7 +10,8 @@ from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
 from rlconsole.fleet.run import Run
-from rlconsole.fleet.run_layouts import can_publish
+from rlconsole.fleet.run_layouts import can_publish, is_made_to_publish
+from rlconsole.ledger import publications
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.table.columns import Publication
 from rlconsole.ui.workers import is_running, start_worker
@@ -27,6 +28,7 @@ class Cleanups:
         self._clients: dict[str, WorkerClient] = {}
         self._read_at: dict[str, float] = {}
         self._reading: dict[str, Worker[None]] = {}
+        self._told_ledger: set[tuple[str, float]] = set()
         self.found: dict[str, list[Cleanup]] = {}
         self.errors: dict[str, str] = {}
 
@@ -59,7 +61,7 @@ class Cleanups:
             return Publication()
         if cleanup := self.of(run):
             return Publication(cleanup.stage, cleanup.mark)
-        if run.has_ended and can_publish(run):
+        if run.has_ended and can_publish(run) and is_made_to_publish(run):
             return Publication("not published", f"not published ({self._owner.app.keymap.label('cleanup')})")
         return Publication()
 
@@ -84,3 +86,30 @@ class Cleanups:
             self.errors.pop(cluster, None)
             self._owner.post_message(Feature.MarksChanged())
         self._read_at[cluster] = time.monotonic()
+        config = self._owner.app.config
+        if config.settings.ledger.path and not config.read_only:
+            for cleanup in self.found.get(cluster, ()):
+                await self._tell_ledger(cluster, cleanup)
+
+    def _record_links(self, cluster: str, cleanup: Cleanup) -> str:
+        client = self.client(cluster)
+        status = cleanup.status
+        links = client.links_to_record(cleanup)
+        job_ids = status.memory.get("job_ids", [])
+        where = publications.record(self._owner.fleet, cluster, status.job, job_ids, links) if links else ""
+        if where:
+            client.mark_recorded(cleanup, links)
+        return where
+
+    async def _tell_ledger(self, cluster: str, cleanup: Cleanup) -> None:
+        """The ledger may be on this machine, so the worker cannot write to it."""
+        key = cleanup.path, cleanup.status.at
+        if not cleanup.status.complete or key in self._told_ledger:
+            return
+        self._told_ledger.add(key)
+        app = self._owner.app
+        try:
+            if where := await app.off_loop(self._record_links, cluster, cleanup):
+                app.notify(f"The links of {cleanup.status.job} are in {where}.", markup=False)
+        except UserError as error:
+            app.notify(f"The links are not in the ledger: {error}", severity="warning", markup=False)

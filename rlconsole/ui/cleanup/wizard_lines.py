@@ -24,6 +24,7 @@ FIELDS = {
     "private": "Visibility",
     "base_model": "Base model",
     "datasets": "Datasets",
+    "license": "Licence",
 }
 STATE_ROLES = dict.fromkeys(("failed", "dead", "not started"), "error") | {
     "asking": "warning",
@@ -117,8 +118,10 @@ def fields(plan: CleanupPlan, width: int) -> dict[str, list[Line]]:
     for name, title in FIELDS.items():
         if name == "by" and not (plan.by or plan.eval_keys):
             continue
+        if name == "trace_repo" and "traces" in plan.not_applicable:
+            continue
         label = (f"{title:<13}", "muted")
-        value = visible(field_value(plan, name)) or "?"
+        value = visible(field_value(plan, name)) or ("?" if name in plan.problems else "none")
         if problem := plan.problems.get("export" if name == "step" else name):
             entries[name] = [[label, (value, "error")], *labelled([("", str(problem.error), "error")], width, 12)]
         else:
@@ -140,6 +143,9 @@ def remarks(plan: CleanupPlan, more_key: str, width: int) -> list[Line]:
 def summary(plan: CleanupPlan) -> list[tuple[str, str, str]]:
     """What the user says yes to."""
     intentions = plan.intentions()
+    deletion = "The folder stays until you type the job's name, which is asked for last."
+    if "delete" in plan.not_applicable:
+        deletion = f"Nothing is deleted: {plan.not_applicable['delete']}."
     return [
         ("Model", f"step {plan.step} {intentions['upload']}", "bold"),
         ("Traces", intentions["traces"], "bold"),
@@ -147,8 +153,21 @@ def summary(plan: CleanupPlan) -> list[tuple[str, str, str]]:
         ("Registry", intentions["register"], ""),
         ("Retries", intentions["retries"], ""),
         *_cautions(plan),
-        ("", "The folder stays until you type the job's name, which is asked for last.", "muted"),
+        ("", deletion, "muted"),
     ]
+
+
+def card_preview(plan: CleanupPlan, width: int) -> list[Line]:
+    """The card as it is written, with its headings and its code set apart."""
+    note = "If the repo or the export has a card, that one stays instead, and only gains the link to the traces."
+    lines = [*prose(note, width, "muted"), []]
+    is_code = False
+    for line in plan.card.splitlines():
+        is_fence = line.startswith("```") or line == "---"
+        role = "muted" if is_fence else "primary" if is_code else "bold" if line.startswith("#") else ""
+        is_code ^= is_fence
+        lines += prose(line, width, role) if line else [[]]
+    return lines
 
 
 def artifacts(cleanup: Cleanup, copy_keys: dict[str, str], width: int) -> list[Line]:

@@ -106,6 +106,7 @@ def test_an_sft_run_and_shared_roots_are_refused(site, cli, home):
         return cli("cleanup", "run", folder, *FLAGS, "--yes", "--delete", site.job)
 
     (home / "sft" / "checkpoint-500").mkdir(parents=True)
+    (home / "sft" / "checkpoint-500" / "trainer_state.json").write_text('{"log_history": [{"loss": 1, "step": 500}]}')
     refused(site, attempt(home / "sft"), "an SFT run")
     refused(site, attempt(site.root.parent), "not a SkyRL run")
     shutil.copytree(site.root, home / "data")

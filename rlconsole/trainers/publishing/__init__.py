@@ -1,0 +1,1 @@
+"""How a cleanup publishes the runs of a trainer that describes them as data."""
