@@ -28,12 +28,22 @@ GUTTER = 7
 ROLES = ("primary", "accent", "success", "warning", "error", "foreground")
 
 
+@dataclass(frozen=True)
+class Band:
+    """The area between two lines that have the same steps."""
+
+    low: Series
+    high: Series
+    role: str
+
+
 @dataclass
 class Figure:
     """A chart before it is drawn: its lines, marks, legend and remarks."""
 
     by_time: bool = False
     lines: list[tuple[Series, str]] = field(default_factory=list)
+    bands: list[Band] = field(default_factory=list)
     restarts: list[float] = field(default_factory=list)
     saves: list[float] = field(default_factory=list)
     best: tuple[float, float] | None = None

@@ -7,13 +7,14 @@ and is given its tick labels as text.
 import math
 import re
 import threading
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any
 
 import plotext
 
-from rlconsole.charts.figure import GUTTER, ROLES, Figure, Span
-from rlconsole.charts.series import Point, Thinned
+from rlconsole.charts.figure import GUTTER, ROLES, Band, Figure, Span
+from rlconsole.charts.series import Point, Series, Thinned
 from rlconsole.text import duration, number
 
 _INKS = ("muted", *ROLES)
@@ -71,6 +72,22 @@ def _ends(low: float, high: float) -> dict[float, str]:
     return {end: f"{number(end):>{GUTTER - 1}}".ljust(GUTTER)[:GUTTER] for end in (low, high)}
 
 
+def _between(series: Series, x: float) -> float:
+    """The height of its line at a place within it."""
+    after = bisect_left(series.xs, x)
+    if series.xs[after] == x:
+        return series.ys[after]
+    share = (x - series.xs[after - 1]) / (series.xs[after] - series.xs[after - 1])
+    return series.ys[after - 1] * (1 - share) + series.ys[after] * share
+
+
+def _band_columns(band: Band, left: float, right: float, columns: int) -> list[tuple[float, float, float]]:
+    """For each column that the band reaches, its place and the band's two edges there."""
+    xs = band.low.xs
+    places = (left + (right - left) * column / columns for column in range(columns + 1))
+    return [(x, _between(band.low, x), _between(band.high, x)) for x in places if xs and xs[0] <= x <= xs[-1]]
+
+
 def draw(
     figure: Figure,
     width: int,
@@ -91,6 +108,8 @@ def draw(
         ((series.logarithm if log else series).thin(left, right, width - 8), role) for series, role in figure.lines
     ]
     values = [y for thinned, _ in lines for segment in thinned.segments for _, y in segment]
+    bands = [(_band_columns(band, left, right, width), band.role) for band in figure.bands if not log]
+    values += [edge for columns, _ in bands for _, *edges in columns for edge in edges]
     low = min(values, default=0)
     high = max(values, default=0)
     across = _scale(left, right)
@@ -111,6 +130,9 @@ def draw(
         restarts = {round(across(x) * width): x for x in figure.restarts if left <= x <= right}.values()
         put([(x, row / (rows - 1)) for x in restarts for row in range(rows)], "┊", "muted")
         put([(x, 0) for x in figure.saves[:: len(figure.saves) // width + 1]], "▴", "accent")
+        for columns, role in reversed(bands):
+            spans = ((x, round(up(bottom) * (rows - 1)), round(up(top) * (rows - 1))) for x, bottom, top in columns)
+            put([(x, row / (rows - 1)) for x, bottom, top in spans for row in range(bottom, top + 1)], "░", role)
         for thinned, role in lines:
             dots = [segment[0] for segment in thinned.segments if len(segment) == 1]
             put([(x, up(y)) for x, y in dots], "•", role)

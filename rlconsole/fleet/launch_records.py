@@ -71,6 +71,8 @@ class Launch:
     version: int = VERSION
     task: str = ""
     """Set if the record is for one task of an array."""
+    code: str = ""
+    """Each checkout that it was launched from, with its commit and state."""
 
     def made(self, job: Job) -> bool:
         is_own = self.job == job.base_id and self.task in ("", job.task)

@@ -19,6 +19,7 @@ from rlconsole.launch import first_ledger, local
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import arrays, lints
 from rlconsole.launch.planning.plan import Call, LaunchPlan, LocalGate, Violation
+from rlconsole.launch.planning.planner import FOLDER
 from rlconsole.ledger import launches as ledger
 from rlconsole.secrets import mask
 from rlconsole.trainers.parsing.problems import TRACEBACK
@@ -35,6 +36,19 @@ def _with(plan: LaunchPlan, broken: Sequence[Violation] = (), warnings: Sequence
     return replace(plan, broken=(*plan.broken, *broken), warnings=(*plan.warnings, *warnings))
 
 
+def _missing_folder(connection: Connection, plan: LaunchPlan) -> list[Violation]:
+    """The command is run in it, so it must be there already, unless the launch itself makes it."""
+    folder = plan.call.folder
+    made = [posixpath.normpath(path) + "/" for path in (plan.code.sync_to, *plan.folders, *plan.files) if path]
+    own = posixpath.normpath(folder or "~") + "/"
+    is_made = any(path.startswith(own) or own.startswith(path) for path in made)
+    if plan.recipe.runs_on != "cluster" or not folder or is_made or plan.violations:
+        return []
+    if folders.space(connection, [connection.expand(folder)]):
+        return []
+    return [Violation(FOLDER, f"There is no folder {folder} on {plan.cluster} to run in. Make it, or name another.")]
+
+
 def without_cluster(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     """For a dry run. Files are linted where this machine has them, and the rest is only pointed out."""
     notes = []
@@ -43,6 +57,8 @@ def without_cluster(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
             Violation(LEDGER_ROW, "A real launch needs a ledger: add 'ledger: {path: FOLDER}' to config.yaml.")
         )
     watcher = fleet.watchers.get(plan.cluster)
+    if watcher and watcher.config.is_local:
+        plan = _with(plan, _missing_folder(fleet.here, plan))
     seen = plan.lints and (watcher is None or watcher.config.is_local)
     if seen:
         plan = _with_array(fleet.here, plan)
@@ -106,6 +122,7 @@ def prepared(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
         connection = fleet.watchers[plan.cluster].connection
         connection.retry()
         connection.place("home")
+        broken += _missing_folder(connection, plan)
         broken += lints.run(connection, plan.lints, plan.call.folder, strict=True)
         plan = _with_array(connection, plan)
     return _with(plan, broken, warnings)

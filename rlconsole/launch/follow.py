@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -78,6 +79,18 @@ class LaunchOutcome:
         return f"{verdict}, at {stage}" if stage else verdict
 
     @property
+    def has_gone_wrong(self) -> bool:
+        """Its start may be verified, and the run have failed since."""
+        return bool(self.complaint or self.gate.failure or self.exit_code == BAD)
+
+    @property
+    def kind(self) -> str:
+        """In a word or two, for counting."""
+        if self.gate.failure or self.gate.verdict == "failed":
+            return "failed"
+        return "in trouble" if self.has_gone_wrong else self.gate.verdict or self.state
+
+    @property
     def exit_code(self) -> int:
         if not self.decided:
             return BAD if self.trouble else UNDECIDED
@@ -109,6 +122,34 @@ class LaunchOutcome:
         lines += [("Waived", f"{violation.rule}: {violation.message}", "warning") for violation in plan.waived]
         lines += [("Warning", f"{violation.rule}: {violation.message}", "warning") for violation in self.warnings]
         return [*lines, ("Trouble", self.complaint, "error"), ("Report", self.line, "bold")]
+
+
+def worst_first(outcomes: Sequence[LaunchOutcome]) -> list[tuple[str, LaunchOutcome]]:
+    """Each with its label, which numbers it in the order of submission."""
+    labelled = [(f"Run {number}", outcome) for number, outcome in enumerate(outcomes, 1)]
+    return sorted(labelled, key=lambda pair: (not pair[1].has_gone_wrong, pair[1].decided))
+
+
+def swept(outcome: LaunchOutcome) -> str:
+    return " ".join(f"{key}={outcome.plan.given[key]}" for key in outcome.plan.request.sweep)
+
+
+def summary(outcomes: Sequence[LaunchOutcome], planned: int) -> list[Line]:
+    """What a sweep's report opens with: the counts, and a line for each run. One run needs none."""
+    if planned < 2 or not outcomes:
+        return []
+    ordered = worst_first(outcomes)
+    counts = Counter(outcome.kind for _, outcome in ordered) + Counter({"not submitted": planned - len(outcomes)})
+    is_bad = ordered[0][1].has_gone_wrong or planned > len(outcomes)
+    role = "error" if is_bad else "success" if all(outcome.decided for outcome in outcomes) else "primary"
+    tally = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    lines = [("Sweep", f"{planned} runs: {tally}", f"{role} bold")]
+    for label, outcome in ordered:
+        why = outcome.gate.failure.headline if outcome.gate.failure else outcome.complaint
+        state = f"{outcome.kind}: {why}" if why else outcome.state
+        words = (swept(outcome), outcome.job and f"job {outcome.job}", state)
+        lines.append((label, ", ".join(filter(None, words)), "error" if outcome.has_gone_wrong else ""))
+    return lines
 
 
 def run_here(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> LaunchOutcome:

@@ -85,6 +85,9 @@ def record_of(fleet: Fleet, plan: LaunchPlan) -> Launch:
         snapshot=plan.code.sync_to,
         below=plan.recipe.code.below,
         scalars=plan.scalars,
+        code="; ".join(
+            f"{tree.commit}, {tree.path}: {tree.state}" for tree, _ in plan.code.trees.values() if tree.commit
+        ),
     )
 
 

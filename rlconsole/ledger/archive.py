@@ -1,16 +1,31 @@
-"""An ended run's detailed record. It depends on the run alone, so writing it again gives the same file."""
+"""An ended run's detailed record. Its name depends on the run alone, so it is never written twice."""
 
 import re
 import time
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from rlconsole.fleet.describe import wandb_run
+from rlconsole.fleet.params.values import Flat, shown
 from rlconsole.fleet.run import Run
 from rlconsole.ledger.markdown import row_text
 from rlconsole.ledger.reconcile import Change
 from rlconsole.secrets import mask
 from rlconsole.text import inert, number
+
+
+@dataclass(frozen=True)
+class Details:
+    """What is looked up for a record, besides what its run already holds."""
+
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    params: Flat = field(default_factory=dict)
+    """Those that it was given, and those of its config in which it differs from the rest of its sweep."""
+    variant: str = ""
+    """Those that differ, in words."""
+    command: str = ""
+    commit: str = ""
 
 
 def _utc(moment: float | None) -> str:
@@ -51,11 +66,14 @@ def _table(title: str, header: list[str], rows: list[list[str]]) -> list[str]:
     return ["", f"## {title}", "", row_text(header), "|---" * len(header) + "|", *map(row_text, rows)] if rows else []
 
 
-def record(change: Change, metrics: Mapping[str, float]) -> list[str]:
+def record(change: Change, details: Details) -> list[str]:
     run = change.run
     row = change.row
     assert row
     facts: dict[str, object] = {"Label": change.label, **(_outcome(run) if run else {"Evidence": change.evidence})}
+    if run:
+        facts |= {"Command": details.command or "unknown", "Commit": details.commit or "unknown"}
+        facts["In its sweep"] = details.variant or None
     lines = [f"# {inert(change.name or change.job or 'A run')}", ""]
     lines += [
         f"- {name}: {value if value == 'there was no W&B run' else inert(value)}"
@@ -73,9 +91,10 @@ def record(change: Change, metrics: Mapping[str, float]) -> list[str]:
         for job in (run.jobs if run else ())
     ]
     lines += _table("Jobs", ["Job", "State", "Submitted", "Started", "Ended", "Nodes", "Log"], jobs)
-    lines += _table(
-        "Last metrics", ["Metric", "Value"], [[inert(key), f"{value:g}"] for key, value in sorted(metrics.items())]
-    )
+    params = [[inert(key), inert(shown(value, 12))] for key, value in details.params.items()]
+    lines += _table("Parameters", ["Parameter", "Value"], params)
+    metrics = [[inert(key), f"{value:g}"] for key, value in sorted(details.metrics.items())]
+    lines += _table("Last metrics", ["Metric", "Value"], metrics)
     kept = [
         [title, mask(cell)]
         for index, (title, cell) in enumerate(row.titled)

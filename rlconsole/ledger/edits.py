@@ -106,9 +106,7 @@ class _Done:
         return self._document
 
 
-def apply(
-    ledger: Ledger, changes: Iterable[Change], metrics: Callable[[Change], Mapping[str, float]]
-) -> list[Document]:
+def apply(ledger: Ledger, changes: Iterable[Change], details: Callable[[Change], archive.Details]) -> list[Document]:
     """Archive records, then `done.md`, then `running.md`: a kill in between leaves a row twice, never not at all."""
     running = ledger.running.unedited()
     done = _Done(ledger)
@@ -123,7 +121,7 @@ def apply(
         else:
             if (name := archive.file_name(change)) not in ledger.archived:
                 records.append(Document(f"{ARCHIVE}/{name}", None))
-                records[-1].insert_after(0, *archive.record(change, metrics(change)))
+                records[-1].insert_after(0, *archive.record(change, details(change)))
             done.add(change, resumed=name in ledger.archived)
             running.remove(change.row.index)
     running.keep_ending()

@@ -17,13 +17,10 @@ from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.polling import job_history
 from rlconsole.fleet.threads import in_thread
-from rlconsole.ledger import edits
+from rlconsole.ledger import details, edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, JobId, reconcile
-from rlconsole.storage import curves
-from rlconsole.storage.cluster_store import Store
-from rlconsole.storage.sections import Section
 
 FOR_EVER_DAYS = 1e6
 
@@ -121,12 +118,8 @@ def compare(fleet: Fleet, views: Callable[[], Iterable[ClusterView]], ledger: Le
     return reconcile(ledger, whole, local_names(fleet, ledger), reused)
 
 
-def last_metrics(fleet: Fleet, change: Change) -> dict[str, float]:
-    return curves.last_values(Store(fleet.cache, Section()), change.run.sources) if change.run and change.label else {}
-
-
-def documents(fleet: Fleet, ledger: Ledger, changes: Iterable[Change]) -> list[Document]:
-    return edits.apply(ledger, changes, partial(last_metrics, fleet))
+def documents(fleet: Fleet, ledger: Ledger, changes: Sequence[Change]) -> list[Document]:
+    return edits.apply(ledger, changes, details.look_up(fleet, changes))
 
 
 def patch(ledger: Ledger, edited: Iterable[Document]) -> str:

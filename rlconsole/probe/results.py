@@ -11,6 +11,7 @@ from rlconsole.probe.records import WANDB_BLOCK, about_run, read_wandb
 from rlconsole.probe.wire import Message, to_text
 
 MAX_CHUNK = 4 << 20
+WANDB_START = 8 * WANDB_BLOCK
 WANDB_HEAD = 128 * WANDB_BLOCK
 WANDB_TAIL = 16 * WANDB_BLOCK
 
@@ -81,14 +82,18 @@ def checksum(seconds: float, path: str, offset: int, length: int) -> Optional[Me
     return _guarded(part, path, seconds)
 
 
-def wandb_about(seconds: float, path: str) -> Optional[Message]:
-    """[part, key, value] in the order written, from the start and the end of a .wandb file."""
+def wandb_about(seconds: float, path: str, start_only: bool = False) -> Optional[Message]:
+    """[part, key, value] in the order written, from the start and the end of a .wandb file.
+
+    The config is among its first records, so `start_only` reads far less.
+    """
 
     def read(item: Message) -> Message:
         with opened(path) as (descriptor, info):
             tail = max(0, info.st_size - WANDB_TAIL) // WANDB_BLOCK * WANDB_BLOCK
-            rows = read_wandb(os.pread(descriptor, WANDB_HEAD, 0), 0, info.st_size, about_run)[0]
-            end = os.pread(descriptor, WANDB_TAIL + WANDB_BLOCK, tail)
+            start = os.pread(descriptor, WANDB_START if start_only else WANDB_HEAD, 0)
+            rows = read_wandb(start, 0, info.st_size, about_run)[0]
+            end = b"" if start_only else os.pread(descriptor, WANDB_TAIL + WANDB_BLOCK, tail)
         rows += read_wandb(end, tail, info.st_size, lambda record: about_run(record, history=True))[0]
         return {"items": list({(row[0], tuple(row[1])): row for row in rows}.values())}
 

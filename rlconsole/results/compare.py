@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 from rlconsole.config import patterns
 from rlconsole.config.teams import NameClaim, teams
+from rlconsole.fleet.params.keys import may_be_one, path_of
+from rlconsole.fleet.params.values import Flat, same, shown
 from rlconsole.results.sources import RunInfo
 from rlconsole.results.tables import ResultsTable
-from rlconsole.results.values import Flat, same, shown
+from rlconsole.trainers.layouts.hydra import typed
 
 Status = Literal["differs", "only_a", "only_b", "unknown", "same"]
 _ORDER = ("differs", "only_a", "only_b", "unknown", "same")
@@ -35,6 +37,12 @@ class ComparedValue:
     status: Status
     a: Any
     b: Any
+    key_in_b: str | None = None
+    """Set if B's source has another name for it."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.key} ({self.key_in_b} in B)" if self.key_in_b else self.key
 
     @property
     def texts(self) -> tuple[str, str]:
@@ -104,13 +112,45 @@ def _sections(info: RunInfo) -> dict[str, Flat]:
 SECTIONS = tuple(_sections(RunInfo("", "")))
 
 
-def _lines(section: str, a: Flat, b: Flat) -> list[ComparedValue]:
+def _counterparts(own: Flat, other: Flat) -> dict[str, str]:
+    """For each key that only `own` has, the one of the other's own keys that can be the same setting."""
+    by_name: dict[str, list[str]] = {}
+    for key in other.keys() - own.keys():
+        by_name.setdefault(path_of(key)[-1], []).append(key)
+    found = {}
+    for key in own.keys() - other.keys():
+        alike = [name for name in by_name.get(path_of(key)[-1], ()) if may_be_one(key, name)]
+        alike = [name for name in alike if path_of(name) == path_of(key)] or alike
+        is_one_setting = len({(path_of(name), shown(other[name])) for name in alike}) == 1
+        if is_one_setting:  # a source may hold it twice
+            found[key] = min(alike)
+    return found
+
+
+def _other_names(a: Flat, b: Flat) -> dict[str, str]:
+    """A's key for each of B's that is one setting under two names. Where either side has a choice, none is made."""
+    in_b = _counterparts(a, b)
+    return {key: key_in_a for key, key_in_a in _counterparts(b, a).items() if in_b.get(key_in_a) == key}
+
+
+def _as_typed(value: Any) -> Any:
+    """A log's banner has only text, such as `True` or `[0]`."""
+    return typed(value) if isinstance(value, str) else value
+
+
+def _lines(section: str, a: Flat, b: Flat, *, line_up: bool) -> list[ComparedValue]:
+    in_a = _other_names(a, b) if line_up else {}
+    in_b = {key_in_a: key for key, key_in_a in in_a.items()}
+    b = {in_a.get(key, key): value for key, value in b.items()}
+
     def status(key: str) -> Status:
         if key in a and key in b:
-            return "same" if same(a[key], b[key]) else "differs"
+            is_same = same(a[key], b[key]) or (line_up and same(_as_typed(a[key]), _as_typed(b[key])))
+            return "same" if is_same else "differs"
         return "unknown" if not (a and b) else "only_a" if key in a else "only_b"
 
-    lines = [ComparedValue(section, key, status(key), a.get(key), b.get(key)) for key in sorted(a.keys() | b.keys())]
+    keys = sorted(a.keys() | b.keys())
+    lines = [ComparedValue(section, key, status(key), a.get(key), b.get(key), in_b.get(key)) for key in keys]
     return sorted(lines, key=lambda line: _ORDER.index(line.status))
 
 
@@ -150,10 +190,17 @@ def _notes(side: str, info: RunInfo) -> Iterator[str]:
 def compare(a: RunInfo, b: RunInfo, claims: Sequence[NameClaim] = ()) -> Comparison:
     left = _sections(a)
     right = _sections(b)
+    # Two configs of one kind name a setting alike, and there a key that only one has is a real difference.
+    are_unlike = a.origins.get("config") != b.origins.get("config") or 2 * len(a.config.keys() & b.config.keys()) < min(
+        len(a.config), len(b.config)
+    )
+    lines = []
+    for section in SECTIONS:
+        lines += _lines(section, left[section], right[section], line_up=are_unlike and section == "config")
     return Comparison(
         a,
         b,
-        [line for section in SECTIONS for line in _lines(section, left[section], right[section])],
+        lines,
         [*disagreements("a", a, claims), *disagreements("b", b, claims)],
         [*_notes("A", a), *_notes("B", b)],
     )

@@ -14,10 +14,11 @@ from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.ingest.wandb_subprocess import ABOUT
+from rlconsole.fleet.params.reading import config_files
+from rlconsole.fleet.params.values import Flat, effective, flat, parsed, unwrapped, without_bookkeeping
 from rlconsole.logs.pages import Filter, LogFile, lines_like
 from rlconsole.probe.wire import Message
-from rlconsole.results.subjects import RunReference, find_one
-from rlconsole.results.values import Flat, flat, parsed
+from rlconsole.results.subjects import RunReference, find_one, params_of_all
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Cursor, Source
 from rlconsole.text import strip_escapes
@@ -28,8 +29,6 @@ MAX_FILE = 4 << 20
 FOOTER_LINES = 300
 PARTS = ("config", "summary", "metadata")
 WANDB_FILES = {"config": "config.yaml", "summary": "wandb-summary.json", "metadata": "wandb-metadata.json"}
-HYDRA_CONFIG = ".hydra/config.yaml"
-_LEFT_OUT = re.compile(r"_wandb\b|wandb_version$|email$|username$")
 
 
 @dataclass
@@ -50,15 +49,11 @@ class RunInfo:
 
     @property
     def effective(self) -> Flat:
-        """The config as the trainer used it: a key `X_override` that is set takes the place of `X`."""
-        overrides = {key: value for key, value in self.config.items() if key.endswith("_override")}
-        rest = {key: value for key, value in self.config.items() if key not in overrides}
-        return rest | {key.removesuffix("_override"): value for key, value in overrides.items() if value is not None}
+        return effective(self.config)
 
     def fill(self, part: str, data: object, origin: str) -> None:
         """The first source that has a part gives all of it: sources name their keys differently."""
-        values = flat(data, "/" if part == "summary" else ".")
-        values = {key: value for key, value in values.items() if not _LEFT_OUT.match(key)}
+        values = without_bookkeeping(flat(data, "/" if part == "summary" else "."))
         if values and not getattr(self, part):
             getattr(self, part).update(values)
             self.origins[part] = origin
@@ -105,9 +100,7 @@ def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> No
     found = _read(connection, info, [f"{inside}/{name}" for name in WANDB_FILES.values()])
     for part, name in WANDB_FILES.items():
         data = found.get(f"{inside}/{name}", {})
-        if part == "config":
-            data = {key: entry.get("value", entry) if isinstance(entry, dict) else entry for key, entry in data.items()}
-        info.fill(part, data, name)
+        info.fill(part, unwrapped(data) if part == "config" else data, name)
     for path in folders.matching(connection, [posixpath.dirname(inside)], r"run-.*\.wandb"):
         reply = connection.call("wandb_about", path=path) or {"error": "no answer in time"}
         if "error" in reply:
@@ -121,9 +114,7 @@ def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> No
 
 
 def _own_config(catalog: Catalog, subject: RunReference, info: RunInfo) -> None:
-    """Every trainer's files are tried, because a folder may have no log that names its trainer."""
-    files = {name: key for trainer in catalog.values() for name, key in trainer.layout.config_files.items()}
-    files[HYDRA_CONFIG] = ""
+    files = config_files(catalog)
     for folder in subject.folders[-1:]:
         config: dict[Any, Any] = {}
         found = _read(subject.connection, info, [f"{folder}/{name}" for name in files])
@@ -171,6 +162,11 @@ def _allocation(job: Job) -> Flat:
     return {key: value for key, value in found.items() if value}
 
 
+def _from_params(fleet: Fleet, subject: RunReference, info: RunInfo) -> None:
+    (params,) = params_of_all(fleet, [subject])
+    info.fill("config", params.values, "its config file" if params.config else "its command")
+
+
 def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunInfo:
     target = subject.target
     connection = subject.connection
@@ -191,6 +187,8 @@ def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunI
         with contextlib.suppress(ProbeError):  # the table already says why a log cannot be read
             _from_banner(subject, info)
             _from_footer(subject, info)
+    if not info.config:
+        _from_params(fleet, subject, info)
     info.fill("summary", curves.last_values(target.store, target.sources), "the last step")
     if target.run:
         job = target.run.attempt.job or target.run.lead

@@ -15,6 +15,8 @@ from rlconsole.fleet import path_targets, run_layouts, targets
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
+from rlconsole.fleet.params import of_runs, reading
+from rlconsole.fleet.params.differences import Params
 from rlconsole.fleet.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
@@ -89,6 +91,17 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run) -> RunReference:
     return RunReference(run.name, targets.of_run(fleet, view, run), run.cluster)
 
 
+def params_of_all(fleet: Fleet, subjects: Sequence[RunReference]) -> list[Params]:
+    of_table = of_runs.params_of(fleet, [subject.target.run for subject in subjects if subject.target.run])
+    of_paths: dict[str, Params] = {}
+    for cluster in {subject.cluster for subject in subjects if not subject.target.run}:
+        named = [subject for subject in subjects if subject.cluster == cluster and not subject.target.run]
+        wanted = [reading.Subject(subject.target.attempts, folder=subject.given) for subject in named]
+        found = reading.read(named[0].connection, wanted, fleet.catalog)
+        of_paths |= zip((subject.where for subject in named), found, strict=True)
+    return [of_table[run.key] if (run := subject.target.run) else of_paths[subject.where] for subject in subjects]
+
+
 def _located(fleet: Fleet, cluster: str, folder: str) -> tuple[Connection, str]:
     connection = fleet.watchers[cluster].connection if cluster else fleet.here
     folder = posixpath.normpath(connection.expand(folder))
@@ -132,13 +145,21 @@ def every_run(fleet: Fleet, names: Iterable[str]) -> list[RunReference]:
     return [of_run(fleet, view, run) for view in views(fleet, names) for run in view.listed]
 
 
+def _are_one_array(found: Sequence[Target], word: str) -> bool:
+    """Two clusters may each have an array of this id."""
+    are_tasks = all(target.jobs and target.jobs[0].task and target.jobs[0].base_id == word for target in found)
+    return are_tasks and len({target.run.cluster for target in found if target.run}) == 1
+
+
 def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunReference]:
     asked = views(fleet, [cluster] if cluster else fleet.watchers)
     pairs = [(view, run) for view in asked for run in view.listed]
     runs = [(run, targets.of_run(fleet, view, run, wanted)) for view, run in pairs]
     exact = [target for _, target in runs if target.jobs] or [target for run, target in runs if run.name == wanted]
     exact = exact or [target for run, target in runs if any(job.name == wanted for job in run.jobs)]
-    if exact:
+    if _are_one_array(exact, wanted):
+        found = exact
+    elif exact:
         found = [targets.only_one(word, exact)]
     else:
         found = [target for run, target in runs if fnmatch.fnmatchcase(run.name, wanted)]
@@ -159,7 +180,7 @@ def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunRef
 
 
 def find(fleet: Fleet, word: str) -> list[RunReference]:
-    """A TARGET, CLUSTER:/FOLDER, or a pattern such as `*_dig_*` for every run whose name matches."""
+    """A TARGET, an array's id, CLUSTER:/FOLDER, or a pattern such as `*_dig_*` for every run whose name matches."""
     if word and targets.is_path(fleet, word):
         path = os.path.abspath(os.path.expanduser(word))
         if os.path.isdir(path):

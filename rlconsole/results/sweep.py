@@ -1,9 +1,9 @@
-"""One compact row a run, from what has been read already: it costs the cluster a few folder listings."""
+"""One compact row a run, from what has been read already: it costs the cluster a few listings and configs."""
 
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from rlconsole.config import patterns
@@ -11,16 +11,21 @@ from rlconsole.config.results import COLUMNS
 from rlconsole.config.teams import Team, teams
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.params.differences import Params, differing
+from rlconsole.fleet.params.keys import short_names
+from rlconsole.fleet.params.values import as_number, flat, shown
 from rlconsole.fleet.team_runs import teams_of
 from rlconsole.fleet.threads import in_thread
 from rlconsole.results import scores
-from rlconsole.results.subjects import RunReference
-from rlconsole.results.tables import Cell, ResultsTable
+from rlconsole.results.groups import Member, some
+from rlconsole.results.subjects import RunReference, params_of_all
+from rlconsole.results.tables import Cell, ResultsTable, Setting
 from rlconsole.storage import curves
-from rlconsole.verdicts.learning.trend import Trend
+from rlconsole.trainers.layouts.plain import PlainLayout
 
 AT_ONCE = 8
-RISING_SHARE = 0.03
+MAX_PARAMS = 6
+LEADING_WIDTH = 30
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,33 @@ class Sweep:
 
     table: ResultsTable
     keys: dict[str, list[str]]
-    """The metrics that each column was read from."""
+    """The metric or the parameter that each column was read from."""
     troubles: list[str]
+    members: list[Member]
+    params: list[str]
+    """The columns of the parameters that differ. They come last, where they move no column that a script counts on."""
+    left_out: list[str]
+    """The parameters that differ too, and have no column."""
+
+    @property
+    def remark(self) -> str:
+        return f"The runs also differ in {some(self.left_out)}." if self.left_out else ""
+
+    def for_reading(self, table: ResultsTable) -> ResultsTable:
+        """With as many parameters beside the run's name as leave the reward in view on a small screen."""
+        leading: list[str] = []
+        for name in self.params:
+            if not leading or len(" ".join([*leading, name])) <= LEADING_WIDTH:
+                leading.append(name)
+        return replace(table, columns=list(dict.fromkeys([table.columns[0], *leading, *table.columns])))
 
 
-def is_rising(trend: Trend) -> bool:
-    """Over the last seventh of the run, by more than its noise and a few percent of all that it has gained."""
-    spark = trend.spark
-    return len(spark) == curves.SPARKS and spark[-1] - spark[-2] > max(
-        trend.noise, RISING_SHARE * (max(spark) - min(spark))
-    )
+@dataclass(frozen=True)
+class _Row:
+    cells: dict[str, Cell]
+    keys: dict[str, str]
+    trouble: str
+    member: Member
 
 
 def _patterns(fleet: Fleet, metrics: Sequence[str], of_teams: Sequence[Team]) -> dict[str, str]:
@@ -58,9 +80,7 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
     return min(found, key=lambda key: ("eval" in key, "preclip" in key, len(key), key), default=None)
 
 
-def _row(
-    fleet: Fleet, subject: RunReference, metrics: Sequence[str], measured: set[str]
-) -> tuple[dict[str, Cell], dict[str, str], str]:
+def _row(fleet: Fleet, subject: RunReference, params: Params, metrics: Sequence[str], measured: set[str]) -> _Row:
     target = subject.target
     run = subject.target.run
     trouble = ""
@@ -78,6 +98,10 @@ def _row(
         if target.error:
             raise target.error
         saved = subject.saves.by_step if subject.saves else None
+        if not (saved or subject.named_folders) and isinstance(subject.layout, PlainLayout):
+            saved = None  # only `best` searches beyond the metrics' folder
+        if not params.config and subject.layout.arguments:
+            params = replace(params, config=flat(dict(subject.layout.arguments)), unknown=(), is_script_unseen=False)
     except UserError as error:
         saved = None
         trouble = f"{subject.cluster}: {error.cause}" if isinstance(error, Unreachable) else str(error)
@@ -87,7 +111,7 @@ def _row(
     if not benchmarked:
         doubts.append("not benchmarked")
     evidence = f"preliminary: {', '.join(filter(None, doubts))}" if any(doubts) else "benchmarked"
-    if is_rising(trend) and (run is None or run.has_ended):
+    if trend.is_rising and (run is None or run.has_ended):
         evidence += "; still rising, so continue it" if run else "; still rising"
     row |= {
         "run": subject.name,
@@ -99,7 +123,24 @@ def _row(
         "last_save": max(saved or (), default=None),
         "evidence": evidence,
     }
-    return row, keys, trouble
+    return _Row(row, keys, trouble, Member(subject.name, subject.where, params, trend.ema, trend.step, target))
+
+
+def _setting(params: Params, key: str) -> Cell:
+    if key not in params.compared:
+        return None
+    value = as_number(params.compared[key])
+    if type(value) is int:
+        return value
+    return Setting(value) if isinstance(value, float) else shown(value)
+
+
+def _param_columns(runs: Sequence[Params], taken: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The key of each column, and those that get none. One that few of the runs have tells few of them apart."""
+    keys = differing(runs)
+    usual = [key for key in keys if 2 * sum(key in run.compared for run in runs) >= len(runs)][:MAX_PARAMS]
+    columns = {f"param.{name}" if name in taken else name: key for key, name in short_names(usual).items()}
+    return columns, [key for key in keys if key not in usual]
 
 
 def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[str] = ()) -> Sweep:
@@ -109,15 +150,20 @@ def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[s
             raise UserError(key, "none of these runs has such a metric", suggest(key, every_key))
     wanted = _patterns(fleet, metrics, teams())
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
-    found: list[tuple[dict[str, Cell], dict[str, str], str]] = []
-    for start in range(0, len(subjects), AT_ONCE):
-        asked = [
-            in_thread(partial(_row, fleet, subject, metrics, measured)) for subject in subjects[start : start + AT_ONCE]
-        ]
+    pairs = list(zip(subjects, params_of_all(fleet, subjects), strict=True))
+    found: list[_Row] = []
+    for start in range(0, len(pairs), AT_ONCE):
+        asked = [in_thread(partial(_row, fleet, *pair, metrics, measured)) for pair in pairs[start : start + AT_ONCE]]
         found += map(Future.result, asked)
     columns = dict.fromkeys(["run", "state", "iteration", "ema", *wanted, "saves", "last_save", "evidence", "job"])
+    params, left_out = _param_columns([row.member.params for row in found], list(columns))
+    rows = [row.cells | {name: _setting(row.member.params, key) for name, key in params.items()} for row in found]
+    keys = {name: sorted({row.keys[name] for row in found if name in row.keys}) for name in wanted}
     return Sweep(
-        ResultsTable(list(columns), [row for row, _, _ in found]).sorted("run"),
-        {name: sorted({keys[name] for _, keys, _ in found if name in keys}) for name in wanted},
-        list(dict.fromkeys(trouble for _, _, trouble in found if trouble)),
+        ResultsTable([*columns, *params], rows).sorted("run"),
+        keys | {name: [key] for name, key in params.items() if name != key},
+        list(dict.fromkeys(row.trouble for row in found if row.trouble)),
+        sorted((row.member for row in found), key=lambda member: member.name),
+        list(params),
+        left_out,
     )

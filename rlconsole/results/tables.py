@@ -13,12 +13,22 @@ Cell = str | int | float | None
 """None is unknown."""
 
 
+class Setting(float):
+    """A number that someone chose, such as 0.9984, and that is therefore never rounded."""
+
+
 def cell_text(cell: Cell) -> str:
+    if isinstance(cell, Setting):
+        return f"{cell:.12g}"
     return number(cell) if cell is None or isinstance(cell, float) else str(cell)
 
 
 def _is_known(cell: Cell) -> bool:
     return cell not in (None, "") and not (isinstance(cell, float) and not math.isfinite(cell))
+
+
+def _rank(cell: Cell) -> tuple[float, str]:
+    return (-cell, "") if isinstance(cell, int | float) else (math.inf, str(cell))
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,7 @@ class ResultsTable:
         if column not in self.columns:
             raise UserError(column, "no such column", suggest(column, self.columns))
         known = [row for row in self.rows if _is_known(row[column])]
-        known.sort(
-            key=lambda row: -cell if isinstance(cell := row[column], int | float) else str(cell), reverse=reverse
-        )
+        known.sort(key=lambda row: _rank(row[column]), reverse=reverse)
         return replace(self, rows=known + [row for row in self.rows if not _is_known(row[column])])
 
     def compact(self) -> "ResultsTable":

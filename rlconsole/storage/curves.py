@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from operator import itemgetter
 from typing import Literal
 
@@ -18,6 +18,7 @@ from rlconsole.storage.metric_source import ORIGINS, Source
 from rlconsole.storage.point_codec import unpack, unpack_one
 from rlconsole.storage.purges import standing_points
 from rlconsole.trainers.generic.names import GENERIC, pick_reward
+from rlconsole.verdicts.learning import rising
 from rlconsole.verdicts.learning.ema import ema
 from rlconsole.verdicts.learning.history import noise_with_jumps
 from rlconsole.verdicts.learning.trend import Trend, ema_without_spikes
@@ -31,6 +32,7 @@ HIGHEST_STEP = 1 << 62
 SPARKS = 8
 # An EMA forgets: after this many steps, what came before weighs less than a float can hold.
 EXACT_WINDOW = 200
+CLOSE_WINDOW = 50
 SPARK_WINDOW = 16
 SETTLED_STEPS = 4
 
@@ -186,7 +188,35 @@ def _last_ema(points: list[tuple[int, float]]) -> float:
     return [math.nan, *ema(reward for _, reward in points)][-1]
 
 
-def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
+def averages_at(store: Store, sources: Sequence[Source], steps: Iterable[int]) -> Curve:
+    """For each of these steps, the last step up to it that has a reward, and the EMA there. Earlier, the EMA is NaN."""
+    sources = having(sources)
+    windows = (_window(store, sources, step, CLOSE_WINDOW) for step in steps)
+    return [(window[-1][0] if window else 0, _last_ema(window)) for window in windows]
+
+
+def _first_step(store: Store, sources: Sequence[Source]) -> int:
+    with store.reading() as db:
+        return min(step for source in sources for step, _ in islice(_points(db, source, REWARD), 1))
+
+
+def _late_means(store: Store, sources: Sequence[Source], recent: Curve) -> list[float]:
+    """Of the parts of the curve's later half. A short curve gives its last few rewards."""
+    if len(recent) < EXACT_WINDOW:
+        late = recent[-max(rising.PARTS, len(recent) // 2) :]
+        edges = [len(late) * part // rising.PARTS for part in range(rising.PARTS + 1)]
+        parts = [late[start:end] for start, end in pairwise(edges)]
+    else:
+        last = recent[-1][0]
+        half = (last - _first_step(store, sources)) // 2
+        edges = [last - half + half * part // rising.PARTS for part in range(rising.PARTS + 1)]
+        windows = ((start, _window(store, sources, end, CLOSE_WINDOW)) for start, end in pairwise(edges))
+        parts = [[point for point in window if point[0] > start] for start, window in windows]
+    finite = ([reward for _, reward in part if math.isfinite(reward)] for part in parts)
+    return [sum(rewards) / len(rewards) for rewards in finite if rewards]
+
+
+def trend(store: Store, sources: Sequence[Source], upto: int | None, *, is_running: bool = False) -> Trend:
     """Costs the same for a million steps as for a thousand."""
     sources = having(sources)
     upto = upto if sources and sources[-1].kind == "log" else None  # another source may be ahead of the log
@@ -200,8 +230,7 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
         shown = min(SPARKS, len(averages))
         spark = [averages[round(index * (len(averages) - 1) / max(1, shown - 1))] for index in range(shown)]
     else:
-        with store.reading() as db:
-            first = min(step for source in sources for step, _ in islice(_points(db, source, REWARD), 1))
+        first = _first_step(store, sources)
         steps = (first + index * (recent[-1][0] - first) // (SPARKS - 1) for index in range(SPARKS - 1))
         windows = [_window(store, sources, step, SPARK_WINDOW) for step in steps]
         spark = [*map(_last_ema, windows), averages[-1]]
@@ -211,7 +240,20 @@ def trend(store: Store, sources: Sequence[Source], upto: int | None) -> Trend:
     finite = list(filter(math.isfinite, rewards))
     peak = max(steady, default=-math.inf)
     level = statistics.median(finite[-3:]) if finite else None
-    return Trend(recent[-1][1], averages[-1], shape, len(recent), peak, noise_with_jumps(finite), level=level)
+    means = [] if is_running else _late_means(store, sources, recent)
+    is_rising = rising.is_rising(means, max(shape, default=0) - min(shape, default=0))
+    step, reward = recent[-1]
+    return Trend(
+        reward,
+        averages[-1],
+        shape,
+        len(recent),
+        peak,
+        noise_with_jumps(finite),
+        level=level,
+        step=step,
+        is_rising=is_rising,
+    )
 
 
 def _ceiling(source: Source, key: str) -> int:

@@ -20,6 +20,8 @@ class Findings:
     concerns: tuple[Concern, ...] = ()
     milestones: tuple[Concern, ...] = ()
     """What the user asked to be told of, though nothing is wrong."""
+    variant: str = ""
+    """The parameters that tell it from other runs of its name, as in `lr=0.001 seed=2`."""
 
 
 NO_FINDINGS = Findings()

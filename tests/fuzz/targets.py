@@ -26,6 +26,7 @@ from rlconsole.config.themes import load_themes
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import UserError
 from rlconsole.fleet.ingest.scanner import take_rows
+from rlconsole.fleet.params import values
 from rlconsole.ledger import edits, files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import reconcile
@@ -36,7 +37,6 @@ from rlconsole.probe import wire
 from rlconsole.probe.scan import scan, select
 from rlconsole.probe.wire import to_text
 from rlconsole.redaction.redactor import Redactor
-from rlconsole.results import values
 from rlconsole.results.benchmark import printed_numbers
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.point_codec import update_after_read

@@ -372,3 +372,32 @@ def test_the_demo_launches(site, cli, recipe):
     assert job, answer.err
     site.play()
     assert cli("gate", f"aster:{job}").status == 0
+
+
+def test_a_sweeps_report_opens_with_the_counts_and_the_run_that_failed(site, cli, monkeypatch):
+    start = follow.start
+
+    def start_and_fail_the_last(*arguments):
+        start(*arguments)
+        site.play(20)
+        site.end("NODE_FAIL")
+
+    monkeypatch.setattr(follow, "start", start_and_fail_the_last)
+    lines = [
+        " ".join(line.split()) for line in cli("launch", *QUICK, "--sweep", "worlds=1,2,3", "--yes").out.splitlines()
+    ]
+    assert lines[0] == "Sweep 3 runs: 1 failed, 2 verified"
+    assert lines[1].startswith(f"Run 3 worlds=3, job {site.jobs()[2]['JobID']}, failed: ")
+    assert lines[5] == "Run 3 worlds=3"
+
+
+@pytest.mark.parametrize(
+    ("place", "rule"), [("$SCRATCH/x", "no-shell"), ("${HOME}", "no-shell"), ("/no/such", "folder")]
+)
+def test_a_folder_that_a_submission_could_not_enter_fails_the_dry_run_too(site, cli, place, rule):
+    (site.folder / "recipes").mkdir(exist_ok=True)
+    (site.folder / "recipes" / "own.yaml").write_text(f"folder: {place}\ncommand: [sbatch job.sh $DATA]\n")
+    dry = cli("launch", "own", "--dry-run", "--json")
+    assert (dry.status, [found["rule"] for found in dry.json["violations"]]) == (1, [rule])
+    assert "$DATA is passed on as it is written" in dry.json["warnings"][0]["message"]
+    assert (site.launch("own").json["violations"], site.jobs()) == (dry.json["violations"], [])

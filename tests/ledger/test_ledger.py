@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.ledger import edits, files
+from rlconsole.ledger.archive import Details
 from rlconsole.ledger.markdown import Document, cells
 from rlconsole.ledger.reconcile import reconcile
 from rlconsole.probe.writes import digest, rewrite
@@ -32,7 +33,7 @@ def place(fleet, home):
 
 def plan(place, views=VIEWS):
     drift = reconcile(files.read(place), views)
-    return drift, edits.apply(drift.ledger, drift.changes, lambda change: {"loss": 0.5})
+    return drift, edits.apply(drift.ledger, drift.changes, lambda change: Details({"loss": 0.5}))
 
 
 def contents(folder):

@@ -11,7 +11,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.results import values
+from rlconsole.fleet.params import values
 from rlconsole.results.compare import compare
 from rlconsole.results.sources import RunInfo, load
 from tests.support import samples

@@ -11,7 +11,7 @@ DIG = "2026-03-30_18-41-02_dig_s202"
 async def test_the_demo_compares_sweeps_syncs_benchmarks_and_promotes(world):
     project = world.config.folder / "project"
     local = project / "logs" / "rsl_rl" / "excavation" / DIG
-    async with console(world.config, size=(120, 36)) as screen:
+    async with console(world.config, size=(160, 36)) as screen:
         await screen.wait(lambda: all(view.loaded for view in screen.fleet.views.values()))
         await screen.answer("slash", "terra-mixed")
         await screen.press("d", *"terra-solo", "enter")

@@ -29,3 +29,7 @@ with own_lab(19000) as work:
         print(f"{job.trainer}, job {job.id}: step {own.last_step}, {len(own.rewards)} rewards,", end=" ")
         print(f"{len(own.rollouts)} steps of rollouts and", end=" ")
         print(f"{len(own.checkpoints)} checkpoints are the trainer's own", flush=True)
+    if swept := {job: trainings.own_values(job) for job in jobs if job.params}:
+        following.check_sweep(swept)
+        for rate, (mean, low, high) in arriving.check_sweep(swept).items():
+            print(f"lr={rate}: the mean {mean:.2f} and the range {low:.2f} to {high:.2f} are its two seeds' own")

@@ -5,6 +5,7 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import yaml
 from pytest import approx
@@ -55,6 +56,20 @@ class Console:
 
     def _same(self, job, what, shown, own):
         assert shown == own, f"{self.folder.name}, {job}: {what}\nshown: {shown}\nthe trainer's: {own}"
+
+    def check_sweep(self, own_by_job):
+        """Each learning rate is one configuration, whose figures are those of its seeds' own last EMAs."""
+        array = next(iter(own_by_job)).id.partition("_")[0]
+        params = {run["jobs"][0]: run["params"] for run in self.ask("runs")["runs"]}
+        emas = {}
+        for job, own in own_by_job.items():
+            self._same(job, "its parameters", params[job.id], job.params)
+            emas.setdefault(job.params["lr"], []).append(averages(own.rewards)[max(own.rewards)])
+        groups = self.ask("sweep", array, "--group")["groups"]
+        shown = {group["params"]["lr"]: [group["mean"], group["low"], group["high"]] for group in groups}
+        own = {rate: approx([fmean(seeds), min(seeds), max(seeds)], rel=1e-5) for rate, seeds in emas.items()}
+        self._same(array, "its configurations", (len(groups), shown), (len(own), own))
+        return shown
 
     def check(self, job, own):
         rounding = ROUNDING[job.trainer]

@@ -3,15 +3,17 @@
 import json
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.support.lab import Cluster
 
 SCRIPTS = {"sb3": "cartpole.py", "rsl_rl": "point_mass.py", "trl": "letters.py"}
+RATES = (0.0003, 0.003)
 SWEEP = (
     "cartpole_sweep.py",
     "--multirun",
+    f"lr={RATES[0]},{RATES[1]}",
     "seed=1,2",
     "hydra.job.chdir=true",
     "hydra/launcher=submitit_slurm",
@@ -23,6 +25,7 @@ SWEEP = (
 class Job:
     id: str
     trainer: str
+    params: dict[str, float] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,8 @@ class Trainings:
     def _sweep(self):
         self.cluster.run(*self._env, self._python, *SWEEP)
         folders = self.cluster.folder.glob("multirun/*/*/.submitit/[0-9]*_*")
-        jobs = [Job(folder.name, "sb3") for folder in sorted(folders)]
-        assert len(jobs) == 2, jobs
-        return jobs
+        grid = [{"lr": rate, "seed": seed} for rate in RATES for seed in (1, 2)]  # in the order that Hydra numbers them
+        return [Job(folder.name, "sb3", params) for folder, params in zip(sorted(folders), grid, strict=True)]
 
     def are_running(self):
         return bool(self.cluster.run("squeue", "-h"))

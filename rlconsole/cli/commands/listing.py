@@ -12,9 +12,12 @@ from rlconsole.cluster.slurm.pending_reasons import expected_in
 from rlconsole.errors import GOOD, UNDECIDED, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.params.of_runs import params_of
 from rlconsole.fleet.run import Run
 from rlconsole.oncall.service import OnCall
 from rlconsole.text import number, sparkline
+
+MOST_CONFIGS = 500
 
 
 def need_clusters(fleet: Fleet) -> None:
@@ -115,11 +118,14 @@ def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
     views = [oncall.shown(view) for view in views]
     found = sorted(((view, run) for view in views for run in view.listed), key=lambda pair: pair[1].worst_first)
     if as_json:
-        print_json(clusters=clusters_json(views), runs=[_run_fields(view, run) for view, run in found])
+        params = params_of(fleet, [run for _, run in found], MOST_CONFIGS)
+        fields = [_run_fields(view, run) | {"params": params[run.key].values} for view, run in found]
+        print_json(clusters=clusters_json(views), runs=fields)
     else:
         rows = (
             (
-                *(run.lead.user, run.name, view.name, run.lead.id, _state(view, run.lead), run.gate.verdict, run.step),
+                *(run.lead.user, f"{run.name} {run.findings.variant}".rstrip(), view.name, run.lead.id),
+                *(_state(view, run.lead), run.gate.verdict, run.step),
                 f"{sparkline(run.trend.spark)} {number(run.trend.ema)}".strip(),
                 "; ".join(filter(None, (expected_in(run.lead, time.time() + view.clock_offset), run.note))),
             )

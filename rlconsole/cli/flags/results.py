@@ -42,6 +42,7 @@ def add(commands: Any) -> None:
     parser = command(commands, "sweep", "workflows.results.sweep", "tabulate many runs")
     parser.add_argument("target", nargs="*", metavar="TARGET", help=f"{RUNS}, or folders; by default every run")
     parser.add_argument("--metric", action="append", default=[], metavar="KEY", help="one more column")
+    parser.add_argument("--group", action="store_true", help="fold runs that differ only in their seed")
     _tabular(parser)
 
     parser = command(commands, "rollouts", "commands.rollouts.rollouts", "read what the policy wrote at a step")

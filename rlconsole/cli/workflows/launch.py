@@ -120,6 +120,16 @@ def _print_json(plans: Sequence[LaunchPlan], outcomes: Sequence[LaunchOutcome], 
     print_json(**first, **lists, gates=gates, runs=runs, **({"error": str(error)} if error else {}))
 
 
+def _print_report(outcomes: Sequence[LaunchOutcome], planned: int, passed: Sequence[tuple[str, str]]) -> None:
+    summary = follow.summary(outcomes, planned)
+    print_labelled(summary)
+    for label, outcome in follow.worst_first(outcomes):
+        if summary:
+            say("")
+            print_labelled([(label, follow.swept(outcome), "")])
+        print_labelled(outcome.report(passed))
+
+
 def _is_no_trainer(outcome: LaunchOutcome) -> bool:
     """Any script can be launched, and one that trains nothing would be followed to its end."""
     job = outcome.attempt.job if outcome.attempt and not outcome.attempt.facts.trainer else None
@@ -190,11 +200,9 @@ def launch(args: Namespace) -> int:
         except UserError as raised:
             error = raised
             warn(f"rlconsole: {str(error).removeprefix('rlconsole: ')}")
+    if not args.json:
+        _print_report(outcomes, len(plans), passed)
     for outcome in outcomes:
-        if not args.json:
-            print_labelled(outcome.report(passed))
-            if outcome is not outcomes[-1]:
-                say("")
         if outcome.broken:
             warn(f"rlconsole: {outcome.plan.cluster}:{outcome.job}: {outcome.complaint}")
         if not outcome.decided:

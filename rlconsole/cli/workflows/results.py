@@ -11,7 +11,7 @@ from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.errors import GOOD, UNDECIDED
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import compare as comparing
-from rlconsole.results import sources, subjects
+from rlconsole.results import groups, sources, subjects
 from rlconsole.results.sweep import Sweep, tabulate
 from rlconsole.results.tables import ResultsTable
 
@@ -43,7 +43,7 @@ def _print_sections(found: comparing.Comparison, *, everything: bool) -> None:
             say(f"{section.capitalize()}: {found.tally(section)}")
         rows = [
             [
-                f"  {line.key}",
+                f"  {line.label}",
                 *(text if everything or len(text) <= WIDEST else f"{text[:WIDEST]}…" for text in line.texts),
             ]
             for line in lines
@@ -76,23 +76,60 @@ def compare(args: Namespace) -> int:
     return UNDECIDED if a.stale or b.stale else GOOD
 
 
-def _sweep(fleet: Fleet, args: Namespace) -> Sweep:
+def _sweep(fleet: Fleet, args: Namespace) -> tuple[Sweep, groups.Grouped | None]:
     if not args.target:
         need_clusters(fleet)
     found = subjects.find_all(fleet, args.target) if args.target else subjects.every_run(fleet, fleet.watchers)
-    return tabulate(fleet, found, args.metric)
+    table = tabulate(fleet, found, args.metric)
+    return table, groups.grouped(table.members) if args.group else None
+
+
+def _group_fields(group: groups.Group, every_group: list[groups.Group]) -> dict[str, Any]:
+    return {
+        "name": group.label,
+        "params": group.params,
+        "runs": [member.name for member in group.members],
+        "jobs": [member.where for member in group.members],
+        "mean": group.mean,
+        "low": group.low,
+        "high": group.high,
+        "steps": group.steps,
+        "overlaps": [other.label for other in every_group if other is not group and group.overlaps(other)],
+    }
+
+
+def _print_groups(found: Sweep, grouped: groups.Grouped, troubles: list[str], args: Namespace) -> None:
+    table = in_order(grouped.table, args)
+    if args.json:
+        by_row = {id(row): group for row, group in zip(grouped.table.rows, grouped.groups, strict=True)}
+        fields = [_group_fields(by_row[id(row)], grouped.groups) for row in table.rows]
+        print_json(runs=found.table.rows, keys=found.keys, errors=troubles, groups=fields, notes=grouped.notes)
+        return
+    print_results(table, args)
+    for note in grouped.notes:
+        write = warn if args.csv or args.markdown else say
+        write(note)
+
+
+def _print_runs(found: Sweep, troubles: list[str], args: Namespace) -> None:
+    table = in_order(found.table, args)
+    if args.json:
+        print_json(runs=table.rows, keys=found.keys, errors=troubles)
+        return
+    print_results(table if args.csv else found.for_reading(table), args)
+    if found.remark:
+        warn(found.remark)
 
 
 def sweep(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        found = fleet.retrying(lambda: _sweep(fleet, args))
+        found, grouped = fleet.retrying(lambda: _sweep(fleet, args))
         silent = [f"{view.name}: {view.error.cause}" for view in fleet.views.values() if view.error]
-    table = in_order(found.table, args)
     troubles = list(dict.fromkeys(silent + found.troubles))
     for trouble in troubles:
         warn(f"rlconsole: {trouble}. The table may be behind, or lack runs.")
-    if args.json:
-        print_json(runs=table.rows, keys=found.keys, errors=troubles)
+    if grouped:
+        _print_groups(found, grouped, troubles, args)
     else:
-        print_results(table, args)
+        _print_runs(found, troubles, args)
     return UNDECIDED if troubles else GOOD

@@ -13,6 +13,7 @@ from rlconsole.config.contracts import Contract, matches
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError
 from rlconsole.fleet.launch_records import Launched, Launches
+from rlconsole.fleet.params.variants import Variants
 from rlconsole.fleet.polling import user_rules
 from rlconsole.fleet.polling.disk_watch import DiskWatch
 from rlconsole.fleet.run import run_name
@@ -60,6 +61,7 @@ class Inspector:
         self._basis: object = None
         self._launches = Launches(config)
         self._launched = Launched()
+        self._variants = Variants(scheduler.connection)
 
     def _contract_for(self, chain: Chain) -> Contract | None:
         job = chain[0].job
@@ -141,9 +143,12 @@ class Inspector:
         self.disks.look(by_key)
         owned = store.by_owner()
         of_contracts = self._of_contracts(by_key)
+        variants = self._variants.of(by_key, self._launched, now)
         readers = {}
         for key, chain in by_key.items():
             findings = self._with_launch(of_contracts.get(key, Findings()), chain, now)
+            if key in variants:
+                findings = replace(findings, variant=variants[key])
             sources = (source for attempt in chain if attempt.job for source in owned.get(attempt.job.key, ()))
             readers[key] = partial(self._with_files, findings, chain, store.narrowed(sources), now)
         self.findings = read_in_batches(self._scheduler.connection, readers)

@@ -41,6 +41,9 @@ SWEEP_DAYS = 7
 _INCIDENTAL = ("cluster", "retries", "finalists", "name", "output", "workspace", "gpu", "partition")
 """Keys that do not make a run another experiment."""
 PLAIN_VALUES = "plain-values"
+NO_SHELL = "no-shell"
+FOLDER = "folder"
+_VARIABLE = re.compile(r"\$(?:\{?[A-Za-z_]\w*|\()")
 UNDECIDED = "undecided-launch"
 _SYNTAX = re.compile(r"""[;&|<>`$'"\\]""")
 
@@ -72,6 +75,26 @@ def _rules(recipe: Recipe, look: Values) -> Iterator[tuple[bool, Violation]]:
         words = shlex.split(look(name)) if key.type == "words" else [look(name)]
         if recipe.runs_on == "launcher" and any(_SYNTAX.search(word) and word in look("command") for word in words):
             yield False, Violation(PLAIN_VALUES, f"{name} holds shell syntax, which the launcher may pass to a shell.")
+
+
+def _with_unexpanded(plan: LaunchPlan) -> LaunchPlan:
+    """No shell sees a launch. A path that counts on one is wrong, and another word may be meant for the job."""
+    places = [plan.call.folder, plan.code.sync_to, plan.checkpoints, *plan.folders, *plan.files]
+    places += [plan.values.get("script", ""), *(gate.call.folder for gate in plan.gates)]
+    fix = "Write it out, or begin it with ~/."
+    broken = [
+        Violation(NO_SHELL, f"{place} would be taken as it is written, since no shell expands it. {fix}")
+        for place in dict.fromkeys(places)
+        if _VARIABLE.search(place)
+    ]
+    # A word with a space in it is usually a command for a shell, as after --wrap.
+    words = [word for word in (*plan.call.env.values(), *plan.call.argv) if word not in places and " " not in word]
+    warnings = [
+        Violation(NO_SHELL, f"{word} is passed on as it is written, since no shell expands it.")
+        for word in dict.fromkeys(words)
+        if re.search(r"\$\{?[A-Z_]{2,}\b", word)
+    ]
+    return replace(plan, broken=(*plan.broken, *broken), warnings=(*plan.warnings, *warnings))
 
 
 def _gates(recipe: Recipe, look: Values) -> Iterator[LocalGate]:
@@ -119,7 +142,7 @@ class LaunchPlanner:
 
     def plans(self, request: LaunchRequest) -> list[LaunchPlan]:
         recipe = self.recipe(request.recipe)
-        names = {*recipe.rules, *recipe.checks, *recipe.lints, PLAIN_VALUES, UNDECIDED}
+        names = {*recipe.rules, *recipe.checks, *recipe.lints, PLAIN_VALUES, NO_SHELL, FOLDER, UNDECIDED}
         if unknown := next((name for name in request.waive if name not in names), None):
             raise UserError(unknown, f"{recipe.name} has no such rule to waive", suggest(unknown, names))
         if both := next((name for name in request.sweep if name in request.given), None):
@@ -139,7 +162,7 @@ class LaunchPlanner:
         looks += [self._values(recipe, run, ident, looks) for run, ident in zip(runs, ids, strict=True)]
         plans = [self._plan(recipe, request, run, look, info) for run, look in zip(runs, looks, strict=True)]
         related = tuple(self._with_earlier(recipe, runs[0], looks))
-        plans = [replace(plan, warnings=plan.warnings + related) for plan in plans]
+        plans = [_with_unexpanded(replace(plan, warnings=plan.warnings + related)) for plan in plans]
         if len({plan.checkpoints for plan in plans if plan.checkpoints}) == 1 < len(plans):
             raise UserError(
                 "sweep", f"its runs would share {plans[0].checkpoints}", "Leave their names and folders out."

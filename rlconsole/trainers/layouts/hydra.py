@@ -45,7 +45,7 @@ def logged_arguments(logs: Sequence[Path], launch_line: str) -> dict[str, str]:
     return parse_arguments(next(lines, ""))
 
 
-def _typed(text: str) -> Any:
+def typed(text: str) -> Any:
     if re.fullmatch(r"-?\d+(\.\d*)?[eE][-+]?\d+", text):
         return float(text)
     if re.fullmatch(r"(?i)true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?|[\[{][^&*!]*[\]}]", text):
@@ -55,7 +55,7 @@ def _typed(text: str) -> Any:
 
 
 def listed(text: str) -> list[str]:
-    value = _typed(text)
+    value = typed(text)
     return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
 
 
@@ -69,8 +69,8 @@ def config_text(arguments: Mapping[str, str], hide: Callable[[str], str] = str) 
             if not isinstance(branch.get(parent), dict):  # a config group's choice, which is then overridden in part
                 branch[parent] = {"defaults": [branch[parent]]} if parent in branch else {}
             branch = branch[parent]
-        if isinstance(branch.get(name), dict) and not isinstance(_typed(text), dict):
-            branch[name]["defaults"] = [_typed(text)]
+        if isinstance(branch.get(name), dict) and not isinstance(typed(text), dict):
+            branch[name]["defaults"] = [typed(text)]
         else:
-            branch[name] = _typed(text)
+            branch[name] = typed(text)
     return yaml.safe_dump(tree, sort_keys=False, width=1 << 20)

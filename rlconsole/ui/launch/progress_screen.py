@@ -145,8 +145,12 @@ class LaunchScreen(Page[bool]):
         return lines
 
     def _report(self, width: int) -> list[Line]:
-        lines: list[Line] = []
-        for outcome in self._outcomes:
+        planned = len(self._plans)
+        summary = labelled(follow.summary(self._outcomes, planned), width, INDENT)
+        lines: list[Line] = [*summary, []] if summary else []
+        for label, outcome in follow.worst_first(self._outcomes):
+            if summary:
+                lines += labelled([(label, follow.swept(outcome), "bold")], width, INDENT)
             items = outcome.report(self._passed) if self._phase == "Report" else outcome.lines
             items = sorted(items, key=lambda item: item[0] not in READ_FIRST)  # the rest may not fit
             lines += [*labelled(items, width, INDENT), []]

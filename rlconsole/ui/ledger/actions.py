@@ -9,7 +9,7 @@ from rlconsole.config.oncall import LABELS
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.run import Run
-from rlconsole.ledger import edits, files, service
+from rlconsole.ledger import details, edits, files, service
 from rlconsole.ledger.files import Changed, Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, reconcile
@@ -18,7 +18,7 @@ from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature
-from rlconsole.ui.ledger.diff_screen import DiffScreen
+from rlconsole.ui.ledger.diff_screen import DetailsOf, DiffScreen
 from rlconsole.ui.widgets.diff import diff_lines
 from rlconsole.ui.widgets.lines import paragraphs
 from rlconsole.ui.workers import is_running, worker
@@ -92,18 +92,18 @@ class LedgerActions(Feature):
             self.rows_loaded()
         return True
 
-    def _compare(self) -> tuple[Drift, dict[int, dict[str, float]]]:
-        """The drift, and each change's last metrics by its `id`."""
+    def _compare(self) -> tuple[Drift, DetailsOf]:
+        """The drift, and what its archive records need."""
         drift = service.compare(self.fleet, self._views, files.read(files.place(self.fleet)))
-        return drift, {id(change): service.last_metrics(self.fleet, change) for change in drift.changes}
+        return drift, details.look_up(self.fleet, drift.changes)
 
     @worker
     async def action_ledger(self) -> None:
         self.app.flash("Comparing the ledger with the clusters…")
-        drift, metrics = await self.app.off_loop(self._compare)
+        drift, details_of = await self.app.off_loop(self._compare)
         self.app.flash("")
         labels = (LABELS | self.fleet.config.settings.labels).values()
-        documents = await self.app.ask(DiffScreen(drift, lambda change: metrics.get(id(change), {}), list(labels)))
+        documents = await self.app.ask(DiffScreen(drift, details_of, list(labels)))
         if documents and not await self._write(drift.ledger, documents):
             self.action_ledger()
 

@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from textual.widget import Widget
 
 from rlconsole.ledger import edits
+from rlconsole.ledger.archive import Details
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand
 from rlconsole.text import plural, visible
@@ -17,7 +18,7 @@ from rlconsole.ui.widgets.lines import Line, fit, labelled, width_of
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import worker
 
-Metrics = Callable[[Change], dict[str, float]]
+DetailsOf = Callable[[Change], Details]
 
 
 def _words(item: Change | Unverified) -> tuple[str, str, str, str]:
@@ -32,10 +33,10 @@ class DiffScreen(Page[list[Document]]):
 
     BINDINGS = bindings("diff")
 
-    def __init__(self, drift: Drift, metrics: Metrics, labels: Sequence[str]) -> None:
+    def __init__(self, drift: Drift, details_of: DetailsOf, labels: Sequence[str]) -> None:
         super().__init__(f"Ledger: {drift.ledger.place.where('')}")
         self._ledger = drift.ledger
-        self._metrics = metrics
+        self._details_of = details_of
         self._labels = labels
         items: list[Change | Unverified] = [*drift.changes, *drift.unverified]
         self._items = {str(index): item for index, item in enumerate(items)}
@@ -48,7 +49,7 @@ class DiffScreen(Page[list[Document]]):
 
     def _edited(self) -> list[Document]:
         ticked = [item for key, item in self._items.items() if isinstance(item, Change) and key not in self._skipped]
-        return edits.apply(self._ledger, ticked, self._metrics)
+        return edits.apply(self._ledger, ticked, self._details_of)
 
     @property
     def _current(self) -> str:

@@ -30,7 +30,7 @@ def _value_line(value: ComparedValue, key_width: int, a_width: int, b_width: int
         a = f"…{a[start:]}"
         b = f"…{b[start:]}"
     look = {"differs": "accent", "same": "muted"}.get(value.status, "")
-    key = (f"   {fit(visible(value.key), key_width, keep_end=True)}  ", "muted" if value.status == "same" else "")
+    key = (f"   {fit(visible(value.label), key_width, keep_end=True)}  ", "muted" if value.status == "same" else "")
     return [key, (f"{fit(a, a_width)}  {fit(b, b_width)}", look)]
 
 
@@ -76,14 +76,14 @@ class CompareScreen(TableScreen):
 
     def _is_wanted(self, value: ComparedValue) -> bool:
         if self._filter:
-            return self._filter.lower() in value.key.lower()
+            return self._filter.lower() in value.label.lower()
         return self._everything or value.status not in ("same", "unknown")
 
     def lay_out(self, width: int) -> list[Line]:
         if (comparison := self._comparison) is None:
             return []
         wanted = list(filter(self._is_wanted, comparison.lines))
-        key_width = min(max([24, *(cell_len(visible(value.key)) for value in wanted)]), width * 2 // 5)
+        key_width = min(max([24, *(cell_len(visible(value.label)) for value in wanted)]), width * 2 // 5)
         room = width - key_width - MARGINS
         a_width = min(room // 2, max([12, *(cell_len(visible(value.texts[0])) for value in wanted)]))
         lines = _heading(comparison, width)

@@ -49,11 +49,11 @@ def grid(table: ResultsTable, width: int, *, skip: int = 0, sort: str = "") -> l
     if max(widths) < len(titles) - 1:
         header.append((" →", "primary bold"))
     lines: list[Line] = [header]
-    kinds = [_first_clause(str(row["evidence"])) for row in table.rows]
+    kinds = [_first_clause(str(row.get("evidence", ""))) for row in table.rows]
     for texts, kind in zip(rows, kinds, strict=True):
         cells = [(cell(texts, index), _LOOKS.get(_first_clause(texts[index]), "") if index else "") for index in widths]
-        lines.append([(f" {_MARKS[kind]} ", _LOOKS[kind]), *cells])
+        lines.append([(f" {_MARKS[kind]} ", _LOOKS[kind]) if kind else ("   ", ""), *cells])
     legend = []
-    for kind in sorted(set(kinds)):
+    for kind in sorted(set(kinds) - {""}):
         legend += [(f" {_MARKS[kind]} ", _LOOKS[kind]), (f"{kind} ", "muted")]
-    return [*lines, [], legend]
+    return [*lines, [], legend] if legend else lines

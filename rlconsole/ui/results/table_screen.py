@@ -82,6 +82,14 @@ class TableScreen(Page[None]):
     def complain(self, error: UserError) -> None:
         self.say(str(error), "error")
 
+    def forget_order(self) -> None:
+        """For a page that goes on to show another table."""
+        self._sort = ""
+        self._reverse = False
+        self._skip = 0
+        self.body.move(-FAR)
+        self.redraw()
+
     def _ordered(self, table: ResultsTable) -> ResultsTable:
         if self._sort:
             return table.sorted(self._sort, reverse=self._reverse)

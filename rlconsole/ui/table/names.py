@@ -14,11 +14,14 @@ _SEPARATORS = "_-. "
 
 
 def label(run: Run) -> str:
-    """Its job's name, which is known from the start. A folder that the log names later only adds its own words."""
+    """Its job's name, which is known from the start. A folder that the log names later only adds its own words.
+
+    Runs of one name, such as an array's tasks, also show the parameters in which they differ.
+    """
     own = job_label(run.jobs[0])
     words = own if run.name == own else _STAMP.sub("", run.name).strip(_SEPARATORS)
     if words in own:
-        return visible(own)
+        return visible(f"{own} {run.findings.variant}".rstrip())
     return visible(words if own in words else f"{own} {words}")
 
 

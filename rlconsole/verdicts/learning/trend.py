@@ -35,6 +35,10 @@ class Trend:
     """The median of the last three rewards."""
     symptoms: tuple[Concern, ...] = ()
     """What its other metrics show to be wrong."""
+    step: int | None = None
+    """That of the last reward."""
+    is_rising: bool = False
+    """At its end, beyond its own noise. A run is not judged while it runs."""
 
 
 def ema_without_spikes(curve: Iterable[float]) -> list[float]:
@@ -71,10 +75,7 @@ def _is_judgeable(trend: Trend) -> bool:
 
 def late_gain(trend: Trend) -> str | None:
     """The figures, if the reward was still rising at its end."""
-    if not _is_judgeable(trend):
-        return None
-    least = max(trend.noise / 2, (max(trend.spark) - min(trend.spark)) / 50)
-    return _last_quarter(trend) if trend.spark[-1] - trend.spark[-3] > least else None
+    return _last_quarter(trend) if _is_judgeable(trend) and trend.is_rising else None
 
 
 def after_timeout(trend: Trend) -> str:

@@ -23,9 +23,9 @@ class Rewards(BaseCallback):
         self.by_step[self.num_timesteps] = safe_mean([episode["r"] for episode in self.model.ep_info_buffer])
 
 
-def train(seed, verbose):
+def train(seed, verbose, lr=3e-4):
     model = PPO(
-        "MlpPolicy", "CartPole-v1", n_steps=ROLLOUT, n_epochs=4, seed=seed, verbose=verbose, tensorboard_log="tb"
+        "MlpPolicy", "CartPole-v1", lr, n_steps=ROLLOUT, n_epochs=4, seed=seed, verbose=verbose, tensorboard_log="tb"
     )
     rewards = Rewards()
     model.learn(ROLLOUT * UPDATES, callback=[rewards, CheckpointCallback(4 * ROLLOUT, "checkpoints", "ppo")])

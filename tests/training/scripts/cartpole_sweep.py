@@ -8,6 +8,7 @@ from hydra.core.config_store import ConfigStore
 
 @dataclass
 class Config:
+    lr: float = 3e-4
     seed: int = 0
 
 
@@ -18,7 +19,7 @@ ConfigStore.instance().store(name="config", node=Config)
 def main(config):
     import cartpole  # only the jobs need PyTorch
 
-    cartpole.train(config.seed, verbose=0)
+    cartpole.train(config.seed, verbose=0, lr=config.lr)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ class ScriptWords:
     settings: list[tuple[str, str]] = field(default_factory=list)
     """Options and variables with their values, in order."""
     words: list[str] = field(default_factory=list)
+    commands: list[list[str]] = field(default_factory=list)
     entered: list[str] = field(default_factory=list)
     """The folders that it changes to."""
     does_only_chores: bool = False
@@ -131,6 +132,7 @@ def read(job: Job, script: str, home: str, *, hide_ids: bool = False) -> ScriptW
             found.entered.append(variables["PWD"])
         found.settings += _settings(words)
         found.words += words
+        found.commands.append(words)
     found.does_only_chores = bool(programs) and _CHORES.issuperset(programs) and UNKNOWN not in programs
     text = " ".join([*found.words, *exports])
     starts_python = re.search(r"(?:^|[ /])python[\d.]* ", text)

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.metric_files import QuietSite
+
+
+@pytest.fixture
+def site(home, folder, monkeypatch):
+    return QuietSite(home, folder, monkeypatch)
