@@ -159,7 +159,7 @@ MAIN_ACTIONS = (
     *_group(
         "attach",
         "Chart",
-        ("attach", "F", "attach", "Attach the folder with the run's metrics, or choose its reward"),
+        ("attach", "ctrl+f", "attach", "Attach the folder with the run's metrics, or choose its reward"),
         changes=True,
     ),
     *_group(

@@ -21,7 +21,7 @@ async def test_one_key_attaches_a_candidate_or_a_typed_folder_and_chooses_the_re
             await screen.wait(lambda: screen.rows.selected.run.trend.reward == value)
 
         async def choose(words):
-            await screen.press("F")
+            await screen.press("ctrl+f")
             await screen.see("The metrics of job1")
             await screen.press(*words, "enter")
 
@@ -51,6 +51,6 @@ async def test_one_key_attaches_a_candidate_or_a_typed_folder_and_chooses_the_re
 
 async def test_a_read_only_console_shows_the_candidates_and_offers_no_key(site):
     async with console(load_config(site.folder, read_only=True), size=(80, 24), loaded=True) as screen:
-        await screen.press("]", "F")
+        await screen.press("]", "ctrl+f")
         await screen.see("Its metrics may be in")
         assert "attaches" not in screen.text() and "The metrics of" not in screen.text()

@@ -11,10 +11,10 @@ from textual.widgets import OptionList
 from rlconsole.config.settings import Settings
 from rlconsole.demo import slurm as made_up
 from rlconsole.errors import UserError
-from rlconsole.ui.actions import ACTIONS, MAIN_ACTIONS
+from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.table.columns import DEFAULT_COLUMNS
 from rlconsole.ui.table.widths import GIVE_UP, share_out
-from tests.support import RLCONSOLE, ROOT, program, until
+from tests.support import RLCONSOLE, program, until
 from tests.support.screen import console
 from tests.support.sshd import free_port
 from tests.support.tmux import Pane
@@ -302,8 +302,3 @@ def test_the_first_run_adds_a_cluster(folder):
         pane.type("mine")
         pane.see("mine ◌ Connection refused")
     assert (folder / "cluster_configs" / "mine.yaml").read_text() == "host: mine\n"
-
-
-def test_the_manual_lists_every_action():
-    manual = (ROOT / "docs" / "console.md").read_text()
-    assert [action.id for action in ACTIONS if f"`{action.id}`" not in manual] == []

@@ -1,9 +1,11 @@
 """Keys in dialogs: rebinding, typing ahead, holding, and editing a field."""
 
+from collections import Counter
 from dataclasses import replace
 
 from rlconsole.config.settings import Settings
 from rlconsole.demo.slurm import jobs_of
+from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.dialogs.confirm import Confirm
 from tests.support.finished_run import KEYS
 from tests.support.screen import console
@@ -86,3 +88,8 @@ async def test_news_does_not_take_the_place_of_the_answer_to_a_key(world, monkey
         assert "no cluster needs one" in screen.text()
         screen.app.main._end_flash()
         await screen.see("A run has failed.")
+
+
+def test_no_key_is_given_to_two_actions_of_the_main_screen_but_the_two_kinds_of_search():
+    counts = Counter(key for action in MAIN_ACTIONS for key in action.keys)
+    assert [key for key, count in counts.items() if count > 1] == ["/"]
