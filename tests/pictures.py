@@ -1,6 +1,6 @@
 """`make pictures`: the manual's pictures, taken from the demo in a real terminal."""
 
-from tests.support import RLCONSOLE, ROOT
+from tests.support import RLCONSOLE, ROOT, until
 from tests.support.picture import save_png
 from tests.support.tmux import Pane
 
@@ -57,5 +57,18 @@ with Pane([*RLCONSOLE, "demo"], size=(100, 26), COLORTERM="truecolor") as pane:
     pane.see("deleted")
     pane.press("Escape")
     pane.see("cleaned")
+    pane.press("q")
+    pane.see("exited 0")
+
+with Pane([*RLCONSOLE, "demo", "--user", "me,teammate"], size=(150, 30), COLORTERM="truecolor") as pane:
+    pane.see("rlconsole")
+    pane.press("/")
+    pane.type("math")
+    pane.see("rl__math_14b", "expected in")
+    pane.press("Home", "]")
+    pane.press("Down", "Down")
+    until(lambda: "Drawing" not in pane.text() and "EMA" in pane.text().partition("Health")[2])
+    pane.press("x")
+    take(pane, "team", "belongs to teammate")
     pane.press("q")
     pane.see("exited 0")
