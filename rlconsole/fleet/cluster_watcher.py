@@ -16,8 +16,9 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.team import TeamSlurm
 from rlconsole.config.settings import Config
 from rlconsole.errors import NeedsUser, Unreachable, UserError
+from rlconsole.fleet.folding import Folding, are_the_same
 from rlconsole.fleet.ingest.discovery.finder import Finder
-from rlconsole.fleet.ingest.reader import Reader, attempt_of, sharer, writers_of
+from rlconsole.fleet.ingest.reader import Reader
 from rlconsole.fleet.ingest.wandb_api import WandbFeed
 from rlconsole.fleet.polling.gpu_sampler import Sampler
 from rlconsole.fleet.polling.poller import Poller
@@ -29,8 +30,7 @@ from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section
 from rlconsole.trainers.catalog import Catalog, version_of
-from rlconsole.verdicts.attempt import Attempt
-from rlconsole.verdicts.chains import Chain, fold
+from rlconsole.verdicts.chains import Chain
 from rlconsole.verdicts.concerns import Concern
 from rlconsole.verdicts.ending.process import awaits_gpu_check
 from rlconsole.verdicts.findings import NO_FINDINGS
@@ -41,6 +41,7 @@ from rlconsole.verdicts.learning.trend import Trend
 T = TypeVar("T")
 MAX_BACKOFF = 10
 CLOCK_SECONDS = 15
+QUEUED_CLOCK_SECONDS = 300
 FRESH_SECONDS = 3
 SCHEDULERS: dict[str, type[Scheduler]] = {"slurm": Slurm, "none": Host}
 OWN_RECENT = RunQuery()
@@ -116,9 +117,10 @@ def gaps_in(views: Sequence[ClusterView]) -> str:
     return " ".join(said)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Made:
-    data: object
+    chain: Chain
+    reward: str
     points: object
     moment: object
     run: Run
@@ -174,7 +176,7 @@ class Watcher:
         self._retry_at = 0.0
         self._interval = self.config.poll_seconds * random.uniform(1, 1.05)
         self._chains: tuple[tuple[int, int], list[Chain]] = ((-1, -1), [])
-        self._attempts: dict[str, Attempt] = {}
+        self._folding = Folding(catalog)
         self._made: dict[str, _Made] = {}
 
     def _fail(self, error: Unreachable) -> None:
@@ -253,16 +255,11 @@ class Watcher:
         store = self.store
         now = self._polled_there()
         if self._chains[0] != (store.cache.generation, store.revision):
-            writers = writers_of(store.jobs.values())
-            self._attempts = {
-                key: _kept(
-                    self._attempts.get(key), attempt_of(job, owned.get(key, []), sharer(job, writers), self.catalog)
-                )
-                for key, job in store.jobs.items()
-            }
+            if self._chains[0][0] != store.cache.generation:
+                self._folding = Folding(self.catalog)
             chains = []
             expired = set()
-            for chain in fold(self._attempts.values()):
+            for chain in self._folding.chains(store.jobs, owned):
                 jobs = [attempt.job for attempt in chain if attempt.job]
                 if _were_over_by(jobs, now - self._history_seconds):
                     expired |= {job.key for job in jobs}
@@ -290,31 +287,34 @@ class Watcher:
         average, maximum = (age.latest(curves.latest(self.store, sources, key), step) for key in trainer.age_keys)
         return replace(trend, ages=(average, maximum))
 
+    def _moment(self, jobs: list[Job], now: float, blind: bool) -> object:
+        """Changes when time alone may have changed a run's verdicts."""
+        if all(job.has_ended for job in jobs):
+            return None
+        has_run = any(job.has_run for job in jobs)
+        return blind, now // (min(CLOCK_SECONDS, self._interval) if has_run else QUEUED_CLOCK_SECONDS)
+
     def _run(self, chain: Chain, owned: dict[str, list[Source]], now: float, blind: bool) -> _Made:
         """Made again only if its evidence has changed, or if it is live and time has moved on."""
         jobs = [attempt.job for attempt in chain if attempt.job]
-        sources = [source for job in jobs for source in owned.get(job.key, ())]
+        key = jobs[0].key
         reward = self.finder.choices.reward_of(jobs)
-        sources = list(curves.with_reward(sources, reward)) if reward else sources
-        findings = self.inspector.findings.get(jobs[0].key, NO_FINDINGS)
-        data = (
-            self.store.cache.generation,
-            jobs,
-            [source.revision for source in sources],
-            [attempt.shared_with for attempt in chain],
-            reward,
-        )
-        moment = None if all(job.has_ended for job in jobs) else (blind, now // min(CLOCK_SECONDS, self._interval))
-        old = self._made.get(jobs[0].key)
-        if old and (old.data, old.moment, old.run.findings) == (data, moment, findings):
+        findings = self.inspector.findings.get(key, NO_FINDINGS)
+        moment = self._moment(jobs, now, blind)
+        old = self._made.get(key)
+        is_same = old is not None and old.reward == reward and are_the_same(old.chain, chain)
+        if old and is_same and (old.moment, old.run.findings) == (moment, findings):
             return old
-        trend = old.run.trend if old and old.data == data else self._trend(chain, sources)
+        sources = [source for job in jobs for source in owned.get(job.key, ())]
+        sources = list(curves.with_reward(sources, reward)) if reward else sources
+        trend = old.run.trend if old and is_same else self._trend(chain, sources)
         # A log grows far more often than it gains a step.
-        points = data[0], reward, [(source.id, source.count, source.provisional, source.read_as) for source in sources]
+        read = ((source.id, source.count, source.provisional, source.read_as) for source in sources)
+        points = self.store.cache.generation, reward, *read
         found = old.run.trend.symptoms if old and old.points == points else self._symptoms(chain, sources)
         trend = trend if trend.symptoms == found else replace(trend, symptoms=found)
         run = self._maker.make(chain, sources, trend, findings, now, blind=blind)
-        return _Made(data, points, moment, _kept(old.run if old else None, run))
+        return _Made(chain, reward, points, moment, _kept(old.run if old else None, run))
 
     @property
     def _gaps(self) -> Gaps:

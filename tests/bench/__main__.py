@@ -11,6 +11,7 @@ from tests.bench import (
     rollouts,
     scale,
     scan,
+    team,
     traces,
     vitals,
     weights,
@@ -21,6 +22,7 @@ from tests.support.lab import own_lab
 SECTIONS = {
     "console": console.measure,
     "scale": scale.measure,
+    "team": team.measure,
     "curves": curves.measure,
     "events": reading.events,
     "reward": reading.reward_first,

@@ -69,13 +69,13 @@ def over_ssh(work, history):
     cluster.clear()
 
 
-def idle_cost(calls, argv, text, count=1):
+def idle_cost(calls, argv, text, count=1, settle=5):
     """The first program's CPU share and memory, and the Slurm calls a minute of them all."""
     with contextlib.ExitStack() as stack:
         programs = [stack.enter_context((Program if number else cold)(argv)) for number in range(count)]
         for program in programs:
             program.seconds_until(text)
-        drain(programs, 5)
+        drain(programs, settle)
         (before, _), counted = programs[0].usage(), len(calls.read_text().split())
         drain(programs, IDLE_SECONDS)
         after, memory = programs[0].usage()
