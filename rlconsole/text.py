@@ -5,6 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from rlconsole.escapes import SEQUENCE
 from rlconsole.secrets import mask
@@ -116,6 +117,14 @@ def sparkline(values: Sequence[float]) -> str:
 def hash_of(value: object) -> str:
     """For plain values. It is stored and compared between releases, so it must not change."""
     return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def share_texts(known: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
+    """The same fields, with equal texts as one object. Thousands of jobs name the same folder and partition."""
+    return {
+        known.setdefault(name, name): known.setdefault(value, value) if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from rlconsole.cluster.job import Job
@@ -15,6 +16,7 @@ from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import Damaged, DatabaseReplaced, retrying
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section, open_section
+from rlconsole.text import share_texts
 
 T = TypeVar("T")
 PointRow = tuple[int, int, float | str | None, float | None, bytes]
@@ -31,11 +33,17 @@ class Update:
     """Removes the points that were read since the source's `start`."""
 
 
-def _decode(cls: type[T], data: str, **given: object) -> T:
+def _decode(cls: type[T], data: str, texts: dict[str, str], **given: object) -> T:
     try:
-        return build(cls, json.loads(data), "", **given)
+        return build(cls, json.loads(data, object_hook=partial(share_texts, texts)), "", **given)
     except (ValueError, TypeError, Invalid) as error:
         raise Damaged(error) from error
+
+
+def _compact(source: Source) -> Source:
+    """A file that is done with has no unfinished line, so one copy of its facts is enough."""
+    is_twice = source.settled_for is not None and source.facts == source.digest.facts
+    return replace(source, facts=source.digest.facts) if is_twice else source
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -94,11 +102,12 @@ class Store:
         if revision == self.revision:
             return
         newer = (self._id, self.revision)
+        texts: dict[str, str] = {}
         for key, data in db.execute("SELECT key, data FROM jobs WHERE cluster=? AND revision>?", newer):
-            self.jobs[key] = _decode(Job, data)
+            self.jobs[key] = _decode(Job, data, texts)
         query = "SELECT id, key, revision, data FROM sources WHERE cluster=? AND revision>? ORDER BY id"
         for number, key, changed, data in db.execute(query, newer):
-            self.sources[key] = _decode(Source, data, id=number, revision=changed)
+            self.sources[key] = _compact(_decode(Source, data, texts, id=number, revision=changed))
         kept = {key for (key,) in db.execute("SELECT key FROM jobs WHERE cluster=?", newer[:1])}
         self.jobs = {key: job for key, job in self.jobs.items() if key in kept}
         kept = {key for (key,) in db.execute("SELECT key FROM sources WHERE cluster=?", newer[:1])}
@@ -121,7 +130,7 @@ class Store:
         with self.reading() as db:
             for (data,) in db.execute(query, (self._id, json.dumps(list(workdirs)))):
                 with contextlib.suppress(Damaged):  # a later release may have written it
-                    jobs.append(_decode(Job, data))
+                    jobs.append(_decode(Job, data, {}))
         return jobs
 
     def narrowed(self, sources: Iterable[Source]) -> "Store":
@@ -194,4 +203,4 @@ class Store:
                 outdated = ((number, step, seq) for seq, step in enumerate(stored.provisional, stored.count))
                 db.executemany("DELETE FROM points WHERE source=? AND step=? AND seq=?", outdated)
         db.executemany("REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?)", ((number, *row) for row in update.points or ()))
-        return replace(source, id=number, revision=self.revision)
+        return _compact(replace(source, id=number, revision=self.revision))

@@ -117,7 +117,7 @@ class Usage:
     memory: float | None = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Facts:
     """What one log has shown of its trainer, stages, steps and problems. Its fields are stored between reads."""
 
