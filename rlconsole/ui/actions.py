@@ -301,7 +301,12 @@ DIALOG_ACTIONS = (
         ("compare_all", "a", "Compare all values, or only those that differ"),
         ("compare_find", "/", "Find a key in the comparison"),
     ),
-    *_in_dialog("sweep", "Pages of results", ("sweep_read", "r", "Read the sweep again")),
+    *_in_dialog(
+        "sweep",
+        "Pages of results",
+        ("sweep_read", "r", "Read the sweep again"),
+        ("sweep_group", "f", "Fold runs that differ only in their seed, or show each run"),
+    ),
     *_in_dialog(
         "task",
         "Pages of results",

@@ -101,4 +101,5 @@ class SweepScreen(TableScreen):
         return [*table, *labelled(keys, width, 16), *prose(self._sweep.remark, width, "muted")]
 
     def offers(self) -> Offers:
-        return self.table_offers() | {"sweep_read": "read again", "dialog_close": "close"}
+        group = {"sweep_group": "each run" if self._is_grouped else "fold seeds"} if self._sweep else {}
+        return group | self.table_offers() | {"sweep_read": "read again", "dialog_close": "close"}
