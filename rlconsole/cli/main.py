@@ -24,12 +24,12 @@ def main(argv: list[str] | None = None) -> int:
         def on_started() -> None:
             leave_at_once(False)
             if argv is None:
-                gc.freeze()
-                gc.enable()
+                gc.freeze()  # modules are never garbage, and searching them takes 60 ms, an eighth of a short command
 
         leave_at_once(True)
         if argv is None:
-            gc.disable()  # modules are never garbage, and searching them for some takes a fifth of a short command
+            # At Python's 700, a console of 10,000 rows stops for a full collection of 0.25 s three times in each poll.
+            gc.set_threshold(10_000)
         from rlconsole.cli import dispatch  # noqa: PLC0415
 
         try:
