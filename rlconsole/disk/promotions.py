@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rlconsole.disk.holdings import Checkpoint, Holdings
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
+from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.rows import rows, sheets
 
 
@@ -23,10 +24,13 @@ class Promotion:
 
 
 def read(fleet: Fleet) -> list[Promotion]:
-    """None without a ledger. It raises if there is one that cannot be read."""
-    if not fleet.config.settings.ledger.path:
-        return []
-    ledger = files.read(files.place(fleet))
+    """Of every project's ledger. It raises if there is one that cannot be read."""
+    projects = Projects(fleet)
+    places = [*projects.all_of(list(fleet.views.values())), projects.current]
+    return [promotion for place in places if place for promotion in _in_ledger(files.read(place))]
+
+
+def _in_ledger(ledger: files.Ledger) -> list[Promotion]:
     if ledger.latest.original is None:
         _ = ledger.sheets  # raises if running.md is missing too, so that a wrong path is not taken for no promotions
     tables = sheets(ledger.latest, ledger.place.settings.columns, "checkpoint")

@@ -73,6 +73,9 @@ class Launch:
     """Set if the record is for one task of an array."""
     code: str = ""
     """Each checkout that it was launched from, with its commit and state."""
+    ledger: str = ""
+    """The folder of its project's ledger, if that is not the configured one."""
+    ledger_is_remote: bool = False
 
     def made(self, job: Job) -> bool:
         is_own = self.job == job.base_id and self.task in ("", job.task)

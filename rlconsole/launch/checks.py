@@ -20,7 +20,9 @@ from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import arrays, lints
 from rlconsole.launch.planning.plan import Call, LaunchPlan, LocalGate, Violation
 from rlconsole.launch.planning.planner import FOLDER
+from rlconsole.ledger import files
 from rlconsole.ledger import launches as ledger
+from rlconsole.ledger.projects import Projects
 from rlconsole.secrets import mask
 from rlconsole.trainers.parsing.problems import TRACEBACK
 from rlconsole.verdicts import gate as gates
@@ -49,10 +51,15 @@ def _missing_folder(connection: Connection, plan: LaunchPlan) -> list[Violation]
     return [Violation(FOLDER, f"There is no folder {folder} on {plan.cluster} to run in. Make it, or name another.")]
 
 
+def _has_ledger_here(fleet: Fleet, plan: LaunchPlan) -> bool:
+    projects = Projects(fleet)
+    return bool(projects.default or projects.first_in([("", tree.path) for tree, _ in plan.code.trees.values()]))
+
+
 def without_cluster(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     """For a dry run. Files are linted where this machine has them, and the rest is only pointed out."""
     notes = []
-    if plan.needs_ledger and not fleet.config.settings.ledger.path:
+    if plan.needs_ledger and not _has_ledger_here(fleet, plan):
         notes.append(
             Violation(LEDGER_ROW, "A real launch needs a ledger: add 'ledger: {path: FOLDER}' to config.yaml.")
         )
@@ -95,14 +102,18 @@ def prepared(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
     warnings: list[Violation] = []
     if plan.recipe.runs_on != "here":
         _need_cluster(fleet, plan)
-    if first_ledger.is_due(fleet):
+        fleet.watchers[plan.cluster].connection.retry()
+    # A plan that breaks a rule is told so even if its cluster cannot be reached.
+    place = Projects(fleet).default if plan.violations else first_ledger.place_of(fleet, plan)
+    if place and first_ledger.is_due(place):
         warnings.append(Violation("new-ledger", f"It starts the ledger in {fleet.config.settings.ledger.path}."))
-    elif plan.needs_ledger or fleet.config.settings.ledger.path:
+        plan = replace(plan, ledger=place.where(files.RUNNING))
+    elif place or (plan.needs_ledger and not (plan.violations and _has_ledger_here(fleet, plan))):
         try:
-            ledger.check(fleet)
+            plan = replace(plan, ledger=ledger.check(place or files.place(fleet)))
         except UserError as error:
             # The ledger's own advice names --ledger, which a launch does not take.
-            fix = error.fix if fleet.config.settings.ledger.path else "Add 'ledger: {path: FOLDER}'."
+            fix = error.fix if place else "Add 'ledger: {path: FOLDER}'."
             cause = f"{error.where}: {error.cause}. {fix.rstrip('.')}."
             if plan.needs_ledger:
                 broken.append(Violation(LEDGER_ROW, f"No real run is launched without a ledger row. {cause}"))
@@ -120,7 +131,6 @@ def prepared(fleet: Fleet, plan: LaunchPlan) -> LaunchPlan:
         raise UserError(program, "there is no such launcher to run", "Launch from the worktree, or name it.")
     if plan.recipe.runs_on != "here":
         connection = fleet.watchers[plan.cluster].connection
-        connection.retry()
         connection.place("home")
         broken += _missing_folder(connection, plan)
         broken += lints.run(connection, plan.lints, plan.call.folder, strict=True)

@@ -15,11 +15,12 @@ from rlconsole.fleet.describe import Line
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
 from rlconsole.fleet.run import Run
-from rlconsole.launch import checks, submit
+from rlconsole.launch import checks, first_ledger, submit
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import lints, match
 from rlconsole.launch.planning.plan import WANDB_RULE, LaunchPlan, Violation
 from rlconsole.ledger import launches as ledger
+from rlconsole.ledger.projects import Projects
 from rlconsole.oncall import report
 from rlconsole.results import sources, subjects
 from rlconsole.verdicts.attempt import Attempt
@@ -154,7 +155,8 @@ def summary(outcomes: Sequence[LaunchOutcome], planned: int) -> list[Line]:
 
 def run_here(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> LaunchOutcome:
     """A recipe with no job. Its row is closed at once, since nothing could reconcile it later."""
-    submit.announce(fleet, plan)
+    place = first_ledger.place_of(fleet, plan)
+    submit.announce(fleet, plan, place)
     progress.step(f"Running {plan.recipe.name}")
     status, log, last = checks.logged_run(fleet, f"{plan.id}-{plan.recipe.name}", plan.call, progress)
     with contextlib.suppress(OSError):
@@ -169,12 +171,14 @@ def run_here(fleet: Fleet, plan: LaunchPlan, progress: ProgressCallbacks) -> Lau
     ending = labels[gate.failure.cause if gate.failure else "completed"]
     outcome = LaunchOutcome(plan, None, gate, ending, None, attempt, decided=True)
     outcome.lines = [("Log", log, ""), *describe.gate_lines(attempt, gate, outcome.label, NO_FINDINGS, fleet.catalog)]
-    if fleet.config.settings.ledger.path:
+    if place:
         note = submit.note_for(plan.id, plan.recipe.name, tuple(violation.rule for violation in plan.waived))
         name = posixpath.basename(attempt.run_folder or "") or plan.recipe.name
         try:
-            ledger.add(fleet, "", "here", {"name": name, "task": plan.values.get("task", ""), "artifacts": log}, note)
-            ledger.close_local(fleet, plan.id, outcome.label or "", f"it ran here, and exited with {status}")
+            ledger.add(
+                fleet, place, "", "here", {"name": name, "task": plan.values.get("task", ""), "artifacts": log}, note
+            )
+            ledger.close_local(fleet, place, plan.id, outcome.label or "", f"it ran here, and exited with {status}")
         except UserError as error:
             outcome.trouble = f"It has no ledger row: {error}"
     return outcome
@@ -298,14 +302,16 @@ class Follower:
     def _keep_row(self, outcome: LaunchOutcome, view: ClusterView) -> None:
         run = outcome.run
         failure = outcome.gate.failure
-        if run and self._fleet.config.settings.ledger.path and not outcome.trouble:
+        if run and not outcome.trouble:
             try:
-                ledger.settle(self._fleet, view, {run.key})
+                if (place := Projects(self._fleet).of_runs([run])[0]) is None:
+                    return
+                ledger.settle(self._fleet, place, view, {run.key})
                 if failure and not run.has_ended:
-                    ledger.note(self._fleet, view, run.key, f"{outcome.label}: {failure.headline}")
+                    ledger.note(self._fleet, place, view, run.key, f"{outcome.label}: {failure.headline}")
                 elif outcome.broken or outcome.unexpected:
                     notes = [*(f"breaks {violation.rule}" for violation in outcome.broken), outcome.unexpected]
-                    ledger.note(self._fleet, view, run.key, "; ".join(filter(None, notes)))
+                    ledger.note(self._fleet, place, view, run.key, "; ".join(filter(None, notes)))
             except UserError as error:
                 outcome.lines.append(("Ledger", f"Its row is behind: {error}", "warning"))
 

@@ -6,6 +6,7 @@ import re
 import time
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
@@ -21,6 +22,7 @@ from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning.plan import LaunchPlan
 from rlconsole.launch.planning.planner import UNDECIDED
 from rlconsole.ledger import launches as ledger
+from rlconsole.ledger.files import Place
 
 SBATCH_SECONDS = 120
 LAUNCHER_SECONDS = 1800
@@ -46,12 +48,13 @@ def log(fleet: Fleet, plan: LaunchPlan, outcome: str, job: str = "", argv: tuple
     audit_log.record(fleet, command, outcome)
 
 
-def announce(fleet: Fleet, plan: LaunchPlan) -> None:
+def announce(fleet: Fleet, plan: LaunchPlan, place: Place | None) -> None:
     """Nothing is sent unless it can be recorded."""
     job_control.check_writable(fleet)
     if plan.violations:
         raise Refused(plan.violations[0].rule, plan.violations[0].message)
-    first_ledger.start(fleet)
+    if place:
+        first_ledger.start(fleet, place)
     try:
         for rule in dict.fromkeys(violation.rule for violation in plan.waived):
             log(fleet, plan, "ok", argv=("waive", rule, "for", plan.recipe.name, plan.id))
@@ -233,20 +236,24 @@ class _Submission:
                 self.launches.path(other).unlink(missing_ok=True)
         return None
 
+    @cached_property
+    def _ledger(self) -> Place | None:
+        return first_ledger.place_of(self.fleet, self.plan)
+
     def _close_old_rows(self) -> None:
         """A new job under an old name continues the run, and one run cannot have two rows."""
         launched = self.launches.on(self.watcher.config)
-        if self.fleet.config.settings.ledger.path and (launched.own or launched.possible or self.plan.request.follows):
+        if self._ledger and (launched.own or launched.possible or self.plan.request.follows):
             view = self.fleet.views[self.plan.cluster] if self.progress.watched else self.watcher.refresh()
             ended = (run for run in view.runs if run.has_ended and view.complete)
             keys = {run.key for run in ended if run.key == self.plan.request.follows or launched.of_job(run.lead)}
             with contextlib.suppress(UserError):
-                ledger.settle(self.fleet, view, keys)
+                ledger.settle(self.fleet, self._ledger, view, keys)
 
     def _new(self, launch: Launch) -> Launch:
         plan = self.plan
         self._close_old_rows()
-        announce(self.fleet, plan)
+        announce(self.fleet, plan, self._ledger)
         try:
             if plan.code.sync_to:
                 self.progress.step(f"Sending the code to {plan.code.sync_to}")
@@ -277,17 +284,19 @@ class _Submission:
         self.connection.retry()
         plan = self.plan
         launch = record_of(self.fleet, self.plan)
+        if self._ledger and self._ledger.is_found:
+            launch = replace(launch, ledger=self._ledger.folder, ledger_is_remote=bool(self._ledger.settings.cluster))
         troubles = []
         launch = replace(self._earlier(launch) or self._new(launch), before=(), until=0)
         try:
             self.launches.save(launch)
         except OSError as error:
             troubles.append(f"Its contract is not recorded: {from_os(error, self.launches.path(launch))}")
-        if self.fleet.config.settings.ledger.path:
+        if self._ledger:
             cells = {"name": launch.name, "task": plan.values.get("task", ""), "artifacts": plan.artifacts}
             try:
                 note = note_for(launch.id, launch.recipe, launch.waived)
-                ledger.add(self.fleet, launch.job, plan.cluster, cells, note)
+                ledger.add(self.fleet, self._ledger, launch.job, plan.cluster, cells, note)
             except UserError as error:
                 troubles.append(f"It has no ledger row: {error} Then run 'rlconsole ledger apply'.")
         return Submitted(launch, " ".join(troubles))

@@ -34,6 +34,8 @@ class Place:
     connection: Connection
     folder: str
     settings: LedgerSettings
+    is_found: bool = False
+    """It is a worktree's own, and not the configured one."""
 
     def where(self, name: str) -> str:
         path = posixpath.join(self.folder, name)

@@ -6,7 +6,7 @@ from rlconsole.errors import Refused
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import edits, files, service
-from rlconsole.ledger.files import Changed, Ledger
+from rlconsole.ledger.files import Changed, Ledger, Place
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, reconcile
 from rlconsole.text import inert
@@ -14,9 +14,8 @@ from rlconsole.text import inert
 TRIES = 5
 
 
-def check(fleet: Fleet) -> str:
+def check(place: Place) -> str:
     """Where a row would go. Raises if none could be written."""
-    place = files.place(fleet)
     _ = files.read(place).sheets
     folder = place.connection.expand(place.folder)
     if place.connection.call("run", argv=["test", "-w", folder, "-a", "-w", f"{folder}/{files.RUNNING}"])["status"]:
@@ -24,10 +23,10 @@ def check(fleet: Fleet) -> str:
     return place.where(files.RUNNING)
 
 
-def edit(fleet: Fleet, make: Callable[[Ledger], list[Document]]) -> None:
+def edit(fleet: Fleet, place: Place, make: Callable[[Ledger], list[Document]]) -> None:
     """Made again if someone else wrote in between."""
     for left in reversed(range(TRIES)):
-        ledger = files.read(files.place(fleet))
+        ledger = files.read(place)
         try:
             if documents := make(ledger):
                 files.write(fleet, ledger, documents)
@@ -37,7 +36,7 @@ def edit(fleet: Fleet, make: Callable[[Ledger], list[Document]]) -> None:
                 raise
 
 
-def add(fleet: Fleet, job: str, cluster: str, values: Mapping[str, str], note: str) -> None:
+def add(fleet: Fleet, place: Place, job: str, cluster: str, values: Mapping[str, str], note: str) -> None:
     def make(ledger: Ledger) -> list[Document]:
         if job and any((cluster, job) in row.ids and note in row.line for row in ledger.rows):
             return []
@@ -49,10 +48,10 @@ def add(fleet: Fleet, job: str, cluster: str, values: Mapping[str, str], note: s
         cells["state"] = "PENDING" if "notes" in columns else f"PENDING; {inert(note)}"
         return service.documents(fleet, ledger, [Change("add", job, values.get("name", ""), "", cells)])
 
-    edit(fleet, make)
+    edit(fleet, place, make)
 
 
-def close_local(fleet: Fleet, note: str, label: str, evidence: str) -> None:
+def close_local(fleet: Fleet, place: Place, note: str, label: str, evidence: str) -> None:
     """A run on this machine has no job, so its row is found by its note."""
 
     def make(ledger: Ledger) -> list[Document]:
@@ -60,10 +59,10 @@ def close_local(fleet: Fleet, note: str, label: str, evidence: str) -> None:
         moves = [Change("move", "", row.says("name"), evidence, {}, label, row) for row in rows]
         return service.documents(fleet, ledger, moves) if moves else []
 
-    edit(fleet, make)
+    edit(fleet, place, make)
 
 
-def settle(fleet: Fleet, view: ClusterView, keys: Collection[str]) -> None:
+def settle(fleet: Fleet, place: Place, view: ClusterView, keys: Collection[str]) -> None:
     """Brings the rows of these runs up to date, and no others."""
 
     def make(ledger: Ledger) -> list[Document]:
@@ -75,12 +74,12 @@ def settle(fleet: Fleet, view: ClusterView, keys: Collection[str]) -> None:
         return service.documents(fleet, ledger, changes) if changes else []
 
     if keys:
-        edit(fleet, make)
+        edit(fleet, place, make)
 
 
-def note(fleet: Fleet, view: ClusterView, key: str, text: str) -> None:
+def note(fleet: Fleet, place: Place, view: ClusterView, key: str, text: str) -> None:
     def make(ledger: Ledger) -> list[Document]:
         row = reconcile(ledger, [view]).rows.get(key)
         return edits.note(ledger, row, text) if row and inert(text) not in row.line else []
 
-    edit(fleet, make)
+    edit(fleet, place, make)

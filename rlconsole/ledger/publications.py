@@ -10,6 +10,7 @@ from rlconsole.ledger import files
 from rlconsole.ledger.files import ARCHIVE, MAX_BYTES, Ledger
 from rlconsole.ledger.launches import edit
 from rlconsole.ledger.markdown import Document
+from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.rows import Row, is_blank, rows, sheets
 from rlconsole.text import inert
 
@@ -66,5 +67,8 @@ def record(fleet: Fleet, cluster: str, name: str, job_ids: Collection[str], link
         records = _in_records(ledger, row, links) if page.name == files.DONE else []
         return [document for document in (*records, edited) if document.edits]
 
-    edit(fleet, make)
+    for place in Projects(fleet).all_of(list(fleet.views.values())):
+        edit(fleet, place, make)
+        if where:
+            break
     return where

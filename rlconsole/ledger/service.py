@@ -20,6 +20,7 @@ from rlconsole.fleet.threads import in_thread
 from rlconsole.ledger import details, edits
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
+from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.reconcile import Change, Drift, JobId, reconcile
 
 FOR_EVER_DAYS = 1e6
@@ -112,10 +113,11 @@ def _reused(lookups: Mapping[str, Future[list[Job]]]) -> set[JobId]:
 def compare(fleet: Fleet, views: Callable[[], Iterable[ClusterView]], ledger: Ledger) -> Drift:
     """Accounting is asked for the ledger's ids while `views` waits for the clusters."""
     lookups = {view.name: _look_up(fleet, ledger, view) for view in fleet.views.values()}
-    asked = [in_thread(partial(_with_older, fleet, lookups[view.name], view)) for view in views()]
+    recent = list(views())
+    asked = [in_thread(partial(_with_older, fleet, lookups[view.name], view)) for view in recent]
     whole = [future.result() for future in asked]
     reused = _reused({view.name: lookups[view.name] for view in whole if view.ok})
-    return reconcile(ledger, whole, local_names(fleet, ledger), reused)
+    return Projects(fleet).without_strangers(reconcile(ledger, whole, local_names(fleet, ledger), reused), recent)
 
 
 def documents(fleet: Fleet, ledger: Ledger, changes: Sequence[Change]) -> list[Document]:

@@ -12,6 +12,7 @@ from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
+from rlconsole.ledger.projects import Projects
 from rlconsole.results import benchmark as measuring
 from rlconsole.results import pins, scores, sync
 from rlconsole.results.benchmark import BenchmarkSession
@@ -22,7 +23,9 @@ from rlconsole.text import plural
 def _offer(fleet: Fleet, found: list[Score], condition: str | None) -> tuple[str, dict[str, Any] | None]:
     """latest.md is changed only by the command that this offers, which shows its diff and asks."""
     try:
-        held = scores.holder(fleet, files.read(files.place(fleet)), condition, found[0]) if condition else None
+        held = (
+            scores.holder(fleet, files.read(Projects(fleet).for_commands()), condition, found[0]) if condition else None
+        )
         winner = scores.winner(fleet, found, held)
     except UserError as error:
         return str(error), None
@@ -43,7 +46,7 @@ def benchmark(args: Namespace) -> int:
         settings = measuring.settings_of(fleet)
         in_order(scores.table(fleet, []), args)  # a mistyped column is said so before hours are spent
         if args.condition:
-            files.place(fleet)
+            Projects(fleet).for_commands()
         if not args.dry_run:
             check_writable(fleet)
         wanted = args.checkpoint or ["best"]

@@ -219,12 +219,13 @@ def _check_flags(args: Namespace, planner: CleanupPlanner) -> None:
 
 def _tell_ledger(fleet: Fleet, status: Status) -> None:
     """A ledger that cannot be written does not undo a publication."""
-    if not (status.complete and fleet.config.settings.ledger.path and LINKS in status.memory):
+    if not (status.complete and LINKS in status.memory):
         return
     try:
         job_ids = status.memory.get("job_ids", [])
         where = publications.record(fleet, status.cluster, status.job, job_ids, status.memory[LINKS])
-        warn(f"The links are in {where}." if where else "The ledger has no row of this run for the links.")
+        if where or fleet.config.settings.ledger.path:
+            warn(f"The links are in {where}." if where else "The ledger has no row of this run for the links.")
     except UserError as error:
         warn(f"The links are not in the ledger: {error}")
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,20 +12,25 @@ from rlconsole.cli.output import print_json, say, warn
 from rlconsole.config.oncall import LABELS
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, Refused, UserError, suggest
+from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import edits, files, service
-from rlconsole.ledger.files import Changed, Ledger
+from rlconsole.ledger.files import Changed, Ledger, Place
 from rlconsole.ledger.markdown import Document
+from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.reconcile import by_hand
 from rlconsole.ledger.rows import Row
 from rlconsole.probe.wire import to_bytes
 
 TRIES = 5
 Plan = tuple[list[Document], dict[str, Any]]
+Planner = Callable[[Fleet, Ledger], Plan]
 
 
-def _print_patch(patch: str) -> None:
-    """Exact bytes for `git apply`, and safe text for a person."""
+def _print_patch(patch: str, place: Place) -> None:
+    """Exact bytes for `git apply`, and safe text for a person. A patch does not say which project it is for."""
+    if patch and place.is_found:
+        warn(f"rlconsole: in {place.where('')}")
     if sys.stdout.isatty():
         for line in patch.split("\n")[:-1]:
             say(line.rstrip("\r"))
@@ -35,9 +40,41 @@ def _print_patch(patch: str) -> None:
         sys.stdout.buffer.flush()
 
 
+def _chosen(fleet: Fleet, args: Namespace) -> list[Place]:
+    """The one that is named, or that of the worktree that the command runs in, or the configured one."""
+    return [files.place(fleet) if args.ledger else Projects(fleet).for_commands()]
+
+
+def _every(fleet: Fleet, args: Namespace) -> Iterator[Place]:
+    """Outside a worktree that has a ledger, the configured one and then those of the runs' worktrees."""
+    projects = Projects(fleet)
+    if args.ledger or projects.current:
+        yield from _chosen(fleet, args)
+        return
+    if configured := projects.configured:
+        yield configured
+    places = projects.all_of(_views(fleet)) if fleet.watchers else []
+    yield from (place for place in places or [files.place(fleet)] if place != configured)
+
+
+def _views(fleet: Fleet) -> list[ClusterView]:
+    """The clusters are asked once, however many ledgers there are."""
+    views = list(fleet.views.values())
+    return views if views and all(view.loaded for view in views) else ask_clusters(fleet, None)
+
+
+def _joined(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The fields of several ledgers as one's."""
+    joined = dict(parts[0])
+    for fields in parts[1:]:
+        for name in ("changes", "unverified", "diff"):
+            joined[name] = joined[name] + fields[name]
+    return joined
+
+
 def _reconciled(fleet: Fleet, ledger: Ledger) -> Plan:
     assert ledger.sheets  # a ledger that cannot be read is said so before any cluster is asked
-    drift = service.compare(fleet, lambda: ask_clusters(fleet, None), ledger)
+    drift = service.compare(fleet, partial(_views, fleet), ledger)
     for doubt in drift.unverified[:50]:
         place = f"{ledger.place.where(files.RUNNING)}, line {doubt.row.index + 1}"
         warn(f"rlconsole: unverified: {place}: {doubt.reason}")
@@ -49,6 +86,7 @@ def _reconciled(fleet: Fleet, ledger: Ledger) -> Plan:
             "name": change.name,
             "cluster": change.run and change.run.cluster,
             "evidence": change.evidence,
+            "ledger": ledger.place.where(""),
         }
         for change in drift.changes
     ]
@@ -64,53 +102,65 @@ def _reconciled(fleet: Fleet, ledger: Ledger) -> Plan:
 
 
 def diff(args: Namespace) -> int:
+    parts = []
     with open_with_ledger(args) as fleet:
-        ledger = files.read(files.place(fleet))
-        documents, fields = fleet.retrying(lambda: _reconciled(fleet, ledger))
-        patch = service.patch(ledger, documents)
+        for place in _every(fleet, args):
+            ledger = files.read(place)
+            documents, fields = fleet.retrying(partial(_reconciled, fleet, ledger))
+            parts.append(fields | {"diff": service.patch(ledger, documents)})
+            if not args.json:
+                _print_patch(parts[-1]["diff"], place)
+    whole = _joined(parts)
     if args.json:
-        print_json(**fields, diff=patch)
-    else:
-        _print_patch(patch)
-    return BAD if patch else exit_code(list(fleet.views.values()))
+        print_json(**whole)
+    return BAD if whole["diff"] else exit_code(list(fleet.views.values()))
 
 
-def _change(args: Namespace, plan: Callable[[Fleet, Ledger], Plan], message: str) -> Fleet:
+def _change_one(fleet: Fleet, place: Place, args: Namespace, plan: Planner, message: str) -> dict[str, Any]:
     """Shows, asks and writes. If a file changes meanwhile, it starts again from the diff."""
+    for tries_left in reversed(range(TRIES)):
+        ledger = files.read(place)
+        documents, fields = fleet.retrying(partial(plan, fleet, ledger))
+        patch = service.patch(ledger, documents)
+        if not (args.json or args.yes):
+            _print_patch(patch, place)
+        if patch and not (args.yes or (not args.json and confirmed("Write this?"))):
+            raise Refused("ledger", "not confirmed, so nothing was written", "Answer y, or pass --yes.")
+        try:
+            if patch:
+                files.write(fleet, ledger, documents)
+            break
+        except Changed as error:
+            if not tries_left:
+                raise
+            warn(f"rlconsole: {error}")
+    if patch and args.commit:
+        files.commit(ledger, documents, message)
+    if args.yes and not args.json:
+        _print_patch(patch, place)
+    return fields | {"diff": patch}
+
+
+def _change(
+    args: Namespace, plan: Planner, message: str, places: Callable[[Fleet, Namespace], Iterable[Place]] = _chosen
+) -> Fleet:
     with open_with_ledger(args) as fleet:
         check_writable(fleet)
-        for tries_left in reversed(range(TRIES)):
-            ledger = files.read(files.place(fleet))
-            documents, fields = fleet.retrying(partial(plan, fleet, ledger))
-            patch = service.patch(ledger, documents)
-            if not (args.json or args.yes):
-                _print_patch(patch)
-            if patch and not (args.yes or (not args.json and confirmed("Write this?"))):
-                raise Refused("ledger", "not confirmed, so nothing was written", "Answer y, or pass --yes.")
-            try:
-                if patch:
-                    files.write(fleet, ledger, documents)
-                break
-            except Changed as error:
-                if not tries_left:
-                    raise
-                warn(f"rlconsole: {error}")
-        if patch and args.commit:
-            files.commit(ledger, documents, message)
+        parts = [_change_one(fleet, place, args, plan, message) for place in places(fleet, args)]
     if args.json:
-        print_json(**fields, diff=patch)
-    elif args.yes:
-        _print_patch(patch)
+        print_json(**_joined(parts))
     return fleet
 
 
 def apply(args: Namespace) -> int:
-    return exit_code(list(_change(args, _reconciled, "Reconcile the ledger with the clusters").views.values()))
+    return exit_code(list(_change(args, _reconciled, "Reconcile the ledger with the clusters", _every).views.values()))
 
 
 def init(args: Namespace) -> int:
     args.yes = True  # it only adds files that are missing
-    _change(args, lambda _, ledger: (edits.start(ledger), {}), "Start the ledger")
+    _change(
+        args, lambda _, ledger: (edits.start(ledger), {}), "Start the ledger", lambda fleet, _: [files.place(fleet)]
+    )
     return GOOD
 
 

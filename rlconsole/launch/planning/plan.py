@@ -129,6 +129,8 @@ class LaunchPlan:
     results: tuple[PlannedLint, ...]
     """Of what the job leaves behind."""
     wandb: Literal["needed", "preferred", ""]
+    ledger: str = ""
+    """Where its row will go, once it has been checked."""
 
     @property
     def runs(self) -> int:

@@ -86,8 +86,7 @@ class Cleanups:
             self.errors.pop(cluster, None)
             self._owner.post_message(Feature.MarksChanged())
         self._read_at[cluster] = time.monotonic()
-        config = self._owner.app.config
-        if config.settings.ledger.path and not config.read_only:
+        if not self._owner.app.config.read_only:
             for cleanup in self.found.get(cluster, ()):
                 await self._tell_ledger(cluster, cleanup)
 

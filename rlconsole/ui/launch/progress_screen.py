@@ -103,8 +103,9 @@ class LaunchScreen(Page[bool]):
         items.append(("Waived", ", ".join(waived), "warning"))
         if retries := int(plans[0].values["retries"] or 0):
             items.append(("Retries", f"up to {retries}, without asking", ""))
-        if self._fleet.config.settings.ledger.path:
+        if plans[0].ledger:
             items.append(("Ledger", "A row is added, and those of earlier launches that have ended are closed.", ""))
+            items.append(("", plans[0].ledger, "muted"))
         return items
 
     @worker

@@ -8,6 +8,7 @@ from rlconsole.errors import UserError
 from rlconsole.ledger import edits, files
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
+from rlconsole.ledger.projects import Projects
 from rlconsole.results import benchmark, pins, scores, sync
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.tables import ResultsTable
@@ -102,7 +103,7 @@ class BenchmarkScreen(TaskScreen[BenchmarkTask]):
     def afterwards(self) -> Offers:
         task = self.shown
         offers = {}
-        if task.scores and not task.error and self.fleet.config.settings.ledger.path:
+        if task.scores and not task.error:
             offers["benchmark_promote"] = "promote"
         if task.session and task.session.reused:
             offers["benchmark_again"] = "measure anew"
@@ -111,7 +112,7 @@ class BenchmarkScreen(TaskScreen[BenchmarkTask]):
     def _promotion(self, condition: str) -> tuple[Ledger, list[Document]]:
         fleet = self.fleet
         found = self.shown.scores
-        ledger = files.read(files.place(fleet))
+        ledger = files.read(Projects(fleet).for_commands())
         winner = scores.winner(fleet, found, scores.holder(fleet, ledger, condition, found[0]))
         return ledger, edits.promote(ledger, condition, winner.values(sync.root(fleet)))
 
