@@ -14,6 +14,7 @@ from rlconsole.fleet.ingest import run_search, second_look
 from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files, table_heads
 from rlconsole.fleet.ingest.run_search import Runs
 from rlconsole.fleet.ingest.scanner import Scanner
+from rlconsole.fleet.threads import in_thread
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import Source, kind_of
@@ -42,8 +43,9 @@ def _is_one_runs_logs(catalog: Catalog, connection: Connection, paths: Sequence[
 
 def runs_in(catalog: Catalog, connection: Connection, folder: str) -> Runs:
     """Each run's logs and metric files. A layout that knows the folder says which of Slurm's logs are the run's."""
+    looking = in_thread(lambda: in_folder(connection, folder))  # each takes several round trips
     layout = run_layouts.try_to_recognise(catalog.values(), connection, folder)
-    inside = in_folder(connection, folder)
+    inside = looking.result()
     if layout and (files := [*layout.logs, *(path for path in inside if not path.endswith((".out", ".err")))]):
         return {folder: list(dict.fromkeys(files))}
     runs = run_search.runs_in(connection, folder)

@@ -1,6 +1,5 @@
 """What fetching and comparing a run need: a folder's files, their bytes and checksums, and a W&B file's own account."""
 
-import base64
 import hashlib
 import os
 import stat
@@ -10,7 +9,6 @@ from rlconsole.probe.files import each, opened, real_path
 from rlconsole.probe.records import WANDB_BLOCK, about_run, read_wandb
 from rlconsole.probe.wire import Message, to_text
 
-MAX_CHUNK = 4 << 20
 WANDB_START = 8 * WANDB_BLOCK
 WANDB_HEAD = 128 * WANDB_BLOCK
 WANDB_TAIL = 16 * WANDB_BLOCK
@@ -55,16 +53,6 @@ def tree(seconds: float, path: str, limit: int) -> Optional[Message]:
         return {"files": sorted(files), "skipped": sorted(skipped)}
 
     return _guarded(walk, path, seconds)
-
-
-def chunk(seconds: float, path: str, offset: int, length: int) -> Optional[Message]:
-    def part(item: Message) -> Message:
-        with opened(path) as (descriptor, _):
-            data = os.pread(descriptor, min(length, MAX_CHUNK), offset)
-            info = os.fstat(descriptor)
-        return {"data": base64.b64encode(data).decode(), "size": info.st_size, "mtime": info.st_mtime}
-
-    return _guarded(part, path, seconds)
 
 
 def range_hash(descriptor: int, offset: int, length: int) -> str:

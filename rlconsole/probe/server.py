@@ -20,7 +20,7 @@ OPERATIONS = {
     "pages": ("page",),
     "pieces": ("pieces",),
     "removal": ("discard",),
-    "results": ("tree", "chunk", "checksum", "wandb_about"),
+    "results": ("tree", "checksum", "wandb_about"),
     "rollouts": ("rollouts",),
     "scan": ("scan",),
     "server": ("several",),

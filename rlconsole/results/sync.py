@@ -7,7 +7,6 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from rlconsole.config.paths import expanded
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.threads import in_thread
 from rlconsole.results.pins import Pin
 from rlconsole.results.subjects import RunReference
 from rlconsole.results.transfer import Copier, RemoteFile, Status, Stopped, ask
@@ -116,11 +116,11 @@ def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
     """Each job's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
     plan = plan_for(fleet, subject)
     run = subject.target.run
-    with ThreadPoolExecutor() as threads:  # each of these takes round trips of its own
-        loose_files = threads.submit(lambda: subject.layout.loose_files)
-        wandb_folders = threads.submit(lambda: subject.wandb_folders)
-        for folder in subject.folders:
-            plan.add(folder, plan.home_of(folder))
+    # Each of these takes round trips of its own.
+    loose_files = in_thread(lambda: subject.layout.loose_files)
+    wandb_folders = in_thread(lambda: subject.wandb_folders)
+    for folder in subject.folders:
+        plan.add(folder, plan.home_of(folder))
     home = plan.home_of(*subject.folders[-1:])
     for folder in wandb_folders.result():
         if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in subject.folders)):

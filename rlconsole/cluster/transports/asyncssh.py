@@ -18,6 +18,9 @@ from rlconsole.errors import NeedsUser, Unreachable
 import asyncssh  # after asyncssh_login, which silences its import
 
 T = TypeVar("T")
+# The defaults would hold a fetch to about 1 MB a round trip, and to packets of 32 kB that each cost Python's time.
+WINDOW = 16 << 20
+PACKET = 128 << 10
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, name="asyncssh", daemon=True).start()
 
@@ -81,7 +84,9 @@ class AsyncSshTransport:
             for pause in (0.2, 1, 3, None):
                 try:
                     connection = self._login.connections[-1]
-                    return await connection.create_process(" ".join(SHELL), encoding=None, request_pty=False)
+                    return await connection.create_process(
+                        " ".join(SHELL), encoding=None, request_pty=False, window=WINDOW, max_pktsize=PACKET
+                    )
                 except asyncssh.ChannelOpenError:
                     if pause is None or not self.connected:
                         raise
