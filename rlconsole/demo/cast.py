@@ -32,6 +32,8 @@ class Story:
     banner: str = ""
     """What the batch script of a launched run prints first."""
     shape: learning.Shape = learning.steady
+    arguments: str = ""
+    """What follows its script on the submit line. Runs of one name that differ in them are a sweep."""
 
 
 CLUSTERS = ("aster", "birch", "cedar")
@@ -85,6 +87,11 @@ _MORE = (
     Story("aster", "grpo_sudoku", "trl", 150, 60, done=150, ended_ago=130_000, shape=learning.quick),
     Story("cedar", "ppo_hopper", "sb3", 200, 6, done=200, rewards=(10, 2600), ended_ago=40_000, shape=learning.dip),
 )
+SWEEP = tuple(
+    Story("aster", "lr_sweep", "verl", 120, 10, 120, (0.2, high), ended_ago=9000, arguments=f"lr={rate} seed={seed}")
+    for rate, highs in {"1e-6": (0.46, 0.58), "3e-6": (0.86, 0.72)}.items()
+    for seed, high in enumerate(highs, 1)
+)
 USUAL_WEEK = (
     *(
         replace(story, shape=_SHAPES.get(story.name, story.shape))
@@ -92,6 +99,7 @@ USUAL_WEEK = (
         if story.name not in _RARE_TROUBLE
     ),
     *_MORE,
+    *SWEEP,
 )
 """Most runs are healthy, and a few need you."""
 TEAMMATES_STORIES = (

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rlconsole.demo import slurm
-from rlconsole.demo.cast import CLUSTERS
+from rlconsole.demo.cast import CLUSTERS, SWEEP
 
 # What the ledger last knew, where that is no longer so. One run is missing from it.
 OUTDATED = {
@@ -22,7 +22,8 @@ def write_ledger(world: Path) -> Path:
         with slurm.jobs_of(world / cluster) as jobs:
             for job in jobs.values():
                 name = Path(job["WorkDir"]).name
-                if name != MISSING and not (name in rows and "| RUNNING" in rows[name] and job["State"] == "PENDING"):
+                is_retry = "| RUNNING" in rows.get(name, "") and job["State"] == "PENDING"
+                if name not in (MISSING, SWEEP[0].name) and not is_retry:
                     state = OUTDATED.get(name, job["State"])
                     rows[name] = f"| `{job['JobID']}` | {name} | {cluster} | {state} | demo | |\n"
     forgotten = "| `31007` | rl__old_7b | birch | RUNNING | demo | from last spring |\n"

@@ -19,7 +19,7 @@ SCRIPT = """#!/bin/bash
 #SBATCH --output=logs/%x_%j.out
 
 export PYTHONUNBUFFERED=1
-srun python train.py
+srun python train.py "$@"
 """
 
 
@@ -48,12 +48,13 @@ class Simulator:
         root = self.folder / story.name
         (root / "logs").mkdir(parents=True, exist_ok=True)
         (root / "job.sbatch").write_text(SCRIPT.format(name=name))
+        os.utime(root / "job.sbatch", (at, at))
         dependency = f"afterany:{after['JobID']}" if after else ""
         jobs[ident] = slurm.new_job(ident, name, root, str(root / "job.sbatch"), at) | {
             "Reason": "Dependency" if after else "Priority",
             "Dependency": dependency,
             "UserName": self._user,
-            "SubmitLine": f"sbatch {dependency and f'--dependency={dependency} '}job.sbatch",
+            "SubmitLine": f"sbatch {dependency and f'--dependency={dependency} '}job.sbatch {story.arguments}".rstrip(),
         }
         self._stories[ident] = story
         return jobs[ident]
@@ -107,7 +108,8 @@ class Simulator:
         story = self._stories[job["JobID"]]
         voice = VOICES[story.trainer]
         folder = Path(job["WorkDir"])
-        run = Training(story.name, folder, story.total, story.seconds, *story.rewards, story.trouble, story.shape)
+        name = story.name + story.arguments  # which seeds its noise
+        run = Training(name, folder, story.total, story.seconds, *story.rewards, story.trouble, story.shape)
         stages = [*filter(None, [story.banner]), *voice.startup(run, job["done"], at)]
         if job["stage"] < len(stages):
             text = stages[job["stage"]]

@@ -101,6 +101,7 @@ def test_one_setting_under_two_names_is_one_difference_and_an_unknown_config_is_
     runs = [Params({"lr": rate}, {"agent.algorithm.learning_rate": rate, "gamma": 0.9}) for rate in (0.1, 0.2)]
     assert differing([*runs, Params({"lr": "1e-1"})]) == ["lr"]
     assert differing([Params(program="ppo.py"), Params(program="sac.py")]) == ["program"]
+    assert differing([Params({"net": f"vit-s{size}", "seed": size + 1}) for size in (8, 16)]) == ["net", "seed"]
 
 
 def test_a_record_keeps_the_parameters_that_differ_the_command_and_the_commit(site, cli, folder, home):
@@ -139,6 +140,12 @@ def drifting(luck, count):
     """A running mean over the last episodes, as many trainers log."""
     draws = [luck.gauss(0, 1) for _ in range(count + 5)]
     return [sum(draws[start : start + 5]) / 5 for start in range(count)]
+
+
+def test_a_value_that_json_cannot_hold_spoils_no_answer(site, cli):
+    array(site, [[1], [2]], "VALUES=(1e999 nan)\npython train.py --clip ${VALUES[$SLURM_ARRAY_TASK_ID]} --seed 1")
+    for words in (["runs"], ["sweep", "70", "--sort", "clip"], ["sweep", "70", "--group"]):
+        assert len(json.loads(cli(*words, "--json").out, parse_constant=pytest.fail)["runs"]) == 2
 
 
 SHAPES = {

@@ -1,6 +1,8 @@
 import threading
 from dataclasses import replace
 
+from rlconsole.demo.cast import SWEEP
+from rlconsole.demo.world import World
 from rlconsole.results import gpu
 from rlconsole.results.sources import load
 from tests.support.screen import console
@@ -75,3 +77,18 @@ async def test_read_only_mode_still_compares_and_sweeps_but_writes_nothing(world
         assert "xport" not in screen.text()
         await screen.press("escape", "d", "enter", *"/nowhere", "enter")
         await screen.see("no such run or file")
+
+
+async def test_the_demos_sweep_shows_its_parameters_and_folds_into_two_bands(home):
+    world = World(home / "demo", stories=SWEEP)
+    async with console(world.config, size=(80, 24)) as screen:
+        await screen.wait(lambda: all(view.loaded for view in screen.fleet.views.values()))
+        await screen.answer("slash", "lr_sweep")
+        await screen.see("seed=2")
+        await screen.press("W")
+        await screen.see("Sweep of 4 runs", "LR    SEED", "3e-06")
+        await screen.answer("s", "lr")
+        await screen.press("f")
+        await screen.see("CONFIGURATION", "━ lr=3e-06", "━ lr=1e-06", "░░░░", "each run")
+        await screen.press("f")
+        await screen.see("ITERATION")

@@ -11,7 +11,6 @@ from rlconsole.fleet.params.values import Flat, as_number, shown
 
 PROGRAM = "program"
 _STAMP = re.compile(r"\d{4}-?\d\d-?\d\d[_T/ -]\d\d[-:_]?\d\d(?:[-:_]?\d\d)?")
-_SEED_IN_NAME = re.compile(r"(?i)(?<![a-z])(s|seed)[-_=]?\d+(?![\d.a-z])")
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Params:
     def compared(self) -> Flat:
         return {PROGRAM: self.program} | self.values if self.program else self.values
 
-    @property
+    @cached_property
     def seed(self) -> str:
         return ",".join(dict.fromkeys(shown(value) for key, value in self.values.items() if is_seed(key)))
 
@@ -45,7 +44,10 @@ class Params:
         if key not in self.compared:
             return None
         value = as_number(self.compared[key])
-        return _SEED_IN_NAME.sub("", _STAMP.sub("", value)) if isinstance(value, str) else shown(value, 12)
+        if not isinstance(value, str):
+            return shown(value, 12)
+        own_seed = rf"(?i)(?<![a-z])(s|seed)[-_=]?{re.escape(self.seed)}(?![\d.a-z])"
+        return shown(_STAMP.sub("TIME", re.sub(own_seed, "SEED", value) if self.seed else value))
 
 
 def _is_repeat(column: list[str | None], earlier: list[str | None]) -> bool:
