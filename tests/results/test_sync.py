@@ -115,7 +115,13 @@ def test_a_file_that_is_rewritten_meanwhile_never_arrives_mixed(site, fetch, cha
     remote = site.run()
     (remote / "model_0.pt").write_bytes(BIG)
     os.utime(remote / "model_0.pt", (1, 1))
-    outcomes = fetch(remote, lambda _: (remote / "model_0.pt").write_bytes(change)).outcomes
+
+    def rewrite(_):
+        with (remote / "model_0.pt").open("r+b") as file:  # not emptied first, since pieces are being read
+            file.write(change)
+            file.truncate()
+
+    outcomes = fetch(remote, rewrite).outcomes
     assert [one.status for one in outcomes] == [status] + ["fetched"] * 6
     assert contents(site.local()).get("model_0.pt") == (BIG if status == "fetched" else None)
     assert not fetch(remote).problems
