@@ -6,7 +6,7 @@ from tests.support import logs, trainer_logs
 
 SLURM = {
     **dict.fromkeys(("JobID", "JobIDRaw"), "12"),
-    **dict.fromkeys(("Name", "JobName", "Partition", "Account", "QOS", "UserName", "User", "SLUID"), "a"),
+    **dict.fromkeys(("Name", "JobName", "Partition", "Account", "QOS", "UserName", "User", "SLUID", "FailedNode"), "a"),
     **dict.fromkeys(("SubmitTime", "StartTime", "EndTime", "Submit", "Start", "End"), "1700000000"),
     **dict.fromkeys(("tres-alloc", "tres-per-job", "tres-per-node", "AllocTRES", "ReqTRES"), "cpu=4,gres/gpu:a100=2"),
     **dict.fromkeys(("BatchFlag", "RestartCnt", "Restarts", "TimelimitRaw", "exit_code"), "1"),
