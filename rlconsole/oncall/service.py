@@ -114,7 +114,12 @@ class OnCall:
         if not (query.alerts and query.has_others):
             return []
         return [
-            replace(view, name=f"{view.name} ({query.whose})", runs=tuple(run for run in view.extra if run.is_foreign))
+            replace(
+                view,
+                name=f"{view.name} ({query.whose})",
+                runs=tuple(run for run in view.extra if run.is_foreign),
+                full_disks=(),
+            )
             for view in views
         ]
 

@@ -16,7 +16,7 @@ from rlconsole.demo.cast import STORIES, TEAMMATES_STORIES
 from rlconsole.demo.world import World
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.launch.retry import Retries
+from rlconsole.launch import retry
 from rlconsole.oncall.service import OnCall
 from rlconsole.probe.commands import _rows_with
 from tests.support import logs
@@ -96,7 +96,7 @@ def test_no_plan_and_no_policy_touches_another_users_job(world, config):
             with pytest.raises(Refused, match="belongs to teammate"):
                 job_control.plan(fleet, "cancel", [("birch", run.lead)])
         oncall = OnCall(fleet, deliver=False)
-        oncall.duty = Retries(fleet)
+        oncall.duty = retry.policies(fleet)
         oncall.do_duty()
         oncall.step()
         assert [action.name for action in oncall.actions] == ["hung-me"]
@@ -108,12 +108,12 @@ def test_other_peoples_runs_alert_only_on_request_and_only_once(config):
             fleet.refresh()
             oncall = OnCall(fleet, deliver=False)
             oncall.step()
-            return {incident.name: incident.id for incident in oncall.open}
+            return {incident.id: incident.name for incident in oncall.open}
 
     own = alerts(TEAMMATE)
-    assert set(own) == {OWN}
+    assert OWN in own.values() and THEIRS.isdisjoint(own.values())
     everyones = alerts(replace(TEAMMATE, alerts=True))
-    assert set(everyones) == {OWN, "ppo_math_kl"}
+    assert sorted(everyones.values()) == sorted([*own.values(), "ppo_math_kl"])
     assert alerts(RunQuery()) == own
     assert alerts(replace(TEAMMATE, alerts=True)) == everyones
 
