@@ -37,6 +37,20 @@ with Pane([*RLCONSOLE, "demo"], size=(150, 44), COLORTERM="truecolor") as pane:
     pane.press("q")
     pane.see("exited 0")
 
+with Pane([*RLCONSOLE, "demo"], size=(100, 28), COLORTERM="truecolor") as pane:
+    pane.see("rlconsole")
+    pane.press("/")
+    pane.type("lr_sweep")
+    pane.see("06 seed=2")
+    pane.press("W")
+    pane.see("fold seeds")
+    pane.press("f")
+    take(pane, "sweep", "range over seeds", "░░░░")
+    pane.press("Escape")
+    pane.see("need you")
+    pane.press("q")
+    pane.see("exited 0")
+
 with Pane([*RLCONSOLE, "demo"], size=(100, 26), COLORTERM="truecolor") as pane:
     pane.see("rlconsole")
     pane.press("/")

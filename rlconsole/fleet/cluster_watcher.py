@@ -281,7 +281,8 @@ class Watcher:
     def _trend(self, chain: Chain, sources: list[Source]) -> Trend:
         step = current_step(chain)
         trainer = self.catalog.get(chain[-1].facts.trainer or "")
-        trend = curves.trend(self.store, sources, step) if sources else Trend()
+        is_running = any(attempt.job and attempt.job.state == "RUNNING" for attempt in chain)
+        trend = curves.trend(self.store, sources, step, is_running=is_running) if sources else Trend()
         if not (trainer and curves.having(sources, trainer.age_keys[0])):
             return trend
         average, maximum = (age.latest(curves.latest(self.store, sources, key), step) for key in trainer.age_keys)

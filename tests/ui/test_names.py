@@ -44,3 +44,7 @@ def test_a_long_name_keeps_its_ends_or_else_the_part_that_differs():
 @given(st.lists(st.text("ab_名", min_size=1, max_size=40), min_size=2, max_size=2, unique=True), st.integers(4, 30))
 def test_a_shortened_name_fits(names, width):
     assert all(cell_len(shortened(name, names, width)) <= width for name in names)
+
+
+def test_a_sweeps_parameters_outlast_its_name():
+    assert shortened("cartpole_sweep[2] lr=0.0003 seed=1", [], 22) == "cart… lr=0.0003 seed=1"

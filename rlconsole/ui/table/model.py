@@ -13,6 +13,7 @@ WORST_FIRST = "urgency"
 def _matches(row: TableRow, words: list[str]) -> bool:
     run = row.run
     parts = [run.name, run.cluster, run.lead.state, run.gate.verdict, run.note, row.ledger, run.attempt.facts.trainer]
+    parts.append(run.findings.variant)
     parts += [row.publication.note, row.user]
     parts += [f"{job.id} {job.name} {job.partition} {job.nodes}" for job in run.jobs]
     text = " ".join(filter(None, parts)).lower()

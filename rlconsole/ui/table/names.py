@@ -10,6 +10,7 @@ from rlconsole.text import visible
 from rlconsole.ui.widgets.lines import fit, shared_start
 
 _STAMP = re.compile(r"\d{4}-?\d\d-?\d\d[_T -]\d\d[-:_]?\d\d(?:[-:_]?\d\d)?")
+_VARIANT = re.compile(r" [\w.-]+=.*")
 _SEPARATORS = "_-. "
 
 
@@ -37,6 +38,10 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
 
 def _ends(name: str, width: int) -> str:
+    """A sweep's parameters stay whole where they fit, since half of a number is another number."""
+    variant = _VARIANT.search(name)
+    if variant and (room := width - cell_len(variant[0])) > 1:
+        return fit(name[: variant.start()], room) + variant[0]
     head = (width - 1) // 3
     return fit(name, head + 1)[:-1] + fit(name, width - head, keep_end=True)
 
