@@ -17,7 +17,7 @@ JOB = "swim"
 # The reward peaks at step 30, whose snapshot is not sealed. Of the others, step 20 is best.
 FISH = {step: {2: 5, 3: 9}.get((step + 9) // 10, 1) for step in range(1, 41)}
 STEPS = "".join(f"OTTER {step} fish {fish}\n" for step, fish in FISH.items())
-MANUAL = Path(__file__).parents[2] / "docs" / "trainers.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "trainer-files.md"
 
 
 def plug_in(home, monkeypatch, target):

@@ -86,8 +86,8 @@ def test_the_older_async_path_has_an_average_and_no_maximum(read):
     assert [(point["avg_age"], point["max_age"]) for point in found["points"]] == [(0.75, None)]
 
 
-def example(kind):
-    return re.search(rf"```{kind}\n(.*?)```", (ROOT / "docs" / "trainers.md").read_text(), re.DOTALL)[1]
+def example(kind, page="trainers.md"):
+    return re.search(rf"```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
 def test_an_unknown_trainer_points_to_the_manual_whose_yaml_example_then_reads_it(read, folder):
@@ -101,7 +101,7 @@ def test_an_unknown_trainer_points_to_the_manual_whose_yaml_example_then_reads_i
 
 
 def test_the_manuals_python_example_plugs_in(read, home, monkeypatch):
-    (home / "my_trainer.py").write_text(example("python"))
+    (home / "my_trainer.py").write_text(example("python", "reference/trainer-files.md"))
     (home / "mine-1.dist-info").mkdir()
     (home / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
     (home / "mine-1.dist-info" / "entry_points.txt").write_text("[rlconsole.trainers]\nmine = my_trainer:TRAINER\n")
