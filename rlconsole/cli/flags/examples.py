@@ -46,6 +46,7 @@ ledger label 123 CANCELLED_PRUNED
 ledger promote dig logs/model_900.pt --benchmark 'success 0.93'
 cleanup plan experiments/my-run
 cleanup run experiments/my-run --base-model Qwen/Qwen3-8B --dataset team/tasks
+cleanup convert experiments/my-run
 cleanup status
 disk
 disk euler:/scratch/me/runs
