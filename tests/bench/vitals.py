@@ -25,7 +25,7 @@ def write_steps(path):
 def measure(work):
     cluster = Cluster(work / "lab", "beta", "local")
     cluster.configure(work / "laptop")
-    job = cluster.submit("long", prints="")
+    job = cluster.submit("long", "--open-mode=append")  # or a late start would empty the log
     cluster.wait_for(job, "RUNNING")
     write_steps(cluster.folder / f"slurm-{job}.out")
     opened = []
