@@ -8,6 +8,7 @@ RANKS = 4
 SHARDS = {"model": 18 * 10**9, "optim": 48 * 10**9}
 LIMIT_KB = 2_500_000_000
 USED_KB = 2_480_000_000
+ROOMY: tuple[str, ...] = ("echo", "/scratch/demo 900000000 2500000000 0 - 1 0 0 -")
 # What `lfs quota` would print: all that was used at first, less what has been removed since.
 QUOTA = """\
 import pathlib, sys

@@ -40,10 +40,10 @@ class World:
         for story in (story for story in stories if story.trainer == "skyrl" and story.ended_ago and story.done):
             publishing.furnish(folder / story.cluster / story.name, story.total // 8)
         setups = {name: f'PATH={shlex.quote(str(folder / name / "bin"))}:"$PATH"' for name in CLUSTERS}
-        quotas = {"birch": disk.quota_command(folder / "birch" / NEAR_QUOTA)}
+        quotas = dict.fromkeys(CLUSTERS, disk.ROOMY) | {"birch": disk.quota_command(folder / "birch" / NEAR_QUOTA)}
         clusters = tuple(
             ClusterConfig(
-                name, transport="local", poll_seconds=3, log_seconds=1, setup=setup, quota_command=quotas.get(name, ())
+                name, transport="local", poll_seconds=3, log_seconds=1, setup=setup, quota_command=quotas[name]
             )
             for name, setup in setups.items()
         )

@@ -36,11 +36,11 @@ class Guarded:
     warnings: tuple[str, ...] = ()
 
 
-def _choice(fleet: Fleet, held: Holdings) -> Choice:
+def _choice(fleet: Fleet, held: Holdings, by: str) -> Choice:
     target = held.subject.target
     if target.run and not {source.path for source in target.sources} >= set(held.layout.logs):
-        return best_checkpoint.of_target(fleet, target)  # it reads the logs of the jobs that Slurm has forgotten
-    return best_checkpoint.choose(target.store, target.sources, held.saves, "first", target.catalog)
+        return best_checkpoint.of_target(fleet, target, by=by)  # it reads the logs of jobs that Slurm has forgotten
+    return best_checkpoint.choose(target.store, target.sources, held.saves, "first", target.catalog, by)
 
 
 def _being_written(held: Holdings, flaws: Mapping[str, str], user: str, now: float) -> Iterator[tuple[str, str]]:
@@ -113,8 +113,8 @@ class Guards:
         except UserError as error:
             self._obstacle = error
 
-    def of(self, held: Holdings) -> Guarded:
-        choice = _choice(self._fleet, held)
+    def of(self, held: Holdings, by: str = "") -> Guarded:
+        choice = _choice(self._fleet, held, by)
         flaws = soundness.flaws_by_names(held)
         needs = live_jobs.needs_of(held, self._jobs)
         user = _live_owner(held, self._owners) or needs.user

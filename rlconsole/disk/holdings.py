@@ -115,7 +115,7 @@ class Holdings:
         target = self.subject.target
         if self.trouble:
             raise self.trouble
-        is_a_run = self.trainer_is_known or any(source.has_reward for source in target.sources)
+        is_a_run = self.trainer_is_known or self.resume_steps or any(source.has_reward for source in target.sources)
         if self.leftovers or (is_a_run and self.checkpoints):
             return
         if self.saves.offers:
@@ -143,6 +143,12 @@ def _roots(subject: RunReference, layout: Layout, connection: Connection) -> tup
     return tuple(run_layouts.existing(connection, subject.target.attempts, layout.roots))
 
 
+def _named_below(subject: RunReference) -> list[str]:
+    named = filter(None, (attempt.notes.checkpoint_folder for attempt in subject.target.attempts))
+    paths = (posixpath.normpath(posixpath.join(subject.given, folder)) for folder in named)
+    return [path for path in dict.fromkeys(paths) if is_within(path, subject.given)]
+
+
 def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str]) -> frozenset[int]:
     markers = [posixpath.join(place, name) for place in places for name in layout.resume_markers]
     texts = folders.texts(connection, markers, 32, strict=True).values()
@@ -153,6 +159,9 @@ def _locate(subject: RunReference, found: Saves | None, connection: Connection) 
     try:
         layout = run_layouts.find_layout(connection, subject.target.attempts, subject.given)
         saves = found or run_layouts.find_checkpoints(layout, subject.target.sources)
+        if subject.given and not saves.by_step and isinstance(layout, PlainLayout):  # its logs may name a subfolder
+            layout = replace(layout, roots=[subject.given, *_named_below(subject)])
+            saves = run_layouts.find_checkpoints(layout, subject.target.sources)
         roots = _roots(subject, layout, connection)
         series = layout.on_disk(saves)
         places = sorted({posixpath.dirname(save.path) for saved in series for save in saved.values()})

@@ -13,6 +13,7 @@ from rlconsole.disk.holdings import Checkpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import byte_size, listed, number, plural
 from rlconsole.verdicts.learning.best import FIRST_SAVE, Candidate, winner
+from rlconsole.verdicts.learning.ranking import Measure, top_scorer
 
 Mode = Literal["checkpoints", "optimizer", "discard"]
 BEST = "best"
@@ -27,6 +28,8 @@ class PruneRequest:
     """`best`, `latest` and steps."""
     mode: Mode = "checkpoints"
     """`optimizer` takes only the optimizer's state from the rest, and `discard` keeps nothing by choice."""
+    by: str = ""
+    """The metric that says which is best, if the EMA rule does not."""
 
 
 @dataclass(frozen=True)
@@ -105,10 +108,14 @@ class PrunePlan:
         lines = list(self.guarded.warnings)
         if obstacle := self.guarded.obstacle:
             lines.append(f"Nothing can be removed until this is mended. {obstacle}")
+        choice = self.guarded.choice
+        rival = choice.best_evaluated
+        if rival and choice.disagreement and any(removal.step == rival.step for removal in self.remove):
+            lines.append(f"{choice.disagreement} Step {rival.step} is not kept unless you choose it.")
         unchecked = [name for reading in self.readings.values() for name in reading.unchecked]
         if unchecked:
-            names = listed(list(dict.fromkeys(map(posixpath.basename, unchecked))), 3)
-            lines.append(f"The numbers in {names} could not be checked: only safetensors files are read.")
+            files = f"{plural(len(unchecked), 'kept file')}, such as {posixpath.basename(min(unchecked))},"
+            lines.append(f"The numbers in {files} could not be checked: only those of safetensors files can.")
         return lines
 
 
@@ -159,11 +166,21 @@ class _Choosing:
             if checkpoint.step in self._guarded.held.resume_steps and checkpoint.path not in self.reasons:
                 self.keep(checkpoint, "the trainer would resume from it")
 
+    def _best_by(self, measure: Measure, present: Sequence[Candidate], sound: Sequence[Candidate]) -> None:
+        if (best := top_scorer(sound, measure)) is None:
+            cause = f"no checkpoint is best, since none that is sound has {measure.key} at its step"
+            raise Refused(self._held.subject.name, cause, "Name another metric, or the steps to keep.")
+        for found in {found.step: found for found in (top_scorer(present, measure), best) if found}.values():
+            self.keep_step(found.step, f"best, with {measure.key} at {number(found.score)}")
+
     def best(self) -> None:
         choice = self._guarded.choice
         ranked = {checkpoint.step: checkpoint for checkpoint in self._held.checkpoints if not checkpoint.series}
         present = [found for found in choice.candidates if found.step in ranked]
         sound = [found for found in present if ranked[found.step].path not in self.flaws]
+        if choice.measure:
+            self._best_by(choice.measure, present, sound)
+            return
         best = winner(sound) or _highest(sound)
         if not ranked:
             return

@@ -72,7 +72,7 @@ def with_alike(runs: Sequence[Holdings], table: Sequence[Holdings]) -> list[Hold
     return [held for held in table if not names.isdisjoint(map(posixpath.basename, held.paths))]
 
 
-def look(fleet: Fleet, subject: RunReference, *, patient: bool = False) -> Guarded:
+def look(fleet: Fleet, subject: RunReference, by: str = "", *, patient: bool = False) -> Guarded:
     """Changes nothing."""
     if subject.target.run:
         subject.target.run.lead.check_own()
@@ -81,7 +81,7 @@ def look(fleet: Fleet, subject: RunReference, *, patient: bool = False) -> Guard
     held.check_known()
     table = with_alike([held], holdings.locate(connection, table_of(fleet, subject.cluster)))
     guards = Guards(fleet, subject.cluster, connection, [held], holdings.measure(connection, table), patient=patient)
-    return guards.of(held)
+    return guards.of(held, by)
 
 
 def checked(plan: PrunePlan, say: Callable[[str], object] = lambda text: None) -> PrunePlan:
@@ -111,7 +111,7 @@ def _check_no_cleanup(fleet: Fleet, held: Holdings) -> None:
 def _check_still_true(fleet: Fleet, plan: PrunePlan) -> None:
     """What has been saved since stays, since it was not listed."""
     _check_no_cleanup(fleet, plan.guarded.held)
-    fresh = look(fleet, plan.guarded.held.subject, patient=True)
+    fresh = look(fleet, plan.guarded.held.subject, plan.request.by, patient=True)
     if fresh.obstacle:
         raise fresh.obstacle
     now = plans.make(fresh, plan.request, plan.readings)

@@ -92,7 +92,7 @@ def _why_safe(made: PrunePlan) -> str:
         return f"{stays} What else needs its checkpoints is not known: {obstacle}".strip()
     if not made.remove:
         return stays
-    return f"{stays} No job, link or ledger row needs {made.what_goes.rpartition(',')[0]}.".strip()
+    return f"{stays} No job, link or ledger row needs the rest.".strip()
 
 
 def _sized(held: Holdings, guards: Guards, totals: dict[str, tuple[int, bool]]) -> RunSize:
@@ -172,9 +172,12 @@ class Survey:
         located = holdings.locate(self._connection, list(found.values()))
         return [held for held in located if known.isdisjoint(held.paths or held.roots)]
 
-    def _measure(self, chosen: list[Holdings], table: list[Holdings], places: Sequence[str]) -> DiskReport:
+    def _measure(
+        self, chosen: list[Holdings], table: list[Holdings], places: Sequence[str], *, with_home: bool = False
+    ) -> DiskReport:
         connection = self._connection
         places = [*places, *(posixpath.dirname(held.folder) for held in chosen if held.folder)]
+        places += [connection.place("home")] if with_home else []
         spaces = _spaces(self._fleet, self._cluster, connection, places)
         self._on_progress(replace(self._report, spaces=spaces, runs=tuple(map(_unmeasured, chosen))))
         names = {held.subject.where for held in chosen}
@@ -196,7 +199,7 @@ class Survey:
         own = [held for held in table if not (held.subject.target.run and held.subject.target.run.is_foreign)]
         self._on_progress(replace(self._report, runs=tuple(map(_unmeasured, own))))
         chosen = [*own, *self._forgotten(roots, table, strict=False)]
-        report = self._measure(chosen, table, [*roots, self._connection.place("home")])
+        report = self._measure(chosen, table, roots, with_home=True)
         with contextlib.suppress(OSError):  # it is only a cache, and the disk may well be full
             replace_private(_path(self._fleet, self._cluster), json.dumps({"version": VERSION, **asdict(report)}))
         return report

@@ -54,6 +54,23 @@ def test_the_best_is_still_the_best_once_it_is_the_oldest(cli, home, root, saved
     assert cli("prune", root, "--json").json["remove"] == []
 
 
+def test_it_warns_if_the_best_evaluated_would_go_and_can_rank_by_that(cli, kept, root, saved):
+    lines = (root / "train.log").read_text().splitlines(keepends=True)
+    write(root / "train.log", "".join(line.replace(":0.5 ", ":0.8 ") if "step:20 " in line else line for line in lines))
+    assert "Step 20 is not kept" in cli("prune", root).out
+    assert list(kept("--by", "eval")) == [20, 50]
+
+
+def test_checkpoints_are_found_where_the_log_says_and_by_the_trainers_marker_alone(kept, queue, root):
+    deep = root / "checkpoints" / "project" / "experiment"
+    write(root / "train.log", verl_log("checkpoints/project/experiment"))
+    write(deep / "latest_checkpointed_iteration.txt", "50")
+    for step in saved_runs.STEPS:
+        verl_checkpoint(deep, step)
+    saved_runs.age(root)
+    assert (list(kept()), list(kept("--keep", "latest", target=deep))) == ([30, 50], [50])
+
+
 def test_the_name_may_be_typed_after_the_list(cli, root, saved, monkeypatch):
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     for typed, steps in (("y\n", list(saved)), ("ppo\n", [30, 50])):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlconsole.cli.flags import command
+from rlconsole.cli.flags import BY, command
 from rlconsole.cli.flags.results import RUNS, checkpoints
 
 LEDGER = "the ledger whose promoted checkpoints stay, instead of the configured one"
@@ -20,6 +20,7 @@ def add(commands: Any) -> None:
     flag("target", nargs="+", metavar="TARGET", help=f"{RUNS}, or a folder here")
     which = "best, latest and steps, with commas; by default best,latest"
     flag("--keep", type=checkpoints, action="extend", metavar="WHICH", help=which)
+    flag("--by", default="", metavar="KEY", help=BY)
     modes = parser.add_mutually_exclusive_group()
     about = "take only the optimizer's state from the other checkpoints"
     modes.add_argument("--optimizer-only", dest="mode", action="store_const", const="optimizer", help=about)

@@ -19,7 +19,7 @@ from rlconsole.text import byte_size, listed
 def _request(args: Namespace) -> PruneRequest:
     if args.keep and args.mode == "discard":
         raise UserError("--discard", "it keeps nothing, so it cannot go with --keep", "Give one of them.")
-    return PruneRequest(tuple(args.keep or (BEST, LATEST)), args.mode or "checkpoints")
+    return PruneRequest(tuple(args.keep or (BEST, LATEST)), args.mode or "checkpoints", args.by)
 
 
 def _show_progress(text: str) -> None:
@@ -65,7 +65,8 @@ def _typed(args: Namespace, plan: PrunePlan) -> str:
 
 def _prune(args: Namespace, fleet: Fleet, subject: RunReference, result: dict[str, Any]) -> None:
     request = _request(args)
-    plan = pruning.checked(plans.make(fleet.retrying(lambda: pruning.look(fleet, subject)), request), _show_progress)
+    guarded = fleet.retrying(lambda: pruning.look(fleet, subject, request.by))
+    plan = pruning.checked(plans.make(guarded, request), _show_progress)
     _show_progress("")
     result |= _fields(plan)
     if not args.json:

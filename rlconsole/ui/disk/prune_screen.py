@@ -21,6 +21,7 @@ from rlconsole.ui.widgets.canvas import TextView
 from rlconsole.ui.widgets.lines import Line, fit, prose
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import worker
+from rlconsole.verdicts.learning.best import Candidate
 
 POLL_SECONDS = 0.25
 MODES: dict[Mode, str] = {
@@ -93,7 +94,7 @@ class PruneScreen(Page[int]):
             lines += prose("There is nothing to remove.", width, "bold")
         lines.append([(" " + fit(visible(self._guarded.held.where), width - 2, keep_end=True), "muted")])
         lines += [line for text in (plan.warnings if plan else ()) for line in prose(f"▲ {text}", width, "warning")]
-        return [*lines, [], [(f" {'':<7} {'STEP':>9} {'SIZE':>8} {'EMA':>8}  WHY", "muted")]]
+        return [*lines, [], [(f" {'':<7} {'STEP':>9} {'SIZE':>8} {'EMA':>8} {'EVAL':>8}  WHY", "muted")]]
 
     def _fates(self) -> dict[str, tuple[str, int, str]]:
         """By path: what becomes of it, the bytes that this is about, and why."""
@@ -113,8 +114,8 @@ class PruneScreen(Page[int]):
             return {}
         held = self._guarded.held
         fates = self._fates()
-        scores = {candidate.step: candidate.ema for candidate in self._guarded.choice.candidates}
-        rows: list[tuple[str, str, int, float | None]] = [
+        scores = {candidate.step: candidate for candidate in self._guarded.choice.candidates}
+        rows: list[tuple[str, str, int, Candidate | None]] = [
             (path, "-", size, None) for path, size in held.leftovers.items()
         ]
         rows += [
@@ -123,7 +124,8 @@ class PruneScreen(Page[int]):
         entries: dict[str, list[Line]] = {}
         for path, step, whole, score in rows:
             fate, size, why = fates.get(path, ("", whole, ""))
-            figures = f" {step:>9} {byte_size(size):>8} {number(score):>8}  "
+            figures = f" {step:>9} {byte_size(size):>8} {number(score.ema if score else None):>8}"
+            figures += f" {number(score.eval if score else None):>8}  "
             rest = visible(why or path.removeprefix(f"{held.folder}/"))
             said = fit(rest, width - len(figures) - 7, keep_end=not why)
             entries[path] = [[(f"{fate:<7}", FATES[fate]), (figures, ""), (said, "" if why else "muted")]]
