@@ -1,3 +1,3 @@
 """A terminal console for reinforcement-learning jobs on Slurm clusters."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

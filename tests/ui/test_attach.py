@@ -27,10 +27,10 @@ async def test_one_key_attaches_a_candidate_or_a_typed_folder_and_chooses_the_re
 
         await screen.select("job1")
         await screen.press("]")
-        await screen.see("Its metrics may be in runs/PPO_1 or runs/PPO_2.", "F attaches the folder")
+        await screen.see("Its metrics may be in runs/PPO_1 or runs/PPO_2.", "ctrl+f attaches the folder")
         await choose("PPO_2")
         await reward_becomes(2)
-        await screen.lose("F attaches the folder")
+        await screen.lose("ctrl+f attaches the folder")
         await screen.lose("places may")
 
         await choose("type")
