@@ -11,22 +11,17 @@ from rlconsole.storage.metric_source import ON_DISK
 from rlconsole.trainers.layouts.publishable import PublishableLayout
 
 
-def request_for(fleet: Fleet, run: Run) -> CleanupRequest | None:
-    """None if its folder is not found. Most trainers' folder is that of the checkpoints, and the logs lie elsewhere."""
+def request_for(fleet: Fleet, run: Run) -> CleanupRequest:
+    """Its folder is empty if none is found. For most trainers it is that of the checkpoints."""
     target = targets.of_run(fleet, fleet.views[run.cluster], run)
     layout = run_layouts.own_layout(target.connection, run.attempts)
     if isinstance(layout, PublishableLayout):
-        return CleanupRequest(layout.folder) if layout.folder else None
+        return CleanupRequest(layout.folder)
     saves = best_checkpoint.of_target(fleet, target, search=True).saves.by_step
     noted = [attempt.absolute(folder) for attempt in run.attempts if (folder := attempt.notes.checkpoint_folder)]
-    found = (
-        [posixpath.dirname(saves[max(saves)].path)]
-        if saves
-        else run_layouts.existing(target.connection, run.attempts, noted)
-    )
-    if not found:
-        return None
+    found = [posixpath.dirname(saves[step].path) for step in sorted(saves)]
+    folder = next(reversed(found or run_layouts.existing(target.connection, run.attempts, noted)), "")
     readable = [source for source in run.sources if source.kind in ON_DISK and not source.error]
     has_other_reward = any(source.has_reward and source.kind != "wandb" for source in readable)
     logs = (source.path for source in readable if source.kind != "wandb" or not has_other_reward)
-    return CleanupRequest(found[-1], logs=tuple(dict.fromkeys(logs)), jobs=tuple(job.id for job in run.jobs))
+    return CleanupRequest(folder, logs=tuple(dict.fromkeys(logs)), jobs=tuple(job.id for job in run.jobs))

@@ -36,6 +36,7 @@ from rlconsole.secrets import mask
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Source
 from rlconsole.text import byte_size, plural
+from rlconsole.verdicts.learning.best import FIRST_SAVE
 from rlconsole.verdicts.learning.trend import late_gain, standstill
 
 SPARE_BYTES = 20 << 20
@@ -158,6 +159,10 @@ class CleanupPlanner:
         plan.candidates = tuple(choice.candidates)
         urls = (source.facts.noted.wandb_url for source in reversed(self.sources))
         plan.wandb_url = next(filter(None, urls), "") or log_edges.wandb_url([*run.trainer_logs, *run.logs[::-1]])
+        is_only = run.layout.takes_only_save and [found.passed_over for found in choice.candidates] == [FIRST_SAVE]
+        if is_only:
+            plan.candidates = (replace(choice.candidates[0], passed_over=None),)
+            choice = replace(choice, best=plan.candidates[0])
         if request.step is None and choice.best is None:
             reasons = "".join(
                 f"; step {candidate.step}: {candidate.passed_over}" for candidate in choice.candidates[-3:]
@@ -174,6 +179,7 @@ class CleanupPlanner:
         plan.export = on_disk.by_step[step].path
         rule = f"the {choice.measure.extreme} {choice.by}" if choice.measure else "the highest"
         rule += " that is left" if self.unusable_steps else ""
+        rule = "the only one" if is_only else rule
         plan.origins["step"] = rule if request.step is None else "chosen by you"
         if request.step is None and choice.disagreement:
             plan.warnings += (choice.disagreement,)

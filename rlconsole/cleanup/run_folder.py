@@ -15,10 +15,12 @@ from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import path_targets, run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import job_order
+from rlconsole.storage import curves
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.text import listed
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.publishable import LaunchFacts, PublishableLayout
+from rlconsole.trainers.publishing.layout import DeclaredLayout
 
 SFT_STATE = "trainer_state.json"
 PLACES_LOOKED_AT = 50
@@ -77,7 +79,25 @@ def _unknown(catalog: Catalog, folder: Path) -> UserError:
     return Refused(str(folder), f"not a {coded} run, nor one of any other known layout", fix)
 
 
-def _recognised(fleet: Fleet, folder: Path) -> tuple[str, PublishableLayout]:
+def _read(fleet: Fleet, paths: Iterable[str]) -> tuple[str | None, int | None]:
+    """The trainer that wrote these files, and the last step at which it logged a reward."""
+    store = path_targets.store_for(fleet, fleet.here)
+    sources = curves.having(path_targets.read(fleet, fleet.here, store, sorted(set(paths), key=job_order)))
+    steps = curves.columns(store, sources).steps
+    return (sources[-1].facts.trainer, steps[-1]) if steps else (None, None)
+
+
+def _by_final_model(fleet: Fleet, folder: Path, named: list[str]) -> tuple[str, PublishableLayout] | None:
+    """For a run that saved only at its end. Its logs must show that the trainer is the one."""
+    for trainer, kind in run_layouts.publishable(fleet.catalog):
+        if issubclass(kind, DeclaredLayout) and (layout := kind.at(fleet.here, str(folder))).final_model():
+            name, step = _read(fleet, named or path_targets.files_in(fleet.catalog, fleet.here, str(folder)))
+            if name == trainer.name and step is not None:
+                return name, layout.ending_at(step)
+    return None
+
+
+def _recognised(fleet: Fleet, folder: Path, named: list[str]) -> tuple[str, PublishableLayout]:
     """The trainer's name, and its layout of this very folder."""
     for trainer, kind in run_layouts.publishable(fleet.catalog):
         try:
@@ -97,6 +117,8 @@ def _recognised(fleet: Fleet, folder: Path) -> tuple[str, PublishableLayout]:
         return trainer.name, layout
     if any(map(_is_supervised, (folder, *(folder / name for name in names(folder)[:PLACES_LOOKED_AT])))):
         raise Refused(str(folder), "an SFT run: its history has no reward", "Publish it by the SFT procedure.")
+    if found := _by_final_model(fleet, folder, named):
+        return found
     raise _unknown(fleet.catalog, folder)
 
 
@@ -135,11 +157,13 @@ def survey(fleet: Fleet, request: CleanupRequest) -> RunFolder:
     folder = real(request.folder)
     if not folder.is_dir():
         raise UserError(request.folder, "not a folder", "Name the experiment's folder.")
-    trainer, layout = _recognised(fleet, folder)
     named = path_targets.expand(fleet, request.logs)
+    trainer, layout = _recognised(fleet, folder, named)
     why = _sharing(fleet, layout, list(map(Path, named)))
     own = layout.logs if layout.finds_logs else _logs_in(fleet, layout, is_shared=bool(why), has_others=bool(named))
     logs = {real(log): log for log in (*named, *own)}
+    if not why and layout.final_model() and (last_step := _read(fleet, logs.values())[1]) is not None:
+        layout = layout.ending_at(last_step)
     run = RunFolder(trainer, layout, [Path(log) for log in sorted(logs.values(), key=job_order)], shared_with=why)
     layout.check_owns_folder(run.logs)
     run = replace(run, other_logs=tuple(layout.other_logs(run.every_log)))

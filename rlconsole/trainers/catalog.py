@@ -73,7 +73,8 @@ def _with_layout(trainer: Trainer) -> Trainer:
         built_in = BUILT_IN[trainer.name]
         checkpoints = trainer.checkpoints or built_in.checkpoints
         rollouts = trainer.rollouts or built_in.rollouts
-        return replace(trainer, layout=built_in.layout, checkpoints=checkpoints, rollouts=rollouts)
+        publish = trainer.publish or built_in.publish
+        return replace(trainer, layout=built_in.layout, checkpoints=checkpoints, rollouts=rollouts, publish=publish)
     return trainer
 
 

@@ -20,6 +20,7 @@ from rlconsole.cluster.slurm import resources
 from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config import contracts, recipes
 from rlconsole.config.clusters import load_clusters
+from rlconsole.config.foreign_files import parsed
 from rlconsole.config.ledger import LedgerSettings
 from rlconsole.config.settings import load_config
 from rlconsole.config.themes import load_themes
@@ -214,7 +215,7 @@ def targets(home):
         "contract": of_yaml("contracts/a.yaml", contracts.load_contracts, sorted(contracts.PRESETS.iterdir())),
         "trainer": of_yaml("trainers/a.yaml", load_catalog, [seeds.TRAINER]),
         "recipe": of_yaml("recipes/a.yaml", lambda folder: recipes.load_recipe(folder, "a"), shipped),
-        "run-config": of_text(lambda out: values.flat(values.parsed("a.yaml", out)), [seeds.CONFIG]),
+        "run-config": of_text(lambda out: values.flat(parsed("a.yaml", out)), [seeds.CONFIG]),
         "ledger": of_text(ledger, [ledgers.RUNNING, ledgers.DONE], UserError),
         "script": of_text(script.check, [job_scripts.CORRECT, job_scripts.BROKEN, seeds.SCRIPT]),
         "overrides": of_text(lambda out: overrides.check(base, out.split(" ")), [seeds.OVERRIDES]),

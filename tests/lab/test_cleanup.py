@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import trainer_runs
 from tests.support.finished_run import FLAGS, FinishedRun, configure, leaked, rows, tree
 from tests.support.registry import LabRegistry, SqliteRegistry
 
@@ -65,3 +66,23 @@ def test_a_run_with_a_running_job_keeps_its_retries(alpha, cli, folder, home):
     retry = alpha.submit(run.job, f"--dependency=afterany:{running}")
     answer = clean(cli, run)
     assert (answer.status, alpha.state(retry), (home / "hub").exists()) == (1, "PENDING", False)
+
+
+def test_a_sharded_checkpoint_is_converted_in_a_job_and_a_failed_conversion_leaves_no_model(alpha, cli, folder, home):
+    """A script stands in for verl's merger, which needs the trainer's whole environment."""
+    run = trainer_runs.verl(alpha.folder / "it's a run" / alpha.unique("walk"), exported=())
+    merged = trainer_runs.write(alpha.folder / "merged", trainer_runs.export(".", 20))
+    works = alpha.folder / "works"
+    merger = f'python() {{ cp -r {merged} "${{@: -1}}"; echo "$@"; test -e {works}; }}'
+    alpha.configure(folder, worker={"convert": {"setup": merger, "sbatch": ["--time=5"]}})
+    configure(folder, hub={"kind": "folder", "path": "~/hub"})
+    assert "not confirmed, so nothing was submitted" in cli("cleanup", "convert", run).err
+
+    alpha.wait_for(cli("cleanup", "convert", run, "--yes", "--json").json["job"], "FAILED")
+    assert "a conversion has failed" in cli("cleanup", "plan", run).err
+    assert "-m verl.model_merger merge --backend fsdp" in (run / "global_step_20/conversion.log").read_text()
+    works.touch()
+    alpha.wait_for(cli("cleanup", "convert", run, "--yes", "--json").json["job"], "COMPLETED")
+    answer = cli("cleanup", "run", run, "--yes", "--delete", run.name)
+    assert (answer.status, run.exists()) == (0, False), answer.err
+    assert tree(merged).items() <= tree(home / "hub/models/acme" / f"{run.name}-20-8B").items()

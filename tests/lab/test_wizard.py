@@ -5,8 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
-import sysconfig
 import threading
 from pathlib import Path
 
@@ -20,33 +18,15 @@ from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.table.columns import PUBLISHED
-from tests.support import RLCONSOLE, program, unavailable, until
+from tests.support import RLCONSOLE, program, until
 from tests.support.finished_run import FinishedRun, configure, leaked, rows, tree
 from tests.support.hub_server import TOKEN
+from tests.support.lab_worker import dependencies, lab_accounts_python
 from tests.support.relay import Relay
 from tests.support.tmux import Pane
 
 pytestmark = [pytest.mark.xdist_group("worker"), pytest.mark.timeout(300)]
 SHARD = 2_500_000
-
-
-def dependencies(scratch):
-    """This environment's, where the lab's account can read them, so that pip needs no index."""
-    source, copy = Path(sysconfig.get_path("purelib")), scratch / "dependencies"
-    if not copy.exists():
-        kept = [one for one in source.iterdir() if not re.search("rlconsole|^pip|mypy", one.name)]
-        copy.mkdir()
-        if subprocess.run(["cp", "-al", *kept, copy], capture_output=True).returncode:
-            subprocess.run(["cp", "-a", *kept, copy], check=True)
-    return copy
-
-
-def lab_accounts_python(cluster):
-    """One of this version, so that it can use this environment's packages."""
-    name = f"python3.{sys.version_info.minor}"
-    places = (f"/usr/bin/{name}", f"{sys.base_prefix}/bin/{name}")
-    found = cluster.run("sh", "-c", 'for python; do [ -x "$python" ] && echo "$python"; done; true', "sh", *places)
-    return found.splitlines()[0] if found else unavailable(f"the lab's account has no {name}")
 
 
 class Scene:

@@ -11,6 +11,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlconsole.config.foreign_files import parsed
 from rlconsole.fleet.params import values
 from rlconsole.results.compare import compare
 from rlconsole.results.sources import RunInfo, load
@@ -161,10 +162,10 @@ def test_a_run_that_cannot_be_read_is_an_error(cli, home, word, status, said):
 
 def test_aliases_cannot_blow_a_config_up():
     text = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
-    assert len(json.dumps(values.flat(values.parsed("c.yaml", text)))) < 5_000_000
+    assert len(json.dumps(values.flat(parsed("c.yaml", text)))) < 5_000_000
 
 
 @given(st.text("ab: -[]{}&*!|>'\"\n1.e<", max_size=40) | st.sampled_from(["a: !!bool x", "a: !!timestamp x"]))
 def test_any_text_is_a_flat_config_or_none(text):
-    flat = values.flat(values.parsed("config.yaml", text))
+    flat = values.flat(parsed("config.yaml", text))
     assert all(line.status == "same" for line in compare(RunInfo("", "", flat), RunInfo("", "", flat)).lines)

@@ -94,9 +94,10 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
-    do_GET = do_POST = do_PUT = do_DELETE = _serve
+    do_HEAD = do_GET = do_POST = do_PUT = do_DELETE = _serve
 
     @property
     def json(self):
@@ -159,8 +160,16 @@ class Handler(BaseHTTPRequestHandler):
         return {"commitOid": "0" * 40, "commitUrl": f"{self.server.url}/{name}/commit/{'0' * 40}"}
 
     def download(self, dataset, name, path):
+        data = self.server.files(name, "dataset" if dataset else "model").get(path)
+        if data is None:
+            return self.no_entry()
+        if "Range" not in self.headers:
+            return 200, data, {"ETag": f'"{hashlib.sha256(data).hexdigest()}"', "X-Repo-Commit": "0" * 40}
         first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
-        return 206, self.server.files(name, "dataset" if dataset else "model")[path][first : last + 1], {}
+        return 206, data[first : last + 1], {}
+
+    def no_entry(self):
+        return 404, {"error": "Entry not found"}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": "0" * 40}
 
 
 _REPO = r"/api/(model|dataset)s/([^/]+/[^/]+)"
@@ -175,6 +184,7 @@ ROUTES = (
     (r"POST /.*\.git/info/lfs/objects/batch", Handler.batch),
     (r"PUT /store/(\w+)(?:/(\d+))?", Handler.put),
     (r"POST /store/(\w+)", Handler.complete),
-    ("GET /(datasets/)?([^/]+/[^/]+)/resolve/main/(.+)", Handler.download),
+    ("(?:GET|HEAD) /(datasets/)?([^/]+/[^/]+)/resolve/(?:main|0+)/(.+)", Handler.download),
+    ("GET /api/models/.*/tree/.*/additional_chat_templates", Handler.no_entry),
     (".*", lambda _: (404, {}, {})),
 )

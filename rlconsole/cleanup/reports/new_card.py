@@ -98,6 +98,8 @@ def _why(plan: CleanupPlan) -> str:
     chosen = next(candidate for candidate in saved if candidate.step == plan.step)
     eligible = plural(sum(candidate.passed_over is None for candidate in saved), "eligible checkpoint")
     smoothed = "the reward's exponential moving average (EMA) over five steps"
+    if len(saved) == 1:
+        return f"Step {plan.step} is the only checkpoint that the run left."
     if plan.is_step_given:
         there = f" There, {smoothed} was {number(chosen.ema)}." if chosen.ema is not None else ""
         return f"Step {plan.step} was chosen by hand, from {plural(len(saved), 'checkpoint')}.{there}"

@@ -13,10 +13,11 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts import log_paths
+from rlconsole.config.foreign_files import parsed
 from rlconsole.fleet.launch_records import Launch
 from rlconsole.fleet.params import given
 from rlconsole.fleet.params.differences import Params
-from rlconsole.fleet.params.values import Flat, effective, flat, parsed, unwrapped, without_bookkeeping
+from rlconsole.fleet.params.values import Flat, effective, flat, unwrapped, without_bookkeeping
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt

@@ -36,6 +36,7 @@ publish:
   conversions:
     - shards: "*_model_states.pt"
       command: python {checkpoint}/../zero_to_fp32.py {checkpoint}/.. {target} --tag global_step{step} --safe_serialization
+  final: .
   owned: [_critic, wandb, latest, zero_to_fp32.py]
   launch_line: '-m openrlhf\.cli\.train_\w+( .*)'
   base_model: [actor.model_name_or_path, pretrain]

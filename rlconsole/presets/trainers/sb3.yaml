@@ -30,10 +30,12 @@ publish:
   checkpoints: .*_(\d+)_steps\.zip
   folders: [., checkpoints, models]
   weights: "*.zip"
-  add: "*_vecnormalize_{step}_steps.pkl"
+  add: ["*_vecnormalize_{step}_steps.pkl"]
+  leave_out: best_model.zip
   optimizer_inside: true
+  final: "*.zip"
   owned: ["*_steps.pkl", "*monitor.csv", evaluations.npz, progress.csv, progress.json, log.txt]
-  configs: {"*_steps.zip": ""}
+  configs: {"*.zip": ""}
   from_scratch: true
   library: stable-baselines3
   algorithms:

@@ -78,6 +78,7 @@ publish:
       command: accelerate merge-weights {source} {target}
     - shards: global_step*/*_model_states.pt
       command: python {checkpoint}/zero_to_fp32.py {checkpoint} {target} --safe_serialization
+  final: [., final, final_model]
   owned: [runs, wandb, completions, README.md]
   configs: {training_args.bin: ""}
   launch_line: '(?:trl (?:grpo|rloo|ppo)|swift rlhf|\.py)( --.*)'

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from rlconsole.cluster.local_files import inside, names
 from rlconsole.errors import Refused
@@ -94,12 +94,22 @@ class PublishableLayout(Layout):
     """Whether a run must name its base model and datasets, may do so, or has none."""
     has_trials: ClassVar[bool] = True
     """Whether its traces are Harbor's trials. If not, they are the trainer's dumps of rollouts."""
+    takes_only_save: ClassVar[bool] = False
+    """Whether a sole checkpoint is published, although the EMA rule passes over the first."""
     finds_logs: ClassVar[bool] = True
     """If not, the run's logs and metric files are searched for in its folder."""
 
     @property
     def path(self) -> Path:
         return Path(self.folder)
+
+    def final_model(self) -> Path | None:
+        """One that was saved at the end, with no step in its name."""
+        return None
+
+    def ending_at(self, step: int) -> Self:
+        """With its `final_model` as the checkpoint of this step."""
+        return self
 
     def files_to_publish(self, checkpoint: Path) -> dict[str, Path]:
         """By their names in the repo."""

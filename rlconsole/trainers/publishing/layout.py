@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
@@ -36,7 +36,9 @@ OTHER_RUNS_DEPTH = 3
 PROJECT_FILES = (".git", ".hg", "pyproject.toml", "setup.py")
 _PLAIN_NAME = re.compile(r"(?i)_?(checkpoints?|ckpts?|models?|actor|outputs?|logs?|results|saves?)")
 _JOB_LOG = re.compile(r"(.+)[_-]\d+\.(?:out|err)")
-_PROGRAM = re.compile(r"(?!(modeling|configuration|tokenization|processing)_).*\.(py|ipynb)")
+_MODELS_CODE = r"(modeling|configuration|tokenization|processing)_\w+\.py"
+_OF_A_MODEL = re.compile(rf"{hf_export.COMPANIONS}|{_MODELS_CODE}|\w*processor_config\.json|pytorch_model.*\.json")
+_PROGRAM = re.compile(rf"(?!{_MODELS_CODE}).*\.(py|ipynb)")
 """A model's own code is saved with it, and makes no working folder."""
 _TEMPLATE_CARD = "[More Information Needed]"
 _BIN_INDEX = "pytorch_model.bin.index.json"
@@ -65,8 +67,8 @@ class Checkpoint:
 
     path: Path
     step: int
-    series: str
-    """Its name up to the step."""
+    series: str | None
+    """Its name up to the step. None for a final model."""
     model: Path | None
     conversion: str = ""
     """The command that would make its model."""
@@ -76,15 +78,23 @@ class Checkpoint:
 class DeclaredLayout(PublishableLayout):
     """A folder with one series of checkpoints, in itself or in a subfolder that the rules name."""
 
+    last_step: int | None = None
+
     rules: ClassVar[PublishRules]
+    takes_only_save = True
     has_trials = False
     finds_logs = False
 
     @classmethod
-    def recognise(cls, connection: Connection, folder: str) -> Self | None:
+    def at(cls, connection: Connection, folder: str) -> Self:
         path = Path(folder)
         name = next((part for part in reversed(path.parts[1:]) if not _PLAIN_NAME.fullmatch(part)), path.name)
-        layout = cls(connection, folder, name)
+        return cls(connection, folder, name)
+
+    @classmethod
+    def recognise(cls, connection: Connection, folder: str) -> Self | None:
+        """A final model alone does not show which trainer made it, or that any did."""
+        layout = cls.at(connection, folder)
         return layout if any(found.model or found.conversion for found in layout._checkpoints) else None
 
     def _step_of(self, name: str) -> tuple[int, str] | None:
@@ -96,9 +106,19 @@ class DeclaredLayout(PublishableLayout):
 
     def _weights(self, model: Path) -> list[Path]:
         if not model.is_dir():
-            return [model] if model.is_file() and _is_named(model, self.rules.weights) else []
-        found = (path for path in _found(model, self.rules.weights) if not _is_named(path, self.rules.leave_out))
-        return [path for path in found if path.is_file()]
+            found = [model] if _is_named(model, self.rules.weights) else []
+        else:
+            found = _found(model, self.rules.weights)
+        return [path for path in found if path.is_file() and not _is_named(path, self.rules.leave_out)]
+
+    def final_model(self) -> Path | None:
+        """None also if there are several, since any of them may be the last."""
+        found = [path for path in _found(self.path, self.rules.final) if not self._step_of(path.name)]
+        models = list(filter(self._weights, found))
+        return models[0] if len(models) == 1 else None
+
+    def ending_at(self, step: int) -> Self:
+        return replace(self, last_step=step)
 
     def _conversion(self, path: Path, step: int) -> str:
         """It fills a draft, so that a conversion which is broken off leaves no model."""
@@ -119,6 +139,10 @@ class DeclaredLayout(PublishableLayout):
         """By step. Of two at one step, one with a model comes last."""
         paths = (place / name for place in _found(self.path, self.rules.folders) for name in names(place))
         found = [self._read(path, *named) for path in paths if (named := self._step_of(path.name))]
+        is_saved = any(checkpoint.model and checkpoint.step >= (self.last_step or 0) for checkpoint in found)
+        if self.last_step is not None and not is_saved and (final := self.final_model()):
+            path = self._weights(final)[0] if final == self.path else final
+            found.append(Checkpoint(path, self.last_step, None, final))
         return sorted(found, key=lambda checkpoint: (checkpoint.step, bool(checkpoint.model)))
 
     def _checkpoint_of(self, export: Path) -> Checkpoint:
@@ -163,6 +187,8 @@ class DeclaredLayout(PublishableLayout):
         start = found.path if found.path.is_dir() else found.path.parent
         added = _found(start, (glob.replace("{step}", str(found.step)) for glob in self.rules.add))
         own = [checkpoint / name for name in names(checkpoint)] or [checkpoint]
+        if checkpoint == self.path:  # the logs and much else lie here too
+            own = [path for path in own if _is_named(path, self.rules.weights) or _OF_A_MODEL.fullmatch(path.name)]
         files = {path.name: path for path in (*added, *own) if self._is_part_of_model(path)}
         templates = _found(checkpoint, ["additional_chat_templates/*.jinja"]) if checkpoint.is_dir() else []
         return files | {str(path.relative_to(checkpoint)): path for path in templates}
@@ -176,9 +202,10 @@ class DeclaredLayout(PublishableLayout):
 
     def check_owns_folder(self, logs: Collection[Path]) -> None:
         """A trainer may keep its shards one level below its models, which makes no second series."""
-        places = {found.path.parent for found in self._checkpoints}
-        series: dict[tuple[Path, str], Path] = {}
-        for found in self._checkpoints:
+        numbered = [found for found in self._checkpoints if found.series is not None]
+        places = {found.path.parent for found in numbered}
+        series: dict[tuple[Path, str | None], Path] = {}
+        for found in numbered:
             place = found.path.parent
             is_below = found.model is None and place.parent in places
             series.setdefault((place.parent if is_below else place, found.series), found.path)
@@ -231,8 +258,8 @@ class DeclaredLayout(PublishableLayout):
 
     def _config_files(self, logs: Sequence[Path]) -> list[tuple[Path, str]]:
         """A trainer may keep them beside its event files, above the folder of its checkpoints."""
-        last = next(found for found in reversed(self._checkpoints) if found.model or found.conversion).path
-        places = dict.fromkeys([self.path, last.parent, *([last] if last.is_dir() else [])])
+        saves = [found.path for found in self._checkpoints if found.model or found.conversion][-2:]
+        places = dict.fromkeys([self.path, *(save if save.is_dir() else save.parent for save in saves)])
         configs = self.rules.configs.items()
         found = [(path, under) for place in places for glob, under in configs for path in _found(place, [glob])[-1:]]
         beside = (path for log in logs if "tfevents" in log.name for path in inside(log.parent))
@@ -254,7 +281,7 @@ class DeclaredLayout(PublishableLayout):
         datasets = hydra.listed(first_setting(arguments, rules.datasets))
         return LaunchFacts(
             arguments=arguments,
-            origin=listed([path.name for path, _ in files], 3) if stored else "the settings in the log",
+            origin=listed(dict.fromkeys(path.name for path, _ in files), 3) if stored else "the settings in the log",
             base_model=first_setting(arguments, rules.base_model) or self._base_model_in_files(),
             datasets=[name for text in datasets for name in text.split(",")],
         )

@@ -62,6 +62,8 @@ class PublishRules:
     """Files that the model needs: from the checkpoint, or from its folder if it is a file. They may hold `{step}`."""
     optimizer_inside: bool = False
     """The weights' own file holds the optimizer's state, which is emptied in the published copy."""
+    final: tuple[str, ...] = ()
+    """The model that is saved at the end with no step in its name, from the run's folder. It gets the last step."""
     conversions: tuple[Conversion, ...] = ()
     owned: tuple[str, ...] = ()
     """The other names that the trainer puts into the run's folder."""
@@ -91,7 +93,7 @@ class PublishRules:
             raise Invalid("checkpoints", "is empty", r"Give their names, such as 'step_(\d+)'.")
         for pattern in self.checkpoints:
             check_pattern("checkpoints", pattern, groups=1)
-        for key in ("folders", "models", "weights", "leave_out", "add", "owned", "configs"):
+        for key in ("folders", "models", "weights", "leave_out", "add", "final", "owned", "configs"):
             _check_globs(key, tuple(getattr(self, key)))
         if self.launch_line:
             check_pattern("launch_line", self.launch_line, groups=1)

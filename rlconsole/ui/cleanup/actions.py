@@ -52,11 +52,7 @@ class CleanupActions(Feature):
         await self._follow(cluster, name, await self._plan(cluster, name, find))
 
     def _request_for(self, run: Run, after: str = "") -> CleanupRequest:
-        request = request_for(self.fleet, run)
-        if request is None:
-            fix = f"Press {self.app.keymap.label('plan_folder')} to name it."
-            raise Refused(run.name, "its experiment's folder was not found", fix)
-        return replace(request, after=after)
+        return replace(request_for(self.fleet, run), after=after)
 
     async def _queue(self, runs: Sequence[Run]) -> None:
         """Each run is reviewed and confirmed by itself. Its worker then waits for the one before on its cluster."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from textual.widget import Widget
@@ -11,7 +12,7 @@ from textual.worker import Worker
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.request import CleanupRequest, check_license, check_repo
 from rlconsole.cleanup.worker.client import WorkerClient
-from rlconsole.errors import UserError
+from rlconsole.errors import Refused, UserError
 from rlconsole.ui.cleanup import wizard_lines
 from rlconsole.ui.cleanup.plan_chart import PlanChart
 from rlconsole.ui.cleanup.wizard_lines import FIELDS
@@ -100,6 +101,10 @@ class PlanScreen(Page[str]):
     @worker
     async def _check(self, request: CleanupRequest | None) -> None:
         request = request or await self.app.off_loop(self._find)
+        if not request.folder:
+            self._request = request
+            fix = f"Press {self.app.keymap.label('plan_folder')} to name it."
+            raise Refused(self._client.name, "the experiment's folder was not found", fix)
         plan, journal = await self.app.off_loop(self._client.plan, request)
         cleanup = await self.app.off_loop(self._client.read, journal)
         self._request = self._planned_for = request
@@ -213,7 +218,9 @@ class PlanScreen(Page[str]):
         folder = await self.app.ask(Prompt("Folder", f"The experiment's folder on {self._client.name}.", old.folder))
         if folder is not None:
             self._plan = None
-            self._replan(CleanupRequest(folder.strip(), after=old.after))
+            new = CleanupRequest(folder.strip(), after=old.after)
+            is_same_run = PurePosixPath(old.folder or new.folder).is_relative_to(new.folder)
+            self._replan(replace(new, logs=old.logs, jobs=old.jobs) if old.jobs and is_same_run else new)
 
     @worker
     async def action_plan_more(self) -> None:

@@ -1,5 +1,7 @@
 """What the cleanup wizard shows: the checklist, the checks, the review and the proof."""
 
+from dataclasses import replace
+
 from rlconsole.cleanup.plan import STEP_OF, CleanupPlan, describe
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.state.journal import StepStatus
@@ -123,6 +125,8 @@ def fields(plan: CleanupPlan, width: int) -> dict[str, list[Line]]:
         label = (f"{title:<13}", "muted")
         value = visible(field_value(plan, name)) or ("?" if name in plan.problems else "none")
         if problem := plan.problems.get("export" if name == "step" else name):
+            if name == "step" and plan.conversion:  # the command is long, and the checklist shows it
+                problem = replace(problem, fix="Convert it, or choose another step.")
             entries[name] = [[label, (value, "error")], *labelled([("", str(problem.error), "error")], width, 12)]
         else:
             entries[name] = [[label, (value, ""), (f"  {visible(plan.origins.get(name, ''))}", "muted")]]

@@ -1,6 +1,7 @@
 import io
 import json
 import random
+import shutil
 import zipfile
 from functools import partial
 
@@ -263,3 +264,21 @@ def test_the_links_go_into_the_runs_ledger_record_once(desk, folder, home, page)
     for url in (evidence["weights"]["url"], evidence["traces"]["url"]):
         assert (row.count(url), (ledger / record).read_text().count(url)) == (1, int(page == "done.md"))
     assert last == other
+
+
+def test_a_model_that_was_saved_only_at_the_end_is_published_without_what_lies_beside_it(desk):
+    shutil.rmtree(runs.openrlhf(desk.run) / "ckpt")
+    write(desk.run, runs.export(".", 30) | {"notes.txt": "mine"})
+    assert desk.publish().status == 0
+    assert {name for name in desk.published if "/" not in name} == {*EXPORT, "README.md", "rl_config.yaml"}
+    assert desk.model.name == "walk-30-8B"
+    (desk.run / "train-41.out").unlink()
+    assert "nor one of any other known layout" in desk.clean().err
+
+
+def test_a_final_model_competes_with_the_numbered_ones(desk):
+    saves = runs.sb3(desk.run) / "checkpoints"
+    (saves / "ppo_20_steps.zip").rename(desk.run / "best_model.zip")
+    (saves / "ppo_30_steps.zip").rename(desk.run / "cartpole.zip")
+    assert desk.clean().json["deleted"]
+    assert (desk.model.name, "cartpole.zip" in desk.published) == ("walk-30", True)
