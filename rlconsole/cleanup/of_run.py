@@ -24,4 +24,6 @@ def request_for(fleet: Fleet, run: Run) -> CleanupRequest:
     readable = [source for source in run.sources if source.kind in ON_DISK and not source.error]
     has_other_reward = any(source.has_reward and source.kind != "wandb" for source in readable)
     logs = (source.path for source in readable if source.kind != "wandb" or not has_other_reward)
-    return CleanupRequest(folder, logs=tuple(dict.fromkeys(logs)), jobs=tuple(job.id for job in run.jobs))
+    return CleanupRequest(
+        folder, name=run.name, logs=tuple(dict.fromkeys(logs)), jobs=tuple(job.id for job in run.jobs)
+    )

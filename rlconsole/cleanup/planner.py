@@ -69,7 +69,7 @@ class CleanupPlanner:
         except OSError as error:
             raise from_os(error, request.folder) from None
         self.store = path_targets.store_for(self.fleet, self.fleet.here)
-        self.jobs = RunJobs(self.fleet, request.cluster, run.job, run.path, run.logs, request.jobs)
+        self.jobs = RunJobs(self.fleet, request.cluster, run.layout.name, run.path, run.logs, request.jobs)
         self.hub = open_hub(self.settings.hub)
         self.registry = open_registry(self.settings.registry)
         self.plan = CleanupPlan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)

@@ -63,6 +63,8 @@ class CleanupRequest:
     license: str = ""
     jobs: tuple[str, ...] = ()
     """The ids of the run's jobs, where a console knows them. They need not have the folder's name."""
+    name: str = ""
+    """That of its jobs, for a run whose folder is only called `checkpoints` or the like."""
 
 
 def cleanup_id(folder: str) -> str:

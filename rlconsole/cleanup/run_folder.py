@@ -38,6 +38,8 @@ class RunFolder:
     also_holds: tuple[str, ...] = ()
     shared_with: str = ""
     """Why the folder is never deleted, if it is more than the run's."""
+    name: str = ""
+    """Stands for the layout's, except in the queue: a name that is not the folder's may be a whole sweep's."""
 
     @property
     def path(self) -> Path:
@@ -45,7 +47,7 @@ class RunFolder:
 
     @property
     def job(self) -> str:
-        return self.layout.name
+        return self.name or self.layout.name
 
     @property
     def trainer_logs(self) -> list[Path]:
@@ -165,6 +167,8 @@ def survey(fleet: Fleet, request: CleanupRequest) -> RunFolder:
     if not why and layout.final_model() and (last_step := _read(fleet, logs.values())[1]) is not None:
         layout = layout.ending_at(last_step)
     run = RunFolder(trainer, layout, [Path(log) for log in sorted(logs.values(), key=job_order)], shared_with=why)
+    if layout.name != folder.name and re.fullmatch(r"\w[\w.-]*", request.name):
+        run = replace(run, name=request.name)
     layout.check_owns_folder(run.logs)
     run = replace(run, other_logs=tuple(layout.other_logs(run.every_log)))
     given = [real(path) for path in (request.trials, request.launch_config) if path]

@@ -1,13 +1,18 @@
-"""`make trainers`: trains with real trainers on the lab, and holds the console to what each one counted itself."""
+"""`make trainers`: trains with real trainers on the lab, and holds the console to what each one counted itself.
+
+Each model is then published through the wizard, and loaded again by its trainer.
+"""
 
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.support.hub_server import HubServer
 from tests.support.lab import own_lab
 from tests.training.checks import Console
 from tests.training.jobs import Trainings
+from tests.training.publishing import Publisher
 
 POLL_SECONDS = 5
 
@@ -33,3 +38,9 @@ with own_lab(19000) as work:
         following.check_sweep(swept)
         for rate, (mean, low, high) in arriving.check_sweep(swept).items():
             print(f"lr={rate}: the mean {mean:.2f} and the range {low:.2f} to {high:.2f} are its two seeds' own")
+    with HubServer() as hub:
+        publisher = Publisher(trainings.cluster, hub, work / "publisher", Path(environment).absolute())
+        for job in (job for job in jobs if not job.params):
+            repo = publisher.check(job, trainings.own_values(job))
+            print(f"{job.trainer}: {repo} went through the wizard, and loads with the same weights", flush=True)
+        hub.shutdown()

@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.support import RLCONSOLE
+from tests.support import RLCONSOLE, until
 from tests.support.finished_run import configure, rows
 from tests.support.hub_server import TOKEN
 from tests.support.lab_worker import dependencies, lab_accounts_python
@@ -77,7 +77,7 @@ class Publisher:
             pane.press("v")
             pane.see("Model card", "## How to load it")
             pane.press("Escape")
-            pane.see("p publish")
+            until(lambda: "Model card" not in pane.text(), describe=pane.text)
             pane.press("p")
             pane.see("n  No")
             pane.press("y")

@@ -36,7 +36,7 @@ async def test_a_conversion_is_shown_and_a_no_submits_nothing(site, folder, home
     run = trainer_runs.verl(home / "runs" / "walk", exported=())
     async with console(load_config(folder), SMALL) as screen:
         await review(screen, run)
-        await screen.see("it is sharded", "x convert")
+        await screen.see("it is sharded", "Convert it, or", "x convert")
         await screen.press("x")
         await screen.see("The trainer's own command")
         await screen.press("enter")

@@ -31,7 +31,7 @@ def _for_row(row: TableRow, watched: Watched) -> dict[str, object]:
         "disk": any(concern.rule == "disk" for concern in run.health.concerns),
         "acknowledge": any(not alert.is_hushed for alert in watched.oncall.of_run(run)),
         "release": is_live and row.job.is_waiting and row.job.reason.startswith("JobHeld"),
-        "cleanup": row.view.ok and (row.publication.note or run.urgency == Urgency.DONE) and can_publish(run),
+        "cleanup": row.view.ok and (row.publication.note or run.lead.state == "COMPLETED") and can_publish(run),
         "again": row.view.ok and run.has_ended and run.urgency != Urgency.DONE,
         "cancel": is_live,
         "ledger": row.ledger,
