@@ -28,7 +28,7 @@ from rlconsole.demo.trials import write_trial
 from rlconsole.errors import UserError
 from rlconsole.fleet.ingest.scanner import take_rows
 from rlconsole.fleet.params import values
-from rlconsole.ledger import edits, files
+from rlconsole.ledger import archive, edits, files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import reconcile
 from rlconsole.lint import demo_buffer, overrides, script
@@ -145,7 +145,7 @@ def ledger(content):
     documents = [Document(name, content) for name in (files.RUNNING, files.DONE, files.LATEST)]
     documents[0].check(files.RUNNING)
     read = files.Ledger(files.Place(None, "/ledger", LedgerSettings()), *documents, frozenset())
-    edited = edits.apply(read, reconcile(read, ledgers.VIEWS).changes, lambda _: {})
+    edited = edits.apply(read, reconcile(read, ledgers.VIEWS).changes, lambda _: archive.Details())
     for document in edited + edits.promote(read, "flat", {"checkpoint": "c", "benchmark": "b"}):
         document.patch()
 
