@@ -74,6 +74,8 @@ class CleanupPlan:
     config_from: str = ""
     base_model: str = ""
     datasets: tuple[str, ...] = ()
+    needs_origin: bool = False
+    """A command must name the base model and the datasets, even if the launch line does."""
     model_repo: str = ""
     trace_repo: str = ""
     private: bool = False

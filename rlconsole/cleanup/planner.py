@@ -74,6 +74,7 @@ class CleanupPlanner:
         self.registry = open_registry(self.settings.registry)
         self.plan = CleanupPlan(str(run.path), os.uname().nodename, run.job, tuple(map(str, run.logs)), run.also_holds)
         self.plan.private = request.private
+        self.plan.needs_origin = run.layout.origin == "required"
         self.plan.trainer = run.trainer
         self.plan.is_step_given = request.step is not None
         if run.shared_with:

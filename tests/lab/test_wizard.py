@@ -19,7 +19,7 @@ from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.table.columns import PUBLISHED
 from tests.support import RLCONSOLE, program, until
-from tests.support.finished_run import FinishedRun, configure, leaked, rows, tree
+from tests.support.finished_run import BASE, DATASET, FinishedRun, configure, leaked, rows, tree
 from tests.support.hub_server import TOKEN
 from tests.support.lab_worker import dependencies, lab_accounts_python
 from tests.support.relay import Relay
@@ -114,7 +114,9 @@ def test_in_tmux_after_a_version_mismatch_and_with_the_console_and_the_worker_ki
 
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
         scene.open(pane, PUBLISHED["not published"])
-        pane.see("its worker is", "cluster setup")
+        pane.see("Set up the worker", "n  No")
+        pane.press("n")
+        pane.see("its worker is", "Or run")
         installed.write_text(original)
         pane.press("r")
         scene.publish(pane)
@@ -195,3 +197,44 @@ def test_as_a_job_whose_uploads_all_pass_through_the_tunnel(scene):
             scene.publish(pane)
             assert len(scene.delete(pane)) == 7
     assert relay.sent > sum(map(len, scene.hub.objects.values())) > 2 * SHARD
+
+
+def test_from_no_worker_and_no_settings_to_a_cleaned_run(scene, alpha, folder, hub, cli):
+    scene.configure(mode="tmux", folder=str(alpha.folder / "worker"))
+    (folder / "config.yaml").unlink()
+    scene.finish_a_run()
+    run = scene.run
+    place = f"alpha:{run.root}"
+    assert "rlconsole cluster setup alpha" in cli("cleanup", "plan", place).err
+
+    with Pane(RLCONSOLE, size=(80, 24)) as pane:
+        scene.open(pane, "")
+        pane.see("Set up the worker on alpha?", "n  No")
+        pane.press("n")
+        pane.see("Press r to set it up")
+        assert not (alpha.folder / "worker").exists()
+        pane.press("r")
+        pane.see("Set up the worker on alpha?", "n  No")
+        pane.press("y")
+        until(lambda: "enter review" in pane.text(), 200, describe=pane.text)
+        pane.see("Not known yet")
+        pane.press("Enter")
+        pane.see("Where should models be published?")
+        pane.press("Enter")
+        pane.see("OWNER/JOB-STEP")
+        pane.type("acme")
+        pane.see("Remember this?", "n  No")
+        pane.press("y")
+        pane.see(f"acme/{run.job}-10", "p publish")
+
+    flags = ("--base-model", BASE, "--dataset", DATASET, "--json")
+    assert cli("cleanup", "plan", place, *flags).json["model_repo"] == f"acme/{run.job}-10"
+    assert "this run is called" in cli("cleanup", "run", place, *flags, "--yes", "--delete", "other").err
+    unconfirmed = cli("cleanup", "run", place, *flags)
+    assert (unconfirmed.status, "not confirmed" in unconfirmed.json["error"]) == (1, True)
+    published = cli("cleanup", "run", place, *flags, "--yes")
+    assert (published.status, published.json["complete"], run.root.exists()) == (0, True, True), published.err
+    assert scene.weights.items() <= hub.files(f"acme/{run.job}-10").items()
+    cleaned = cli("cleanup", "run", place, *flags, "--yes", "--delete", run.job)
+    assert (cleaned.status, cleaned.json["deleted"], run.root.exists()) == (0, True, False), cleaned.err
+    assert cli("cleanup", "status", place, "--json").json["state"] == "cleaned"

@@ -11,7 +11,7 @@ class Typed(io.StringIO):
 SMALL = (80, 24)
 
 
-async def review(screen, folder):
+async def review(screen, folder, first="Base model"):
     await screen.see("You have no jobs")
     await screen.answer("c", str(folder)[-1])
     await screen.see("not a folder")
@@ -20,7 +20,7 @@ async def review(screen, folder):
     await screen.press("enter")
     await screen.see("enter review")
     await screen.press("enter")
-    await screen.see("Base model")
+    await screen.see(first)
 
 
 async def agree(screen, *texts):

@@ -115,7 +115,8 @@ async def test_an_existing_repo_and_a_missing_setting_are_told_in_full(site, fol
     (site.hub / "models" / site.model).mkdir(parents=True)
     site.configure(trace_repo="")
     async with console(load_config(folder), SMALL) as screen:
-        await review(screen, site.root)
+        await review(screen, site.root, first="The dataset that the trials go to")
+        await screen.press("escape")
         await screen.see("publish.trace_repo: it is not set", "Enter on its field", "exists, and stays public")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from rlconsole.cleanup.checks import change_detection
 from rlconsole.cleanup.checks.queued_jobs import RunJobs
 from rlconsole.cleanup.deletion.inventory import Inventory, Place
+from rlconsole.cleanup.state.journal import Status
 from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.errors import Refused
 from rlconsole.text import visible
@@ -19,6 +20,11 @@ MOST_QUESTIONS = 3
 LEAST_SKEW_SECONDS = 1.5
 """Some file systems keep whole seconds only, so a smaller difference shows nothing."""
 _ASKED = "deletion_asked"
+
+
+def has_changed(status: Status) -> bool:
+    """Whether the last question about the deletion told of a change in the folder."""
+    return bool(status.memory.get(_ASKED, {}).get("news"))
 
 
 def _skew(folder: Path) -> float:

@@ -12,14 +12,24 @@ from typing import Any
 from rlconsole.cleanup.build import build_id
 from rlconsole.cleanup.conversion import ConversionJob
 from rlconsole.cleanup.plan import CleanupPlan, PlanProblem
-from rlconsole.cleanup.request import CleanupRequest
+from rlconsole.cleanup.request import CleanupRequest, cleanup_id
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import LINKS, REQUEST, CleanupQuestion, answer_name, parse_request, record_text
+from rlconsole.cleanup.state.journal import (
+    CLEANUPS,
+    LINKS,
+    REQUEST,
+    CleanupQuestion,
+    answer_name,
+    parse_request,
+    record_text,
+)
 from rlconsole.cleanup.state.status_reader import LAUNCH, LOG, Cleanup, Dispatch, Queue
 from rlconsole.cluster import folders
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm import submit
+from rlconsole.config.publish import PublishSettings
 from rlconsole.config.schema import Invalid, build
+from rlconsole.config.settings import load_config
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
@@ -42,6 +52,10 @@ def _recorded_mark(links: dict[str, str]) -> str:
     return f"ledger-{hash_of(links)[:10]}.json"
 
 
+class NeedsSetup(Refused):
+    """The cluster has no worker of this build that runs."""
+
+
 class WorkerClient:
     """A console's way to plan, start and follow the cleanups of one cluster."""
 
@@ -52,6 +66,23 @@ class WorkerClient:
         self.connection = fleet.watchers[name].connection
         self.settings = self.connection.config.worker
         self._finished: dict[str, tuple[float, Cleanup]] = {}
+
+    @property
+    def publish(self) -> PublishSettings:
+        """It is the same for every cluster."""
+        return self._fleet.config.settings.publish
+
+    @publish.setter
+    def publish(self, publish: PublishSettings) -> None:
+        config = self._fleet.config
+        self._fleet.config = replace(config, settings=replace(config.settings, publish=publish))
+
+    def read_configuration(self) -> None:
+        """Takes up edits to `publish` and to this cluster's `worker`. Unsaved answers stay until it names a repo."""
+        fresh = load_config(self._fleet.config.folder)
+        if fresh.settings.publish.filled().model_repo or not self.publish.model_repo:
+            self.publish = fresh.settings.publish
+        self.settings = next((found.worker for found in fresh.clusters if found.name == self.name), self.settings)
 
     @property
     def _state(self) -> str:
@@ -89,16 +120,16 @@ class WorkerClient:
         output = self.run([self.python, "-P", "-m", "rlconsole.cleanup.build"])
         fix = f"Run 'rlconsole cluster setup {self.name}'."
         if output.status and self._scheduler.run(["test", "-L", self.python, "-o", "-e", self.python]).status:
-            raise Refused(self.name, "no worker is installed there", fix)
+            raise NeedsSetup(self.name, "no worker is installed there", fix)
         if output.status:
             fix += " If its Python needs a module, load that in 'worker.setup'."
-            raise Refused(self.name, f"its worker does not run ({output.complaint})", fix)
+            raise NeedsSetup(self.name, f"its worker does not run ({output.complaint})", fix)
         if (theirs := output.out.strip().rpartition("\n")[2]) != build_id():
-            raise Refused(self.name, f"its worker is {theirs}, and this is {build_id()}", fix)
+            raise NeedsSetup(self.name, f"its worker is {theirs}, and this is {build_id()}", fix)
 
     def request(self, earlier: CleanupRequest) -> CleanupRequest:
         """With today's configuration. One that was made on the cluster keeps its own, if there is none here."""
-        publish = self._fleet.config.settings.publish.filled()
+        publish = self.publish.filled()
         publish = publish if publish.model_repo or not earlier.publish.model_repo else earlier.publish
         return replace(earlier, cluster=self.name, publish=publish, worker=self.settings)
 
@@ -118,6 +149,17 @@ class WorkerClient:
             raise Refused(
                 self.name, "its worker is another build", "If you upgraded, open the console again."
             ) from None
+
+    def journal_of(self, folder: str) -> str:
+        """The journal's folder, whether or not the cleanup has begun."""
+        output = self._scheduler.run(["readlink", "-m", "--", folder])
+        if output.status:
+            raise Refused(f"{self.name}:{folder}", output.complaint, "Check the path.")
+        real = output.out.removesuffix("\n")
+        return f"{self._state}/{CLEANUPS}/{cleanup_id(real)}"
+
+    def is_folder(self, path: str) -> bool:
+        return not self._scheduler.run(["test", "-d", path]).status
 
     def _read(self, paths: list[str]) -> list[Cleanup]:
         view = self._fleet.views[self.name]
@@ -181,7 +223,7 @@ class WorkerClient:
                 raise from_os(error, self._fleet.config.state) from None
 
     @contextlib.contextmanager
-    def _recorded(self, job: str, *words: str) -> Iterator[None]:
+    def recorded(self, job: str, *words: str) -> Iterator[None]:
         self._record(job, words, "sent")
         try:
             yield
@@ -206,7 +248,7 @@ class WorkerClient:
         claim = record_text(launch=asdict(launch))
         old = folders.texts(self.connection, [f"{path}/{REQUEST}"], 1 << 20)
         stored = old.get(f"{path}/{REQUEST}"), record_text(request=asdict(self.request(request)))
-        with self._recorded(run.job, "start", run.folder):
+        with self.recorded(run.job, "start", run.folder):
             if not self._write(path, {LAUNCH: ((current and current.launch) or None, claim), REQUEST: stored}):
                 raise busy
             try:
@@ -221,7 +263,7 @@ class WorkerClient:
     def convert(self, job: ConversionJob) -> str:
         """The id of the job that it submits."""
         job_control.check_writable(self._fleet)
-        with self._recorded(job.name, "convert", job.checkpoint, mask(job.command)):
+        with self.recorded(job.name, "convert", job.checkpoint, mask(job.command)):
             job_id = job.submit(self._scheduler, self.settings)
         self._fleet.poll_now(self.name)
         return job_id
@@ -248,7 +290,7 @@ class WorkerClient:
         # An answer that no worker has come for may still be changed.
         old = folders.texts(self.connection, [f"{path}/{name}"], 1 << 16) if cleanup and not cleanup.has_worker else {}
         new = record_text(answer=text, at=self._now)
-        with self._recorded(cleanup.status.job if cleanup else "", "answer", question.title, text or "no"):
+        with self.recorded(cleanup.status.job if cleanup else "", "answer", question.title, text or "no"):
             if not (cleanup and unread and self._write(path, {name: (old.get(f"{path}/{name}"), new)})):
                 raise Refused(self.name, "that question was answered elsewhere first", "Your answer was not used.")
         if not cleanup.has_worker:

@@ -11,6 +11,7 @@ from rlconsole.probe.wire import to_text
 
 PYTHONS = ("python3", "python3.13", "python3.12", "python3.11")
 STEP_SECONDS = 1800
+DOWNLOADS = "That downloads its dependencies, about 600 MB in all."
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def send_wheel(client: WorkerClient, installation: Installation) -> None:
 
 
 def run(client: WorkerClient, command: list[str]) -> None:
-    if (output := client.run(command, STEP_SECONDS)).status:
-        fix = "Mend that, and run the setup again. The login node must reach a package index."
-        raise Refused(client.name, output.complaint, fix)
+    with client.recorded("", "setup", *command):
+        if (output := client.run(command, STEP_SECONDS)).status:
+            fix = "Mend that, and run the setup again. The login node must reach a package index."
+            raise Refused(client.name, output.complaint, fix)

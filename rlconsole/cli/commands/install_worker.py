@@ -24,7 +24,7 @@ def install_worker(args: Namespace) -> int:
             warn(f"On {host}, this writes rlconsole {build_id()} to {planned.wheel}, and runs:")
             for line in commands:
                 warn(f"    {line}")
-            warn("That downloads its dependencies, about 600 MB in all.")
+            warn(install.DOWNLOADS)
             if not (args.yes or confirmed("Go ahead?")):
                 raise Refused(worker.name, "not confirmed, so nothing was installed", "Answer y, or pass --yes.")
             install.send_wheel(worker, planned)

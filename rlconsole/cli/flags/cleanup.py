@@ -18,7 +18,7 @@ def add(commands: Any) -> None:
     for parser in (plan, run, convert):
         flag = parser.add_argument
         needed = "required if the run does not say: " if parser is run else ""
-        flag("folder", metavar="DIR", help="the experiment's folder")
+        flag("folder", metavar="DIR", help="the experiment's folder, here or as CLUSTER:/PATH")
         flag("--base-model", default="", metavar="ID", help=f"{needed}the exact repo that it trained from")
         flag(
             "--dataset", action="append", default=[], metavar="ID", help=f"{needed}what it trained on; may be repeated"

@@ -6,20 +6,24 @@ import sys
 import threading
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from rlconsole.cleanup import engine
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.planner import CleanupPlanner
 from rlconsole.cleanup.request import STEPS, CleanupRequest
 from rlconsole.cleanup.state import status_reader
-from rlconsole.cleanup.state.journal import LINKS, REQUEST, YES, CleanupQuestion, Journal, Status, yes_with
+from rlconsole.cleanup.state.journal import LINKS, REQUEST, YES, CleanupQuestion, Journal, Status, StepStatus, yes_with
 from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cleanup.worker.client import WorkerClient
+from rlconsole.cli import places
 from rlconsole.cli.context import confirmed, open_fleet, read_answer
 from rlconsole.cli.output import print_json, print_table, say, warn
+from rlconsole.cli.workflows import remote_cleanup
 from rlconsole.cluster.local_files import real
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.control.job_control import check_writable
@@ -32,20 +36,43 @@ MARKS = {"pending": "·", "running": "◌", "done": "✔", "skipped": "–", "fa
 LOGGED_PROGRESS_SECONDS = 10
 
 
-def _request(args: Namespace, fleet: Fleet) -> CleanupRequest:
+def _client(args: Namespace, fleet: Fleet) -> WorkerClient | None:
+    """Of the cluster that the folder names."""
+    cluster, _ = places.split(fleet.config, args.folder or "")
+    return WorkerClient(fleet, cluster) if cluster else None
+
+
+def _path_on(client: WorkerClient, word: str) -> str:
+    path = client.connection.expand(word.removeprefix(f"{client.name}:"))
+    if not path.startswith("/"):
+        raise UserError(word, f"not a whole path on {client.name}", "Start it with / or a quoted ~/.")
+    return path
+
+
+def _request(args: Namespace, fleet: Fleet, client: WorkerClient | None = None) -> CleanupRequest:
+    """With a client, every path is one on its cluster."""
+
+    def whole(word: str) -> str:
+        return _path_on(client, word) if client else str(real(word))
+
+    keep_file = args.keep_file or ""
+    if keep_file:  # one here may be a pipe, which has no real path
+        keep_file = whole(keep_file) if client else os.path.abspath(os.path.expanduser(keep_file))
     local = [
         cluster
         for cluster in fleet.config.clusters
         if cluster.name == args.cluster or (cluster.is_local and not args.cluster)
     ]
     worker = local[0].worker if local else WorkerSettings()
+    if client and args.trials_a_task:
+        client.settings = replace(client.settings, trials_a_task=args.trials_a_task)
     return CleanupRequest(
-        folder=str(real(args.folder)),
+        folder=whole(args.folder),
         datasets=tuple(name.strip() for given in args.dataset for name in given.split(",")),
-        launch_config=args.launch_config and str(real(args.launch_config)),
-        trials=args.trials and str(real(args.trials)),
-        logs=tuple(str(real(path)) for path in args.logs),
-        keep_file=os.path.abspath(os.path.expanduser(args.keep_file)) if args.keep_file else "",  # it may be a pipe
+        launch_config=args.launch_config and whole(args.launch_config),
+        trials=args.trials and whole(args.trials),
+        logs=tuple(map(whole, args.logs)),
+        keep_file=keep_file,
         ask_again=args.ask_again,
         by=args.by,
         license=args.license,
@@ -66,10 +93,12 @@ def _line(name: str, mark: str, text: str) -> str:
 
 def plan(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        planner = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True))
-    made = planner.plan
+        if client := _client(args, fleet):
+            made, _ = client.plan(_request(args, fleet, client))
+        else:
+            made = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True)).plan
     # What was left out on purpose is no fault of the run.
-    given = {"base_model": args.base_model, "datasets": args.dataset} if planner.run.layout.origin == "required" else {}
+    given = {"base_model": args.base_model, "datasets": args.dataset} if made.needs_origin else {}
     problems = {name: problem.error for name, problem in made.problems.items() if given.get(name, True)}
     if args.json:
         fields = asdict(made) | {
@@ -99,22 +128,26 @@ def plan(args: Namespace) -> int:
 def convert(args: Namespace) -> int:
     with open_fleet(args) as fleet:
         check_writable(fleet)
-        planner = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True))
-        job = planner.plan.conversion
-        if problem := planner.plan.problems.get("queue") or (job is None and planner.plan.problems.get("export")):
+        if client := _client(args, fleet):
+            made, _ = client.plan(_request(args, fleet, client))
+        else:
+            planner = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True))
+            made = planner.plan
+            client = WorkerClient(fleet, planner.jobs.clusters[0])
+        job = made.conversion
+        if problem := made.problems.get("queue") or (job is None and made.problems.get("export")):
             raise problem.error
         if job is None:
-            raise Refused(f"step {planner.plan.step}", "it needs no conversion", "Publish it with 'cleanup run'.")
-        client = WorkerClient(fleet, planner.jobs.clusters[0])
+            raise Refused(f"step {made.step}", "it needs no conversion", "Publish it with 'cleanup run'.")
         for line in job.shown(client.settings):
             warn(line)
         if not (args.yes or confirmed("Submit it?")):
-            raise Refused(planner.plan.job, "not confirmed, so nothing was submitted", "Answer y, or pass --yes.")
+            raise Refused(made.job, "not confirmed, so nothing was submitted", "Answer y, or pass --yes.")
         job_id = client.convert(job)
     if args.json:
-        print_json(job=job_id, step=planner.plan.step, command=job.command, log=job.log)
+        print_json(job=job_id, step=made.step, command=job.command, log=job.log)
     else:
-        say(f"Job {job_id} converts step {planner.plan.step}. When it has ended, run the cleanup again.")
+        say(f"Job {job_id} converts step {made.step}. When it has ended, run the cleanup again.")
     return GOOD
 
 
@@ -130,13 +163,20 @@ def _fields(status: Status) -> dict[str, Any]:
     }
 
 
+class Outcome(NamedTuple):
+    """How an attempt ended, and where its journal is."""
+
+    status: Status
+    journal: str
+    failure: UserError | None
+
+
 class Terminal:
     """Asks the questions, and shows each step and its progress on stderr."""
 
-    def __init__(self, args: Namespace, journal: Journal, lease: Lease) -> None:
+    def __init__(self, args: Namespace, progress: Callable[[], object]) -> None:
         self._args = args
-        self._journal = journal
-        self._lease = lease
+        self._progress = progress
         self._name: str = args.delete or ""
         self.may_delete = bool(args.delete) or (sys.stdin.isatty() and not args.yes)
         self._printing = threading.Lock()
@@ -147,7 +187,7 @@ class Terminal:
         on_screen = sys.stderr.isatty()
         while not self.over.wait(0.5 if on_screen else LOGGED_PROGRESS_SECONDS):
             with self._printing:
-                if text := visible(str(self._lease.progress)):
+                if text := visible(str(self._progress())):
                     line = f"\r\x1b[K     {text[:72]}" if on_screen else f"     {text}\n"
                     print(line, end="", file=sys.stderr, flush=True)
 
@@ -157,8 +197,7 @@ class Terminal:
             for line in lines:
                 warn(line)
 
-    def on_step(self, name: str) -> None:
-        step = self._journal.status.steps[name]
+    def show_step(self, name: str, step: StepStatus) -> None:
         self._print(_line(name, MARKS[step.status], step.detail if step.status != "failed" else ""))
 
     def _pick_values(self, question: CleanupQuestion) -> str:
@@ -183,8 +222,8 @@ class Terminal:
     def ask(self, question: CleanupQuestion) -> str:
         args = self._args
         self._print(question.title, *(f"    {line}" for line in question.lines))
-        for number, (title, *places) in enumerate(question.choices.values(), 1):
-            self._print(f"{number:>5}. {title}", *(f"         {place}" for place in places))
+        for number, (title, *contexts) in enumerate(question.choices.values(), 1):
+            self._print(f"{number:>5}. {title}", *(f"         {context}" for context in contexts))
         if question.choices and not args.yes and sys.stdin.isatty():
             return self._pick_values(question)
         if question.typed and (self._name or not sys.stdin.isatty()):
@@ -207,14 +246,16 @@ def _explained(error: UserError, status: Status, plan: CleanupPlan | None) -> Us
     return type(error)(step, f"{error.where}: {error.cause}", fix.strip())
 
 
-def _check_flags(args: Namespace, planner: CleanupPlanner) -> None:
+def _check_flags(args: Namespace, job: str, plan: CleanupPlan | None) -> None:
     """Not left to the parser, since it depends on the run."""
-    if planner.run.layout.origin == "required" and not (args.base_model and args.dataset):
+    if plan and plan.needs_origin and not (args.base_model and args.dataset):
         flag = "--dataset" if args.base_model else "--base-model"
         raise UserError(flag, "it is required", "'rlconsole cleanup plan' shows what the launch line says.")
-    if args.delete and planner.run.shared_with:
-        cause = f"a shared folder, which is never deleted: {planner.run.shared_with}"
-        raise Refused(planner.plan.folder, cause, "Publish without --delete. 'rlconsole prune' frees the disk.")
+    if plan and args.delete and "delete" in plan.not_applicable:
+        cause = f"a shared folder, which is never deleted ({plan.not_applicable['delete']})"
+        raise Refused(plan.folder, cause, "Publish without --delete. 'rlconsole prune' frees the disk.")
+    if args.delete is not None and args.delete != job:
+        raise UserError(f"--delete {args.delete}", f"this run is called {job}", "Nothing was changed.")
 
 
 def _tell_ledger(fleet: Fleet, status: Status) -> None:
@@ -230,45 +271,59 @@ def _tell_ledger(fleet: Fleet, status: Status) -> None:
         warn(f"The links are not in the ledger: {error}")
 
 
-def _attempt(args: Namespace) -> tuple[Journal, UserError | None]:
+def _attempt_there(args: Namespace, fleet: Fleet, client: WorkerClient) -> Outcome:
+    journal = remote_cleanup.start(client, _request(args, fleet, client), partial(_check_flags, args))
+    warn(f"The worker on {client.name} goes on if this command ends. The same command follows it again.")
+    follower = remote_cleanup.Follower(client, journal, lambda: fleet.refresh([client.name], logs=False))
+    terminal = Terminal(args, lambda: follower.progress)
+    try:
+        cleanup, error = follower.follow(terminal)
+    finally:
+        terminal.over.set()
+    _tell_ledger(fleet, cleanup.status)
+    return Outcome(cleanup.status, f"{client.name}:{journal}", error and _explained(error, cleanup.status, None))
+
+
+def _attempt(args: Namespace) -> Outcome:
     """Raises if it is refused before it has begun, when the journal still tells of an earlier attempt."""
     with open_fleet(args) as fleet:
         check_writable(fleet)
+        if client := _client(args, fleet):
+            return _attempt_there(args, fleet, client)
         request = _request(args, fleet)
         journal = Journal(engine.journal_folder(fleet.config.state, request.folder))
         planner = engine.planner_for(fleet, request, journal)
-        if planner:
-            _check_flags(args, planner)
-        job = planner.plan.job if planner else journal.status.job
-        if args.delete is not None and args.delete != job:
-            raise UserError(f"--delete {args.delete}", f"this run is called {job}", "Nothing was changed.")
+        made = planner.plan if planner else None
+        _check_flags(args, made.job if made else journal.status.job, made)
         with Lease(journal.folder) as lease:
             journal.reload()
-            terminal = Terminal(args, journal, lease)
+            terminal = Terminal(args, lambda: lease.progress)
+
+            def on_step(name: str) -> None:
+                terminal.show_step(name, journal.status.steps[name])
+
             earlier = journal.status.at
             try:
                 journal.save(REQUEST, request=asdict(request))
-                context = StepContext(fleet, request, journal, lease, terminal.ask, terminal.on_step)
+                context = StepContext(fleet, request, journal, lease, terminal.ask, on_step)
                 context = replace(context, may_delete=terminal.may_delete, withdraw_name=terminal.withdraw_name)
                 engine.carry_out(context, planner)
             except (OSError, UserError) as raised:
                 error = raised if isinstance(raised, UserError) else from_os(raised, journal.folder)
                 if journal.status.at == earlier:
                     raise error from None
-                return journal, _explained(error, journal.status, planner.plan if planner else None)
+                return Outcome(journal.status, str(journal.folder), _explained(error, journal.status, made))
             finally:
                 terminal.over.set()
                 _tell_ledger(fleet, journal.status)
-    return journal, None
+    return Outcome(journal.status, str(journal.folder), None)
 
 
 def run(args: Namespace) -> int:
     try:
-        journal, failure = _attempt(args)
-        status = journal.status
-        place = str(journal.folder)
+        status, place, failure = _attempt(args)
     except UserError as error:
-        status = Status(folder=str(real(args.folder)))
+        status = Status(folder=args.folder if places.names_a_cluster(args.folder) else str(real(args.folder)))
         place = ""
         failure = error
     if failure:
@@ -290,13 +345,18 @@ def _print_artifacts(status: Status) -> None:
         print_table(("ARTIFACT", "STATE", "EVIDENCE", "WHERE"), rows)
 
 
+def _cleanups(args: Namespace, fleet: Fleet) -> list[status_reader.Cleanup]:
+    if client := _client(args, fleet):
+        cleanup = client.read(client.journal_of(_path_on(client, args.folder)))
+        return [cleanup] if cleanup else []
+    state = fleet.config.state
+    paths = [str(engine.journal_folder(state, args.folder))] if args.folder else None
+    return status_reader.read(fleet.here, paths or status_reader.journal_folders(fleet.here, str(state)), time.time())
+
+
 def status(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        state = fleet.config.state
-        paths = [str(engine.journal_folder(state, args.folder))] if args.folder else None
-        found = status_reader.read(
-            fleet.here, paths or status_reader.journal_folders(fleet.here, str(state)), time.time()
-        )
+        found = _cleanups(args, fleet)
     if args.folder and not found:
         raise UserError(args.folder, "it has no cleanup", "Start one with 'rlconsole cleanup run'.")
     listed = [

@@ -11,9 +11,9 @@ from textual.worker import Worker
 
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.request import CleanupRequest, check_license, check_repo
-from rlconsole.cleanup.worker.client import WorkerClient
+from rlconsole.cleanup.worker.client import NeedsSetup, WorkerClient
 from rlconsole.errors import Refused, UserError
-from rlconsole.ui.cleanup import wizard_lines
+from rlconsole.ui.cleanup import first_time, wizard_lines
 from rlconsole.ui.cleanup.plan_chart import PlanChart
 from rlconsole.ui.cleanup.wizard_lines import FIELDS
 from rlconsole.ui.dialogs.base import Notice, Offers, Page
@@ -68,6 +68,8 @@ class PlanScreen(Page[str]):
         self._planned_for: CleanupRequest | None = None
         self._journal = ""
         self._error = ""
+        self._doing = ""
+        self._has_asked = False
         self._checking: Worker[None] | None = None
         self._starting: Worker[None] | None = None
         self._chart = PlanChart()
@@ -77,7 +79,7 @@ class PlanScreen(Page[str]):
         return [self._chart, self._fields, self.body]
 
     def on_mount(self) -> None:
-        self.action_plan_check()
+        self._replan(None)
 
     @property
     def _reviewed(self) -> CleanupPlan | None:
@@ -87,25 +89,47 @@ class PlanScreen(Page[str]):
     def complain(self, error: UserError) -> None:
         self._error = str(error)
 
-    def _replan(self, request: CleanupRequest | None) -> None:
+    def _replan(self, request: CleanupRequest | None, *, read_again: bool = False) -> None:
         self._request = request
         self._planned_for = None
         self._error = ""
         cancel(self._checking)
-        self._checking = self._check(request)
+        self._checking = self._check(request, read_again=read_again)
         self.redraw()
 
     def _change(self, **changes: Any) -> None:
         self._replan(self._request and replace(self._request, **changes))
 
+    def _show_doing(self, doing: str) -> None:
+        self._doing = doing
+        self.redraw()
+
+    async def _ask_for_plan(self, request: CleanupRequest) -> tuple[CleanupPlan, str]:
+        """Offers to set the worker up, if the cluster lacks it."""
+        try:
+            return await self.app.off_loop(self._client.plan, request)
+        except NeedsSetup as lack:
+            if self.app.config.read_only:
+                raise
+            if not await first_time.set_up_worker(self.app, self._client, lack.cause, self._show_doing):
+                fix = (
+                    f"Press {self.app.keymap.label('plan_check')} to set it up. {lack.fix.replace('Run', 'Or run', 1)}"
+                )
+                raise NeedsSetup(lack.where, lack.cause, fix) from None
+        self._show_doing("Checking")
+        return await self.app.off_loop(self._client.plan, request)
+
     @worker
-    async def _check(self, request: CleanupRequest | None) -> None:
+    async def _check(self, request: CleanupRequest | None, *, read_again: bool) -> None:
+        self._show_doing("Checking")
+        if read_again:
+            await self.app.off_loop(self._client.read_configuration)
         request = request or await self.app.off_loop(self._find)
         if not request.folder:
             self._request = request
             fix = f"Press {self.app.keymap.label('plan_folder')} to name it."
             raise Refused(self._client.name, "the experiment's folder was not found", fix)
-        plan, journal = await self.app.off_loop(self._client.plan, request)
+        plan, journal = await self._ask_for_plan(request)
         cleanup = await self.app.off_loop(self._client.read, journal)
         self._request = self._planned_for = request
         self._plan = plan
@@ -131,7 +155,7 @@ class PlanScreen(Page[str]):
         if is_running(self._starting):
             return "◌ Starting the worker…"
         if is_running(self._checking):
-            return "◌ Checking…"
+            return f"◌ {self._doing}…"
         return "read-only mode" if self._reviewed and self.app.config.read_only else ""
 
     def offers(self) -> Offers:
@@ -162,6 +186,30 @@ class PlanScreen(Page[str]):
     def action_dialog_switch(self) -> None:
         self.toggle_class("reviewing")
         self.redraw()
+        if self._reviewed and not self._has_asked:
+            self._has_asked = True
+            self._ask_what_is_missing(self._reviewed)
+
+    @worker
+    async def _ask_what_is_missing(self, plan: CleanupPlan) -> None:
+        """Whatever the user leaves out stays marked in the review."""
+        fields = wizard_lines.missing(plan)
+        changes: dict[str, object] = {}
+        publish = self._client.publish
+        try:
+            if "model_repo" in fields and not publish.filled().model_repo:
+                if not await first_time.ask_where_to_publish(self.app, self._client):
+                    return
+                fields = [field for field in fields if not field.endswith("_repo")]
+            for field in fields:
+                text = await self.app.ask(Prompt(FIELDS[field], HINTS[field], check=partial(_parse, field)))
+                if text is None:
+                    break
+                changes[field] = _parse(field, text)
+        except UserError as error:  # the answers hold, though they could not be saved
+            self.app.notify(str(error), severity="warning", markup=False)
+        if changes or self._client.publish != publish:
+            self._change(**changes)
 
     def action_dialog_accept(self) -> None:
         if self._reviewed:
@@ -192,7 +240,7 @@ class PlanScreen(Page[str]):
 
     def action_plan_check(self) -> None:
         if not is_running(self._checking):
-            self._replan(self._request)
+            self._replan(self._request, read_again=True)
 
     @worker
     async def action_plan_card(self) -> None:

@@ -33,6 +33,7 @@ STATE_ROLES = dict.fromkeys(("failed", "dead", "not started"), "error") | {
     "published": "success",
     "cleaned": "success",
 }
+ASKED_FOR = ("model_repo", "trace_repo", "base_model", "datasets")
 DETAIL_INDENT = 24
 BY_EMA = "the reward's EMA"
 
@@ -49,6 +50,11 @@ def _cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
     return [("", warning, "warning") for warning in (*said, *plan.warnings)]
 
 
+def missing(plan: CleanupPlan) -> list[str]:
+    """The fields that are needed, and that neither the configuration nor the run fills."""
+    return [name for name in ASKED_FOR if name in plan.problems and not getattr(plan, name)]
+
+
 def _where_flags_are(plan: CleanupPlan, more_key: str, width: int) -> list[Line]:
     """The engine's fixes name the command's flags."""
     text = f"A flag is set by Enter on its field in the review, or else under {more_key}."
@@ -61,6 +67,9 @@ def planned_steps(plan: CleanupPlan | None) -> dict[str, StepStatus]:
     intentions = plan.intentions()
     steps = {name: StepStatus(detail=intentions[name]) for name in STEPS}
     for name, problem in plan.problems.items():
+        if name in missing(plan):
+            steps[STEP_OF.get(name, "register")] = StepStatus(detail=f"needs the {FIELDS[name].lower()}")
+            continue
         steps[STEP_OF.get(name, "register")] = StepStatus("failed", f"{problem.where}: {problem.cause}", problem.fix)
     return steps
 
@@ -81,14 +90,18 @@ def checks(plan: CleanupPlan | None, more_key: str, width: int) -> list[Line]:
     lines: list[Line] = []
     room = width - DETAIL_INDENT - 1
     others = {name: name.replace("_", " ").capitalize() for name in plan.problems}
+    if unknown := [FIELDS[name].lower() for name in missing(plan)]:
+        lines += labelled([("? Not known yet", f"{', '.join(unknown)}: the review asks", "warning")], width, 23)
     for name, title in (others | CHECKS).items():
+        if name in missing(plan):
+            continue
         if problem := plan.problems.get(name):
             first, *rest = folded(str(problem.error), room)
             lines.append([(f" ✖ {title:<21}{first}", "error")])
             lines += [[(" " * DETAIL_INDENT + part, "error")] for part in rest]
         elif name in plan.checks:
             lines.append([(" ✔ ", "success"), (f"{title:<21}", ""), (fit(visible(plan.checks[name]), room), "muted")])
-    return lines + _where_flags_are(plan, more_key, width)
+    return lines + _where_flags_are(plan, more_key, width) if plan.problems.keys() - missing(plan) else lines
 
 
 def candidate_labels(plan: CleanupPlan) -> dict[str, str]:
