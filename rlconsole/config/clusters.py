@@ -86,6 +86,7 @@ class ClusterConfig:
     """Patterns of host names. On a matching machine, `auto` means `local`."""
     worker: WorkerSettings = field(default_factory=WorkerSettings)
     run_folders: tuple[str, ...] = ()
+    """Folders with runs that Slurm has forgotten, for the disk screen and its warnings."""
 
     def __post_init__(self) -> None:
         check_positive(self, "poll_seconds", "log_seconds", "timeout_seconds")
