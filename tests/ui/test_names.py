@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from rlconsole.ui.table.names import labels, shortened
+from rlconsole.verdicts.findings import NO_FINDINGS
 
 
 def run(job_name, name, job_id="1"):
-    return SimpleNamespace(name=name, jobs=[SimpleNamespace(name=job_name, task=None, id=job_id)])
+    return SimpleNamespace(findings=NO_FINDINGS, name=name, jobs=[SimpleNamespace(name=job_name, task=None, id=job_id)])
 
 
 @pytest.mark.parametrize(
