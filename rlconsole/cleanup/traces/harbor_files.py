@@ -53,7 +53,7 @@ class Files:
         if not stat.S_ISREG(self.found[name].st_mode):
             raise Damage(f"{what} is a link or not a file")
         try:
-            with open(f"{self.folder}/{name}", "rb") as file:
+            with (self.folder / name).open("rb") as file:
                 return file.read(count).decode(errors="replace").removeprefix("\ufeff")
         except OSError as error:
             self.read_failed = True
