@@ -199,6 +199,9 @@ class CleanupPlanner:
         plan.warnings += tuple(f"Step {bad} is passed over: {why}." for bad, why in self.unusable_steps.items())
         if warning := next((candidate.warning for candidate in plan.candidates if candidate.step == step), None):
             plan.warnings += (f"At step {step}, {warning} in the log.",)
+        plan.warnings += tuple(
+            doubts.of_saves(on_disk.by_step, max(map(int, plan.rewards), default=max(on_disk.by_step)))
+        )
         plan.warnings += tuple(doubts.of_export(run.layout, exported))
 
     def _needs_conversion(self, command: str) -> UserError:

@@ -131,11 +131,19 @@ def _is_a_run(fleet: Fleet, folder: Path) -> bool:
     return True
 
 
+def _other_trainers_saves(fleet: Fleet, layout: PublishableLayout) -> list[Path]:
+    kinds = (kind for _, kind in run_layouts.publishable(fleet.catalog) if issubclass(kind, DeclaredLayout))
+    others = filter(None, (kind.recognise(fleet.here, layout.folder) for kind in kinds))
+    return sorted({path for other in others for path in other.checkpoint_paths()} - {*layout.checkpoint_paths()})
+
+
 def _sharing(fleet: Fleet, layout: PublishableLayout, logs: Collection[Path]) -> str:
     """Why the folder is more than the run's. It raises instead if the run has a folder of its own within it."""
     why = layout.shared_with(logs)
     if not why and (others := [path for path in layout.foreign_folders() if _is_a_run(fleet, path)]):
         why = f"it holds another run, in {others[0].relative_to(layout.path)}"
+    if not why and not layout.finds_logs and (theirs := _other_trainers_saves(fleet, layout)):
+        why = f"it holds another trainer's checkpoints, such as {theirs[0].relative_to(layout.path)}"
     if why and (own := layout.checkpoint_paths()[-1].parent) != layout.path:
         raise Refused(layout.folder, f"a shared folder: {why}", f"Name the run's own folder, {own}.")
     return why

@@ -3,6 +3,7 @@
 import pytest
 
 from rlconsole.config.settings import load_config
+from rlconsole.demo.slurm import jobs_of
 from tests.support import eventually, trainer_runs
 from tests.support.cleanup_answers import SMALL, agree, review
 from tests.support.screen import console
@@ -43,4 +44,5 @@ async def test_a_conversion_is_shown_and_a_no_submits_nothing(site, folder, home
         await screen.see("Convert step 20 on site?", "python -m verl.model_merger", "n  No")
         await screen.press("n")
         await screen.see("x convert")
-        assert screen.app.fleet.watchers["site"].scheduler.queue() == []
+    with jobs_of(site.queue.folder) as jobs:
+        assert not jobs

@@ -1,7 +1,7 @@
 """Reasons to think again before a model is published and its run deleted. None of them stops a cleanup."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,14 @@ def of_export(layout: PublishableLayout, files: Mapping[str, Path]) -> Iterator[
             yield f"{name} is published whole: its optimizer's state cannot be taken out without loading it."
     if unchecked := list(weights.unchecked(files, layout.weight_suffixes)):
         yield f"These weights cannot be checked for NaN and infinities: {listed(unchecked, 5)}."
+
+
+def of_saves(steps: Iterable[int], last_logged: int) -> Iterator[str]:
+    """One save may come after the last line of a log. More are left by a longer run that saved in the same place."""
+    later = sorted(step for step in steps if step > last_logged)
+    if len(later) > 1:
+        shown = listed(list(map(str, later)), 3)
+        yield f"Steps {shown} lie past the logs' last, {last_logged}, and may be another run's."
 
 
 def timed_out(sources: Sequence[Source], jobs: Sequence[Job], now: float) -> bool:

@@ -1,5 +1,7 @@
 """What a run trained from and on, by the user's word or by its launch."""
 
+import re
+
 from rlconsole.cleanup.checks import base_model
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.request import CleanupRequest, check_repo
@@ -10,7 +12,7 @@ from rlconsole.errors import UserError
 from rlconsole.trainers.layouts.publishable import LaunchFacts
 
 MAX_NOTES = 8 << 20
-DATA_FILES = (".parquet", ".json", ".jsonl", ".csv", ".arrow")
+_FILE_OR_SAVE = re.compile(r"\.(parquet|jsonl?|csv|arrow)$|/(global_step_?|step_|checkpoint-)\d+$")
 FROM_SCRATCH = "not applicable: it trained from scratch"
 
 
@@ -31,7 +33,7 @@ class Origin:
         """A relative path has the look of a repo's name."""
         starts = (self._run.path.parent, *(log.parent for log in self._run.logs))
         is_relative = self._need != "required" and base_model.repo_in(launched) == launched
-        if is_relative and (launched.endswith(DATA_FILES) or any((start / launched).exists() for start in starts)):
+        if is_relative and (_FILE_OR_SAVE.search(launched) or any((start / launched).exists() for start in starts)):
             return ""
         return base_model.repo_in(launched)
 

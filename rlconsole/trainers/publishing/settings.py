@@ -16,6 +16,7 @@ from rlconsole.trainers.publishing.pickles import Unreadable
 
 MAX_BYTES = 4 << 20
 MAX_PRINTED_LINES = 3000
+MAX_UNCLOSED = 8
 _FLAG = re.compile(r"(?:^|\s)--([A-Za-z][\w.-]*)(?:[ =]+(?!--)(\S+))?")
 
 
@@ -59,7 +60,7 @@ def _of_launch_line(text: str, launch_line: str) -> dict[str, str]:
 
 
 def _of_printed(text: str, start: str) -> dict[str, str]:
-    """Other processes' lines may lie between the dict's own, which share a prefix."""
+    """Other processes' lines may lie between the dict's own, which share a prefix. A damaged dict gives its start."""
     before, found, after = text.partition(start)
     prefix = before.rpartition("\n")[2]
     if not found:
@@ -67,11 +68,15 @@ def _of_printed(text: str, start: str) -> dict[str, str]:
     first, *rest = (start + after).splitlines()[:MAX_PRINTED_LINES]
     own = [line.removeprefix(prefix) for line in rest if line.startswith(f"{prefix} ")]
     printed = ""
-    for line in (first, *own):
+    for line in (line.rstrip() for line in (first, *own)):
+        if not line.endswith((",", "}", "'")) or " pid=" in line:  # another's output has broken into it
+            break
         printed += f"{line}\n"
-        if line.rstrip().endswith("}"):
-            with contextlib.suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-                return dict(_flat(ast.literal_eval(printed), ""))
+        if line.endswith("}"):
+            break
+    for unclosed in range(MAX_UNCLOSED):
+        with contextlib.suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return dict(_flat(ast.literal_eval(printed + "}" * unclosed), ""))
     return {}
 
 

@@ -143,6 +143,20 @@ def test_a_cut_checkpoint_is_passed_over(desk):
     assert (plan["step"], plan["candidates"][1]["passed_over"]) == (30, "model_20.pt is cut")
 
 
+def test_checkpoints_past_the_logs_end_are_doubted_before_they_go(desk):
+    write(runs.rsl_rl(desk.run), {"model_40.pt": "x", "model_50.pt": "x"})
+    assert "Steps 40, 50 lie past the logs' last, 30, and may be another run's." in desk.plan().json["warnings"]
+
+
+def test_a_printed_config_that_was_broken_into_gives_its_start_and_a_path_is_no_base_model(desk):
+    log = runs.verl(desk.run) / "logs/train-41.out"
+    log.write_text(
+        log.read_text().replace(BASE, "sft/global_step_58").replace("parquet'},", "parq(Worker pid=8) Hello")
+    )
+    plan = desk.plan().json
+    assert (plan["base_model"], "| Algorithm | GRPO |" in plan["card"]) == ("", True)
+
+
 def test_a_users_yaml_publishes_another_trainer(desk, folder):
     described = {"reward": "gain", "marker": "lap ", "step": r"lap (\d+)"}
     described["publish"] = {"checkpoints": r"lap(\d+)\.npz", "weights": "*.npz", "from_scratch": True, "library": "jax"}
@@ -160,6 +174,7 @@ def test_a_users_yaml_publishes_another_trainer(desk, folder):
         ({"code/pyproject.toml": ""}, "it holds a checkout, with code/pyproject.toml"),
         ({"train.py": ""}, "it is a working folder, with train.py"),
         ({"other-7.out": ""}, "several runs' logs"),
+        ({"sac_5_steps.zip": "x"}, "another trainer's checkpoints, such as sac_5_steps.zip"),
         ({"old/seed1/model_5.pt": "x"}, "it holds another run, in old/seed1"),
     ],
 )
