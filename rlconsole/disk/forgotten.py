@@ -3,19 +3,19 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.cluster.replay import read_in_batches
 from rlconsole.config import patterns
 from rlconsole.disk.holdings import TRASH, is_within
-from rlconsole.errors import UserError
+from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet import path_targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
 from rlconsole.fleet.targets import Target
+from rlconsole.fleet.threads import in_thread
 from rlconsole.results.subjects import RunReference
 from rlconsole.text import plural
 from rlconsole.trainers.catalog import Catalog
@@ -24,6 +24,7 @@ from rlconsole.trainers.layouts.plain import SAVE
 
 LEVELS = 4
 MAX_FOLDERS = 3000
+RUNS_AT_ONCE = 20
 _SEARCHED = r"(?!(\..*|__pycache__|node_modules|site-packages|venv|wandb)$).*"
 Files = dict[str, list[str]]
 """Each run's logs and metric files, by its folder."""
@@ -48,13 +49,20 @@ def _files_of(catalog: Catalog, folder: str, connection: Connection) -> list[str
     """None if the folder is not one run."""
     try:
         return path_targets.files_in(catalog, connection, folder)
+    except Unreachable:
+        raise
     except UserError:
         return None
 
 
-def _runs_among(catalog: Catalog, connection: Connection, places: Iterable[str]) -> Files:
-    found = read_in_batches(connection, {place: partial(_files_of, catalog, place) for place in places})
-    return {place: files for place, files in found.items() if files is not None}
+def _runs_among(catalog: Catalog, connection: Connection, places: Sequence[str]) -> Files:
+    """Side by side, since each takes several round trips."""
+    found: Files = {}
+    for first in range(0, len(places), RUNS_AT_ONCE):
+        batch = places[first : first + RUNS_AT_ONCE]
+        asked = {place: in_thread(partial(_files_of, catalog, place, connection)) for place in batch}
+        found |= {place: files for place, answer in asked.items() if (files := answer.result()) is not None}
+    return found
 
 
 def _subfolders(connection: Connection, level: Sequence[str]) -> list[str]:

@@ -28,8 +28,10 @@ def measure(work):
         shutil.rmtree(work / "state", ignore_errors=True)
         with Program(argv) as console:
             console.seconds_until("You have no jobs")
+            pressed = time.monotonic()
             drawn.append(console.seconds_until("measuring", keys="Q"))
-            filled.append(drawn[-1] + console.seconds_until(" can go"))
+            console.seconds_until(" can go")
+            filled.append(time.monotonic() - pressed)
         shutil.rmtree(work / "state")
         started = time.monotonic()
         runs = json.loads(subprocess.run([*argv, "disk", "--json"], capture_output=True, check=True).stdout)["runs"]
