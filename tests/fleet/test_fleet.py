@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rlconsole.cluster.slurm.scheduler import Slurm
+from rlconsole.config.oncall import HealthSettings
 from rlconsole.config.settings import Settings
 from rlconsole.control import audit_log, job_control
 from rlconsole.demo import slurm as made_up
@@ -45,7 +46,9 @@ def test_a_newer_cache_is_left_alone_and_an_unusable_folder_is_done_without(worl
 
 
 def test_two_consoles_share_one_poll_and_one_reading(world, monkeypatch):
-    config = replace(world.config, clusters=tuple(replace(one, poll_seconds=600) for one in world.config.clusters))
+    # Each console looks at the disks by itself, and that is not what is counted here.
+    clusters = tuple(replace(cluster, poll_seconds=600) for cluster in world.config.clusters)
+    config = replace(world.config, clusters=clusters, settings=Settings(health=HealthSettings(ignore=("disk",))))
     with Fleet(config) as first, Fleet(config) as second:
         expected = first.refresh(["birch"])[0].runs
         monkeypatch.setattr(Slurm, "queue", pytest.fail)

@@ -24,6 +24,7 @@ DISK_SECONDS = 300
 ENDED_JOBS = 20
 """The folders of so many of the latest jobs are watched, also once they have ended."""
 LEAST_SAVES = 3
+WORTH_MEASURING = 0.9
 NOTICE_SECONDS = 6 * 3600
 FIX = "Free some of it before the next save: 'rlconsole disk' shows what can go."
 
@@ -80,6 +81,13 @@ def _saving(chain: Chain, connection: Connection) -> Saving | None:
     return Saving(posixpath.dirname(last[main][-1]), largest[main], ahead, seconds)
 
 
+def _may_fill(space: Space, earlier: Mapping[str, int]) -> bool:
+    """Measuring a run's saves takes several listings, so that is left out where there is plainly room."""
+    shrunk = earlier.get(space.key, space.free) - space.free
+    fills_soon = shrunk * NOTICE_SECONDS / DISK_SECONDS > space.free
+    return space.kind == "bytes" and (space.is_quota or space.share >= WORTH_MEASURING or fills_soon)
+
+
 def _is_running(chain: Chain) -> bool:
     return any(attempt.job and attempt.job.state == "RUNNING" for attempt in chain)
 
@@ -114,18 +122,28 @@ class DiskWatch:
         connection = self._scheduler.connection
         running = {key: chain for key, chain in chains.items() if _is_running(chain)}
         places = [place for chain in running.values() for place in _places(chain)]
-        if time.monotonic() - self._looked_at > DISK_SECONDS:
+        is_due = time.monotonic() - self._looked_at > DISK_SECONDS
+        earlier = {space.key: space.free for spaces in self._disks.values() for space in spaces}
+        if is_due:
             self._quotas = quota.quotas(self._scheduler)
-            stepped = {key: partial(_saving, chain) for key, chain in running.items() if current_step(chain)}
-            self._savings = read_in_batches(connection, stepped)
             latest = sorted(chains.values(), key=lambda chain: chain[-1].job.submitted if chain[-1].job else 0)
             places += [*connection.config.run_folders, connection.place("home")]
             places += [place for chain in latest[-ENDED_JOBS:] for place in _places(chain)]
-            places += [saving.folder for saving in self._savings.values() if saving]
             self._disks = {}
             self._looked_at = time.monotonic()
+        self._look_at(places)
+        if is_due:
+            at_risk = {
+                key: partial(_saving, chain)
+                for key, chain in running.items()
+                if current_step(chain) and any(_may_fill(space, earlier) for space in self._spaces(_places(chain)))
+            }
+            self._savings = read_in_batches(connection, at_risk)
+            self._look_at(saving.folder for saving in self._savings.values() if saving)
+
+    def _look_at(self, places: Iterable[str]) -> None:
         if new := [place for place in dict.fromkeys(places) if place not in self._disks]:
-            self._disks |= {place: [] for place in new} | quota.disks(connection, new)
+            self._disks |= {place: [] for place in new} | quota.disks(self._scheduler.connection, new)
 
     def _spaces(self, places: Iterable[str]) -> list[Space]:
         return [
