@@ -1,5 +1,6 @@
 """`make pictures`: the manual's pictures, taken from the demo in a real terminal."""
 
+from tests.recording import record
 from tests.support import RLCONSOLE, ROOT, until
 from tests.support.picture import save_png
 from tests.support.tmux import Pane
@@ -86,3 +87,5 @@ with Pane([*RLCONSOLE, "demo", "--user", "me,teammate"], size=(150, 30), COLORTE
     take(pane, "team", "belongs to teammate")
     pane.press("q")
     pane.see("exited 0")
+
+record()
