@@ -29,7 +29,7 @@ class ProcessSettings:
     """How the runs of a host without Slurm are found."""
 
     match: tuple[str, ...] = TRAINERS
-    """Regular expressions for a run's command line. By default, Python with `train*.py`, `torchrun` or verl."""
+    """Regular expressions for a run's command line."""
     log: str = ""
     """For a run whose output goes to no file. It may hold `{name}`, `{pid}`, a group of `match`, and `*`."""
     gpus: int = 1
@@ -67,7 +67,7 @@ class ClusterConfig:
     poll_seconds: float = 30
     """Between calls to `squeue`. Some sites ask for 120."""
     log_seconds: float = 10
-    """Between looks at the logs for the table. The log pane follows on its own."""
+    """Between the table's looks at the logs."""
     timeout_seconds: float = 30
     """The deadline of each request."""
     python: str = "python3"
@@ -75,9 +75,9 @@ class ClusterConfig:
     setup: str = ""
     """A line of `sh` that runs first. If `squeue` is still not on PATH, a login shell's PATH is tried."""
     gpu_sample_seconds: float | None = None
-    """Between samples of GPU use, each a short step inside a running job. Without it there are none."""
+    """Between samples of GPU use. Without it there are none."""
     ask_nodes: bool = False
-    """Start a short step inside a running job to learn which job writes a metric file, where nothing else tells."""
+    """Whether a short job step may ask which job writes a metric file."""
     quota_command: tuple[str, ...] = ()
     """A list of words that prints your quota as `quota -w` or `lfs quota` does."""
     ipv4: bool = False
@@ -86,7 +86,7 @@ class ClusterConfig:
     """Patterns of host names. On a matching machine, `auto` means `local`."""
     worker: WorkerSettings = field(default_factory=WorkerSettings)
     run_folders: tuple[str, ...] = ()
-    """Folders with runs that Slurm has forgotten, for the disk screen and its warnings."""
+    """Folders with runs that Slurm has forgotten."""
 
     def __post_init__(self) -> None:
         check_positive(self, "poll_seconds", "log_seconds", "timeout_seconds")

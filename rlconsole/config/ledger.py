@@ -28,7 +28,7 @@ class LedgerSettings:
     """Where the experiment ledger is, and which runs belong in it."""
 
     path: str = ""
-    """The ledger's folder. `--ledger DIR` overrides it."""
+    """The ledger's folder."""
     cluster: str = ""
     """The cluster that the folder is on, if it is not here."""
     runs: tuple[str, ...] = ("*",)

@@ -59,9 +59,9 @@ class AlertRule:
     metric: str = ""
     """The metric that `above` or `below` judges."""
     above: float | None = None
-    """It fires above this value."""
+    """It fires beyond this value."""
     below: float | None = None
-    """It fires below this value."""
+    """It fires beyond this value."""
     steps: int = 1
     """For how many steps that must hold."""
     step: int | None = None
@@ -82,9 +82,9 @@ class Webhook:
     """An address that alerts are posted to."""
 
     url: str = ""
-    """The address to post to."""
+    """The address, or a variable that keeps it out of the file."""
     url_variable: str = ""
-    """A variable that holds the address, to keep it out of the file."""
+    """The address, or a variable that keeps it out of the file."""
     format: Literal["json", "slack", "discord"] = "json"
     """The shape of the message."""
 
@@ -100,9 +100,9 @@ class AlertService:
     """A service that apprise sends alerts to, by an address such as `discord://ID/TOKEN`. No message quotes it."""
 
     url: str = ""
-    """An address that apprise knows, such as `ntfy://TOPIC`."""
+    """An address that apprise knows, or a variable that holds it."""
     url_variable: str = ""
-    """A variable that holds it."""
+    """An address that apprise knows, or a variable that holds it."""
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.url_variable):
@@ -172,11 +172,11 @@ class ReportSettings:
     """Patterns for the metrics that a report's line shows."""
 
     timeout: str = ""
-    """A pattern for the metric that `report` gives as `timeout`."""
+    """A pattern for the metric that `report` gives under this name."""
     full: str = ""
-    """The same for `full`."""
+    """A pattern for the metric that `report` gives under this name."""
     close: str = ""
-    """The same for `close`."""
+    """A pattern for the metric that `report` gives under this name."""
 
     def __post_init__(self) -> None:
         for key, pattern in vars(self).items():

@@ -21,11 +21,11 @@ class Policy:
     """What is done, without asking, to a matching run that meets a condition."""
 
     when: tuple[str, ...]
-    """A health rule, a cause or the name of one of your alert rules, or a list of them."""
+    """One or more health rules, causes or alert rules."""
     then: str
     """`cancel`, `requeue`, `retry` or `signal NAME`. `signal B:NAME` reaches the batch script alone."""
     runs: tuple[str, ...] | None = ("*",)
-    """Patterns for the names of the runs that it covers. Left empty, it is an error and not every run."""
+    """Patterns for the names of the runs that it covers."""
     at_most: int = 1
     """How often it acts on one run, counted over the run's requeues and retries."""
     dry_run: bool = False

@@ -68,7 +68,7 @@ class ResultsSettings:
     """Where synced runs go on this machine, and what their tables show."""
 
     folder: str = "."
-    """The project's folder here, which the other paths start from. `--into` overrides it."""
+    """The project's folder here, which the other paths start from."""
     run_path: str = "logs/{trainer}/{experiment}/{run}"
     """Where `sync` puts a run. `{cluster}` works too."""
     log_path: str = "logs/slurm"

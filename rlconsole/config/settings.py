@@ -22,7 +22,7 @@ class WandbSettings:
     """Whether the W&B API is asked for curves, and how often."""
 
     enabled: bool = True
-    """Whether the W&B API is asked for curves that no file has."""
+    """Whether the W&B API is asked for curves."""
     poll_seconds: float = 300
     """Between its calls."""
     timeout_seconds: float = 120
@@ -50,7 +50,7 @@ class Settings:
     health: HealthSettings = HealthSettings()
     alerts: AlertSettings = AlertSettings()
     labels: dict[str, str] = field(default_factory=dict)
-    """The ledger's label for a cause, where you want another than the usual one."""
+    """Your own labels for causes, such as `time_limit: CONTINUABLE`."""
     commands: dict[str, KeyCommand] = field(default_factory=dict)
     report: ReportSettings = ReportSettings()
     ledger: LedgerSettings = field(default_factory=LedgerSettings)

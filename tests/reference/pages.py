@@ -12,12 +12,11 @@ import yaml
 from rlconsole.cli.parser import make_parser
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.settings import Settings
-from rlconsole.ui.actions import ACTIONS
+from rlconsole.ui.actions import DIALOG_ACTIONS, MAIN_ACTIONS
 from tests.support import ROOT
 
 FOLDER = ROOT / "docs" / "reference"
 NOTICE = "<!-- `make reference` writes this page from the code. -->"
-EVERYWHERE = ("--help", "--config", "--read-only", "--json")
 LONGEST_DEFAULT = 60
 
 
@@ -41,41 +40,53 @@ def leaves(parser):
 
 
 def usage(parser):
-    shown = [action for action in parser._actions if action.help != argparse.SUPPRESS]
     words = [parser.prog.removeprefix("rlconsole ")]
-    for action in shown:
+    for action in parser._actions:
         if not action.option_strings and not isinstance(action, argparse._SubParsersAction):
             name = action.metavar or action.dest.upper()
             words.append({"?": f"[{name}]", "*": f"[{name}...]", "+": f"{name}..."}.get(action.nargs, name))
-    flags = [action.option_strings[-1] for action in shown if action.option_strings]
-    if "--account" in flags:
-        flags = [flag for flag in flags if flag not in ("--user", "--history")]
-    return f"`{' '.join(words)}`", " ".join(f"`{flag}`" for flag in flags if flag not in EVERYWHERE)
+    return f"`{' '.join(words)}`"
 
 
 def commands():
-    rows = []
-    for parser in leaves(make_parser()):
-        words, flags = usage(parser)
-        rows.append((words, parser.description[0].upper() + parser.description[1:].rstrip("."), flags))
+    rows = [
+        (usage(parser), parser.description[0].upper() + parser.description[1:].rstrip("."))
+        for parser in leaves(make_parser())
+    ]
     about = (
-        "`rlconsole COMMAND --help` explains each flag, with examples. Every command also takes `--config DIR`,\n"
-        "`--read-only` and `--json`. [Scripts](../commands.md) explains targets, the JSON and the exit codes.\n"
-        "A command that takes `--account` also takes `--user`, and `--history` or `--since`."
+        "`rlconsole COMMAND --help` explains a command's flags, with examples. [Scripts](../commands.md) explains\n"
+        "targets, the JSON and the exit codes."
     )
-    return page("Commands", about, table(("Command", "Does", "Flags"), rows))
+    return page("Commands", about, table(("Command", "Does"), rows))
+
+
+def by_topic(actions):
+    topics = {}
+    for action in actions:
+        topics.setdefault(action.topic, []).append(action)
+    return topics.items()
+
+
+def keys_of(action):
+    return " ".join(f"`{key}`" for key in action.keys)
+
+
+def ids_and_keys(actions):
+    return ", ".join(f"`{action.id}` ({keys_of(action)})" for action in actions)
 
 
 def keys():
-    parts = [
+    about = (
         "To change a key, give its action's id under `keys` in [`config.yaml`](settings.md).\n"
-        "A key that you give to one action is taken from the others on the same screen.\n"
-        "`:` finds an action by name, also one that has no key."
-    ]
-    by_topic = sorted(ACTIONS, key=lambda action: [other.topic for other in ACTIONS].index(action.topic))
-    for topic, actions in groupby(by_topic, key=lambda action: action.topic):
-        rows = [(" ".join(f"`{key}`" for key in action.keys), f"`{action.id}`", action.about) for action in actions]
-        parts += [f"## {topic}", table(("Keys", "Id", "Action"), rows)]
+        "A key that you give to one action is taken from the others on the same screen."
+    )
+    parts = [about]
+    for topic, actions in by_topic(MAIN_ACTIONS):
+        rows = [(keys_of(action), f"`{action.id}`", action.about) for action in actions]
+        ids_say_it_all = topic == "Moving"
+        parts += [f"## {topic}", ids_and_keys(actions) if ids_say_it_all else table(("Keys", "Id", "Action"), rows)]
+    dialogs = [(topic, ids_and_keys(actions)) for topic, actions in by_topic(DIALOG_ACTIONS)]
+    parts += ["## Dialogs", "Each dialog's footer explains its keys.", table(("Where", "Ids and keys"), dialogs)]
     return page("Keys", *parts)
 
 
@@ -90,11 +101,12 @@ def meanings(kind):
 
 
 def default_of(field):
+    """What follows the key in YAML, if it has a default."""
     if field.default is dataclasses.MISSING or field.default in ("", (), None):
         return ""
     value = list(field.default) if isinstance(field.default, tuple) else field.default
     text = yaml.safe_dump(value, default_flow_style=True, width=1000).removesuffix("...\n").strip()
-    return f"`{text}`" if len(text) <= LONGEST_DEFAULT else ""
+    return f": {text}" if len(text) <= LONGEST_DEFAULT else ""
 
 
 def setting_rows(kind, prefix=""):
@@ -112,7 +124,13 @@ def setting_rows(kind, prefix=""):
             assert meaning, f"say what {kind.__name__}.{field.name} means, in a string below it"
             if typing.get_origin(hint) is typing.Literal:
                 meaning = f"{', '.join(f'`{choice}`' for choice in typing.get_args(hint))}. {meaning}"
-            yield f"`{key}`", default_of(field), meaning
+            yield f"`{key}{default_of(field)}`", meaning
+
+
+def settings_table(kind):
+    """Neighbours that mean the same share a row."""
+    alike = groupby(setting_rows(kind), key=lambda row: row[1])
+    return table(("Key and default", "Meaning"), [(", ".join(key for key, _ in rows), text) for text, rows in alike])
 
 
 def settings():
@@ -120,9 +138,8 @@ def settings():
         "Both kinds of file are in the [configuration folder](../configuration.md). Only `host` is needed.\n"
         "`a.b` is the key `b` inside `a`, and `a[]` is each item of the list `a`."
     )
-    titles = ("Key", "Default", "Meaning")
-    clusters = table(titles, setting_rows(ClusterConfig))
-    general = table(titles, setting_rows(Settings))
+    clusters = settings_table(ClusterConfig)
+    general = settings_table(Settings)
     return page("Settings", about, "## `cluster_configs/NAME.yaml`", clusters, "## `config.yaml`", general)
 
 
