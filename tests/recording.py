@@ -1,6 +1,7 @@
 """The README's recording: the real console on the demo, a frame for each key."""
 
 import tempfile
+import time
 from pathlib import Path
 
 from PIL import Image
@@ -18,6 +19,7 @@ def record():
             if keys:
                 pane.press(*keys)
             pane.see(*texts)
+            time.sleep(seconds / 4)  # the rest of the screen may be a frame behind
             frames.append((pane.text(colours=True), seconds))
 
         show(3, [], "4 need you", "OutOfMemoryError", "grpo_countdown", "ppo_walker")
@@ -30,7 +32,7 @@ def record():
             pane.press("Left")
             until(lambda before=before: pane.text().splitlines()[1] != before)
             show(0.25, [])
-        show(3, ["F"], "Rollouts")
+        show(3, ["F"], "mean reward")
     with tempfile.TemporaryDirectory() as folder:
         images = []
         for number, (text, _) in enumerate(frames):
