@@ -12,16 +12,16 @@ from hypothesis import HealthCheck, settings
 
 from rlconsole import faults
 from rlconsole.cli.main import main
+from rlconsole.config.parts.results import ResultsSettings
 from rlconsole.config.paths import config_folder
-from rlconsole.config.results import ResultsSettings
 from rlconsole.config.settings import load_config
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.world import World
 from rlconsole.fleet.fleet import Fleet
-from tests.support import cleanup_site
-from tests.support.hub_server import HubServer
-from tests.support.launch_site import Site
-from tests.support.webhook import Webhook
+from tests.support.servers.hub_server import HubServer
+from tests.support.servers.webhook import Webhook
+from tests.support.sites import cleanup_site
+from tests.support.sites.launch_site import Site
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -112,7 +112,7 @@ def no_worker_outlives_its_test(home):
 
 @pytest.fixture
 def launch_site(home, cli, monkeypatch):
-    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder, stories: ResultsSettings())
+    monkeypatch.setattr("rlconsole.demo.features.results.furnish", lambda folder, stories: ResultsSettings())
     made = Site(World(home / "demo", STORIES[:1]), cli)
     monkeypatch.setattr(
         "rlconsole.cli.context.load_config", lambda _, read_only: replace(made.config, read_only=read_only)

@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 
-from tests.support import ROOT, logs
-from tests.support.lab import Cluster, own_lab
-from tests.support.tmux import Pane
+from tests.support import ROOT
+from tests.support.driving.tmux import Pane
+from tests.support.sites.lab import Cluster, own_lab
+from tests.support.texts import logs
 
 with own_lab(18900) as work:
     cluster = Cluster(work / "lab", "alpha", "asyncssh")

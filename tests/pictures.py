@@ -2,8 +2,8 @@
 
 from tests.recording import record
 from tests.support import RLCONSOLE, ROOT, until
-from tests.support.picture import save_png
-from tests.support.tmux import Pane
+from tests.support.driving.picture import save_png
+from tests.support.driving.tmux import Pane
 
 
 def take(pane, name, *texts):

@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 from tests.support import RLCONSOLE, ROOT, until
-from tests.support.picture import save_png
-from tests.support.tmux import Pane
+from tests.support.driving.picture import save_png
+from tests.support.driving.tmux import Pane
 
 
 def record():

@@ -1,7 +1,9 @@
+import pkgutil
 import re
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 
+from rlconsole import config
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,7 +31,7 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
 
 def test_every_configuration_key_is_in_the_manual():
     shown = {word for page in PAGES for word in re.findall(r"\w+", " ".join(re.findall(CODE, page.read_text())))}
-    modules = [import_module(f"rlconsole.config.{one.stem}") for one in (ROOT / "rlconsole/config").glob("[a-z]*.py")]
+    modules = [import_module(found.name) for found in pkgutil.walk_packages(config.__path__, "rlconsole.config.")]
     parts = {one for module in modules for one in vars(module).values() if isinstance(one, type) and is_dataclass(one)}
     keys = {key.name for part in parts if part.__name__ != "Config" for key in fields(part)}
     assert "poll_seconds" in keys

@@ -3,14 +3,14 @@ import random
 
 import pytest
 
-from rlconsole.config.files import MAX_BYTES
+from rlconsole.config.formats.files import MAX_BYTES
 from rlconsole.demo.files import log_to_wandb, wandb_file
 from rlconsole.errors import UserError
 from rlconsole.ledger import markdown
 from rlconsole.lint import script
-from rlconsole.probe.records import MAX_RECORD, read_events, read_wandb
-from tests.support import logs
-from tests.support.saved_files import EVENTS, as_event, saved
+from rlconsole.probe.metrics.records import MAX_RECORD, read_events, read_wandb
+from tests.support.runs.saved_files import EVENTS, as_event, saved
+from tests.support.texts import logs
 
 
 def bomb(shape):

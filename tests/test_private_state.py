@@ -6,7 +6,7 @@ from rlconsole import faults
 from rlconsole.config.paths import state_folder
 from rlconsole.results import gpu
 from rlconsole.ui.preferences import Preferences, save_preferences
-from tests.support.cleanup_site import Site as FinishedSite
+from tests.support.sites.cleanup_site import Site as FinishedSite
 
 
 def test_all_that_is_kept_in_the_state_folder_is_private(home, folder, cli, request):

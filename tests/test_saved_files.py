@@ -10,9 +10,9 @@ from rlconsole.errors import UserError
 from rlconsole.ledger import files
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.rows import rows, sheets
-from tests.support import logs
-from tests.support.job_scripts import BROKEN
-from tests.support.saved_files import saved
+from tests.support.runs.saved_files import saved
+from tests.support.texts import logs
+from tests.support.texts.job_scripts import BROKEN
 
 WAYS = {
     "plain": str.encode,

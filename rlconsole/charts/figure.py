@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from rlconsole.charts.series import Series
 from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import suggest
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD, Columns

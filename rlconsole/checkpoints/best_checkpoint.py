@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from rlconsole.checkpoints import pruned, unnamed, unusable
 from rlconsole.errors import UserError
-from rlconsole.fleet import path_targets, run_layouts
+from rlconsole.fleet import path_targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store

@@ -5,8 +5,8 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import replace_private, stamp
-from rlconsole.config.schema import Invalid, build
 from rlconsole.text import hash_of
 from rlconsole.trainers.layouts.base import Saves
 

@@ -28,7 +28,7 @@ from rlconsole.cleanup.steps.preparing import Preparing
 from rlconsole.cleanup.steps.publishing import Publishing
 from rlconsole.cleanup.steps.verify import ABSENT, PRESENT, Manifest, verify
 from rlconsole.cluster.local_files import real
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.text import plural

@@ -4,9 +4,10 @@ import posixpath
 
 from rlconsole.checkpoints import best_checkpoint
 from rlconsole.cleanup.request import CleanupRequest
-from rlconsole.fleet import run_layouts, targets
+from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import Run
 from rlconsole.storage.metric_source import ON_DISK
 from rlconsole.trainers.layouts.publishable import PublishableLayout
 

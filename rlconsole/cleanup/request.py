@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rlconsole.config.publish import PublishSettings
+from rlconsole.config.parts.publish import PublishSettings
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.errors import UserError
 

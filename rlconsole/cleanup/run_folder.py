@@ -12,9 +12,10 @@ from pathlib import Path
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.cluster.local_files import edge, names, real
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet import path_targets, run_layouts
+from rlconsole.fleet import path_targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import job_order
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.text import listed

@@ -41,6 +41,6 @@ def make_parser() -> CommandParser:
     for group in (watching, oncall, team, launch, results, ledger, cleanup, disk, lint, setup):
         group.add(commands)
     about = "print a completion script for your shell"
-    command(commands, "completion", "commands.completion.completion", about).add_argument("shell", choices=SHELLS)
+    command(commands, "completion", "commands.setup.completion.completion", about).add_argument("shell", choices=SHELLS)
     team.allow_queries(commands)
     return parser

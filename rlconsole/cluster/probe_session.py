@@ -42,8 +42,11 @@ def source(module: str) -> str:
 
 @functools.cache
 def _program() -> bytes:
-    sources = {f"rlconsole.probe.{path.stem}": source(path.stem) for path in _FOLDER.glob("[a-z]*.py")}
-    return zlib.compress(json.dumps({"rlconsole": "", "rlconsole.probe": "", **sources}).encode(), 1)
+    sources = {"rlconsole": ""}
+    for path in _FOLDER.rglob("[a-z_]*.py"):
+        name = ".".join(("rlconsole", "probe", *path.relative_to(_FOLDER).with_suffix("").parts))
+        sources[name.removesuffix(".__init__")] = path.read_text("utf-8")
+    return zlib.compress(json.dumps(sources).encode(), 1)
 
 
 class SessionEnded(Exception):

@@ -10,10 +10,10 @@ from typing import Literal
 
 import yaml
 
-from rlconsole.config import patterns
-from rlconsole.config.files import explain, load, read_yaml
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.files import explain, load, read_yaml
+from rlconsole.config.formats.schema import Invalid, build, check_pattern, check_positive
 from rlconsole.config.paths import shipped, yaml_files
-from rlconsole.config.schema import Invalid, build, check_pattern, check_positive
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.errors import Refused, UserError, suggest
 

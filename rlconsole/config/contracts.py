@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rlconsole.config.files import explain, load
+from rlconsole.config.formats.files import explain, load
+from rlconsole.config.formats.schema import Invalid, check_choice, check_pattern
 from rlconsole.config.paths import yaml_files
-from rlconsole.config.schema import Invalid, check_choice, check_pattern
 
 PRESETS = Path(__file__).parent.parent / "presets" / "contracts"
 

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from rlconsole.config.drafts import replacing
+from rlconsole.config.formats.drafts import replacing
 from rlconsole.errors import UserError
 
 

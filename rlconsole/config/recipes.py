@@ -10,10 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from rlconsole.config import phrases
-from rlconsole.config.files import VERSION, explain, parse_yaml, read_file
+from rlconsole.config.formats import phrases
+from rlconsole.config.formats.files import VERSION, explain, parse_yaml, read_file
+from rlconsole.config.formats.schema import Invalid, build, check_choice, check_pattern
 from rlconsole.config.paths import yaml_files
-from rlconsole.config.schema import Invalid, build, check_choice, check_pattern
 from rlconsole.errors import UserError, suggest
 
 PRESETS = Path(__file__).parent.parent / "presets" / "recipes"

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from rlconsole.config.clusters import ClusterConfig, load_clusters
 from rlconsole.config.contracts import Contract, load_contracts
-from rlconsole.config.files import load
-from rlconsole.config.launch import LaunchSettings
-from rlconsole.config.ledger import LedgerSettings
-from rlconsole.config.oncall import LABELS, AlertSettings, HealthSettings, KeyCommand, ReportSettings
+from rlconsole.config.formats.files import load
+from rlconsole.config.formats.schema import Invalid, check_choice, check_positive
+from rlconsole.config.parts.launch import LaunchSettings
+from rlconsole.config.parts.ledger import LedgerSettings
+from rlconsole.config.parts.oncall import LABELS, AlertSettings, HealthSettings, KeyCommand, ReportSettings
+from rlconsole.config.parts.policies import Policy, check_conditions
+from rlconsole.config.parts.publish import PublishSettings
+from rlconsole.config.parts.results import ResultsSettings
 from rlconsole.config.paths import state_folder, yaml_files
-from rlconsole.config.policies import Policy, check_conditions
-from rlconsole.config.publish import PublishSettings
-from rlconsole.config.results import ResultsSettings
-from rlconsole.config.schema import Invalid, check_choice, check_positive
 from rlconsole.errors import UserError, suggest
 
 

@@ -4,9 +4,9 @@ import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlconsole.config.files import load
+from rlconsole.config.formats.files import load
+from rlconsole.config.formats.schema import check_pattern
 from rlconsole.config.paths import yaml_files
-from rlconsole.config.schema import check_pattern
 
 PRESETS = Path(__file__).parent.parent / "presets" / "teams"
 

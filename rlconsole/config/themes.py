@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from rlconsole.config.files import load
+from rlconsole.config.formats.files import load
+from rlconsole.config.formats.schema import Invalid
 from rlconsole.config.paths import shipped, yaml_files
-from rlconsole.config.schema import Invalid
 
 _COLOUR = r"#[0-9a-fA-F]{6}|ansi_(default|(bright_)?(black|red|green|yellow|blue|magenta|cyan|white))"
 

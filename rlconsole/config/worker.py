@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rlconsole.config.schema import Invalid, check_positive
+from rlconsole.config.formats.schema import Invalid, check_positive
 
 
 def _check_options(options: tuple[str, ...]) -> None:

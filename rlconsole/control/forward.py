@@ -18,7 +18,7 @@ from rlconsole.cluster.probe_session import ProbeSession, SessionEnded
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.cluster.streams import Stream
 from rlconsole.errors import Refused, Unreachable, UserError, suggest
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.logs.pages import anyones_lines_like
 from rlconsole.text import listed, strip_escapes

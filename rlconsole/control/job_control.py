@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import JobChange, Scheduler, Verb
-from rlconsole.config.policies import SIGNALS
+from rlconsole.config.parts.policies import SIGNALS
 from rlconsole.control import audit_log
 from rlconsole.errors import Refused, Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet

@@ -5,9 +5,9 @@ import shlex
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.config.oncall import KeyCommand
+from rlconsole.config.parts.oncall import KeyCommand
 from rlconsole.errors import Refused
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 
 
 def shell_command(scheduler: Scheduler, job: Job) -> list[str]:

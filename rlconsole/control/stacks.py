@@ -13,8 +13,8 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.probe_session import source
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.errors import Refused, Unreachable
-from rlconsole.fleet.describe import Line
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.describe import Line
+from rlconsole.fleet.runs.run import Run
 from rlconsole.probe.stacks import MARKER, VARIABLE
 from rlconsole.probe.wire import Message
 from rlconsole.secrets import mask, says_secret

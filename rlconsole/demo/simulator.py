@@ -5,8 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from rlconsole.demo import launching, slurm, srun
+from rlconsole.demo import slurm, srun
 from rlconsole.demo.cast import Story
+from rlconsole.demo.features import launching
 from rlconsole.demo.slurm import Job
 from rlconsole.demo.trainers import VOICES, Training
 

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rlconsole.config.clusters import ClusterConfig
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.config.settings import Config, Settings, WandbSettings
-from rlconsole.demo import disk, launching, publishing, results
 from rlconsole.demo.cast import CLUSTERS, DROPS_OUT, NEAR_QUOTA, STORIES, TEAMMATES_STORIES, Story
-from rlconsole.demo.ledger import write_ledger
+from rlconsole.demo.features import disk, launching, publishing, results
+from rlconsole.demo.features.ledger import write_ledger
 from rlconsole.demo.simulator import Simulator
 from rlconsole.demo.slurm import TEAMMATE
 

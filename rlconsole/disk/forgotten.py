@@ -8,7 +8,7 @@ from functools import partial
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.disk.holdings import TRASH, is_within
 from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet import path_targets
@@ -16,7 +16,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import discovery
 from rlconsole.fleet.targets import Target
 from rlconsole.fleet.threads import in_thread
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.references import RunReference
 from rlconsole.text import plural
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.layouts.named import HAS_A_DIGIT

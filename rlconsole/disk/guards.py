@@ -11,7 +11,7 @@ from rlconsole.disk import live_jobs, promotions, sharing, soundness
 from rlconsole.disk.holdings import Holdings
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.probe.sizes import MAX_ENTRIES
+from rlconsole.probe.disk.sizes import MAX_ENTRIES
 from rlconsole.text import duration, listed
 
 FRESH_SECONDS = 120

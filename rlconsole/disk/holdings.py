@@ -12,8 +12,8 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.replay import read_in_batches
 from rlconsole.cluster.sizes import Contents
 from rlconsole.errors import Refused, UserError
-from rlconsole.fleet import run_layouts
-from rlconsole.results.subjects import RunReference
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.results.references import RunReference
 from rlconsole.text import listed
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.layouts.base import Layout, Save, Saves

@@ -30,8 +30,8 @@ from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.probe.wire import Message
-from rlconsole.results import subjects
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import references
+from rlconsole.results.references import RunReference
 
 PRUNES = "prunes"
 REMOVAL_SECONDS = 24 * 3600
@@ -56,14 +56,14 @@ def folder_named(fleet: Fleet, word: str) -> tuple[str, str] | None:
 def find(fleet: Fleet, word: str) -> list[RunReference]:
     """A folder is taken as it was named, and never for the runs below it."""
     named = folder_named(fleet, word)
-    return [subjects.of_folder(fleet, *named)] if named else subjects.find(fleet, word)
+    return [references.of_folder(fleet, *named)] if named else references.find(fleet, word)
 
 
 def table_of(fleet: Fleet, cluster: str) -> list[RunReference]:
     """The table's runs that see the same files as a run on this cluster, or as a path here if there is none."""
     names = [name for name in live_jobs.clusters_for(fleet, cluster) if cluster or fleet.watchers[name].config.is_local]
-    runs = ((view, run) for view in subjects.views(fleet, names) for run in (*view.runs, *view.extra))
-    return [subjects.of_run(fleet, view, run) for view, run in runs if not run.is_worker]
+    runs = ((view, run) for view in references.views(fleet, names) for run in (*view.runs, *view.extra))
+    return [references.of_run(fleet, view, run) for view, run in runs if not run.is_worker]
 
 
 def with_alike(runs: Sequence[Holdings], table: Sequence[Holdings]) -> list[Holdings]:

@@ -11,7 +11,7 @@ from rlconsole.cluster import sizes
 from rlconsole.cluster.connection import Connection
 from rlconsole.disk.holdings import Checkpoint, Holdings
 from rlconsole.errors import Refused
-from rlconsole.probe.weights import SAFETENSORS
+from rlconsole.probe.disk.weights import SAFETENSORS
 from rlconsole.text import byte_size, listed
 
 SPAN_BYTES = 64 << 20

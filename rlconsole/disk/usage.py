@@ -11,15 +11,15 @@ from pathlib import Path
 from rlconsole.cluster import quota, sizes
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.quota import Space
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import replace_private
-from rlconsole.config.schema import Invalid, build
 from rlconsole.disk import forgotten, holdings, plan, prune
 from rlconsole.disk.guards import Guards
 from rlconsole.disk.holdings import Holdings, is_within
 from rlconsole.disk.plan import PrunePlan, PruneRequest
 from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size, hash_of, listed
 
 VERSION = 1

@@ -13,7 +13,7 @@ from rlconsole.fleet.ingest.discovery.clues import Clues
 from rlconsole.fleet.ingest.discovery.ownership import HostFacts, Ownership
 from rlconsole.fleet.ingest.discovery.script_words import absolute
 from rlconsole.fleet.ingest.discovery.selection import select
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.trainers.generic.names import ranked_rewards
 
 

@@ -16,14 +16,14 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.team import TeamSlurm
 from rlconsole.config.settings import Config
 from rlconsole.errors import NeedsUser, Unreachable, UserError
-from rlconsole.fleet.folding import Folding, are_the_same
 from rlconsole.fleet.ingest.discovery.finder import Finder
 from rlconsole.fleet.ingest.reader import Reader
 from rlconsole.fleet.ingest.wandb_api import WandbFeed
 from rlconsole.fleet.polling.gpu_sampler import Sampler
 from rlconsole.fleet.polling.poller import Poller
 from rlconsole.fleet.polling.run_checks import Inspector
-from rlconsole.fleet.run import Run, RunMaker, current_step
+from rlconsole.fleet.runs.folding import Folding, are_the_same
+from rlconsole.fleet.runs.run import Run, RunMaker, current_step
 from rlconsole.storage import curves, histories
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.cluster_store import Store

@@ -17,7 +17,7 @@ from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import OWN_RECENT, SCHEDULERS, ClusterView, Watcher, check_names
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import retrying

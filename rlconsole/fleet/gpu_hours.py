@@ -10,7 +10,7 @@ from functools import partial
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView, Watcher
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage import curves
 from rlconsole.verdicts.waste import stretches

@@ -14,8 +14,8 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import replace_private
-from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
 from rlconsole.storage.cluster_identity import is_same_cluster, name_in
 from rlconsole.text import duration, plural

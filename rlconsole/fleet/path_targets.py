@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError
-from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import run_search, second_look
 from rlconsole.fleet.ingest.discovery import driver_logs, in_folder, job_order, record_files, table_heads
 from rlconsole.fleet.ingest.run_search import Runs
 from rlconsole.fleet.ingest.scanner import Scanner
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update

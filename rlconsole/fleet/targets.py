@@ -16,7 +16,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.discovery import in_folder
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source

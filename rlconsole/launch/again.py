@@ -8,11 +8,12 @@ from typing import Literal
 
 from rlconsole.checkpoints import best_checkpoint, resumable
 from rlconsole.errors import Refused
-from rlconsole.fleet import run_layouts, targets
+from rlconsole.fleet import targets
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import Run
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.plan import LaunchRequest
 from rlconsole.launch.planning.values import REMOTE

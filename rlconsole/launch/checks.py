@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.config.paths import append_private
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, UserError, from_os

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rlconsole.config.oncall import LABELS
+from rlconsole.config.parts.oncall import LABELS
 from rlconsole.errors import BAD, GOOD, UNDECIDED, NeedsUser, Refused, Unreachable, UserError
-from rlconsole.fleet import describe
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.describe import Line
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs import describe
+from rlconsole.fleet.runs.describe import Line
+from rlconsole.fleet.runs.run import Run
 from rlconsole.launch import checks, first_ledger, submit
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import lints, match
@@ -22,7 +22,7 @@ from rlconsole.launch.planning.plan import WANDB_RULE, LaunchPlan, Violation
 from rlconsole.ledger import launches as ledger
 from rlconsole.ledger.projects import Projects
 from rlconsole.oncall import report
-from rlconsole.results import sources, subjects
+from rlconsole.results import references, sources
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import Failure
 from rlconsole.verdicts.findings import NO_FINDINGS
@@ -293,7 +293,7 @@ class Follower:
         if outcome.plan.effective and outcome.decided and gate.verdict == "verified":
             info = sources.RunInfo(run.name, "")
             with contextlib.suppress(UserError):
-                info = sources.of_subject(fleet, subjects.of_run(fleet, view, run), api=False)
+                info = sources.of_subject(fleet, references.of_run(fleet, view, run), api=False)
             outcome.effective = match.effective(outcome.plan.effective, info)
         if current:
             found = report.of_run(run, watcher.store, fleet.config)

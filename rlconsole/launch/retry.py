@@ -11,13 +11,13 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm import exclusion
 from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness
 from rlconsole.cluster.slurm.scripts.log_paths import directives
-from rlconsole.config.policies import OWN_POLICY, Policy
+from rlconsole.config.parts.policies import OWN_POLICY, Policy
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launch, Launches
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.launch import again, checks, exactness, submit
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import arrays

@@ -12,7 +12,7 @@ from rlconsole.cluster.host import scheduler as host
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.submit import parsable_id
 from rlconsole.cluster.writes import write_new
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import NeedsUser, Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.fleet import Fleet

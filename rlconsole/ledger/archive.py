@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from rlconsole.fleet.describe import wandb_run
 from rlconsole.fleet.params.values import Flat, shown
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.describe import wandb_run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger.markdown import row_text
 from rlconsole.ledger.reconcile import Change
 from rlconsole.secrets import mask

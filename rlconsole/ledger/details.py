@@ -6,7 +6,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.params import of_runs
 from rlconsole.fleet.params.differences import differing, in_words
 from rlconsole.fleet.params.variants import sweep_of
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger.archive import Details
 from rlconsole.ledger.reconcile import Change
 from rlconsole.storage import curves

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet

@@ -10,7 +10,7 @@ from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger import files
 from rlconsole.ledger.files import Place
 from rlconsole.ledger.reconcile import Drift, reconcile

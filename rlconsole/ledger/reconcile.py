@@ -10,10 +10,10 @@ from typing import Literal
 from rlconsole.cluster.job import ENDED, WAITING
 from rlconsole.config.clusters import LOCAL
 from rlconsole.config.contracts import matches
-from rlconsole.config.oncall import LABELS
+from rlconsole.config.parts.oncall import LABELS
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.describe import wandb_run
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.describe import wandb_run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare
 from rlconsole.ledger.rows import Row, is_blank

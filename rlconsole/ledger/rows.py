@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlconsole.config.ledger import SPELLINGS
+from rlconsole.config.parts.ledger import SPELLINGS
 from rlconsole.ledger.markdown import Document, MarkdownTable, bare, cells, is_gap
 
 _PLACEHOLDER = re.compile(r"(?i)|n/?a|tb[da]|none|pending|unknown|[-–—?.]+")

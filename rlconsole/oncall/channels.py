@@ -16,7 +16,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from rlconsole import __version__
-from rlconsole.config.oncall import SERVICE_URL, AlertCommand, AlertService, AlertSettings, Webhook
+from rlconsole.config.parts.oncall import SERVICE_URL, AlertCommand, AlertService, AlertSettings, Webhook
 from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import apprise_subprocess
 from rlconsole.oncall.incidents import Delivery, Incident

@@ -6,7 +6,7 @@ from itertools import pairwise
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.polling import disk_watch
 from rlconsole.fleet.polling.user_rules import PREFIX
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency

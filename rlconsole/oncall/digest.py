@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall import conditions, timeline
 from rlconsole.oncall.policies.records import Action, history_of, mark_of
 from rlconsole.oncall.policies.telling import PAUSED

@@ -1,7 +1,7 @@
 """The faulty nodes among the jobs that a cluster's view holds."""
 
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.verdicts.ending.faulty_nodes import LEAST_JOBS, FaultyNode, faulty_nodes
 
 NONE_FOUND = f"No node has had a fault of the infrastructure under {LEAST_JOBS} or more of your recent jobs."

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rlconsole.config import patterns
-from rlconsole.config.oncall import ReportSettings
+from rlconsole.config.formats import patterns
+from rlconsole.config.parts.oncall import ReportSettings
 from rlconsole.config.settings import Config
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.describe import wandb_run
-from rlconsole.fleet.run import Run
-from rlconsole.fleet.team_runs import teams_of
+from rlconsole.fleet.runs.describe import wandb_run
+from rlconsole.fleet.runs.run import Run
+from rlconsole.fleet.runs.team_runs import teams_of
 from rlconsole.oncall import conditions
 from rlconsole.oncall.timeline import Event
 from rlconsole.storage import curves

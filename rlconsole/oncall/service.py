@@ -9,7 +9,7 @@ from functools import partial
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents

@@ -9,7 +9,7 @@ from rlconsole.cluster.job import ENDED_UNSEEN, Job
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.incidents import Incident, Incidents
 from rlconsole.text import number
 from rlconsole.verdicts.attempt import Attempt

@@ -17,7 +17,7 @@ from typing import Dict, List, Optional
 from rlconsole.probe.commands import state_folder
 from rlconsole.probe.files import real_path
 from rlconsole.probe.keeper import VERSION, Identity, ProcessTable, save, send
-from rlconsole.probe.limited import run_limited
+from rlconsole.probe.logs.limited import run_limited
 from rlconsole.probe.processes import describe_process, gpu_variables, is_own, matching
 from rlconsole.probe.wire import Message, to_bytes, to_text
 

@@ -6,7 +6,7 @@ import stat
 from typing import Any, Callable, List, Optional
 
 from rlconsole.probe.files import each, opened, real_path
-from rlconsole.probe.records import WANDB_BLOCK, about_run, read_wandb
+from rlconsole.probe.metrics.records import WANDB_BLOCK, about_run, read_wandb
 from rlconsole.probe.wire import Message, to_text
 
 WANDB_START = 8 * WANDB_BLOCK

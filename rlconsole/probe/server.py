@@ -14,20 +14,20 @@ from rlconsole.probe.wire import Message, Unpacker, pack, to_text
 
 OPERATIONS = {
     "commands": ("hello", "run"),
+    "disk.job_needs": ("needs",),
+    "disk.removal": ("discard",),
+    "disk.sizes": ("contents", "total", "links_below"),
+    "disk.weights": ("soundness",),
+    "dumps.rollouts": ("rollouts",),
     "files": ("read", "listing", "space", "tensors"),
     "hostruns": ("runs", "start", "adopt", "kill"),
-    "job_needs": ("needs",),
-    "pages": ("page",),
+    "logs.pages": ("page",),
+    "logs.scan": ("scan",),
+    "metrics.survey": ("survey", "first_lines"),
     "pieces": ("pieces",),
-    "removal": ("discard",),
     "results": ("tree", "checksum", "wandb_about"),
-    "rollouts": ("rollouts",),
-    "scan": ("scan",),
     "server": ("several",),
-    "sizes": ("contents", "total", "links_below"),
     "streams": ("spawn", "connect", "receive", "send", "hang_up"),
-    "survey": ("survey", "first_lines"),
-    "weights": ("soundness",),
     "writes": ("rewrite",),
 }
 """The functions that a request may name, by their module."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rlconsole import secrets
-from rlconsole.config.drafts import replacing
+from rlconsole.config.formats.drafts import replacing
 from rlconsole.errors import Refused, UserError
 from rlconsole.escapes import Unescaped
 from rlconsole.redaction import archives, trufflehog

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rlconsole.config.files import read_file
+from rlconsole.config.formats.files import read_file
 from rlconsole.escapes import Unescaped
 from rlconsole.secrets import encode, found_in
 from rlconsole.text import plural

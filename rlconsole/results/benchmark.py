@@ -13,13 +13,14 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
 
-from rlconsole.config.results import BenchmarkSettings
+from rlconsole.config.parts.results import BenchmarkSettings
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import UserError, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.probe.records import numbers
-from rlconsole.results import gpu, scores, sync
-from rlconsole.results.pins import Pin
+from rlconsole.probe.metrics.records import numbers
+from rlconsole.results import gpu, scores
+from rlconsole.results.fetching import sync
+from rlconsole.results.fetching.pins import Pin
 from rlconsole.results.scores import Score
 from rlconsole.text import strip_escapes
 from rlconsole.trainers.base import NUMBER, json_numbers

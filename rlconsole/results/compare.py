@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.config.teams import NameClaim, teams
 from rlconsole.fleet.params.keys import may_be_one, path_of
 from rlconsole.fleet.params.values import Flat, same, shown

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rlconsole.config.paths import make_private
 from rlconsole.errors import UserError
-from rlconsole.results.transfer import Stopped
+from rlconsole.results.fetching.transfer import Stopped
 
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 5

@@ -9,9 +9,9 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.errors import Refused
-from rlconsole.fleet import run_layouts
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.fleet.targets import Target
-from rlconsole.probe.dump_files import STEP, name_pattern
+from rlconsole.probe.dumps.dump_files import STEP, name_pattern
 from rlconsole.probe.wire import Message
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import ON_DISK

@@ -13,11 +13,11 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
-from rlconsole.probe.rollouts import HEAD, TAIL
+from rlconsole.probe.dumps.rollouts import HEAD, TAIL
 from rlconsole.probe.wire import Message
-from rlconsole.results import rollout_places, subjects
+from rlconsole.results import references, rollout_places
 from rlconsole.results.rollout_places import FOR_EVER, Places
 from rlconsole.text import listed, number
 from rlconsole.trainers.layouts.dumps import Dumps
@@ -260,7 +260,7 @@ def _of_path(fleet: Fleet, word: str, cluster: str, path: str) -> RolloutReader:
             if not folders.texts(connection, [path], 0, strict=True):
                 raise UserError(word, "no such file", "Check the path.")
         else:
-            runs = subjects.find(fleet, word)
+            runs = references.find(fleet, word)
             if len(runs) == 1:
                 read[:] = [runs[0].target]
                 yield from rollout_places.of_run(runs[0].target)
@@ -277,5 +277,5 @@ def find(fleet: Fleet, word: str) -> RolloutReader:
     path = os.path.abspath(os.path.expanduser(word))
     if word and (targets.is_path(fleet, word) or (os.path.isdir(path) and not targets.names_a_run(fleet, word))):
         return _of_path(fleet, word, "", path)
-    target = subjects.find_one(fleet, word).target
+    target = references.find_one(fleet, word).target
     return RolloutReader(target.name, target.connection, lambda: rollout_places.of_run(target), lambda: target)

@@ -8,10 +8,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.schema import Invalid, build
+from rlconsole.config.parts.results import BenchmarkSettings
 from rlconsole.config.paths import append_private
-from rlconsole.config.results import BenchmarkSettings
-from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger.files import Ledger

@@ -9,17 +9,18 @@ from typing import Any
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.cluster.job import Job
-from rlconsole.config.foreign_files import parsed
+from rlconsole.config.formats.foreign_files import parsed
 from rlconsole.errors import Unreachable, UserError
-from rlconsole.fleet import path_targets, run_layouts
+from rlconsole.fleet import path_targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.wandb_api import WandbFeed, api_path
 from rlconsole.fleet.ingest.wandb_subprocess import ABOUT
 from rlconsole.fleet.params.reading import config_files
 from rlconsole.fleet.params.values import Flat, effective, flat, unwrapped, without_bookkeeping
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.logs.pages import Filter, LogFile, lines_like
 from rlconsole.probe.wire import Message
-from rlconsole.results.subjects import RunReference, find_one, params_of_all
+from rlconsole.results.references import RunReference, find_one, params_of_all
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Cursor, Source
 from rlconsole.text import strip_escapes

@@ -6,19 +6,19 @@ from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
-from rlconsole.config import patterns
-from rlconsole.config.results import COLUMNS
+from rlconsole.config.formats import patterns
+from rlconsole.config.parts.results import COLUMNS
 from rlconsole.config.teams import Team, teams
 from rlconsole.errors import Unreachable, UserError, suggest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.params.differences import Params, differing
 from rlconsole.fleet.params.keys import short_names
 from rlconsole.fleet.params.values import as_number, flat, shown
-from rlconsole.fleet.team_runs import teams_of
+from rlconsole.fleet.runs.team_runs import teams_of
 from rlconsole.fleet.threads import in_thread
 from rlconsole.results import scores
 from rlconsole.results.groups import Member, some
-from rlconsole.results.subjects import RunReference, params_of_all
+from rlconsole.results.references import RunReference, params_of_all
 from rlconsole.results.tables import Cell, ResultsTable, Setting
 from rlconsole.storage import curves
 from rlconsole.trainers.layouts.plain import PlainLayout

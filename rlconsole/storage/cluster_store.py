@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from rlconsole.cluster.job import Job
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import Damaged, DatabaseReplaced, retrying
 from rlconsole.storage.metric_source import Source

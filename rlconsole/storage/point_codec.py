@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from rlconsole.probe.records import MAX_KEY
+from rlconsole.probe.metrics.records import MAX_KEY
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import PointRow, Update
 from rlconsole.storage.metric_source import Cursor, Source

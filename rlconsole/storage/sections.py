@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.clusters import ClusterConfig
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.storage.cluster_identity import is_same_cluster
 from rlconsole.storage.metric_source import Source, Start
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import ClassVar, NamedTuple
 
 from rlconsole.cluster.job import Job
-from rlconsole.probe.records import numbers
+from rlconsole.probe.metrics.records import numbers
 from rlconsole.trainers.ages import AgeSettings
 from rlconsole.trainers.layouts.base import Layout
 from rlconsole.trainers.layouts.dumps import Dumps

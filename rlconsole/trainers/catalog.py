@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from rlconsole.config.files import load
+from rlconsole.config.formats.files import load
 from rlconsole.config.paths import yaml_files
 from rlconsole.errors import UserError
 from rlconsole.trainers import nemo_rl, rlinf, rsl_rl, skyrl, terra, verl

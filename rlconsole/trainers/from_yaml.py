@@ -7,9 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.schema import build
 from rlconsole.config.paths import yaml_files
-from rlconsole.config.schema import build
 from rlconsole.trainers.base import Sign, Trainer
 from rlconsole.trainers.declared.config import TrainerConfig
 from rlconsole.trainers.declared.parser import DeclaredParser

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from textual.message import Message
 
-from rlconsole.config.files import explain
-from rlconsole.config.schema import Invalid, check_choice
+from rlconsole.config.formats.files import explain
+from rlconsole.config.formats.schema import Invalid, check_choice
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions

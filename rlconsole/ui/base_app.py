@@ -15,8 +15,8 @@ from textual.message import Message
 from textual.screen import Screen
 
 from rlconsole import faults
-from rlconsole.config.files import explain
-from rlconsole.config.schema import Invalid, check_choice
+from rlconsole.config.formats.files import explain
+from rlconsole.config.formats.schema import Invalid, check_choice
 from rlconsole.config.settings import Config
 from rlconsole.config.themes import load_themes
 from rlconsole.errors import UserError

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textual.binding import Binding, BindingType
 
-from rlconsole.config.schema import Invalid, check_choice
+from rlconsole.config.formats.schema import Invalid, check_choice
 from rlconsole.config.settings import Settings
 from rlconsole.ui.actions import ACTIONS, DIALOG_ACTIONS, Action
 

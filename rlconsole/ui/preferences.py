@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import replace_private
-from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
 
 

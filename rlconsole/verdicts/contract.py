@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rlconsole.config import patterns
 from rlconsole.config.contracts import Contract
+from rlconsole.config.formats import patterns
 from rlconsole.trainers.parsing.voices import Voice
 from rlconsole.verdicts.ending.failure import Failure
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from rlconsole.cluster.job import ENDED_UNSEEN, REVOKED, Job
-from rlconsole.config.oncall import LABELS
+from rlconsole.config.parts.oncall import LABELS
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.facts import WANDB

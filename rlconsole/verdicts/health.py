@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.trainers.stalls import StallCheck, StalledJob
 from rlconsole.verdicts import concerns
 from rlconsole.verdicts.attempt import Attempt

@@ -2,7 +2,7 @@
 
 import statistics
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.text import duration
 from rlconsole.verdicts.attempt import Attempt, Log
 from rlconsole.verdicts.bursts import burst_seconds

@@ -8,7 +8,7 @@ from typing import Literal
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.hostlist import node_names
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.gate import judge
 from rlconsole.verdicts.stall import stall, usual_step

@@ -18,7 +18,7 @@ from tests.bench import (
     weights,
 )
 from tests.support import ROOT
-from tests.support.lab import own_lab
+from tests.support.sites.lab import own_lab
 
 SECTIONS = {
     "console": console.measure,

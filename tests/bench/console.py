@@ -9,11 +9,11 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench import peers
-from tests.bench.data import LAST_LINE, gigabyte_log
-from tests.bench.terminal import Program, count_slurm_calls, drain
-from tests.support import logs
-from tests.support.lab import Cluster
+from tests.bench.tools import peers
+from tests.bench.tools.data import LAST_LINE, gigabyte_log
+from tests.bench.tools.terminal import Program, count_slurm_calls, drain
+from tests.support.sites.lab import Cluster
+from tests.support.texts import logs
 
 RUNS = 7
 JOBS = 40

@@ -16,10 +16,10 @@ from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.verdicts.learning.ema import ema
 from tests.bench.console import RLCONSOLE, RUNS
-from tests.bench.data import gigabyte_log
-from tests.bench.terminal import tree_usage
-from tests.support import logs
-from tests.support.lab import Cluster
+from tests.bench.tools.data import gigabyte_log
+from tests.bench.tools.terminal import tree_usage
+from tests.support.sites.lab import Cluster
+from tests.support.texts import logs
 
 MARKERS = {"mirror": "WANDB_MIRROR", "block": "reward/avg_raw_reward", "plain": "reward/avg_raw_reward"}
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from tests.support.listings import ListingCounter
-from tests.support.metric_files import QuietSite
+from tests.support.runs.metric_files import QuietSite
+from tests.support.sites.listings import ListingCounter
 
 JOBS = 400
 JOBS_A_NODE = 8

@@ -7,9 +7,9 @@ import subprocess
 import time
 
 from tests.bench.console import RLCONSOLE, RUNS
-from tests.bench.terminal import Program
-from tests.support import saved_runs
-from tests.support.lab import Cluster
+from tests.bench.tools.terminal import Program
+from tests.support.runs import saved_runs
+from tests.support.sites.lab import Cluster
 
 FOLDERS = 200
 STEPS = range(10, 501, 10)

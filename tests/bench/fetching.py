@@ -13,9 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import subjects, sync
-from tests.support.lab import Cluster
-from tests.support.relay import Relay
+from rlconsole.results import references
+from rlconsole.results.fetching import sync
+from tests.support.servers.relay import Relay
+from tests.support.sites.lab import Cluster
 
 MEGABYTES = int(os.environ.get("RLCONSOLE_BENCH_SYNC_MB", "1000"))
 SMALL_FILES = 2000
@@ -105,7 +106,7 @@ class Race:
                 polling = pool.submit(poll)
                 began = time.monotonic()
                 try:
-                    plan = sync.of_run(fleet, subjects.find_one(fleet, f"alpha:{folder}"))
+                    plan = sync.of_run(fleet, references.find_one(fleet, f"alpha:{folder}"))
                     sync.fetch([plan], sync.SyncProgress(), threading.Event())
                 finally:
                     over.set()

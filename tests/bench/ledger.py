@@ -7,8 +7,8 @@ import subprocess
 import time
 
 from tests.bench.console import RLCONSOLE, RUNS
-from tests.bench.terminal import count_slurm_calls
-from tests.support.lab import Cluster
+from tests.bench.tools.terminal import count_slurm_calls
+from tests.support.sites.lab import Cluster
 
 ROWS = 10_000
 LIVE = 40

@@ -9,12 +9,12 @@ import time
 
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
-from tests.bench import peers, stopwatch
 from tests.bench.console import RLCONSOLE, RUNS
 from tests.bench.curves import forget, peak_memory
-from tests.bench.data import event_file, verl_log
-from tests.bench.terminal import tree_usage
-from tests.support.lab import Cluster
+from tests.bench.tools import peers, stopwatch
+from tests.bench.tools.data import event_file, verl_log
+from tests.bench.tools.terminal import tree_usage
+from tests.support.sites.lab import Cluster
 
 EVENT_STEPS = 10_000
 TAGS = 50

@@ -9,10 +9,10 @@ import yaml
 
 from tests.bench.console import RLCONSOLE, RUNS
 from tests.bench.scale import ROUND_TRIP
-from tests.bench.terminal import Program, tree_usage
-from tests.support import dumps
-from tests.support.lab import Cluster
-from tests.support.relay import Relay
+from tests.bench.tools.terminal import Program, tree_usage
+from tests.support.runs import dumps
+from tests.support.servers.relay import Relay
+from tests.support.sites.lab import Cluster
 
 TOTAL_BYTES = 2e9
 ROLLOUTS = 1024

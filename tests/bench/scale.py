@@ -16,10 +16,11 @@ from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from tests.bench.console import RLCONSOLE, cold
 from tests.bench.curves import cost, forget
-from tests.bench.data import gigabyte_log
-from tests.support import logs, until
-from tests.support.lab import Cluster
-from tests.support.relay import Relay
+from tests.bench.tools.data import gigabyte_log
+from tests.support import until
+from tests.support.servers.relay import Relay
+from tests.support.sites.lab import Cluster
+from tests.support.texts import logs
 
 ROWS = 10_000
 LOGS = 400

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 
 from tests.bench.console import RLCONSOLE, RUNS
-from tests.bench.data import gigabyte_log
+from tests.bench.tools.data import gigabyte_log
 
 LOG_MEGABYTES = 200
 TRIALS = 4000

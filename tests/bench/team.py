@@ -3,9 +3,10 @@
 import os
 
 from tests.bench.console import RLCONSOLE, idle_cost
-from tests.bench.terminal import count_slurm_calls
-from tests.support import logs, until
-from tests.support.lab import Cluster
+from tests.bench.tools.terminal import count_slurm_calls
+from tests.support import until
+from tests.support.sites.lab import Cluster
+from tests.support.texts import logs
 
 ENDED = 3000
 WAITING = 1950

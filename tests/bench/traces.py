@@ -10,7 +10,7 @@ import time
 
 from rlconsole.cleanup.traces.processes import cores_given
 from rlconsole.demo.trials import write_trial
-from tests.bench.terminal import tree_usage
+from tests.bench.tools.terminal import tree_usage
 
 TRIALS = 40_000
 TRIAL_BYTES = 50_000

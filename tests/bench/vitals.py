@@ -4,8 +4,8 @@ import random
 import statistics
 
 from tests.bench.console import RLCONSOLE, RUNS
-from tests.bench.terminal import Program
-from tests.support.lab import Cluster
+from tests.bench.tools.terminal import Program
+from tests.support.sites.lab import Cluster
 
 STEPS = 100_000
 KEYS = 200

@@ -9,8 +9,8 @@ from rlconsole.charts.figure import Figure
 from rlconsole.charts.plot import draw
 from rlconsole.charts.series import Series
 from rlconsole.demo.cast import STORIES
-from tests.support import logs
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.texts import logs
 
 BRAILLE = "[\u2801-\u28ff]"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support import logs
-from tests.support.experiment import SHARDS, experiment, export
-from tests.support.trainer_logs import write_events
+from tests.support.runs.experiment import SHARDS, experiment, export
+from tests.support.texts import logs
+from tests.support.texts.trainer_logs import write_events
 
 FALLING = [1 - step / 100 for step in range(20)]
 RISING = FALLING[::-1]

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from tests.support import logs, trainer_logs
-from tests.support.experiment import experiment
-from tests.support.trainer_logs import write_events
+from tests.support.runs.experiment import experiment
+from tests.support.texts import logs, trainer_logs
+from tests.support.texts.trainer_logs import write_events
 
 
 def skyrl_block(step, reward, value):

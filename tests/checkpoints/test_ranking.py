@@ -8,7 +8,7 @@ import pytest
 from rlconsole.trainers.layouts.base import Saves
 from rlconsole.verdicts.learning import ranking
 from rlconsole.verdicts.learning.best import Candidate
-from tests.support import trainer_logs
+from tests.support.texts import trainer_logs
 
 ACCURACY = "val-core/gsm8k/acc/mean@1"
 

@@ -1,10 +1,10 @@
 import os
 
 from rlconsole.cluster.job import Job
-from rlconsole.fleet import run_layouts
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import Attempt, Log
-from tests.support import checkouts
+from tests.support.sites import checkouts
 
 
 def test_a_run_with_no_name_has_the_checkpoint_of_its_time_unless_another_run_saved_then_too(fleet, home):

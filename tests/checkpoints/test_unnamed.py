@@ -8,8 +8,8 @@ import pytest
 from rlconsole.checkpoints import best_checkpoint
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import resolve
-from tests.support import logs
-from tests.support.small_site import Site
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
 
 LOG = "".join(logs.rsl_rl(step, step / 4) for step in range(11))
 

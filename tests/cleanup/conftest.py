@@ -1,7 +1,7 @@
 import pytest
 
 from rlconsole.cleanup.reports import reward_plot
-from tests.support.cleanup_site import Site
+from tests.support.sites.cleanup_site import Site
 
 PLOTS = {}
 

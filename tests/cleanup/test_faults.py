@@ -15,10 +15,10 @@ from rlconsole.cleanup.hubs.base import LocalFile, Repo, digest_of
 from rlconsole.cleanup.request import STEPS
 from rlconsole.cleanup.steps import publishing
 from tests.support import RLCONSOLE, until
-from tests.support.cleanup_site import Site, statuses
-from tests.support.experiment import SHARDS
-from tests.support.finished_run import leaked, rows, tree
-from tests.support.hub_server import TOKEN
+from tests.support.runs.experiment import SHARDS
+from tests.support.runs.finished_run import leaked, rows, tree
+from tests.support.servers.hub_server import TOKEN
+from tests.support.sites.cleanup_site import Site, statuses
 
 # Dies as the step's work is done and not yet recorded; the deletion, between its rename and its removal.
 KILLED = """

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from tests.support import RLCONSOLE, logs
+from tests.support import RLCONSOLE
+from tests.support.texts import logs
 
 # Sends itself Ctrl-C as it imports the module that its first argument names. An import can turn that into anything.
 INTERRUPTING = """

@@ -7,11 +7,11 @@ import yaml
 
 from rlconsole.cleanup.request import STEPS
 from rlconsole.demo.trials import write_trial
-from tests.support import logs
-from tests.support.cleanup_answers import Typed
-from tests.support.cleanup_site import statuses
-from tests.support.experiment import SHARDS
-from tests.support.finished_run import BASE, DATASET, FLAGS, KEYS, REWARDS, WANDB, leaked, rows, tree
+from tests.support.driving.cleanup_answers import Typed
+from tests.support.runs.experiment import SHARDS
+from tests.support.runs.finished_run import BASE, DATASET, FLAGS, KEYS, REWARDS, WANDB, leaked, rows, tree
+from tests.support.sites.cleanup_site import statuses
+from tests.support.texts import logs
 
 REPORTS = ("metrics.csv", "vllm_metrics.csv", "trial_stats.csv", "report.md", "reward_plot.png")
 BELOW = """password:

@@ -9,7 +9,7 @@ from rlconsole.cleanup.reports import vllm_stats
 from rlconsole.cleanup.reports.csv_tables import LogMetrics, write_reports
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.trainers import skyrl, verl
-from tests.support import logs
+from tests.support.texts import logs
 
 KEY = "hf_" + "aB3d" * 9
 FILES = ["metrics.csv", "report.md", "reward_plot.png", "trial_stats.csv", "vllm_metrics.csv"]

@@ -21,8 +21,8 @@ from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
 from rlconsole.ui.cleanup.progress_screen import ProgressScreen
 from rlconsole.ui.cleanup.tracker import Cleanups
-from tests.support.finished_run import KEYS
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.runs.finished_run import KEYS
 
 ABOUT = {"folder": "/runs/a", "job": "a", "logs": [], "cluster": "site"}
 

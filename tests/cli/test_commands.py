@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 import zipfile
@@ -44,8 +45,7 @@ def test_logs_follows_a_file_through_a_truncation(home):
 
 
 def test_no_command_imports_a_slow_library_before_it_needs_it():
-    folder = ROOT / "rlconsole" / "cli"
-    modules = [f"rlconsole.cli.{path.parent.name}.{path.stem}" for path in folder.glob("*/[a-z]*.py")]
+    modules = [found.name for found in pkgutil.walk_packages([str(ROOT / "rlconsole" / "cli")], "rlconsole.cli.")]
     script = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     slow = "textual asyncssh wandb plotext numpy pyarrow matplotlib supabase huggingface_hub".split()

@@ -11,8 +11,8 @@ from rlconsole.cli.flags.examples import EXAMPLES
 from rlconsole.cli.main import main
 from rlconsole.cli.parser import make_parser
 from tests.support import RLCONSOLE, ROOT, program
-from tests.support.hub_server import TOKEN
-from tests.support.tmux import Pane
+from tests.support.driving.tmux import Pane
+from tests.support.servers.hub_server import TOKEN
 
 
 def commands(parser):

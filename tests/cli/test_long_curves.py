@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from tests.support import logs
+from tests.support.texts import logs
 
 STEPS = range(1, 12)
 

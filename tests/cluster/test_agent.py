@@ -11,8 +11,8 @@ import pytest
 
 from rlconsole.cluster.transports import agent
 from tests.support import program, until
-from tests.support.sshd import Sshd
-from tests.support.tmux import Pane
+from tests.support.driving.tmux import Pane
+from tests.support.servers.sshd import Sshd
 
 # It does what a poll does, for each line typed.
 WATCH = """

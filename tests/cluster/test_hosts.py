@@ -21,9 +21,10 @@ from rlconsole.control import job_control
 from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.probe.keeper import parse_stat, send
-from tests.support import logs, until
-from tests.support.host import Box, is_running
-from tests.support.screen import console
+from tests.support import until
+from tests.support.driving.screen import console
+from tests.support.sites.host import Box, is_running
+from tests.support.texts import logs
 
 
 @pytest.fixture

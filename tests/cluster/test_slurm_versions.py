@@ -1,4 +1,4 @@
-"""What other versions of Slurm print. `lab/test_versions.py` asks the real ones."""
+"""What other versions of Slurm print. `lab/slurm/test_versions.py` asks the real ones."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config.settings import Settings
 from rlconsole.fleet.polling import job_history
-from rlconsole.fleet.run import RunMaker
+from rlconsole.fleet.runs.run import RunMaker
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency

@@ -12,9 +12,9 @@ from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.settings import Config, Settings
 from rlconsole.errors import NeedsUser, Unreachable
 from tests.support import RLCONSOLE, program, until
-from tests.support.screen import console
-from tests.support.sshd import Sshd, make_key
-from tests.support.tmux import Pane
+from tests.support.driving.screen import console
+from tests.support.driving.tmux import Pane
+from tests.support.servers.sshd import Sshd, make_key
 
 every_client = pytest.mark.parametrize("transport", ["auto", "asyncssh", "openssh"])
 asking_clients = pytest.mark.parametrize("transport", ["auto", "asyncssh"])

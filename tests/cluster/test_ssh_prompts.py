@@ -19,10 +19,10 @@ from rlconsole.cluster.transports.transcript import KEPT_BYTES, Transcript
 from rlconsole.config.settings import Config, Settings
 from rlconsole.errors import NeedsUser, Unreachable
 from tests.support import RLCONSOLE, program, until
-from tests.support.laptop import Laptop, answers
-from tests.support.screen import console
-from tests.support.sshd import make_key
-from tests.support.tmux import Pane
+from tests.support.driving.screen import console
+from tests.support.driving.tmux import Pane
+from tests.support.servers.sshd import make_key
+from tests.support.sites.laptop import Laptop, answers
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 
 from rlconsole.errors import NeedsUser, Unreachable
 from tests.support import program, until
-from tests.support.laptop import Laptop, answers
-from tests.support.sshd import free_port, make_key, sign
+from tests.support.servers.sshd import free_port, make_key, sign
+from tests.support.sites.laptop import Laptop, answers
 
 BREV = ("StrictHostKeyChecking no", "UserKnownHostsFile /dev/null")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from rlconsole.config.drafts import replacing
+from rlconsole.config.formats.drafts import replacing
 
 
 def test_a_file_keeps_its_old_content_until_the_new_is_whole(tmp_path):

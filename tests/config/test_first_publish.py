@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlconsole.config import first_publish
+from rlconsole.config.parts import first_publish
 from rlconsole.config.settings import load_config
 from rlconsole.errors import Refused
 

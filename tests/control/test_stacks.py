@@ -16,7 +16,7 @@ from rlconsole.config.settings import load_config
 from rlconsole.control.stacks import group, read_answers, take_stacks
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.probe.stacks import MARKER
-from tests.support.host import Box
+from tests.support.sites.host import Box
 
 ALL_REDUCE = ["all_reduce", "/env/site-packages/torch/distributed.py", "torch/distributed.py", 20]
 LOAD = ["load_batch", "/work/data.py", "data.py", 7]

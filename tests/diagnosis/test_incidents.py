@@ -9,17 +9,17 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.probe.scan import select
+from rlconsole.probe.logs.scan import select
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.failures.margins import without_margins
 from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.ending.failure import failure
 from rlconsole.verdicts.ending.fixes import known_fix
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job
-from tests.support.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
-from tests.support.logs import traceback
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
+from tests.support.texts.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
+from tests.support.texts.logs import traceback
 
 USER = "user"
 CRASH = traceback("KeyError: 'reward'")

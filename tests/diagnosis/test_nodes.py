@@ -11,10 +11,10 @@ from rlconsole.cluster.slurm.hostlist import MAX_NODES, node_names
 from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.verdicts.ending.failure import failure
 from rlconsole.verdicts.ending.faulty_nodes import faulty_nodes
-from tests.support import logs
 from tests.support.attempts import attempt, job
-from tests.support.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
-from tests.support.metric_files import QuietSite
+from tests.support.runs.metric_files import QuietSite
+from tests.support.texts import logs
+from tests.support.texts.incidents import ACTOR_DIED, ECC, TORCHRUN, WORKER, by, through_ray
 
 CRASH = logs.traceback("KeyError: 'lr'")
 LOST = "srun: error: Node failure on n2\n"

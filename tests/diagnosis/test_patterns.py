@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.config import patterns
-from rlconsole.probe import limited
-from tests.support import logs
+from rlconsole.config.formats import patterns
+from rlconsole.probe.logs import limited
+from tests.support.texts import logs
 
 ENDLESS = r"(a|aa)+$"
 ENDLESS_BEHIND = rf"(?<=: ){ENDLESS}"

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.config.causes import CAUSES
-from rlconsole.config.patterns import on_re2
+from rlconsole.config.formats.patterns import on_re2
 from rlconsole.trainers.failures.literals import required_texts
 from rlconsole.trainers.failures.signatures import PRESETS, SHIPPED, load_signatures
 from rlconsole.trainers.parsing.problems import markers
-from tests.support import logs
-from tests.support.incidents import WORKER
+from tests.support.texts import logs
+from tests.support.texts.incidents import WORKER
 
 CRASH = logs.traceback("KeyError: 'reward'")
 EVICTED = "  LUSTRE client on gpu17 was evicted\n"

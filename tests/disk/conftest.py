@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import saved_runs
+from tests.support.runs import saved_runs
 
 
 @pytest.fixture

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from rlconsole.disk import plan, prune
 from rlconsole.disk.holdings import TRASH
 from rlconsole.errors import Refused
-from rlconsole.probe import removal, sizes
-from tests.support import saved_runs, until
-from tests.support.saved_runs import snapshot, write
+from rlconsole.probe.disk import removal, sizes
+from tests.support import until
+from tests.support.runs import saved_runs
+from tests.support.runs.saved_runs import snapshot, write
 
 # Dies once an event is due and before it is in the journal.
 KILLED = """

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from rlconsole.disk import plan, prune
-from tests.support import saved_runs
-from tests.support.saved_runs import archive, snapshot, verl_log, write
+from tests.support.runs import saved_runs
+from tests.support.runs.saved_runs import archive, snapshot, verl_log, write
 
 
 @pytest.mark.parametrize(

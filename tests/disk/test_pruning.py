@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from tests.support import logs, saved_runs
-from tests.support.finished_run import FinishedRun
-from tests.support.saved_runs import archive, snapshot, verl_checkpoint, verl_log, write
-from tests.support.weights import NAN, SOUND, safetensors
+from tests.support.runs import saved_runs
+from tests.support.runs.finished_run import FinishedRun
+from tests.support.runs.saved_runs import archive, snapshot, verl_checkpoint, verl_log, write
+from tests.support.runs.weights import NAN, SOUND, safetensors
+from tests.support.texts import logs
 
 
 def left(saved):

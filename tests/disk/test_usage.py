@@ -8,9 +8,10 @@ import pytest
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import conditions
-from tests.support import logs, saved_runs
-from tests.support.finished_run import FinishedRun
-from tests.support.saved_runs import snapshot, verl_log, write
+from tests.support.runs import saved_runs
+from tests.support.runs.finished_run import FinishedRun
+from tests.support.runs.saved_runs import snapshot, verl_log, write
+from tests.support.texts import logs
 
 
 def size(folder):

@@ -16,8 +16,8 @@ from rlconsole.oncall.service import OnCall
 from rlconsole.storage import sections
 from rlconsole.storage.cluster_identity import is_same_cluster
 from rlconsole.trainers import catalog
-from tests.support import logs
-from tests.support.small_site import Site, rewards_in
+from tests.support.sites.small_site import Site, rewards_in
+from tests.support.texts import logs
 
 MINE = "marker: 'update '\nstep: 'update (\\d+)'\nreward: {reward}\n"
 PLUG_IN = """

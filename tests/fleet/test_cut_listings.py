@@ -11,11 +11,12 @@ from rlconsole.cluster import folders
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch.planning import lints
 from rlconsole.launch.planning.plan import PlannedLint
-from tests.support import checkouts, logs
-from tests.support import trainer_logs as made
-from tests.support.finished_run import FLAGS, FinishedRun, configure, tree
-from tests.support.host import Box
-from tests.support.small_site import Site
+from tests.support.runs.finished_run import FLAGS, FinishedRun, configure, tree
+from tests.support.sites import checkouts
+from tests.support.sites.host import Box
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 LIMIT = 40
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rlconsole.cluster.slurm.scheduler import Slurm
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.config.settings import Settings
 from rlconsole.control import audit_log, job_control
 from rlconsole.demo import slurm as made_up

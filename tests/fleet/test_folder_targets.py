@@ -5,8 +5,8 @@ import json
 import pytest
 
 from rlconsole.cluster import folders
-from tests.support import logs
-from tests.support.saved_files import as_scalars, saved
+from tests.support.runs.saved_files import as_scalars, saved
+from tests.support.texts import logs
 
 EVENTS = "events.out.tfevents.1700000000.host.1.0"
 

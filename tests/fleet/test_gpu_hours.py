@@ -6,9 +6,9 @@ import pytest
 from rlconsole.cluster.job import Job
 from rlconsole.demo import slurm
 from rlconsole.verdicts.waste import gpus_of
-from tests.support import logs
-from tests.support.screen import console
-from tests.support.small_site import Site
+from tests.support.driving.screen import console
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
 
 HOUR = 3600
 

@@ -7,8 +7,8 @@ from tensorboardX.proto.summary_pb2 import Summary
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest.read_ahead import ReadAhead
 from rlconsole.storage import curves
-from tests.support.saved_files import as_event
-from tests.support.small_site import Site
+from tests.support.runs.saved_files import as_event
+from tests.support.sites.small_site import Site
 
 STEPS = 600
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rlconsole.fleet.targets import read_files
 from rlconsole.storage import curves
-from tests.support import logs, trainer_logs
+from tests.support.texts import logs, trainer_logs
 
 REWARDS = [0.25, -0.5, 0.75]
 SHAPES = {

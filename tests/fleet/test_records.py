@@ -11,11 +11,11 @@ from rlconsole.config.settings import Settings, WandbSettings
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import read_files
-from rlconsole.probe.records import READERS
+from rlconsole.probe.metrics.records import READERS
 from rlconsole.storage import curves
 from tests.support import until
-from tests.support.trainer_logs import write_events, write_wandb
-from tests.support.wandb_server import WandbServer
+from tests.support.servers.wandb_server import WandbServer
+from tests.support.texts.trainer_logs import write_events, write_wandb
 
 STEPS = 900
 EXPECTED = [(step + 1, step / 4) for step in range(STEPS)]
@@ -102,7 +102,7 @@ def test_a_terra_jobs_reward_comes_from_its_offline_file(world, named):
 
 
 def test_nemos_driver_log_is_found_beside_slurms(world):
-    from tests.support.trainer_logs import nemo
+    from tests.support.texts.trainer_logs import nemo
 
     job = job_printing(world, "+ LOG_DIR={WorkDir}/{JobID}-logs\nAll workers connected!\n")
     driver = Path(job["WorkDir"], f"{job['JobID']}-logs", "ray-driver.log")

@@ -19,11 +19,12 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.config.settings import load_config
 from rlconsole.control import job_control
 from rlconsole.errors import Unreachable
-from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.ingest import reader
+from rlconsole.fleet.runs import run_layouts
 from rlconsole.verdicts.chains import fold
-from tests.support import attempts, logs, until
+from tests.support import attempts, until
+from tests.support.texts import logs
 
 RULES = [{"name": "low", "metric": "reward", "below": -1}, {"name": "saved", "checkpoint": True}]
 

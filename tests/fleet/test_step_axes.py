@@ -11,7 +11,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from rlconsole.fleet.targets import read_files
 from rlconsole.storage import curves
-from tests.support.saved_files import as_event
+from tests.support.runs.saved_files import as_event
 
 REWARD = "Train/mean_reward"
 FRAMES = 4096

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from rlconsole.fleet.ingest.scanner import Scanner
 from rlconsole.fleet.path_targets import store_for
 from rlconsole.fleet.targets import read_files
-from rlconsole.probe import tables
-from rlconsole.probe.scan import scan
+from rlconsole.probe.logs.scan import scan
+from rlconsole.probe.metrics import tables
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Source, kind_of
 from rlconsole.trainers.catalog import BUILT_IN, recognise_keys
-from tests.support import trainer_logs
-from tests.support.saved_files import as_scalars, saved
+from tests.support.runs.saved_files import as_scalars, saved
+from tests.support.texts import trainer_logs
 
 CURVE = [(1000, 0.5), (2000, -1.25), (3000, 1234.5)]
 PLAIN = "step,episode_return,loss\n1000,0.5,3\n2000,-1.25,2\n3000,1234.5,1\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rlconsole.cluster.run_query import RunQuery
 from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.config.policies import Policy
+from rlconsole.config.parts.policies import Policy
 from rlconsole.control import job_control
 from rlconsole.demo import slurm
 from rlconsole.demo.cast import STORIES, TEAMMATES_STORIES
@@ -19,9 +19,9 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import retry
 from rlconsole.oncall.service import OnCall
 from rlconsole.probe.commands import _rows_with
-from tests.support import logs
-from tests.support.screen import console
-from tests.support.small_site import Site
+from tests.support.driving.screen import console
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
 
 THEIRS = {story.name for story in TEAMMATES_STORIES}
 OWN = "rl__web_8b"
@@ -31,7 +31,7 @@ TEAMMATE = RunQuery(users=("teammate",))
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     monkeypatch.setattr("rlconsole.demo.world.STORIES", [story for story in STORIES if story.name == OWN])
-    monkeypatch.setattr("rlconsole.demo.results.furnish", lambda folder, stories: None)
+    monkeypatch.setattr("rlconsole.demo.features.results.furnish", lambda folder, stories: None)
     return World(tmp_path / "demo")
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.wandb_server import WandbServer
+from tests.support.servers.wandb_server import WandbServer
 
 RUN, KEY = "wandb:team/project/ab12", "0" * 40
 

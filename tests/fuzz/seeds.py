@@ -2,7 +2,7 @@
 
 from rlconsole.demo.files import _field as field
 from rlconsole.demo.files import _items as items
-from tests.support import logs, trainer_logs
+from tests.support.texts import logs, trainer_logs
 
 SLURM = {
     **dict.fromkeys(("JobID", "JobIDRaw"), "12"),

@@ -20,8 +20,8 @@ from rlconsole.cluster.slurm import resources
 from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.config import contracts, recipes
 from rlconsole.config.clusters import load_clusters
-from rlconsole.config.foreign_files import parsed
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.formats.foreign_files import parsed
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.config.settings import load_config
 from rlconsole.config.themes import load_themes
 from rlconsole.demo.trials import write_trial
@@ -33,9 +33,9 @@ from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import reconcile
 from rlconsole.lint import demo_buffer, overrides, script
 from rlconsole.lint.demo_repair import repair
-from rlconsole.probe import records as binary
 from rlconsole.probe import wire
-from rlconsole.probe.scan import scan, select
+from rlconsole.probe.logs.scan import scan, select
+from rlconsole.probe.metrics import records as binary
 from rlconsole.probe.wire import to_text
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.results.benchmark import printed_numbers
@@ -46,9 +46,11 @@ from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState, find_trainer
 from tests.fuzz import seeds
-from tests.support import ROOT, demo_buffers, field_logs, hydra_configs, job_scripts, ledgers
+from tests.support import ROOT, ledgers
 from tests.support.attempts import job
-from tests.support.saved_files import EVENTS, as_event, saved
+from tests.support.runs import demo_buffers
+from tests.support.runs.saved_files import EVENTS, as_event, saved
+from tests.support.texts import field_logs, hydra_configs, job_scripts
 
 REPLY = {"offset": 1, "fingerprint": 0, "size": 1, "mtime": 1e9, "more": False}
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support import unavailable
-from tests.support.lab import Cluster
+from tests.support.sites.lab import Cluster
 
 
 @pytest.hookimpl(tryfirst=True)

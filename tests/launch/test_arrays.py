@@ -10,7 +10,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.plan import LaunchRequest, question
 from rlconsole.launch.planning.planner import LaunchPlanner
-from tests.support import checkouts
+from tests.support.sites import checkouts
 
 SPELLINGS = [["--array=0-9"], ["--array", "0-9"], ["-a", "0-9"], ["-a0-9"], ["--arr=0-9%2"], []]
 OTHERS = st.lists(st.sampled_from(["--parsable", "--account=a", "-Aa", "--time=5"]), max_size=3)

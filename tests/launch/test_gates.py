@@ -9,7 +9,7 @@ from rlconsole.launch import checks
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning.plan import LaunchRequest
 from rlconsole.launch.planning.planner import LaunchPlanner
-from tests.support import checkouts
+from tests.support.sites import checkouts
 
 CAUGHT = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\n"
 PASS = "print('PASS first', flush=True)\n"

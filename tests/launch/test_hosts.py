@@ -1,9 +1,10 @@
 import pytest
 import yaml
 
-from tests.support import checkouts, until
-from tests.support.checkouts import row_of
-from tests.support.host import Box, is_running
+from tests.support import until
+from tests.support.sites import checkouts
+from tests.support.sites.checkouts import row_of
+from tests.support.sites.host import Box, is_running
 
 
 @pytest.fixture

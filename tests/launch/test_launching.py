@@ -13,9 +13,9 @@ from rlconsole.demo import slurm
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
 from rlconsole.launch import follow, retry
-from tests.support import checkouts
-from tests.support.checkouts import row_of
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.sites import checkouts
+from tests.support.sites.checkouts import row_of
 
 QUICK = ("moleworks", "--waive", "smoke")
 

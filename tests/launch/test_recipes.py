@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from tests.support import ROOT, checkouts
+from tests.support import ROOT
+from tests.support.sites import checkouts
 
 
 @pytest.fixture

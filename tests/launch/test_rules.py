@@ -7,12 +7,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.config import phrases
+from rlconsole.config.formats import phrases
 from rlconsole.config.recipes import load_recipe, recipe_names
 from rlconsole.launch.planning import match
 from rlconsole.results.sources import RunInfo
-from tests.support import checkouts
-from tests.support.wandb_server import WandbServer
+from tests.support.servers.wandb_server import WandbServer
+from tests.support.sites import checkouts
 
 FEE = "moleworks task=fee_excavation"
 PROFILES = f"{FEE} --sweep profile=rbf,trench"

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.ledger import edits, files
 from rlconsole.ledger.archive import Details
 from rlconsole.ledger.markdown import Document, cells
@@ -19,8 +19,8 @@ from rlconsole.probe.writes import digest, rewrite
 from rlconsole.text import inert
 from tests.support import RLCONSOLE, samples
 from tests.support.attempts import attempt, job
+from tests.support.driving.screen import console
 from tests.support.ledgers import DONE, RUNNING, TOKEN, VIEWS, run, view
-from tests.support.screen import console
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.demo import slurm as made_up
 from rlconsole.ledger import files
 from rlconsole.ledger.reconcile import reconcile

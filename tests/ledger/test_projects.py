@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.config.ledger import LedgerSettings
+from rlconsole.config.parts.ledger import LedgerSettings
 from rlconsole.demo import slurm
-from tests.support import logs
-from tests.support.screen import console
-from tests.support.small_site import Site
+from tests.support.driving.screen import console
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
 
 EMPTY = "| Job | run_name | State |\n|---|---|---|\n"
 

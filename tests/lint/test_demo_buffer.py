@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rlconsole.lint.demo_buffer import ENTRIES, ENTRY_KEYS, IDS, INDEX, METADATA, check
 from rlconsole.lint.demo_repair import repair
-from tests.support.demo_buffers import BARE, FILES, META, TOP
+from tests.support.runs.demo_buffers import BARE, FILES, META, TOP
 
 
 def text(data):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rlconsole.lint.demo_buffer import INDEX, METADATA
-from tests.support.demo_buffers import BARE, FILES, META
+from tests.support.runs.demo_buffers import BARE, FILES, META
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.lint.overrides import check
-from tests.support.hydra_configs import BASE
+from tests.support.texts.hydra_configs import BASE
 
 PLACE = "cluster.component_placement"
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlconsole.lint.script import check
-from tests.support.job_scripts import BROKEN, CORRECT
+from tests.support.texts.job_scripts import BROKEN, CORRECT
 
 
 def rules(text):

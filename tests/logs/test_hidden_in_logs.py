@@ -11,11 +11,12 @@ from rlconsole.launch import local
 from rlconsole.launch.planning.plan import Call
 from rlconsole.logs.pager import page_through
 from rlconsole.logs.pages import Filter, LogFile
-from rlconsole.probe import pages
+from rlconsole.probe.logs import pages
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.text import plain, strip_escapes
-from tests.support import RLCONSOLE, logs
-from tests.support.secret_samples import (
+from tests.support import RLCONSOLE
+from tests.support.texts import logs
+from tests.support.texts.secret_samples import (
     BEGIN,
     END,
     HEX,

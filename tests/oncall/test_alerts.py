@@ -12,10 +12,11 @@ from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import incidents
 from rlconsole.oncall.service import OnCall
-from tests.support import RLCONSOLE, logs, program, until
+from tests.support import RLCONSOLE, program, until
 from tests.support.alerts import STALLED, append, changing
-from tests.support.screen import console
-from tests.support.tmux import Pane
+from tests.support.driving.screen import console
+from tests.support.driving.tmux import Pane
+from tests.support.texts import logs
 
 
 def test_the_demo_shows_each_kind_of_trouble(cli, configure_alerts):

@@ -10,8 +10,8 @@ import yaml
 from rlconsole.config.settings import load_config
 from rlconsole.demo import slurm as made_up
 from rlconsole.demo.simulator import Simulator
-from tests.support import logs
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.texts import logs
 
 RISING = [step / 30 for step in range(1, 25)]
 REWARDS = {"collapse": RISING + [0.01] * 12, "not_finite": RISING + [math.nan] * 12}

@@ -9,7 +9,7 @@ import time
 import pytest
 import yaml
 
-from rlconsole.config.oncall import AlertService, AlertSettings
+from rlconsole.config.parts.oncall import AlertService, AlertSettings
 from rlconsole.oncall import apprise_subprocess, channels
 from rlconsole.oncall.incidents import Delivery, Incident
 

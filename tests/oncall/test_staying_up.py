@@ -25,9 +25,10 @@ from rlconsole.oncall.service import OnCall
 from rlconsole.storage import database
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import DatabaseReplaced, SharedDatabase
-from tests.support import RLCONSOLE, logs, until
+from tests.support import RLCONSOLE, until
 from tests.support.alerts import STALLED, append, changing
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.texts import logs
 
 DAY = 86400
 

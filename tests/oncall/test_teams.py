@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.config.oncall import ReportSettings
+from rlconsole.config.parts.oncall import ReportSettings
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.team_runs import teams_of
+from rlconsole.fleet.runs.team_runs import teams_of
 from rlconsole.oncall import report
-from tests.support import logs
 from tests.support.attempts import attempt, job
+from tests.support.texts import logs
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from tensorboardX.proto.summary_pb2 import HistogramProto, Summary, SummaryMetad
 from tensorboardX.proto.tensor_pb2 import TensorProto
 from tensorboardX.proto.tensor_shape_pb2 import TensorShapeProto
 
-from rlconsole.probe import records
-from rlconsole.probe.records import pack_rows, read_events, unpack_rows
-from tests.support.saved_files import as_event
+from rlconsole.probe.metrics import records
+from rlconsole.probe.metrics.records import pack_rows, read_events, unpack_rows
+from tests.support.runs.saved_files import as_event
 
 FORMS = {
     "plain": lambda value: {"simple_value": value},

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.probe.parquet import Unreadable, parquet_rows
+from rlconsole.probe.dumps.parquet import Unreadable, parquet_rows
 
 CALL = pyarrow.struct([("name", pyarrow.string()), ("arguments", pyarrow.list_(pyarrow.int32()))])
 MESSAGE = pyarrow.struct([("content", pyarrow.string()), ("tool_calls", pyarrow.list_(CALL))])

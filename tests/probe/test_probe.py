@@ -12,7 +12,8 @@ from rlconsole.cluster.connection import Connection, ProbeError
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.logs.log_secrets import PageReader
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
-from rlconsole.probe import files, pages
+from rlconsole.probe import files
+from rlconsole.probe.logs import pages
 from rlconsole.probe.wire import Unpacker, pack
 from tests.support import until
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.secrets import found_in, mask
 from rlconsole.text import plain, strip_escapes, visible
-from tests.support.secret_samples import (
+from tests.support.texts.secret_samples import (
     BEGIN,
     BODY,
     ESCAPES,

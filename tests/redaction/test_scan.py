@@ -15,7 +15,7 @@ from rlconsole.redaction import redactor as scanning
 from rlconsole.redaction.redactor import Redactor, is_verbatim
 from rlconsole.secrets import mask
 from tests.support import samples
-from tests.support.secret_samples import BEGIN, BODY, END, HEX, HF, IN_CONTEXT, KEYS, ORDINARY, PEM, SHORT, copied
+from tests.support.texts.secret_samples import BEGIN, BODY, END, HEX, HF, IN_CONTEXT, KEYS, ORDINARY, PEM, SHORT, copied
 
 
 @pytest.fixture(autouse=True)

@@ -10,13 +10,14 @@ from unittest import mock
 
 import yaml
 
-from rlconsole.demo import cast, launching, ledger, slurm, world
+from rlconsole.demo import cast, slurm, world
+from rlconsole.demo.features import launching, ledger
 from rlconsole.ui.preferences import Preferences, save_preferences
 from tests.released.site import CLUSTERS, HERE, Site
 from tests.released.surface import surface
-from tests.support import logs
-from tests.support.finished_run import FinishedRun
-from tests.support.host import Box
+from tests.support.runs.finished_run import FinishedRun
+from tests.support.sites.host import Box
+from tests.support.texts import logs
 
 DIG = "2026-03-30_18-41-02_dig_s202"
 STORIES = (

@@ -3,8 +3,8 @@ import random
 import pytest
 import yaml
 
-from tests.support import logs
-from tests.support.synced_files import NAME
+from tests.support.runs.synced_files import NAME
+from tests.support.texts import logs
 
 
 class Site:

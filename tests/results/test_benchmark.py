@@ -11,12 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.config.results import BenchmarkSettings
+from rlconsole.config.parts.results import BenchmarkSettings
 from rlconsole.results import gpu, scores
 from rlconsole.results.benchmark import printed_numbers
-from rlconsole.results.transfer import Stopped
-from tests.support import RLCONSOLE, logs, until
-from tests.support.synced_files import NAME, contents
+from rlconsole.results.fetching.transfer import Stopped
+from tests.support import RLCONSOLE, until
+from tests.support.runs.synced_files import NAME, contents
+from tests.support.texts import logs
 
 PRINTS = 'read skill < "$1"; echo "$1" >> calls; echo "success rate: $skill"; echo raw >&2; test "$skill" != crash'
 

@@ -11,12 +11,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.config.foreign_files import parsed
+from rlconsole.config.formats.foreign_files import parsed
 from rlconsole.fleet.params import values
 from rlconsole.results.compare import compare
 from rlconsole.results.sources import RunInfo, load
 from tests.support import samples
-from tests.support.wandb_server import WandbServer
+from tests.support.servers.wandb_server import WandbServer
 
 H1 = "rsl_rl/h1/wandb/run-20240725_011247-89lydkht"
 

@@ -11,12 +11,12 @@ import pytest
 from rlconsole.charts.plot import draw
 from rlconsole.fleet.params.differences import Params, differing
 from rlconsole.fleet.targets import read_files
-from rlconsole.results import groups, subjects, sweep
+from rlconsole.results import groups, references, sweep
 from rlconsole.results.compare import compare
 from rlconsole.results.sources import RunInfo
 from rlconsole.storage import curves
-from tests.support import logs
-from tests.support.metric_files import QuietSite
+from tests.support.runs.metric_files import QuietSite
+from tests.support.texts import logs
 
 GRID = (
     "LRS=(0.0001 0.0001 0.9984 0.9984)\npython train.py --lr ${LRS[$SLURM_ARRAY_TASK_ID]} --seed $SLURM_ARRAY_TASK_ID"
@@ -90,7 +90,7 @@ def test_folders_fold_by_their_configs(home, cli):
 def test_each_configuration_is_drawn_as_its_mean_within_its_range(site):
     array(site, [[1] * 5, [3] * 5, [6] * 5, [10] * 3])
     with site.fleet() as fleet:
-        figure = groups.figure(groups.grouped(sweep.tabulate(fleet, subjects.find(fleet, "70")).members).groups)
+        figure = groups.figure(groups.grouped(sweep.tabulate(fleet, references.find(fleet, "70")).members).groups)
     assert [list(series.ys) for series, _ in figure.lines] == [[8, 8, 8, 6, 6], [2] * 5]
     assert [(band.low.ys[0], band.high.ys[0]) for band in figure.bands] == [(6, 10), (1, 3)]
     shaded = [{role for text, role in row if "░" in text} for row in draw(figure, 60, 12)]

@@ -5,7 +5,7 @@ from rlconsole.demo.cast import SWEEP
 from rlconsole.demo.world import World
 from rlconsole.results import gpu
 from rlconsole.results.sources import load
-from tests.support.screen import console
+from tests.support.driving.screen import console
 
 DIG = "2026-03-30_18-41-02_dig_s202"
 

@@ -7,8 +7,8 @@ import pytest
 from rlconsole.demo.trials import write_trial
 from rlconsole.results import rollouts
 from rlconsole.results.rollouts import Query
-from tests.support import dumps
-from tests.support.metric_files import QuietSite
+from tests.support.runs import dumps
+from tests.support.runs.metric_files import QuietSite
 
 WRITERS = [dumps.verl, dumps.trl, dumps.trl_chat, dumps.swift, dumps.nemo_rl, dumps.skyrl, dumps.areal]
 TOKEN = "hf_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYzC"

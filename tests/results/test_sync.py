@@ -10,8 +10,9 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.config.settings import load_config
 from rlconsole.control.audit_log import command_log
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import pieces, subjects, sync, transfer
-from tests.support.synced_files import contents
+from rlconsole.results import references
+from rlconsole.results.fetching import pieces, sync, transfer
+from tests.support.runs.synced_files import contents
 
 BIG = random.Random(1).randbytes(1 << 20)
 
@@ -31,7 +32,7 @@ def fetch(site, folder):
             if progress.current == "model_0.pt" and progress.received and calls:
                 calls.pop()(stop)
 
-        sync.fetch([sync.of_run(fleet, subjects.find_one(fleet, f"far:{remote}"))], progress, stop, tell=tell)
+        sync.fetch([sync.of_run(fleet, references.find_one(fleet, f"far:{remote}"))], progress, stop, tell=tell)
         return progress
 
     with Fleet(load_config(folder)) as fleet:
@@ -152,7 +153,7 @@ def test_memory_does_not_grow_with_the_file(site, fetch):
 
 def test_a_name_from_a_log_cannot_lead_out_of_the_project(site, fetch):
     plan = sync.SyncPlan(
-        fetch.fleet, subjects.RunReference("../../x", subjects.find_one(fetch.fleet, f"far:{site.run()}").target)
+        fetch.fleet, references.RunReference("../../x", references.find_one(fetch.fleet, f"far:{site.run()}").target)
     )
     for folder in ("", "/a/../..", "/"):
         assert plan.home_of(folder).resolve().parents[2] == site.project / "logs"

@@ -7,8 +7,8 @@ import time
 
 from tests.soak.rig import Rig
 from tests.soak.stories import Soak
-from tests.support import logs
-from tests.support.lab import Cluster, own_lab
+from tests.support.sites.lab import Cluster, own_lab
+from tests.support.texts import logs
 
 PORT = 18500
 TRANSPORTS = {"alpha": "asyncssh", "beta": "openssh"}

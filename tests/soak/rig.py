@@ -17,8 +17,8 @@ import yaml
 
 from tests.soak import shim
 from tests.support import ROOT
-from tests.support.tmux import Pane
-from tests.support.webhook import Webhook
+from tests.support.driving.tmux import Pane
+from tests.support.servers.webhook import Webhook
 
 LOG_BYTES = 1000
 

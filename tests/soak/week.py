@@ -10,7 +10,8 @@ from pathlib import Path
 from rlconsole.demo import slurm
 from tests.soak.rig import Rig
 from tests.soak.stories import PATIENCE, Soak
-from tests.support import logs, until
+from tests.support import until
+from tests.support.texts import logs
 
 TICK = 2700
 HOURS = 3600

@@ -2,12 +2,12 @@
 
 from rlconsole.config.settings import Settings
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.run import RunMaker
+from rlconsole.fleet.runs.run import RunMaker
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.learning.trend import Trend
-from tests.support import logs
 from tests.support.attempts import attempt, job
+from tests.support.texts import logs
 
 WANDB = "wandb: View run at https://wandb.ai/team/p/runs/ab12\n"
 TOKEN = "hf_" + "a1" * 17

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from rlconsole.trainers.catalog import BUILT_IN, recognise_keys
-from tests.support import field_logs as made
-from tests.support import trainer_logs
 from tests.support.attempts import log
-from tests.support.saved_files import as_scalars, saved
+from tests.support.runs.saved_files import as_scalars, saved
+from tests.support.texts import field_logs as made
+from tests.support.texts import trainer_logs
 
 CURVE = [(1, 0.5), (2, 0.75), (3, 0.25), (4, 0.125)]
 PEAKING = [(10, 0.0), (20, 0.25), (30, 1.0), (40, -1.0)]

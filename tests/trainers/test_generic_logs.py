@@ -8,9 +8,9 @@ from rlconsole.fleet import path_targets
 from rlconsole.storage import curves
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.gate import judge
-from tests.support import field_logs as made
 from tests.support.attempts import attempt, job
-from tests.support.saved_files import as_scalars, saved
+from tests.support.runs.saved_files import as_scalars, saved
+from tests.support.texts import field_logs as made
 
 CURVE = [(1000, 1.5), (2000, -2.25), (3000, 3.5), (4000, 4.75), (5000, 6.5)]
 SETTINGS = "{'seed': 1, 'gamma': 0.99, 'reward_scale': 0.1, 'total_steps': 9000, 'entropy': 0.01}\n"

@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from rlconsole.trainers.catalog import BUILT_IN, load_catalog
-from tests.support import checkouts, until
-from tests.support.finished_run import FLAGS, configure, tree
-from tests.support.host import Box
+from tests.support import until
+from tests.support.runs.finished_run import FLAGS, configure, tree
+from tests.support.sites import checkouts
+from tests.support.sites.host import Box
 
 JOB = "swim"
 # The reward peaks at step 30, whose snapshot is not sealed. Of the others, step 20 is best.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.errors import UserError
 from rlconsole.fleet.ingest.discovery import streams
 from rlconsole.trainers import DriverLog, Sign, StallCheck, StallChecks
@@ -21,8 +21,8 @@ from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge
 from rlconsole.verdicts.health import assess
 from rlconsole.verdicts.learning.trend import Trend
-from tests.support import logs, trainer_logs
 from tests.support.attempts import attempt, job
+from tests.support.texts import logs, trainer_logs
 
 MINE = "marker: 'update '\nstep: 'update (\\d+)'\nreward: gain\n"
 NO_NUMPY = Failure("import_error", "ImportError: numpy.core.multiarray failed to import")

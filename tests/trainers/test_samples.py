@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.trainers.parsing.state import ParseState, find_trainer

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, logs
-from tests.support import trainer_logs as made
+from tests.support import ROOT
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 
 def steps(found):

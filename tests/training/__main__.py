@@ -8,8 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.support.hub_server import HubServer
-from tests.support.lab import own_lab
+from tests.support.servers.hub_server import HubServer
+from tests.support.sites.lab import own_lab
 from tests.training.checks import Console
 from tests.training.jobs import Trainings
 from tests.training.publishing import Publisher

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support.lab import Cluster
+from tests.support.sites.lab import Cluster
 
 SCRIPTS = {"sb3": "cartpole.py", "rsl_rl": "point_mass.py", "trl": "letters.py"}
 RATES = (0.0003, 0.003)

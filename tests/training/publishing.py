@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 
 from tests.support import RLCONSOLE, until
-from tests.support.finished_run import configure, rows
-from tests.support.hub_server import TOKEN
-from tests.support.lab_worker import dependencies, lab_accounts_python
-from tests.support.tmux import Pane
+from tests.support.driving.tmux import Pane
+from tests.support.runs.finished_run import configure, rows
+from tests.support.servers.hub_server import TOKEN
+from tests.support.sites.lab_worker import dependencies, lab_accounts_python
 
 SAME_WEIGHTS = """
 import torch

@@ -15,9 +15,9 @@ from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.table.columns import DEFAULT_COLUMNS
 from rlconsole.ui.table.widths import GIVE_UP, share_out
 from tests.support import RLCONSOLE, program, until
-from tests.support.screen import console
-from tests.support.sshd import free_port
-from tests.support.tmux import Pane
+from tests.support.driving.screen import console
+from tests.support.driving.tmux import Pane
+from tests.support.servers.sshd import free_port
 
 HOSTILE = "[/x] [@click=app.quit]a[/] $(id) \x1b]0;title\x07\x9b"
 

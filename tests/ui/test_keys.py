@@ -7,8 +7,8 @@ from rlconsole.config.settings import Settings
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.dialogs.confirm import Confirm
-from tests.support.finished_run import KEYS
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.runs.finished_run import KEYS
 
 RUNNING = "rl__swe_32b"
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from rlconsole.demo import slurm
-from tests.support.screen import console
-from tests.support.secret_samples import HIDDEN, LOG
+from tests.support.driving.screen import console
+from tests.support.texts.secret_samples import HIDDEN, LOG
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: late\n'
 

@@ -13,10 +13,10 @@ import pytest
 
 from rlconsole.cluster.probe_session import ProbeSession
 from rlconsole.config.themes import load_themes
-from rlconsole.demo import launching
+from rlconsole.demo.features import launching
 from rlconsole.demo.world import World
 from tests.support import ROOT, eventually
-from tests.support.screen import console
+from tests.support.driving.screen import console
 
 NOW = 1743433200.0
 SNAPSHOTS = ROOT / "tests" / "snapshots"

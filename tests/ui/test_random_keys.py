@@ -13,17 +13,17 @@ from types import SimpleNamespace
 import pytest
 
 import rlconsole.ui
-from rlconsole.config.oncall import KeyCommand
+from rlconsole.config.parts.oncall import KeyCommand
 from rlconsole.config.settings import load_config
-from rlconsole.demo import launching
 from rlconsole.demo.cast import CLUSTERS
+from rlconsole.demo.features import launching
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.launch import local
 from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.dialogs.base import Dialog
 from rlconsole.ui.welcome import WelcomeApp
-from tests.support.monkey import SIZES, Monkey
-from tests.support.screen import Screen, console
+from tests.support.driving.monkey import SIZES, Monkey
+from tests.support.driving.screen import Screen, console
 
 FIRST, _, LAST = os.environ.get("RLCONSOLE_MONKEY_SEEDS", "1").rpartition("-")
 SEEDS = range(int(FIRST or 1), int(LAST) + 1)

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import RLCONSOLE, program, until
-from tests.support.sshd import Sshd
-from tests.support.tmux import Pane
+from tests.support.driving.tmux import Pane
+from tests.support.servers.sshd import Sshd
 
 TEXT = "sbatch 'naïve job' $HOME\nsecond line"
 COPIER = f"""

@@ -1,8 +1,8 @@
 import pytest
 
 from rlconsole.verdicts.chains import fold
-from tests.support import logs
 from tests.support.attempts import attempt, job
+from tests.support.texts import logs
 
 
 def steps(first, last):

@@ -2,16 +2,16 @@
 
 import pytest
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge
 from rlconsole.verdicts.health import assess
 from rlconsole.verdicts.learning.trend import Trend
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job, log
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 STEPS = made.verl(1, 0.5) + made.verl(2, 0.5)
 

@@ -8,11 +8,12 @@ import pytest
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import Attempt, Log
-from tests.support import checkouts, logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import job, log
-from tests.support.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
-from tests.support.small_site import Site
+from tests.support.sites import checkouts
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
+from tests.support.texts.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
 
 CRASHED = ("exception", "FAILED_INVALID")
 WORKER = "(RolloutWorker pid=9) "

@@ -1,4 +1,4 @@
-"""How a run ended, where its script's exit code does not say. `lab/test_endings.py` has the real Slurm."""
+"""How a run ended, where its script's exit code does not say. `lab/slurm/test_endings.py` has the real Slurm."""
 
 from dataclasses import replace
 
@@ -10,10 +10,10 @@ from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.verdicts.gate import judge
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job
-from tests.support.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
+from tests.support.texts.endings import CRASH, SUCCESS, TOTAL, UNKNOWN, ending, exits_zero, until_step
 
 DISK_FULL = logs.traceback("OSError: [Errno 28] No space left on device")
 DONE = logs.loguru("Training done!")

@@ -1,13 +1,13 @@
 import pytest
 
-from rlconsole.fleet.describe import gate_lines
+from rlconsole.fleet.runs.describe import gate_lines
 from rlconsole.trainers.catalog import BUILT_IN
 from rlconsole.trainers.parsing.facts import Facts
 from rlconsole.verdicts.attempt import Attempt, Log
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import judge
-from tests.support import logs
 from tests.support.attempts import attempt, job, log
+from tests.support.texts import logs
 
 WANDB = "wandb: 🚀 View run at https://wandb.ai/team/project/runs/ab12cd34\n"
 CRASH = logs.traceback("ValueError: bad shape")

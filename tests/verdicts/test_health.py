@@ -10,7 +10,7 @@ import pytest
 from rlconsole.cluster import quota
 from rlconsole.cluster.scheduler import Capacity
 from rlconsole.cluster.slurm import resources
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import read_files
@@ -22,9 +22,9 @@ from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge
 from rlconsole.verdicts.health import assess
 from rlconsole.verdicts.learning.trend import Trend, after_timeout, collapse
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job, log
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 NO_TREND = Trend()
 

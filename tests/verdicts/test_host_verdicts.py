@@ -16,7 +16,8 @@ from rlconsole.verdicts.chains import fold
 from rlconsole.verdicts.gate import judge, label
 from rlconsole.verdicts.health import Health
 from rlconsole.verdicts.learning.trend import Trend
-from tests.support import attempts, logs
+from tests.support import attempts
+from tests.support.texts import logs
 
 DEVICES = "0, GPU-a, {}, L40S\n1, GPU-b, 2, {}\n"
 

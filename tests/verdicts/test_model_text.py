@@ -8,7 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.config.settings import load_config
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import read_files
@@ -22,9 +22,9 @@ from rlconsole.verdicts.findings import NO_FINDINGS
 from rlconsole.verdicts.gate import judge, label
 from rlconsole.verdicts.health import assess
 from rlconsole.verdicts.learning.trend import Trend
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import job
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 WORKER = "\x1b[36m(RolloutCoordinator pid=907, ip=10.0.0.9)\x1b[0m "
 WORKERS = [

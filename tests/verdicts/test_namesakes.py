@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness
 from rlconsole.cluster.slurm.scripts.log_paths import submitted_dependency
-from rlconsole.fleet.run import current_step
+from rlconsole.fleet.runs.run import current_step
 from rlconsole.verdicts.chains import fold
-from tests.support import logs
-from tests.support import trainer_logs as made
 from tests.support.attempts import attempt, job
+from tests.support.texts import logs
+from tests.support.texts import trainer_logs as made
 
 OUT_OF_MEMORY = logs.traceback("torch.OutOfMemoryError: CUDA out of memory")
 

@@ -6,7 +6,7 @@ import pytest
 from rlconsole.fleet.targets import read_files
 from rlconsole.storage import curves
 from rlconsole.verdicts.learning.trend import collapse
-from tests.support import logs
+from tests.support.texts import logs
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts.submissions import Submission
-from rlconsole.probe.shell_paths import MOST_VALUES, ShellReading
-from rlconsole.probe.ways_in import WaysIn
+from rlconsole.probe.disk.shell_paths import MOST_VALUES, ShellReading
+from rlconsole.probe.disk.ways_in import WaysIn
 from rlconsole.secrets import mask
 from rlconsole.text import listed
 

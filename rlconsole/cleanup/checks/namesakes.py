@@ -11,7 +11,7 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.scripts.likeness import Likeness, likeness, script_kind
 from rlconsole.cluster.slurm.scripts.submissions import Submissions
 from rlconsole.errors import Unreachable
-from rlconsole.probe.ways_in import WaysIn
+from rlconsole.probe.disk.ways_in import WaysIn
 
 
 def _names_folder(slurm: Slurm, job: Job, folder: Path) -> bool:

@@ -6,7 +6,7 @@ from rlconsole.cleanup.checks import base_model
 from rlconsole.cleanup.plan import CleanupPlan
 from rlconsole.cleanup.request import CleanupRequest, check_repo
 from rlconsole.cleanup.run_folder import RunFolder
-from rlconsole.config.files import read_file
+from rlconsole.config.formats.files import read_file
 from rlconsole.config.paths import expanded
 from rlconsole.errors import UserError
 from rlconsole.trainers.layouts.publishable import LaunchFacts

@@ -16,9 +16,9 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.cluster.slurm.scripts.submissions import Submissions, accounted
 from rlconsole.control import job_control
 from rlconsole.errors import Refused, Unreachable
-from rlconsole.fleet import run_layouts
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.probe.ways_in import WaysIn
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.probe.disk.ways_in import WaysIn
 
 SETTLE_SECONDS = 120
 ACCOUNTING_SECONDS = 20

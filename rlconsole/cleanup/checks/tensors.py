@@ -3,7 +3,7 @@
 from collections import deque
 from pathlib import Path
 
-from rlconsole.probe.weights import FLOATS, Tensor, check_numbers, tensors_in
+from rlconsole.probe.disk.weights import FLOATS, Tensor, check_numbers, tensors_in
 
 
 def layout(path: Path) -> list[Tensor]:

@@ -7,7 +7,7 @@ from rlconsole.checkpoints.unusable import BadFile
 from rlconsole.cleanup.checks import tensors
 from rlconsole.cleanup.hubs.base import Advance, FileHash, digest_of
 from rlconsole.config.paths import stamp
-from rlconsole.probe.weights import CHECKABLE, SAFETENSORS, Flaw
+from rlconsole.probe.disk.weights import CHECKABLE, SAFETENSORS, Flaw
 from rlconsole.text import plural
 
 # Most are pickles, and to load one is to run it.

@@ -11,11 +11,11 @@ from rlconsole.cleanup.hubs.base import Repo
 from rlconsole.cleanup.hubs.folder import FolderHub
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.cluster.local_files import real
+from rlconsole.config.parts.publish import PublishSettings
 from rlconsole.config.paths import expanded
-from rlconsole.config.publish import PublishSettings
 from rlconsole.config.settings import Config
 from rlconsole.errors import Refused
-from rlconsole.probe.removal import mount_points, way_to
+from rlconsole.probe.disk.removal import mount_points, way_to
 
 
 class Protected(NamedTuple):

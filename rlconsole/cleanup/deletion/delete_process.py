@@ -7,7 +7,7 @@ from pathlib import Path
 from rlconsole.cleanup.request import DEFAULT_ROOT, cleanup_id
 from rlconsole.cleanup.state.journal import Journal
 from rlconsole.errors import from_os
-from rlconsole.probe.removal import remove_tree
+from rlconsole.probe.disk.removal import remove_tree
 
 
 def trash_for(folder: Path, cleanup: str) -> Path:

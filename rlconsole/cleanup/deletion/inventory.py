@@ -15,7 +15,7 @@ from typing import TextIO
 from rlconsole.cleanup.deletion.file_groups import Amount, FileGroups
 from rlconsole.cleanup.deletion.file_rules import Placed
 from rlconsole.errors import Refused
-from rlconsole.probe.removal import mount_points
+from rlconsole.probe.disk.removal import mount_points
 from rlconsole.secrets import mask
 from rlconsole.text import byte_size, plural, visible
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from rlconsole.cleanup.hubs.base import Advance, Hub
 from rlconsole.cleanup.hubs.folder import FolderHub
+from rlconsole.config.parts.publish import HubSettings
 from rlconsole.config.paths import expanded
-from rlconsole.config.publish import HubSettings
 
 
 def open_hub(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rlconsole.cleanup.hubs.base import CHUNK, Advance, FileHash, LocalFile, Repo, digest_of
-from rlconsole.config.drafts import replacing
+from rlconsole.config.formats.drafts import replacing
 from rlconsole.errors import Refused
 
 DRAFT = ".rlconsole-draft"

@@ -3,7 +3,7 @@
 from rlconsole.cleanup.registry.model import Model
 from rlconsole.cleanup.registry.rules import Duplicate, Registry
 from rlconsole.cleanup.registry.sqlite import SqliteTables
-from rlconsole.config.publish import RegistrySettings
+from rlconsole.config.parts.publish import RegistrySettings
 
 __all__ = ["Duplicate", "Model", "Registry", "open_registry"]
 

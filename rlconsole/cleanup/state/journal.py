@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from rlconsole.cleanup.request import STEPS, CleanupRequest
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import append_private, replace_private
-from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
 from rlconsole.secrets import mask
 

@@ -12,7 +12,7 @@ from rlconsole.cleanup.state.lease import DEAD_SECONDS, TURNS, Heartbeat, StepPr
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.secrets import mask
 from rlconsole.text import duration
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from rlconsole.cleanup.hubs.base import FileHash
 from rlconsole.cleanup.state.journal import Journal
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
 
 CLAIMS = "claims.json"
 WEIGHTS = (".safetensors", ".bin", ".pt", ".gguf")

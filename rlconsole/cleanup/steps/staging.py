@@ -14,7 +14,7 @@ from rlconsole.cleanup.state.lease import Lease
 from rlconsole.cleanup.steps import launch_secrets
 from rlconsole.config.paths import make_private, stamp
 from rlconsole.errors import Refused
-from rlconsole.probe.weights import SAFETENSORS
+from rlconsole.probe.disk.weights import SAFETENSORS
 from rlconsole.redaction.redactor import FoundSecrets, Redactor, SecretFinding, is_verbatim
 from rlconsole.redaction.secret_values import Keeping, stored_values
 

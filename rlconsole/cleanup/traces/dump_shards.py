@@ -14,12 +14,12 @@ from typing import Any
 from rlconsole import __version__
 from rlconsole.cleanup.run_folder import RunFolder
 from rlconsole.cleanup.traces.trace_shards import BATCH_BYTES, LAUNCH, Shard, by_reason, replacing_shard
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import stamp
-from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import Refused, UserError
-from rlconsole.probe import dump_rows
-from rlconsole.probe.conversations import Rollout, step_of
-from rlconsole.probe.dump_files import Piece, Search
+from rlconsole.probe.dumps import dump_rows
+from rlconsole.probe.dumps.conversations import Rollout, step_of
+from rlconsole.probe.dumps.dump_files import Piece, Search
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Source

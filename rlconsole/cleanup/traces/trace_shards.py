@@ -17,7 +17,7 @@ from rlconsole.cleanup.traces.harbor_files import sources
 from rlconsole.cleanup.traces.harbor_trial import Trial, read_trial
 from rlconsole.cleanup.traces.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
 from rlconsole.cleanup.traces.trial_list import list_trials as list_trials
-from rlconsole.config.drafts import remove_stale_drafts, replacing
+from rlconsole.config.formats.drafts import remove_stale_drafts, replacing
 from rlconsole.errors import Refused
 from rlconsole.redaction.redactor import Redactor, SecretFinding
 from rlconsole.redaction.secret_values import NOTHING_KEPT, Keeping, Value, stored_values

@@ -27,8 +27,8 @@ from rlconsole.cleanup.state.status_reader import LAUNCH, LOG, Cleanup, Dispatch
 from rlconsole.cluster import folders
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm import submit
-from rlconsole.config.publish import PublishSettings
-from rlconsole.config.schema import Invalid, build
+from rlconsole.config.formats.schema import Invalid, build
+from rlconsole.config.parts.publish import PublishSettings
 from rlconsole.config.settings import load_config
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Refused, UserError, from_os

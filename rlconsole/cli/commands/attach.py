@@ -8,7 +8,7 @@ from rlconsole.cli.output import print_json, say
 from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet import attaching
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import resolve
 
 

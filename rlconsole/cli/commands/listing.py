@@ -13,7 +13,7 @@ from rlconsole.errors import GOOD, UNDECIDED, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.params.of_runs import params_of
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.service import OnCall
 from rlconsole.text import number, sparkline
 

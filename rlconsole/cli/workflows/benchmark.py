@@ -14,8 +14,9 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
 from rlconsole.ledger.projects import Projects
 from rlconsole.results import benchmark as measuring
-from rlconsole.results import pins, scores, sync
+from rlconsole.results import scores
 from rlconsole.results.benchmark import BenchmarkSession
+from rlconsole.results.fetching import pins, sync
 from rlconsole.results.scores import Score
 from rlconsole.text import plural
 

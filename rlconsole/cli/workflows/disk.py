@@ -12,8 +12,8 @@ from rlconsole.disk.usage import DiskReport, RunSize, Survey
 from rlconsole.errors import GOOD, UNDECIDED, Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.threads import in_thread
-from rlconsole.results import subjects
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import references
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size
 
 
@@ -31,7 +31,7 @@ def _surveys(fleet: Fleet, words: list[str]) -> dict[str, Callable[[], DiskRepor
         if named := prune.folder_named(fleet, word):
             folders.setdefault(named[0], []).append(named[1])
         else:
-            for run in subjects.find(fleet, word):
+            for run in references.find(fleet, word):
                 runs.setdefault(run.cluster, []).append(run)
     chosen = {
         cluster: partial(Survey(fleet, cluster).of_targets, runs.get(cluster, []), folders.get(cluster, []))

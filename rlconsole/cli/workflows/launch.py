@@ -12,8 +12,9 @@ from rlconsole.cli.output import print_json, print_labelled, print_table, say, w
 from rlconsole.cluster.slurm import ids
 from rlconsole.config.recipes import Recipe, describe_recipes
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
-from rlconsole.fleet import describe, targets
+from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.fleet.runs import describe
 from rlconsole.launch import again, checks, follow
 from rlconsole.launch.follow import Follower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks

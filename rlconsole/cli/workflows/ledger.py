@@ -9,7 +9,7 @@ from typing import Any
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code
 from rlconsole.cli.context import confirmed, open_with_ledger
 from rlconsole.cli.output import print_json, say, warn
-from rlconsole.config.oncall import LABELS
+from rlconsole.config.parts.oncall import LABELS
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, Refused, UserError, suggest
 from rlconsole.fleet.cluster_watcher import ClusterView

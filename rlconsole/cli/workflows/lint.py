@@ -10,7 +10,7 @@ from typing import Any
 from rlconsole.cli.context import configuration, confirmed
 from rlconsole.cli.output import print_json, say, warn
 from rlconsole.cli.workflows.lint_files import Files, files_at
-from rlconsole.config.files import MAX_BYTES, parse_yaml
+from rlconsole.config.formats.files import MAX_BYTES, parse_yaml
 from rlconsole.errors import BAD, GOOD, Refused, UserError
 from rlconsole.lint import demo_buffer as buffer_rules
 from rlconsole.lint import overrides as override_rules

@@ -15,8 +15,8 @@ from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import warn
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.config.drafts import replacing
-from rlconsole.config.files import read_file
+from rlconsole.config.formats.drafts import replacing
+from rlconsole.config.formats.files import read_file
 from rlconsole.errors import Refused, UserError
 from rlconsole.probe.wire import Message, to_bytes
 from rlconsole.probe.writes import digest

@@ -12,7 +12,7 @@ from rlconsole.disk import prune as pruning
 from rlconsole.disk.plan import BEST, LATEST, PrunePlan, PruneRequest
 from rlconsole.errors import GOOD, Refused, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size, listed
 
 

@@ -11,7 +11,7 @@ from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.errors import GOOD, UNDECIDED
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import compare as comparing
-from rlconsole.results import groups, sources, subjects
+from rlconsole.results import groups, references, sources
 from rlconsole.results.sweep import Sweep, tabulate
 from rlconsole.results.tables import ResultsTable
 
@@ -79,7 +79,7 @@ def compare(args: Namespace) -> int:
 def _sweep(fleet: Fleet, args: Namespace) -> tuple[Sweep, groups.Grouped | None]:
     if not args.target:
         need_clusters(fleet)
-    found = subjects.find_all(fleet, args.target) if args.target else subjects.every_run(fleet, fleet.watchers)
+    found = references.find_all(fleet, args.target) if args.target else references.every_run(fleet, fleet.watchers)
     table = tabulate(fleet, found, args.metric)
     return table, groups.grouped(table.members) if args.group else None
 

@@ -15,8 +15,9 @@ from rlconsole.cli.output import print_json, say, warn
 from rlconsole.control.job_control import check_writable
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import pins, subjects
-from rlconsole.results.sync import SyncOutcome, SyncPlan, SyncProgress, fetch, of_checkpoints, of_run
+from rlconsole.results import references
+from rlconsole.results.fetching import pins
+from rlconsole.results.fetching.sync import SyncOutcome, SyncPlan, SyncProgress, fetch, of_checkpoints, of_run
 from rlconsole.text import byte_size, plural, visible
 
 SHOWN = 20
@@ -49,7 +50,7 @@ def status_line() -> Iterator[Callable[[object], None]]:
 def _plans(fleet: Fleet, args: Namespace) -> list[SyncPlan]:
     if args.all:
         need_clusters(fleet)
-    found = subjects.every_run(fleet, fleet.watchers) if args.all else subjects.find_all(fleet, args.target)
+    found = references.every_run(fleet, fleet.watchers) if args.all else references.find_all(fleet, args.target)
     plans = []
     for reference in found:
         try:

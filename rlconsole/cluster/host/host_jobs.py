@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rlconsole.cluster.job import ENDED_UNSEEN, Job, Process
-from rlconsole.config import patterns
 from rlconsole.config.clusters import ProcessSettings
+from rlconsole.config.formats import patterns
 from rlconsole.probe.wire import Message
 
 NAME_FLAGS = ("run[_-]name", "name", r"(?:[\w.]+\.)?experiment[_-]name", "task")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from rlconsole.cluster.connection import Connection
-from rlconsole.config.patterns import PatternTooSlow
+from rlconsole.config.formats.patterns import PatternTooSlow
 from rlconsole.fleet.ingest import second_look
 from rlconsole.fleet.ingest.read_ahead import ReadAhead
-from rlconsole.probe.records import PURGE, unpack_rows
+from rlconsole.probe.metrics.records import PURGE, unpack_rows
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
 from rlconsole.storage.metric_source import TABLES, Purge, Source, Start

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from rlconsole.config.settings import WandbSettings
 from rlconsole.fleet.ingest.scanner import read_again_as, take_rows
 from rlconsole.fleet.ingest.wandb_subprocess import NO_KEY
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Store, Update

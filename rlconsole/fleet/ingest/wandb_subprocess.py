@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from rlconsole.probe.records import numbers
+from rlconsole.probe.metrics.records import numbers
 
 ROWS_A_FETCH = 20_000
 ROWS_A_PAGE = 2000

@@ -11,7 +11,7 @@ from rlconsole.fleet.launch_records import Launches
 from rlconsole.fleet.params import given, reading
 from rlconsole.fleet.params.differences import Params
 from rlconsole.fleet.params.reading import Subject
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 
 
 def subjects_of(fleet: Fleet, runs: Sequence[Run]) -> dict[str, Subject]:

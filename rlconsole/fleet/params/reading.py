@@ -13,7 +13,7 @@ from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts import log_paths
-from rlconsole.config.foreign_files import parsed
+from rlconsole.config.formats.foreign_files import parsed
 from rlconsole.fleet.launch_records import Launch
 from rlconsole.fleet.params import given
 from rlconsole.fleet.params.differences import Params

@@ -12,10 +12,10 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.quota import Space
 from rlconsole.cluster.replay import read_in_batches
 from rlconsole.cluster.scheduler import Scheduler
-from rlconsole.config.oncall import HealthSettings
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.errors import UserError
-from rlconsole.fleet import run_layouts
-from rlconsole.fleet.run import current_step
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import current_step
 from rlconsole.text import byte_size, duration, plural
 from rlconsole.verdicts.chains import Chain
 from rlconsole.verdicts.concerns import Concern

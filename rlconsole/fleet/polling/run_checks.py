@@ -16,7 +16,7 @@ from rlconsole.fleet.launch_records import Launched, Launches
 from rlconsole.fleet.params.variants import Variants
 from rlconsole.fleet.polling import user_rules
 from rlconsole.fleet.polling.disk_watch import DiskWatch
-from rlconsole.fleet.run import run_name
+from rlconsole.fleet.runs.run import run_name
 from rlconsole.logs.pages import MAX_LINES, Filter, LogFile, anyones_lines_like, search_each
 from rlconsole.storage.cluster_store import Store
 from rlconsole.trainers.stalls import StallChecks

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.contracts import matches
-from rlconsole.config.oncall import AlertRule
-from rlconsole.fleet import run_layouts
-from rlconsole.fleet.run import current_step, run_name
+from rlconsole.config.parts.oncall import AlertRule
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import current_step, run_name
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source

@@ -7,8 +7,8 @@ import yaml
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.config import patterns
-from rlconsole.config.files import BoundedLoader
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.files import BoundedLoader
 from rlconsole.launch.planning.plan import PlannedLint, Violation
 from rlconsole.lint import demo_buffer, overrides, script
 from rlconsole.lint.finding import Finding

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from rlconsole.config import phrases
+from rlconsole.config.formats import phrases
 from rlconsole.config.recipes import Recipe
 from rlconsole.errors import UserError
 from rlconsole.results.sources import RunInfo

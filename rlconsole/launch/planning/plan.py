@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rlconsole.config.contracts import Contract
-from rlconsole.config.phrases import quoted
+from rlconsole.config.formats.phrases import quoted
 from rlconsole.config.recipes import Recipe
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.trees import Tree

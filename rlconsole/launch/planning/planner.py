@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from rlconsole.config import phrases, recipes
+from rlconsole.config import recipes
 from rlconsole.config.clusters import ClusterConfig
 from rlconsole.config.contracts import Contract, load_contracts
+from rlconsole.config.formats import phrases
 from rlconsole.config.recipes import Recipe, RecipeRule, load_recipe
 from rlconsole.errors import UserError, suggest
 from rlconsole.fleet.fleet import Fleet

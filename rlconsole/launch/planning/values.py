@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 
 from rlconsole.cluster.slurm.parse import parse_duration
-from rlconsole.config import phrases
+from rlconsole.config.formats import phrases
 from rlconsole.config.recipes import COMMON_KEYS, VARIABLE, Key, Recipe
 from rlconsole.config.settings import Config
 from rlconsole.errors import UserError, suggest

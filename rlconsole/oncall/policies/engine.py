@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rlconsole.cluster.job import Job
-from rlconsole.config.policies import OWN_POLICY, Policy
+from rlconsole.config.parts.policies import OWN_POLICY, Policy
 from rlconsole.errors import Refused, Unreachable, UserError, from_os
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.conditions import is_unseen
 from rlconsole.oncall.policies import outages, steps
 from rlconsole.oncall.policies.records import HELD, Action, Actions, history_of, life_of, mark_of

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.verdicts.stall import usual_step
 
 STOPPAGES = ("stalled", "no_log", "idle_gpus", "filesystem", "network", "nccl_timeout", "disk_quota")

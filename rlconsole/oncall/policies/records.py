@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Literal
 
 from rlconsole.cluster.job import Job
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import make_private, replace_private
-from rlconsole.config.schema import Invalid, build
 from rlconsole.config.settings import Config
 from rlconsole.fleet.launch_records import SUBMIT_SECONDS
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.text import hash_of
 
 VERSION = 1

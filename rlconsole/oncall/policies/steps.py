@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.scheduler import JobChange
 from rlconsole.cluster.slurm import exclusion
-from rlconsole.config.policies import Policy
+from rlconsole.config.parts.policies import Policy
 from rlconsole.control import audit_log, job_control
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.policies.records import Action, life_of
 from rlconsole.oncall.policies.triggers import Trigger
 from rlconsole.text import hash_of

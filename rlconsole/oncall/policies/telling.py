@@ -8,7 +8,7 @@ from rlconsole.control import audit_log, job_control
 from rlconsole.errors import UserError, from_os
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.conditions import Condition
 from rlconsole.oncall.policies.records import HELD, Action, Actions, history_of, mark_of
 

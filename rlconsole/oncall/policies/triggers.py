@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.causes import CAUSES
-from rlconsole.config.policies import Policy
+from rlconsole.config.parts.policies import Policy
 from rlconsole.fleet.polling.user_rules import PREFIX
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.conditions import crash_before_retry
 from rlconsole.text import duration
 from rlconsole.verdicts.ending.failure import WORDS, Failure

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rlconsole.config.schema import Invalid, check_choice, check_pattern
+from rlconsole.config.formats.schema import Invalid, check_choice, check_pattern
 from rlconsole.trainers.failures.literals import ignores_case, required_texts
 from rlconsole.trainers.layouts.dumps import Dumps
 from rlconsole.trainers.layouts.named import Checkpoints

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.trainers.base import NUMBER, STEP, Marker, Record
 from rlconsole.trainers.declared.config import MAX_LINES, TrainerConfig
 from rlconsole.trainers.declared.counting import CountingParser

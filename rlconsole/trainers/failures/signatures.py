@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 import re2  # type: ignore[import-untyped]
 import yaml
 
-from rlconsole.config import patterns
 from rlconsole.config.causes import CAUSES
-from rlconsole.config.files import explain, load
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.files import explain, load
+from rlconsole.config.formats.schema import Invalid, build, check_choice, check_pattern
 from rlconsole.config.paths import yaml_files
-from rlconsole.config.schema import Invalid, build, check_choice, check_pattern
 from rlconsole.probe.wire import to_bytes
 from rlconsole.trainers.failures.literals import SHORTEST, ignores_case, required_texts
 

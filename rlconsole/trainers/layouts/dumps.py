@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlconsole.config.schema import Invalid
+from rlconsole.config.formats.schema import Invalid
 
 MAX_DEPTH = 10
 MAX_STARS = 3

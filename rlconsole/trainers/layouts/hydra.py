@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from rlconsole.cluster.local_files import edge
-from rlconsole.config.files import MAX_DEPTH, BoundedLoader
+from rlconsole.config.formats.files import MAX_DEPTH, BoundedLoader
 
 _KEY = re.compile(r"(?:^|\s)\+{0,2}([A-Za-z_][\w.@/-]*)=")
 

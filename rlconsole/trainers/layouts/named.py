@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
-from rlconsole.config import patterns
-from rlconsole.config.schema import Invalid, check_pattern
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.schema import Invalid, check_pattern
 from rlconsole.trainers.layouts.base import Save, Saves, saves_by_step
 
 MAX_DEPTH = 10

@@ -7,7 +7,7 @@ from typing import Literal
 
 import re2  # type: ignore[import-untyped]
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.probe.wire import to_bytes
 from rlconsole.secrets import mask
 from rlconsole.trainers.base import Marker

@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.local_files import inside, names
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.errors import Refused
 from rlconsole.text import listed
 from rlconsole.trainers.layouts import hf_export, hydra

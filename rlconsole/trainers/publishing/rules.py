@@ -3,7 +3,7 @@
 import string
 from dataclasses import dataclass, field
 
-from rlconsole.config.schema import Invalid, check_choice, check_pattern
+from rlconsole.config.formats.schema import Invalid, check_choice, check_pattern
 
 MAX_DEPTH = 6
 CONVERTED = "converted"

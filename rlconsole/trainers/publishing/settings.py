@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rlconsole.cluster.local_files import edge
-from rlconsole.config import patterns
-from rlconsole.config.foreign_files import parsed
+from rlconsole.config.formats import patterns
+from rlconsole.config.formats.foreign_files import parsed
 from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.publishing import torch_files
 from rlconsole.trainers.publishing.pickles import Unreadable

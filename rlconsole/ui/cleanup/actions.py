@@ -8,8 +8,8 @@ from functools import partial
 from rlconsole.cleanup.of_run import request_for
 from rlconsole.cleanup.request import CleanupRequest
 from rlconsole.errors import Refused
-from rlconsole.fleet import run_layouts
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ui.cleanup.list_screen import ListedCleanup, ListScreen
 from rlconsole.ui.cleanup.plan_screen import PlanScreen
 from rlconsole.ui.cleanup.progress_screen import ProgressScreen

@@ -9,8 +9,8 @@ from typing import Any
 from rlconsole.cleanup.request import check_repo
 from rlconsole.cleanup.worker import install
 from rlconsole.cleanup.worker.client import WorkerClient
-from rlconsole.config import first_publish
-from rlconsole.config.publish import HubSettings, PublishSettings
+from rlconsole.config.parts import first_publish
+from rlconsole.config.parts.publish import HubSettings, PublishSettings
 from rlconsole.errors import UserError
 from rlconsole.ui.base_app import ThemedApp
 from rlconsole.ui.dialogs.confirm import Confirm

@@ -9,8 +9,8 @@ from textual.worker import Worker
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.errors import UserError
-from rlconsole.fleet.run import Run
-from rlconsole.fleet.run_layouts import can_publish, is_made_to_publish
+from rlconsole.fleet.runs.run import Run
+from rlconsole.fleet.runs.run_layouts import can_publish, is_made_to_publish
 from rlconsole.ledger import publications
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.table.columns import Publication

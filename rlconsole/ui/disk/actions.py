@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from rlconsole.disk.usage import FOLDER, RunSize
-from rlconsole.results import subjects
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import references
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size
 from rlconsole.ui.disk.disk_screen import DiskScreen
 from rlconsole.ui.disk.measuring import Measuring
@@ -49,8 +49,8 @@ class DiskActions(Feature):
 
     def _find(self, run: RunSize) -> RunReference:
         if run.state == FOLDER:
-            return subjects.of_folder(self.fleet, run.cluster, run.folder)
-        return subjects.find_one(self.fleet, run.target)
+            return references.of_folder(self.fleet, run.cluster, run.folder)
+        return references.find_one(self.fleet, run.target)
 
     async def _prune_sized(self, runs: Sequence[RunSize]) -> str:
         return await self._prune([ChosenRun(run.name, run.cluster, partial(self._find, run)) for run in runs])
@@ -64,7 +64,7 @@ class DiskActions(Feature):
         self.rows.require_selected()
         rows = {row.run.key: row for row in self.rows.chosen}.values()
         runs = [
-            ChosenRun(row.run.name, row.run.cluster, partial(subjects.of_run, self.fleet, row.view, row.run))
+            ChosenRun(row.run.name, row.run.cluster, partial(references.of_run, self.fleet, row.view, row.run))
             for row in rows
         ]
         if said := await self._prune(runs):

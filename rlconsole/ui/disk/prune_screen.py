@@ -11,7 +11,7 @@ from rlconsole.disk.guards import Guarded
 from rlconsole.disk.plan import BEST, LATEST, Mode, PrunePlan, PruneRequest
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size, number, plural, visible
 from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.pick import Pick

@@ -8,7 +8,7 @@ from textual.worker import Worker
 from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.control.stacks import stack_lines, take_stacks
 from rlconsole.errors import UserError
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ui.dialogs.base import Offers, Page, moving
 from rlconsole.ui.keymap import bindings
 from rlconsole.ui.widgets.lines import Line, labelled

@@ -11,9 +11,10 @@ from rlconsole.charts import vitals
 from rlconsole.charts.figure import ROLES, why_empty
 from rlconsole.charts.vitals import Vitals, nearest
 from rlconsole.errors import UserError
-from rlconsole.fleet import run_layouts, targets
+from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs import run_layouts
+from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.results import rollouts
 from rlconsole.storage import curves

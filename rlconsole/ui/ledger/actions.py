@@ -5,10 +5,10 @@ from functools import partial
 
 from textual.worker import Worker
 
-from rlconsole.config.oncall import LABELS
+from rlconsole.config.parts.oncall import LABELS
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger import details, edits, files, service
 from rlconsole.ledger.files import Changed, Ledger, Place
 from rlconsole.ledger.markdown import Document

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rlconsole.fleet.run_layouts import can_publish
+from rlconsole.fleet.runs.run_layouts import can_publish
 from rlconsole.text import visible
 from rlconsole.ui.feature import Watched
 from rlconsole.ui.keymap import OWN, Keymap

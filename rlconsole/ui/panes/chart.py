@@ -12,7 +12,7 @@ from rlconsole.checkpoints import best_checkpoint
 from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet import targets
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD
 from rlconsole.text import duration

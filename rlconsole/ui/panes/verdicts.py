@@ -2,7 +2,7 @@
 
 import time
 
-from rlconsole.fleet import describe
+from rlconsole.fleet.runs import describe
 from rlconsole.oncall import nodes
 from rlconsole.oncall.incidents import Incident
 from rlconsole.oncall.policies.records import history_of

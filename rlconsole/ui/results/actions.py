@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from rlconsole.errors import Refused
-from rlconsole.results import benchmark, pins, subjects
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import benchmark, references
+from rlconsole.results.fetching import pins
+from rlconsole.results.references import RunReference
 from rlconsole.ui.dialogs.pick import Pick, PickMany
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature, Watched
@@ -35,7 +36,7 @@ class ResultsActions(Feature):
         """Read once, when the key is pressed: rows may move while a dialog is open."""
         if not rows:
             raise Refused("table", "no run is selected")
-        return [subjects.of_run(self.fleet, row.view, row.run) for row in {row.run.key: row for row in rows}.values()]
+        return [references.of_run(self.fleet, row.view, row.run) for row in {row.run.key: row for row in rows}.values()]
 
     async def _other_side(self, first: RunReference) -> RunReference | str | None:
         alike_first = sorted(self.rows.runs, key=lambda row: row.run.attempt.facts.trainer != first.target.framework)

@@ -2,7 +2,7 @@
 
 from rlconsole.fleet import attaching
 from rlconsole.fleet.attaching import Offer
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature

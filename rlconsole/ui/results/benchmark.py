@@ -9,8 +9,9 @@ from rlconsole.ledger import edits, files
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.projects import Projects
-from rlconsole.results import benchmark, pins, scores, sync
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import benchmark, scores
+from rlconsole.results.fetching import pins, sync
+from rlconsole.results.references import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import byte_size, plural
 from rlconsole.ui.dialogs.base import Offers

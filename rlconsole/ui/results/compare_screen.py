@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import compare, sources
 from rlconsole.results.compare import ComparedValue, Comparison
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.references import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import visible
 from rlconsole.ui.dialogs.base import Offers

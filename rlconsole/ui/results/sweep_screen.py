@@ -6,8 +6,8 @@ from textual.worker import Worker
 
 from rlconsole.charts.figure import Figure
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import groups, subjects, sweep
-from rlconsole.results.subjects import RunReference
+from rlconsole.results import groups, references, sweep
+from rlconsole.results.references import RunReference
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import plural
 from rlconsole.ui.dialogs.base import Offers
@@ -55,7 +55,7 @@ class SweepScreen(TableScreen):
     @worker
     async def _read(self) -> None:
         fleet = self.fleet
-        now = {run.key: subjects.of_run(fleet, view, run) for view in fleet.views.values() for run in view.listed}
+        now = {run.key: references.of_run(fleet, view, run) for view in fleet.views.values() for run in view.listed}
         runs = [now.get(chosen.target.run.key, chosen) for chosen in self._runs if chosen.target.run]
         self.say("Looking for parameters and checkpoints…")
         self._sweep = await self.app.off_loop(sweep.tabulate, fleet, runs)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from textual.widget import Widget
 
-from rlconsole.results import pins, sync
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.fetching import pins, sync
+from rlconsole.results.references import RunReference
 from rlconsole.text import byte_size, plural
 from rlconsole.ui.dialogs.base import Offers
 from rlconsole.ui.dialogs.confirm import Confirm

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rlconsole.errors import Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.results import sync
+from rlconsole.results.fetching import sync
 from rlconsole.results.tables import ResultsTable
 from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.pick import Pick

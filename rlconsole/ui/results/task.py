@@ -6,9 +6,9 @@ from functools import partial
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from rlconsole.errors import UserError
-from rlconsole.results.subjects import RunReference
+from rlconsole.results.fetching.transfer import Stopped
+from rlconsole.results.references import RunReference
 from rlconsole.results.tables import ResultsTable
-from rlconsole.results.transfer import Stopped
 from rlconsole.ui.dialogs.base import Offers
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.keymap import bindings

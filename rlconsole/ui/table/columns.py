@@ -10,8 +10,8 @@ from rlconsole.cluster.job import Job
 from rlconsole.cluster.run_query import ME
 from rlconsole.cluster.slurm.pending_reasons import expected_in, why_waiting
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.describe import VERDICT_ROLES
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.describe import VERDICT_ROLES
+from rlconsole.fleet.runs.run import Run
 from rlconsole.text import duration, number, sparkline, visible
 from rlconsole.ui.table.names import label
 from rlconsole.ui.widgets.lines import Span

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from rlconsole.errors import Refused
 from rlconsole.fleet.cluster_watcher import ClusterView
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ui.table.columns import COLUMNS, Publication, TableRow
 
 WORST_FIRST = "urgency"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from rlconsole.fleet.run import Run, job_label
+from rlconsole.fleet.runs.run import Run, job_label
 from rlconsole.text import visible
 from rlconsole.ui.widgets.lines import fit, shared_start
 

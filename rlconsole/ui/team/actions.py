@@ -5,7 +5,7 @@ from functools import partial
 
 from rlconsole.cluster.run_query import ME, RunQuery, names_in
 from rlconsole.control.forward import RAY, Forward, open_forward, port_in
-from rlconsole.fleet.run import Run
+from rlconsole.fleet.runs.run import Run
 from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt, span_in

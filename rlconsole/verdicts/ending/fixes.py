@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rlconsole.config import patterns
+from rlconsole.config.formats import patterns
 from rlconsole.trainers.catalog import signatures_of
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import Failure

@@ -13,9 +13,9 @@ from rlconsole.cleanup.checks.folder_use import how_it_names
 from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts.submissions import Submission
-from rlconsole.probe.ways_in import WaysIn
+from rlconsole.probe.disk.ways_in import WaysIn
 from tests.support import until
-from tests.support.cleanup_site import statuses
+from tests.support.sites.cleanup_site import statuses
 
 
 @pytest.fixture

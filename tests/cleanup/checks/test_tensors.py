@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from rlconsole.cleanup.checks import tensors, weights
 from rlconsole.cleanup.hubs.base import CHUNK
-from rlconsole.probe.weights import FLOATS, Flaw, Tensor
-from tests.support import weights as made
+from rlconsole.probe.disk.weights import FLOATS, Flaw, Tensor
+from tests.support.runs import weights as made
 
 TYPES = {
     "F64": numpy.float64,

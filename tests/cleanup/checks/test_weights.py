@@ -12,10 +12,10 @@ from rlconsole.cleanup.checks import weights
 from rlconsole.cleanup.hubs.base import digest_of
 from rlconsole.cleanup.steps import staging
 from rlconsole.cli.workflows import cleanup as command
-from tests.support import logs
-from tests.support.experiment import SHARDS
-from tests.support.finished_run import FLAGS, REWARDS, tree
-from tests.support.weights import NAN, SOUND, safetensors, write_floats
+from tests.support.runs.experiment import SHARDS
+from tests.support.runs.finished_run import FLAGS, REWARDS, tree
+from tests.support.runs.weights import NAN, SOUND, safetensors, write_floats
+from tests.support.texts import logs
 
 REASON = f"{SHARDS[1]} is not finite: tensor lm_head.weight holds NaN"
 RISING = [step / 50 for step in range(1, 21)]

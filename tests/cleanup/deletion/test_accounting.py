@@ -22,8 +22,8 @@ from rlconsole.cleanup.deletion.file_groups import FileGroups
 from rlconsole.cli.workflows.cleanup import Terminal
 from rlconsole.demo.trials import write_trial
 from tests.support import ROOT
-from tests.support.experiment import SHARDS
-from tests.support.finished_run import KEYS, FinishedRun, rows
+from tests.support.runs.experiment import SHARDS
+from tests.support.runs.finished_run import KEYS, FinishedRun, rows
 
 UNITS = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 LINE = re.compile(r"(?m)^ *([\d.]+) (B|kB|MB|GB)  (.+?)(?: \((\d+) files\))?$")

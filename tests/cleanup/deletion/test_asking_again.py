@@ -10,8 +10,8 @@ from rlconsole.cleanup.state.journal import YES
 from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
 from tests.support import until
-from tests.support.finished_run import BASE, DATASET
-from tests.support.screen import console
+from tests.support.driving.screen import console
+from tests.support.runs.finished_run import BASE, DATASET
 
 
 @pytest.fixture

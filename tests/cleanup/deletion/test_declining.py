@@ -1,5 +1,5 @@
 from rlconsole.cleanup.state.journal import Journal
-from tests.support.finished_run import FLAGS
+from tests.support.runs.finished_run import FLAGS
 
 
 def test_a_step_that_the_user_declined_is_recorded_as_such(site, cli, fleet, monkeypatch):

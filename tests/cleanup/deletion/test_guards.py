@@ -14,9 +14,9 @@ from rlconsole.cleanup.state.lease import Lease
 from rlconsole.demo.trials import write_trial
 from rlconsole.errors import Refused
 from rlconsole.trainers.layouts import hydra
-from tests.support.cleanup_site import statuses
-from tests.support.experiment import SHARDS, experiment, export
-from tests.support.finished_run import BASE, DATASET, FLAGS, REWARDS, tree
+from tests.support.runs.experiment import SHARDS, experiment, export
+from tests.support.runs.finished_run import BASE, DATASET, FLAGS, REWARDS, tree
+from tests.support.sites.cleanup_site import statuses
 
 
 def refused(site, answer, text, status=1):

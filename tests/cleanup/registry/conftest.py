@@ -3,7 +3,7 @@ import os
 import pytest
 
 from rlconsole.cleanup.registry import Model
-from tests.support.registry import VARIABLES, LabRegistry, SqliteRegistry, unique
+from tests.support.servers.registry import VARIABLES, LabRegistry, SqliteRegistry, unique
 
 
 @pytest.fixture(autouse=True)

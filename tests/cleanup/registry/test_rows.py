@@ -11,10 +11,10 @@ import pytest
 from rlconsole.cleanup.registry import open_registry
 from rlconsole.cleanup.registry.sqlite import SqliteTables
 from rlconsole.cleanup.registry.supabase import SupabaseTables
-from rlconsole.config.publish import RegistrySettings
+from rlconsole.config.parts.publish import RegistrySettings
 from rlconsole.errors import Refused
-from tests.support.registry import SqliteRegistry, unique
-from tests.support.registry_rows import ME, OTHER, mine
+from tests.support.servers.registry import SqliteRegistry, unique
+from tests.support.servers.registry_rows import ME, OTHER, mine
 
 REFER = {
     "sandbox_jobs": lambda store, row, owner: store.add_job(row, owner),

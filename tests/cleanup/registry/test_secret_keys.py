@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from rlconsole.errors import Refused
-from tests.support.registry_rows import ME, OTHER, mine
+from tests.support.servers.registry_rows import ME, OTHER, mine
 
 KEY = "sb_secret_" + "k3y" * 10
 

@@ -7,9 +7,9 @@ import pytest
 
 from rlconsole.cleanup.registry import open_registry, sqlite
 from rlconsole.cleanup.registry.sqlite import SCHEMA
-from rlconsole.config.publish import RegistrySettings
+from rlconsole.config.parts.publish import RegistrySettings
 from rlconsole.errors import Refused, Unreachable
-from tests.support.registry_rows import ME, mine
+from tests.support.servers.registry_rows import ME, mine
 
 
 def test_looking_creates_no_file(file, use):

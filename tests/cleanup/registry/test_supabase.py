@@ -10,10 +10,10 @@ import pytest
 
 from rlconsole.cleanup.registry import open_registry, supabase
 from rlconsole.cleanup.registry.supabase import SupabaseTables
-from rlconsole.config.publish import RegistrySettings
+from rlconsole.config.parts.publish import RegistrySettings
 from rlconsole.errors import Refused, Unreachable
-from tests.support.registry import VARIABLES
-from tests.support.registry_rows import ME, OTHER, mine
+from tests.support.servers.registry import VARIABLES
+from tests.support.servers.registry_rows import ME, OTHER, mine
 
 KEY = "not-a-real-key-0123"
 

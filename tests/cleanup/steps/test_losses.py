@@ -10,9 +10,9 @@ import pytest
 from rlconsole.cleanup.hubs.base import FileHash
 from rlconsole.cleanup.steps.overwrite_policy import SentFiles
 from rlconsole.demo.trials import write_trial
-from tests.support.cleanup_site import statuses
-from tests.support.experiment import SHARDS
-from tests.support.finished_run import FinishedRun, leaked, rows
+from tests.support.runs.experiment import SHARDS
+from tests.support.runs.finished_run import FinishedRun, leaked, rows
+from tests.support.sites.cleanup_site import statuses
 
 
 def needs_overwrite(site, text):

@@ -15,10 +15,10 @@ from rlconsole.errors import Refused
 from rlconsole.redaction import secret_values
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.redaction.secret_values import Keeping
-from tests.support.cleanup_answers import SMALL, Typed, agree, review
-from tests.support.cleanup_site import statuses
-from tests.support.finished_run import FLAGS, KEYS, FinishedRun, leaked, rows, tree
-from tests.support.screen import console
+from tests.support.driving.cleanup_answers import SMALL, Typed, agree, review
+from tests.support.driving.screen import console
+from tests.support.runs.finished_run import FLAGS, KEYS, FinishedRun, leaked, rows, tree
+from tests.support.sites.cleanup_site import statuses
 
 pytestmark = pytest.mark.usefixtures("no_worker_outlives_its_test")
 

@@ -5,8 +5,8 @@ import json
 import zipfile
 
 from rlconsole.demo.trials import write_trial
-from tests.support.cleanup_site import Site
-from tests.support.finished_run import rows, tree
+from tests.support.runs.finished_run import rows, tree
+from tests.support.sites.cleanup_site import Site
 
 BODY = "Zq7" * 12
 TOKEN, OTHER = "hf_" + BODY, "hf_" + BODY[::-1]

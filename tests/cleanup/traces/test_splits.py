@@ -15,10 +15,10 @@ from rlconsole.cleanup.state.journal import record_text
 from rlconsole.cleanup.steps import verify
 from rlconsole.cleanup.traces import job_array, trace_shards
 from rlconsole.cleanup.traces.trial_list import list_trials
-from rlconsole.config.publish import HubSettings
-from rlconsole.config.schema import build
+from rlconsole.config.formats.schema import build
+from rlconsole.config.parts.publish import HubSettings
 from rlconsole.demo.trials import write_trial
-from tests.support.finished_run import KEYS, leaked, rows, tree
+from tests.support.runs.finished_run import KEYS, leaked, rows, tree
 
 
 def splits(files):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.finished_run import tree
+from tests.support.runs.finished_run import tree
 
 
 class Desk:

@@ -10,10 +10,10 @@ import yaml
 
 from rlconsole.trainers.publishing import torch_files
 from rlconsole.trainers.publishing.pickles import Unreadable
-from tests.support import trainer_runs as runs
-from tests.support.cleanup_site import statuses
-from tests.support.finished_run import rows, tree
-from tests.support.trainer_runs import BASE, MOMENT, write
+from tests.support.runs import trainer_runs as runs
+from tests.support.runs.finished_run import rows, tree
+from tests.support.runs.trainer_runs import BASE, MOMENT, write
+from tests.support.sites.cleanup_site import statuses
 
 EXPORT = {"model.safetensors", "config.json", *runs.TOKENIZER}
 ADAPTER = {"adapter_model.safetensors", "adapter_config.json", *runs.TOKENIZER}

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support import logs
+from tests.support.texts import logs
 
 STEP_SECONDS = 60
 STEPS_A_BURST = 40

@@ -7,7 +7,7 @@ import pytest
 
 from rlconsole.cluster import folders
 from rlconsole.fleet.ingest.discovery import schedule, sightings
-from tests.support.listings import ListingCounter
+from tests.support.sites.listings import ListingCounter
 
 
 @pytest.fixture

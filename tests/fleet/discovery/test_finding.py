@@ -13,7 +13,7 @@ from rlconsole.demo import files
 from rlconsole.fleet.ingest.discovery import clues, script_words, table_heads
 from rlconsole.fleet.ingest.discovery.choices import MetricChoice
 from rlconsole.verdicts.attempt import Attempt
-from tests.support import logs
+from tests.support.texts import logs
 
 CSV = "step,episode_return\n1,{0}\n2,{0}\n"
 

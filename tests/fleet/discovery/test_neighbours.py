@@ -11,7 +11,7 @@ import pytest
 
 from rlconsole.cluster.scheduler import Output
 from rlconsole.cluster.slurm.scheduler import Slurm
-from tests.support import field_logs, logs
+from tests.support.texts import field_logs, logs
 
 CSV = "step,episode_return\n1,{0}\n2,{0}\n"
 

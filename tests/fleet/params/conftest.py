@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.metric_files import QuietSite
+from tests.support.runs.metric_files import QuietSite
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from rlconsole.demo.simulator import Simulator
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import retry
 from rlconsole.oncall.service import OnCall
-from tests.support import logs
+from tests.support.texts import logs
 
 ECC = logs.traceback("RuntimeError: CUDA error: uncorrectable ECC error encountered")
 SCRIPT = "#!/bin/bash\npython train.py\n"

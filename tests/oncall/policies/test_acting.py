@@ -9,7 +9,7 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.demo import slurm
 from rlconsole.errors import Unreachable
 from rlconsole.oncall.policies import engine
-from tests.support import logs
+from tests.support.texts import logs
 
 HOUR = 3600
 REQUEUE = {"when": "stalled", "runs": "rl__*", "then": "requeue"}

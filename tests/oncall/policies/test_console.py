@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from rlconsole.config.settings import load_config
-from tests.support.screen import console
+from tests.support.driving.screen import console
 
 REQUEUE = {"when": "stalled", "runs": "rl__*", "then": "requeue"}
 HOUR = 3600

@@ -1,5 +1,5 @@
 from rlconsole.oncall.policies import engine
-from tests.support import logs
+from tests.support.texts import logs
 
 REQUEUE = {"when": "stalled", "runs": "rl__*", "then": "requeue"}
 MINUTE = 60

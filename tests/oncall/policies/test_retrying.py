@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rlconsole.cluster.slurm import exclusion
 from rlconsole.launch import exactness, submit
 from rlconsole.oncall.policies import engine
-from tests.support import logs
+from tests.support.texts import logs
 
 RETRY = {"when": "gpu_fault", "then": "retry"}
 FORGOTTEN = 600

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.scripts.likeness import WRAP, work_of
+from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import append_private, stamp
-from rlconsole.config.schema import Invalid, build
 from rlconsole.errors import UserError
 
 VERSION = 1

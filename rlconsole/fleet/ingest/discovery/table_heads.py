@@ -4,8 +4,8 @@ import posixpath
 import re
 from itertools import islice
 
-from rlconsole.probe import csv_rows
-from rlconsole.probe.tables import metric_of
+from rlconsole.probe.metrics import csv_rows
+from rlconsole.probe.metrics.tables import metric_of
 from rlconsole.probe.wire import to_bytes
 from rlconsole.storage.metric_source import kind_of
 from rlconsole.trainers.generic import names

@@ -1,0 +1,1 @@
+"""How the user's files are read, checked and written, whatever they configure."""

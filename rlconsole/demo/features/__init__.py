@@ -1,0 +1,1 @@
+"""What the demo lays out for each feature."""

@@ -1,0 +1,1 @@
+"""What takes room, whether anything needs it, and removing it."""

@@ -1,0 +1,1 @@
+"""Reading rollouts from the files that trainers dump them in."""

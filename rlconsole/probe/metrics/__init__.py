@@ -1,0 +1,1 @@
+"""Finding files of metrics, and reading their numbers."""

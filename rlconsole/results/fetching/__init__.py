@@ -1,0 +1,1 @@
+"""Bringing a run's files and checkpoints to this machine."""

@@ -1,0 +1,94 @@
+"""Turns `best`, `latest` or a step into one checkpoint, which then stays the same however the run goes on."""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlconsole.checkpoints import best_checkpoint
+from rlconsole.errors import Refused, UserError
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.results import references
+from rlconsole.results.references import RunReference
+from rlconsole.text import number
+from rlconsole.trainers.layouts.base import Saves
+from rlconsole.trainers.layouts.plain import SAVE
+
+WHICH = r"best|latest|[0-9]{1,15}"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One checkpoint of a run, fixed by its step."""
+
+    subject: RunReference
+    step: int
+    path: str
+    """Where the run is."""
+
+
+def _saves(subject: RunReference) -> Saves:
+    if subject.target.error:
+        raise subject.target.error
+    if subject.saves is None:
+        fix = "Name the folder that holds them, as CLUSTER:/PATH."
+        raise Refused(subject.name, "its log names no folder that exists, so no checkpoint is known", fix)
+    if not subject.saves.by_step:
+        raise Refused(subject.name, f"no checkpoint was found in {subject.saves.folder}", "Wait for its first save.")
+    return subject.saves
+
+
+def _choice(subject: RunReference) -> best_checkpoint.Choice:
+    return best_checkpoint.choose(
+        subject.target.store, subject.target.sources, _saves(subject), "first", subject.target.catalog
+    )
+
+
+def labels(subject: RunReference) -> dict[str, str]:
+    """For a list to choose from, newest first."""
+    choice = _choice(subject)
+    return {
+        str(
+            candidate.step
+        ): f"step {candidate.step:<8} EMA {number(candidate.ema):<8}{'  ★ best' if candidate is choice.best else ''}"
+        for candidate in reversed(choice.candidates)
+        if candidate.path
+    }
+
+
+def _step(subject: RunReference, which: str) -> int:
+    saved = _saves(subject).by_step
+    if which == "latest":
+        return max([step for step, save in saved.items() if not save.problem] or saved)
+    if which == "best":
+        if (choice := _choice(subject)).best is None:
+            cause = "every one was passed over" if choice.has_rewards else "no reward is known"
+            raise Refused(subject.name, f"no checkpoint is best: {cause}", "Choose the latest, or a step.")
+        return choice.best.step
+    if int(which) not in saved:
+        nearest = min(saved, key=lambda step: abs(step - int(which)))
+        raise UserError(subject.name, f"it has no checkpoint at step {which}", f"The nearest is {nearest}.")
+    return int(which)
+
+
+def pin(subject: RunReference, wanted: Sequence[str]) -> list[Pin]:
+    found = []
+    for step in dict.fromkeys(_step(subject, which) for which in wanted):
+        save = _saves(subject).by_step[step]
+        if save.problem:
+            raise Refused(save.path, save.problem, "Choose another checkpoint.")
+        found.append(Pin(subject, step, save.path))
+    return found
+
+
+def named(fleet: Fleet, word: str, default: Sequence[str]) -> list[Pin]:
+    """From TARGET, TARGET@STEP, TARGET@best,latest, or the path of a checkpoint on this machine."""
+    path = os.path.abspath(os.path.expanduser(word))
+    if (saved := re.fullmatch(SAVE, posixpath.basename(path))) and os.path.exists(path):
+        subject = references.of_folder(fleet, "", os.path.dirname(path).removesuffix("/checkpoints"))
+        return [Pin(subject, int(saved[1]), path)]
+    if not os.path.exists(path) and (found := re.fullmatch(rf"(.+)@((?:{WHICH})(?:,(?:{WHICH}))*)", word)):
+        word = found[1]
+        default = found[2].split(",")
+    return [pinned for subject in references.find(fleet, word) for pinned in pin(subject, default)]

@@ -1,0 +1,1 @@
+"""What the benchmarks measure with. Each module beside this package is a part of `make bench`."""

@@ -1,0 +1,1 @@
+"""The tests that `.ci/versions` repeats on each version of Slurm."""

@@ -1,0 +1,1 @@
+"""Driving the console and the commands as a user would."""

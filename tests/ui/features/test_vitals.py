@@ -1,0 +1,116 @@
+"""The page of vital signs, on the demo's runs."""
+
+import re
+
+import pytest
+
+from rlconsole.charts import vitals
+from rlconsole.fleet import targets
+from rlconsole.ui.learning.grid import LOWEST, shape_for
+from rlconsole.ui.preferences import load_preferences
+from tests.support.driving.screen import console
+
+TITLES = ("Reward", "Evaluation", "KL", "Entropy", "Length", "Gradient norm", "Step time")
+
+
+def logged(world, name, step, key):
+    [log] = world.config.folder.rglob(f"{name}_*.out")
+    return float(re.search(rf"step:{step} - .*{re.escape(key)}:(\S+)", log.read_text())[1])
+
+
+async def open_vitals(screen, name):
+    await screen.select(name)
+    await screen.press("p")
+    await screen.see(f"Vital signs of {name}", "Step ")
+
+
+async def test_one_cursor_reads_every_chart_at_80_by_24_and_enter_enlarges_one(world):
+    async with console(world.config, (80, 24), loaded=True) as screen:
+        await open_vitals(screen, "ppo_gsm8k")
+        await screen.see(*TITLES, "Step 150", "Not reported: GPU use")
+        await screen.press("left", "left")
+        step = int(re.search(r"Step (\d+)", screen.text())[1])
+        assert 100 < step < 150
+        for title, key in (("Reward", "critic/score/mean"), ("Entropy", "actor/entropy")):
+            assert re.search(rf"{title} +{logged(world, 'ppo_gsm8k', step, key):.3f}", screen.text())
+        await screen.press("down", "down", "enter")
+        await screen.lose("Entropy")
+        await screen.see("KL actor/kl_loss", f"{logged(world, 'ppo_gsm8k', step, 'actor/kl_loss'):.3f}")
+        await screen.press("escape", "home")
+        await screen.see(*TITLES, "Step 1 ")
+
+
+async def test_zooming_in_lets_the_cursor_reach_each_step(world):
+    async with console(world.config, (80, 24), loaded=True) as screen:
+        await open_vitals(screen, "ppo_gsm8k")
+        await screen.press(*"++++")
+        await screen.see(" 141 ─")
+        await screen.press("left")
+        await screen.see("Step 149")
+
+
+async def test_restarts_saves_and_warnings_are_marked_and_read_out(world):
+    async with console(world.config, (120, 30), loaded=True) as screen:
+        await open_vitals(screen, "rl__swe_32b")
+        await screen.see("▲ no step for", "┊", "▴")
+        read = ""
+        while "Step 1 " not in read:
+            await screen.press("left")
+            read += screen.text().splitlines()[1]
+        assert "▴ saved step 30" in read and "┊ restarted at step" in read
+
+
+async def test_marked_runs_are_laid_over_each_other_by_role_whatever_their_trainers_call_it(world):
+    async with console(world.config, (160, 45), loaded=True) as screen:
+        await screen.select("rl__math_8b")
+        await screen.press("space")
+        await open_vitals(screen, "ppo_gsm8k")
+        await screen.see("━ ppo_gsm8k", "━ rl__math_8b", "Step 212")
+        assert re.search(r"Entropy actor/entropy +- 0\.\d{3} ", screen.text())  # the first has not come so far
+        await screen.press("home")
+        assert re.search(r"Entropy actor/entropy +0\.\d{3} 0\.\d{3} ", screen.text())
+
+
+async def test_a_pinned_metric_is_kept_until_it_is_unpinned(world):
+    key = "Curriculum/level"
+    async with console(world.config, (120, 36), loaded=True) as screen:
+        await open_vitals(screen, "2026-03-30_18-41-02_dig_s202")
+        await screen.press("m", *"curric", "enter")
+        await screen.see("Vital signs", key)
+        await screen.wait(lambda: load_preferences(world.config).pinned == (key,))
+        await screen.press("escape", "p")
+        await screen.see("Vital signs", key)
+        await screen.press("m", "enter")
+        await screen.lose(key)
+
+
+async def test_gpu_use_is_drawn_where_it_is_known_and_a_run_with_no_steps_says_why(world):
+    async with console(world.config, (120, 36), loaded=True) as screen:
+        await open_vitals(screen, "terra-mixed")
+        await screen.wait(lambda: re.search(r"GPU use % busy +1\.000", screen.text()))
+        await screen.press("escape")
+        await screen.select("rl__sql_14b")
+        await screen.press("p")
+        await screen.see("Nothing has been written yet.")
+
+
+def test_a_long_runs_sketch_spans_all_of_it_and_the_whole_keeps_a_spike(fleet, home):
+    log = home / "train.out"
+    norms = {step: 50 if step == 3333 else 1 for step in range(1, 6001)}
+    log.write_text("".join(f"step:{step} - critic/score/mean:0.5 - actor/grad_norm:{norms[step]}\n" for step in norms))
+    found = [targets.resolve(fleet, [str(log)])]
+    assert vitals.is_long(found)
+    sketch = vitals.load(found, (), sketch=True)
+    whole = vitals.load(found, ())
+    assert sketch.extent == whole.extent == (1, 6000)
+    assert len(sketch.charts[1].readings[0][0].xs) < 1100
+    assert list(whole.charts[1].readings[0][0].ys) == list(norms.values())
+
+
+@pytest.mark.parametrize("size", [(78, 19), (118, 31), (158, 40), (18, 1)])
+def test_the_grid_fits_its_room_and_shows_eight_charts_from_80_by_24(size):
+    for count in range(1, 30):
+        shape = shape_for(count, *size)
+        assert shape.columns * shape.width <= size[0] and shape.rows * shape.height <= size[1]
+        if size[0] >= 78 and count <= 12:
+            assert shape.columns * shape.rows >= count and shape.height >= LOWEST
