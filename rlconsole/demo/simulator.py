@@ -9,7 +9,7 @@ from rlconsole.demo import slurm, srun
 from rlconsole.demo.cast import Story
 from rlconsole.demo.features import launching
 from rlconsole.demo.slurm import Job
-from rlconsole.demo.trainers import VOICES, Training
+from rlconsole.demo.trainers import VOICES, MadeUpRun
 
 STAGE_SECONDS = 7
 REDONE_STEPS = 2
@@ -110,7 +110,7 @@ class Simulator:
         voice = VOICES[story.trainer]
         folder = Path(job["WorkDir"])
         name = story.name + story.arguments  # which seeds its noise
-        run = Training(name, folder, story.total, story.seconds, *story.rewards, story.trouble, story.shape)
+        run = MadeUpRun(name, folder, story.total, story.seconds, *story.rewards, story.trouble, story.shape)
         stages = [*filter(None, [story.banner]), *voice.startup(run, job["done"], at)]
         if job["stage"] < len(stages):
             text = stages[job["stage"]]

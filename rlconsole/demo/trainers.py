@@ -29,7 +29,7 @@ ModuleNotFoundError: No module named 'playwright'
 
 
 @dataclass(frozen=True)
-class Training:
+class MadeUpRun:
     """What one made-up run is, as its trainer sees it."""
 
     name: str
@@ -52,8 +52,8 @@ class Training:
 class LogStyle:
     """How a made-up trainer prints its startup and its steps."""
 
-    startup: Callable[[Training, int, float], list[str]]
-    step: Callable[[Training, int, float], str]
+    startup: Callable[[MadeUpRun, int, float], list[str]]
+    step: Callable[[MadeUpRun, int, float], str]
     ending: str
     first_step: int = 1
 
@@ -63,7 +63,7 @@ def _loguru(at: float, text: str) -> str:
     return f"{RAY}{stamp}.000 | INFO     | skyrl_train.trainer:train:261 - {text}\x1b[0m\n"
 
 
-def _skyrl_startup(run: Training, done: int, at: float) -> list[str]:
+def _skyrl_startup(run: MadeUpRun, done: int, at: float) -> list[str]:
     resume = f"Resuming from global_step: {done}" if done else "No checkpoint found, starting training from scratch"
     return [
         f"=== Universal RL Training Runner ===\n=== RLJobRunner: {run.name} ===\n",
@@ -73,7 +73,7 @@ def _skyrl_startup(run: Training, done: int, at: float) -> list[str]:
     ]
 
 
-def _skyrl_step(run: Training, step: int, at: float) -> str:
+def _skyrl_step(run: MadeUpRun, step: int, at: float) -> str:
     reward = round(run.reward(step), 4)
     if step % (run.total // 8) == 0:
         files.export(run.folder / run.name, step)
@@ -92,12 +92,12 @@ def _skyrl_step(run: Training, step: int, at: float) -> str:
     )
 
 
-def wandb_lines(run: Training) -> str:
+def wandb_lines(run: MadeUpRun) -> str:
     ident = f"{random.Random(run.name).getrandbits(32):08x}"
     return f"wandb: Tracking run with wandb version 0.21.1\nwandb: View run at https://wandb.example/demo/rl/runs/{ident}\n"
 
 
-def _rsl_rl_startup(run: Training, done: int, at: float) -> list[str]:
+def _rsl_rl_startup(run: MadeUpRun, done: int, at: float) -> list[str]:
     return [
         f"[INFO] Logging experiment in directory: {run.folder}/logs/rsl_rl/excavation\n",
         f"Exact experiment name requested from command line: {run.name}\n",
@@ -107,7 +107,7 @@ def _rsl_rl_startup(run: Training, done: int, at: float) -> list[str]:
     ]
 
 
-def _rsl_rl_step(run: Training, step: int, at: float) -> str:
+def _rsl_rl_step(run: MadeUpRun, step: int, at: float) -> str:
     reward = run.reward(step)
     if run.trouble == "launched" and step % 5 == 0:
         (run.folder / "logs/rsl_rl/excavation" / run.name).mkdir(parents=True, exist_ok=True)
@@ -127,12 +127,12 @@ def _rsl_rl_step(run: Training, step: int, at: float) -> str:
     return f"{'#' * 80}\n\x1b[1m{f'Learning iteration {step}/{run.total}':^80}\x1b[0m\n\n{body}{'-' * 80}\n{end}\n"
 
 
-def _verl_startup(run: Training, done: int, at: float) -> list[str]:
+def _verl_startup(run: MadeUpRun, done: int, at: float) -> list[str]:
     logger = "wandb" if run.trouble == "nan" else "console"
     return [f"+ python -m verl.trainer.main_ppo trainer.logger={logger}\nTotal training steps: {run.total}\n"]
 
 
-def _verl_step(run: Training, step: int, at: float) -> str:
+def _verl_step(run: MadeUpRun, step: int, at: float) -> str:
     entropy = math.nan if run.trouble == "nan" and step > 55 else 0.9 - run.reward(step) / 2
     luck = random.Random(f"{run.name} {step}")
     progress = step / run.total
@@ -152,7 +152,7 @@ def _verl_step(run: Training, step: int, at: float) -> str:
     return f"\x1b[36m(TaskRunner pid=88)\x1b[0m step:{step} - {pairs}\n"
 
 
-def _trl_step(run: Training, step: int, at: float) -> str:
+def _trl_step(run: MadeUpRun, step: int, at: float) -> str:
     luck = random.Random(f"{run.name} {step}")
     reward = run.reward(step)
     metrics = {
@@ -170,7 +170,7 @@ def _trl_step(run: Training, step: int, at: float) -> str:
     return f"{bar}\n{ {key: round(value, 4) for key, value in metrics.items()} }\n"
 
 
-def _sb3_step(run: Training, step: int, at: float) -> str:
+def _sb3_step(run: MadeUpRun, step: int, at: float) -> str:
     luck = random.Random(f"{run.name} {step}")
     groups: dict[str, dict[str, float]] = {
         "rollout/": {"ep_len_mean": min(1000, 40 + run.reward(step) / 3), "ep_rew_mean": run.reward(step)},
@@ -184,7 +184,7 @@ def _sb3_step(run: Training, step: int, at: float) -> str:
     return "\n".join(["-" * 41, *rows, "-" * 41, ""])
 
 
-def _terra_startup(run: Training, done: int, at: float) -> list[str]:
+def _terra_startup(run: MadeUpRun, done: int, at: float) -> list[str]:
     return [
         "Devices: [cuda(id=0), cuda(id=1), cuda(id=2), cuda(id=3)]\n"
         f"Mixed Agent Training - Devices: 4, Updates: {run.total}\n"
@@ -195,7 +195,7 @@ def _terra_startup(run: Training, done: int, at: float) -> list[str]:
     ]
 
 
-def _terra_step(run: Training, step: int, at: float) -> str:
+def _terra_step(run: MadeUpRun, step: int, at: float) -> str:
     files.log_to_wandb(
         run.folder, step - 1, {"train/update": step, "reward/episode_return": run.reward(step), "_timestamp": at}
     )
@@ -208,7 +208,7 @@ def _terra_step(run: Training, step: int, at: float) -> str:
     return f"\rTraining: {step / run.total:4.0%}|▏   | {step}/{run.total} [{spent}<8:15:51, {run.seconds:.2f}s/it]"
 
 
-def _rlinf_step(run: Training, step: int, at: float) -> str:
+def _rlinf_step(run: MadeUpRun, step: int, at: float) -> str:
     def row(*cells: str) -> str:
         return f"│{'│'.join(f'{cell:<26}' for cell in (*cells, '')[:3])}│\n"
 
@@ -227,7 +227,7 @@ def _rlinf_step(run: Training, step: int, at: float) -> str:
     return f"╭{'─' * 80}╮\n{box}╰{'─' * 80}╯\n{starved}"
 
 
-def _nemo_startup(run: Training, done: int, at: float) -> list[str]:
+def _nemo_startup(run: MadeUpRun, done: int, at: float) -> list[str]:
     sampler = {
         "sampler": {
             "max_staleness_versions": 1 if run.trouble else 2,
@@ -240,7 +240,7 @@ def _nemo_startup(run: Training, done: int, at: float) -> list[str]:
     ]
 
 
-def _nemo_step(run: Training, step: int, at: float) -> str:
+def _nemo_step(run: MadeUpRun, step: int, at: float) -> str:
     luck = random.Random(step).random()
     ages = {
         "avg_trajectory_age": round((-0.9 if run.trouble else 0.9) + luck / 2, 2),

@@ -37,14 +37,14 @@ class Guarded:
 
 
 def _choice(fleet: Fleet, held: Holdings, by: str) -> Choice:
-    target = held.subject.target
+    target = held.reference.target
     if target.run and not {source.path for source in target.sources} >= set(held.layout.logs):
         return best_checkpoint.of_target(fleet, target, by=by)  # it reads the logs of jobs that Slurm has forgotten
     return best_checkpoint.choose(target.store, target.sources, held.saves, "first", target.catalog, by)
 
 
 def _being_written(held: Holdings, flaws: Mapping[str, str], user: str, now: float) -> Iterator[tuple[str, str]]:
-    run = held.subject.target.run
+    run = held.reference.target.run
     if run and run.has_ended and not user:
         return
     for series in filter(None, held.by_series):
@@ -59,7 +59,7 @@ def _being_written(held: Holdings, flaws: Mapping[str, str], user: str, now: flo
 
 
 def _not_known_as_its_own(held: Holdings, choice: Choice) -> Iterator[tuple[str, str]]:
-    run = held.subject.target.run
+    run = held.reference.target.run
     began = min((job.first_submitted for job in run.jobs), default=0) if run and not held.layout.name else 0
     unscored = {candidate.step for candidate in choice.candidates if candidate.reward is None}
     strange = soundness.strange_files(held)
@@ -78,7 +78,7 @@ def _not_known_as_its_own(held: Holdings, choice: Choice) -> Iterator[tuple[str,
 
 def _live_owner(held: Holdings, owners: Mapping[str, list[Holdings]]) -> str:
     others = (other for checkpoint in held.checkpoints for other in sharing.others_with(held, checkpoint, owners))
-    runs = (other.subject.target.run for other in (held, *others))
+    runs = (other.reference.target.run for other in (held, *others))
     live = (f"job {run.cluster}:{run.lead.id} ({run.lead.state})" for run in runs if run and not run.has_ended)
     return next(live, "")
 
@@ -124,5 +124,5 @@ class Guards:
         needed |= promotions.promoted(held, self._promotions)
         needed |= {path: f"{job} names it" for path, job in needs.named.items()}
         unseen = f"Slurm does not tell the arguments of {listed(needs.unseen, 5)}, which may name a checkpoint."
-        obstacle = self._obstacle or held.subject.target.error
+        obstacle = self._obstacle or held.reference.target.error
         return Guarded(held, choice, needed, flaws, user, obstacle, (unseen,) if needs.unseen else ())

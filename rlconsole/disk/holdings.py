@@ -34,7 +34,7 @@ def _at_any_step(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class HeldCheckpoint:
     """One file or folder that a trainer saved at a step."""
 
     step: int
@@ -68,7 +68,7 @@ class Checkpoint:
 class Holdings:
     """One run's checkpoints."""
 
-    subject: RunReference
+    reference: RunReference
     layout: Layout
     saves: Saves
     roots: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class Holdings:
     trash: Sequence[str] = ()
     trouble: UserError | None = None
     """Why the checkpoints could not all be listed."""
-    checkpoints: Sequence[Checkpoint] = ()
+    checkpoints: Sequence[HeldCheckpoint] = ()
     """By step, once they are measured."""
     leftovers: Mapping[str, int] = field(default_factory=dict)
     """The bytes of each piece of trash, which a prune that was broken off has left."""
@@ -90,7 +90,7 @@ class Holdings:
 
     @property
     def where(self) -> str:
-        return f"{self.subject.cluster}:{self.folder}" if self.subject.cluster else self.folder
+        return f"{self.reference.cluster}:{self.folder}" if self.reference.cluster else self.folder
 
     @cached_property
     def paths(self) -> list[str]:
@@ -101,18 +101,18 @@ class Holdings:
         return min((root for root in self.roots if is_within(path, root)), key=len, default=posixpath.dirname(path))
 
     @cached_property
-    def by_series(self) -> list[list[Checkpoint]]:
+    def by_series(self) -> list[list[HeldCheckpoint]]:
         numbers = range(len(self.series))
         return [[checkpoint for checkpoint in self.checkpoints if checkpoint.series == number] for number in numbers]
 
     @cached_property
     def trainer_is_known(self) -> bool:
-        trainers = run_layouts.trainers_of(self.subject.target.attempts)
+        trainers = run_layouts.trainers_of(self.reference.target.attempts)
         return not isinstance(self.layout, PlainLayout) or any(trainer.name != GENERIC for trainer in trainers)
 
     def check_known(self) -> None:
         """A name such as step_3 proves nothing by itself, so the folder must also be shown to be a run's."""
-        target = self.subject.target
+        target = self.reference.target
         if self.trouble:
             raise self.trouble
         is_a_run = self.trainer_is_known or self.resume_steps or any(source.has_reward for source in target.sources)
@@ -122,31 +122,31 @@ class Holdings:
             cause = (
                 f"its log names no folder, and the checkpoints in {listed(self.saves.offers, 3)} may be another run's"
             )
-            raise Refused(self.subject.name, cause, "Name the run's folder, as CLUSTER:/PATH.")
+            raise Refused(self.reference.name, cause, "Name the run's folder, as CLUSTER:/PATH.")
         if is_a_run and not self.saves.is_known:
             fix = "Name the folder that holds its checkpoints, as CLUSTER:/PATH."
-            raise Refused(self.subject.name, "its log names no folder that exists, so no checkpoint is known", fix)
+            raise Refused(self.reference.name, "its log names no folder that exists, so no checkpoint is known", fix)
         if is_a_run:
             cause = f"no checkpoint was found in {self.folder}, by its trainer's layout or by names like {USUAL_NAMES}"
-            raise Refused(self.subject.name, cause, "If they are elsewhere, name that folder.")
+            raise Refused(self.reference.name, cause, "If they are elsewhere, name that folder.")
         trainers = listed(sorted(target.catalog.keys() - {GENERIC}), 30)
         cause = (
             f"no known layout, so nothing in it is removed. It was searched for the folders and logs of {trainers},"
             f" and for a log or metric file with a reward beside checkpoints like {USUAL_NAMES}"
         )
-        raise Refused(self.folder or self.subject.name, cause, "Name the run's own folder, or its job.")
+        raise Refused(self.folder or self.reference.name, cause, "Name the run's own folder, or its job.")
 
 
-def _roots(subject: RunReference, layout: Layout, connection: Connection) -> tuple[str, ...]:
-    if subject.given or not isinstance(layout, PlainLayout):
-        return tuple(filter(None, [subject.given or layout.folder]))
-    return tuple(run_layouts.existing(connection, subject.target.attempts, layout.roots))
+def _roots(reference: RunReference, layout: Layout, connection: Connection) -> tuple[str, ...]:
+    if reference.given or not isinstance(layout, PlainLayout):
+        return tuple(filter(None, [reference.given or layout.folder]))
+    return tuple(run_layouts.existing(connection, reference.target.attempts, layout.roots))
 
 
-def _named_below(subject: RunReference) -> list[str]:
-    named = filter(None, (attempt.notes.checkpoint_folder for attempt in subject.target.attempts))
-    paths = (posixpath.normpath(posixpath.join(subject.given, folder)) for folder in named)
-    return [path for path in dict.fromkeys(paths) if is_within(path, subject.given)]
+def _named_below(reference: RunReference) -> list[str]:
+    named = filter(None, (attempt.notes.checkpoint_folder for attempt in reference.target.attempts))
+    paths = (posixpath.normpath(posixpath.join(reference.given, folder)) for folder in named)
+    return [path for path in dict.fromkeys(paths) if is_within(path, reference.given)]
 
 
 def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str]) -> frozenset[int]:
@@ -155,44 +155,46 @@ def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str])
     return frozenset(int(text) for text in texts if re.fullmatch(r"\s*[0-9]{1,15}\s*", text))
 
 
-def _locate(subject: RunReference, found: Saves | None, connection: Connection) -> Holdings:
+def _locate(reference: RunReference, found: Saves | None, connection: Connection) -> Holdings:
     try:
-        layout = run_layouts.find_layout(connection, subject.target.attempts, subject.given)
-        saves = found or run_layouts.find_checkpoints(layout, subject.target.sources)
-        if subject.given and not saves.by_step and isinstance(layout, PlainLayout):  # its logs may name a subfolder
-            layout = replace(layout, roots=[subject.given, *_named_below(subject)])
-            saves = run_layouts.find_checkpoints(layout, subject.target.sources)
-        roots = _roots(subject, layout, connection)
+        layout = run_layouts.find_layout(connection, reference.target.attempts, reference.given)
+        saves = found or run_layouts.find_checkpoints(layout, reference.target.sources)
+        if reference.given and not saves.by_step and isinstance(layout, PlainLayout):  # its logs may name a subfolder
+            layout = replace(layout, roots=[reference.given, *_named_below(reference)])
+            saves = run_layouts.find_checkpoints(layout, reference.target.sources)
+        roots = _roots(reference, layout, connection)
         series = layout.on_disk(saves)
         places = sorted({posixpath.dirname(save.path) for saved in series for save in saved.values()})
         steps = _resume_steps(connection, layout, places) | set(filter(None, [saves.latest]))
         emptied = [*layout.checkpoint_folders(), *roots, *([saves.folder] if saves.is_known else [])]
         trash = folders.matching(connection, [*places, *emptied], rf"{re.escape(TRASH)}[0-9a-f]{{16}}")
     except UserError as error:
-        roots = tuple(filter(None, [subject.given]))
-        return Holdings(subject, Layout(subject.connection), Saves("", is_known=False), roots, trouble=error)
-    return Holdings(subject, replace(layout, connection=subject.connection), saves, roots, series, steps, list(trash))
+        roots = tuple(filter(None, [reference.given]))
+        return Holdings(reference, Layout(reference.connection), Saves("", is_known=False), roots, trouble=error)
+    return Holdings(
+        reference, replace(layout, connection=reference.connection), saves, roots, series, steps, list(trash)
+    )
 
 
-def locate(connection: Connection, subjects: Sequence[RunReference]) -> list[Holdings]:
+def locate(connection: Connection, references: Sequence[RunReference]) -> list[Holdings]:
     """For any number of one cluster's runs, in a few requests. Nothing is measured yet."""
-    readers = {str(index): partial(_locate, subject, None) for index, subject in enumerate(subjects)}
+    readers = {str(index): partial(_locate, reference, None) for index, reference in enumerate(references)}
     found = read_in_batches(connection, readers)
     return [found[key] for key in readers]
 
 
 def searched(held: Holdings) -> Holdings:
     """For a run whose logs do not say where it saves, with what a search around its files finds."""
-    target = held.subject.target
+    target = held.reference.target
     if held.paths or held.trouble or not (isinstance(held.layout, PlainLayout) and target.run and target.last_step):
         return held
     saves = unnamed.search(target)
-    return _locate(held.subject, saves, target.connection) if saves else held
+    return _locate(held.reference, saves, target.connection) if saves else held
 
 
 def _measured(held: Holdings, found: Mapping[str, Contents | ProbeError]) -> Holdings:
     checkpoints = [
-        Checkpoint(step, save.path, number, save, contents)
+        HeldCheckpoint(step, save.path, number, save, contents)
         for number, series in enumerate(held.series)
         for step, save in series.items()
         if isinstance(contents := found.get(save.path), Contents)

@@ -107,11 +107,11 @@ def read(
 
 def _is_related(job: LiveJob, held: Holdings, roots: Sequence[str]) -> bool:
     """It may find the run's checkpoints without their paths, as with `--load_run NAME`."""
-    run = held.subject.target.run
-    names = {held.subject.name, held.layout.name, *(own.name for own in (run.jobs if run else ()))}
+    run = held.reference.target.run
+    names = {held.reference.name, held.layout.name, *(own.name for own in (run.jobs if run else ()))}
     if job.submission.jobs[0].name in names or not job.leads_into.isdisjoint(roots):
         return True
-    return held.subject.name in job.words
+    return held.reference.name in job.words
 
 
 def needs_of(held: Holdings, jobs: Sequence[LiveJob]) -> JobNeeds:

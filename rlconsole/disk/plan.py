@@ -9,7 +9,7 @@ from typing import Literal
 
 from rlconsole.disk import soundness
 from rlconsole.disk.guards import Guarded
-from rlconsole.disk.holdings import Checkpoint
+from rlconsole.disk.holdings import HeldCheckpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import byte_size, listed, number, plural
 from rlconsole.verdicts.learning.best import FIRST_SAVE, Candidate, winner
@@ -36,7 +36,7 @@ class PruneRequest:
 class Kept:
     """A checkpoint that stays."""
 
-    checkpoint: Checkpoint
+    checkpoint: HeldCheckpoint
     why: str
     is_relied_on: bool
     """It is what the run comes down to, so it is read before anything goes."""
@@ -60,7 +60,7 @@ class Removal:
 
     path: str
     bytes: int
-    checkpoint: Checkpoint | None = None
+    checkpoint: HeldCheckpoint | None = None
 
     @property
     def step(self) -> int | None:
@@ -85,14 +85,14 @@ class PrunePlan:
     @property
     def name(self) -> str:
         """What must be typed."""
-        return self.guarded.held.subject.name
+        return self.guarded.held.reference.name
 
     @property
     def bytes(self) -> int:
         return sum(removal.bytes for removal in self.remove)
 
     @property
-    def unread(self) -> list[Checkpoint]:
+    def unread(self) -> list[HeldCheckpoint]:
         relied_on = (kept.checkpoint for kept in self.keep if kept.is_relied_on)
         return [checkpoint for checkpoint in relied_on if self.remove and checkpoint.path not in self.readings]
 
@@ -130,7 +130,7 @@ class _Choosing:
         self.relied_on: set[str] = set()
         self._doubts = {found.step: found.warning for found in guarded.choice.candidates if found.warning}
 
-    def keep(self, checkpoint: Checkpoint, why: str, *, rely: bool = True) -> None:
+    def keep(self, checkpoint: HeldCheckpoint, why: str, *, rely: bool = True) -> None:
         flaw = self.flaws.get(checkpoint.path)
         self.reasons.setdefault(checkpoint.path, []).append(f"{why}, but {flaw}" if flaw and rely else why)
         if rely and not flaw:
@@ -146,7 +146,7 @@ class _Choosing:
         if not at_step:
             steps = [checkpoint.step for checkpoint in self._held.checkpoints]
             fix = f"The nearest is {min(steps, key=lambda saved: abs(saved - step))}." if steps else ""
-            raise UserError(self._held.subject.name, f"it has no checkpoint at step {step}", fix)
+            raise UserError(self._held.reference.name, f"it has no checkpoint at step {step}", fix)
         if all(checkpoint.path in self.flaws for checkpoint in at_step):
             cause = f"step {step} is not fit to keep: {self.flaws[at_step[0].path]}"
             raise Refused(at_step[0].path, cause, "Keep another step.")
@@ -169,7 +169,7 @@ class _Choosing:
     def _best_by(self, measure: Measure, present: Sequence[Candidate], sound: Sequence[Candidate]) -> None:
         if (best := top_scorer(sound, measure)) is None:
             cause = f"no checkpoint is best, since none that is sound has {measure.key} at its step"
-            raise Refused(self._held.subject.name, cause, "Name another metric, or the steps to keep.")
+            raise Refused(self._held.reference.name, cause, "Name another metric, or the steps to keep.")
         for found in {found.step: found for found in (top_scorer(present, measure), best) if found}.values():
             self.keep_step(found.step, f"best, with {measure.key} at {number(found.score)}")
 
@@ -187,7 +187,7 @@ class _Choosing:
         if best is None:
             cause = "no reward is known" if not choice.has_rewards else "none that is sound has a reward at its step"
             fix = "Say which to keep, as in '--keep latest,STEP'."
-            raise Refused(self._held.subject.name, f"no checkpoint is best, since {cause}", fix)
+            raise Refused(self._held.reference.name, f"no checkpoint is best, since {cause}", fix)
         first = winner(present)
         for found in {found.step: found for found in (first, best) if found}.values():
             self.keep_step(found.step, f"best, with an EMA of {number(found.ema)}")
@@ -206,17 +206,17 @@ def _highest(found: Sequence[Candidate]) -> Candidate | None:
 
 
 def _check_discardable(guarded: Guarded) -> None:
-    subject = guarded.held.subject
-    run = subject.target.run
+    reference = guarded.held.reference
+    run = reference.target.run
     if guarded.user:
-        raise Refused(subject.name, f"it is in use by {guarded.user}", "Wait for that, or cancel it.")
-    went_well = not (run.gate.failure or run.health.concerns) if run else subject.target.attempts[-1].finished
+        raise Refused(reference.name, f"it is in use by {guarded.user}", "Wait for that, or cancel it.")
+    went_well = not (run.gate.failure or run.health.concerns) if run else reference.target.attempts[-1].finished
     if went_well:
         fix = "Prune it to one checkpoint with '--keep latest', or publish it with a cleanup."
-        raise Refused(subject.name, "it did not fail, so it is not discarded", fix)
+        raise Refused(reference.name, "it did not fail, so it is not discarded", fix)
 
 
-def _optimizer_parts(guarded: Guarded, checkpoint: Checkpoint) -> Iterator[Removal]:
+def _optimizer_parts(guarded: Guarded, checkpoint: HeldCheckpoint) -> Iterator[Removal]:
     """Nothing unless the model's own weights stay behind. A folder of the optimizer's goes as one."""
     held = guarded.held
     state = soundness.optimizer_of(held, checkpoint.contents.sizes)
@@ -248,7 +248,7 @@ def _choose(guarded: Guarded, request: PruneRequest, readings: Mapping[str, soun
     if guarded.held.checkpoints and not choosing.relied_on:
         flaws = [f"{posixpath.basename(path)}: {flaw}" for path, flaw in choosing.flaws.items()]
         cause = f"none of what would be kept is sound ({listed(flaws, 2, '; ')})" if flaws else "nothing would be kept"
-        raise Refused(guarded.held.subject.name, cause, "Keep another step, or discard the run.")
+        raise Refused(guarded.held.reference.name, cause, "Keep another step, or discard the run.")
     return choosing
 
 

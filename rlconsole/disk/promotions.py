@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from rlconsole.disk.holdings import Checkpoint, Holdings
+from rlconsole.disk.holdings import HeldCheckpoint, Holdings
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
 from rlconsole.ledger.projects import Projects
@@ -51,12 +51,12 @@ def _has_word(text: str, word: str) -> bool:
 
 
 def _names_of(held: Holdings) -> set[str]:
-    run = held.subject.target.run
-    names = {held.subject.name, held.layout.name, *map(posixpath.basename, held.roots)}
+    run = held.reference.target.run
+    names = {held.reference.name, held.layout.name, *map(posixpath.basename, held.roots)}
     return (names | {word for job in (run.jobs if run else ()) for word in (job.id, job.name)}) - {"", "checkpoints"}
 
 
-def _has_path(promotion: Promotion, checkpoint: Checkpoint) -> bool:
+def _has_path(promotion: Promotion, checkpoint: HeldCheckpoint) -> bool:
     """As an absolute path, or as the end of one. A name alone says too little if the row is of some other run."""
     for word in re.findall(r"[^\s`*|()\[\]<>,;:]+", promotion.checkpoint):
         start = re.match(rf"(?:~?/|\.\.?/)*((?:.*/)?{re.escape(posixpath.basename(checkpoint.whole))})(?:/|\.?$)", word)
@@ -70,7 +70,7 @@ def _has_path(promotion: Promotion, checkpoint: Checkpoint) -> bool:
     return False
 
 
-def _has_step(promotion: Promotion, checkpoint: Checkpoint) -> bool:
+def _has_step(promotion: Promotion, checkpoint: HeldCheckpoint) -> bool:
     """As in `model_900`, `run@900` or `step 900`. In a path, only the checkpoint's own name says the step."""
     name = posixpath.basename(checkpoint.whole)
     if _has_word(promotion.text, name) or _has_word(promotion.text, posixpath.splitext(name)[0]):

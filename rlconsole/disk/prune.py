@@ -38,7 +38,7 @@ REMOVAL_SECONDS = 24 * 3600
 AGAIN = "Prune it again, which lists what is left."
 
 
-class Changed(Refused):
+class PlanOutdated(Refused):
     """What was confirmed is no longer so, and nothing was removed."""
 
 
@@ -72,15 +72,15 @@ def with_alike(runs: Sequence[Holdings], table: Sequence[Holdings]) -> list[Hold
     return [held for held in table if not names.isdisjoint(map(posixpath.basename, held.paths))]
 
 
-def look(fleet: Fleet, subject: RunReference, by: str = "", *, patient: bool = False) -> Guarded:
+def look(fleet: Fleet, reference: RunReference, by: str = "", *, patient: bool = False) -> Guarded:
     """Changes nothing."""
-    if subject.target.run:
-        subject.target.run.lead.check_own()
-    connection = subject.connection
-    (held,) = holdings.measure(connection, [holdings.searched(*holdings.locate(connection, [subject]))])
+    if reference.target.run:
+        reference.target.run.lead.check_own()
+    connection = reference.connection
+    (held,) = holdings.measure(connection, [holdings.searched(*holdings.locate(connection, [reference]))])
     held.check_known()
-    table = with_alike([held], holdings.locate(connection, table_of(fleet, subject.cluster)))
-    guards = Guards(fleet, subject.cluster, connection, [held], holdings.measure(connection, table), patient=patient)
+    table = with_alike([held], holdings.locate(connection, table_of(fleet, reference.cluster)))
+    guards = Guards(fleet, reference.cluster, connection, [held], holdings.measure(connection, table), patient=patient)
     return guards.of(held, by)
 
 
@@ -93,13 +93,13 @@ def checked(plan: PrunePlan, say: Callable[[str], object] = lambda text: None) -
         def on_read(percent: int, step: int = checkpoint.step) -> None:
             say(f"Checking step {step}: {percent}%")
 
-        reading = soundness.read(held.subject.connection, held, checkpoint, on_read)
+        reading = soundness.read(held.reference.connection, held, checkpoint, on_read)
         plan = plans.make(plan.guarded, plan.request, {**plan.readings, checkpoint.path: reading})
     return plan
 
 
 def _check_no_cleanup(fleet: Fleet, held: Holdings) -> None:
-    connection = held.subject.connection
+    connection = held.reference.connection
     state = str(fleet.config.state) if connection.config.is_local else connection.place("state")
     journals = status_reader.journal_folders(connection, state)
     for cleanup in status_reader.read(connection, journals, connection.answered_at or time.time()):
@@ -111,22 +111,22 @@ def _check_no_cleanup(fleet: Fleet, held: Holdings) -> None:
 def _check_still_true(fleet: Fleet, plan: PrunePlan) -> None:
     """What has been saved since stays, since it was not listed."""
     _check_no_cleanup(fleet, plan.guarded.held)
-    fresh = look(fleet, plan.guarded.held.subject, plan.request.by, patient=True)
+    fresh = look(fleet, plan.guarded.held.reference, plan.request.by, patient=True)
     if fresh.obstacle:
         raise fresh.obstacle
     now = plans.make(fresh, plan.request, plan.readings)
     kept = {kept.path: kept.why for kept in now.keep}
     for removal in plan.remove:
         if removal.checkpoint and (why := kept.get(removal.checkpoint.path)):
-            raise Changed(removal.path, f"nothing was removed, because this must now stay: {why}", "Look again.")
+            raise PlanOutdated(removal.path, f"nothing was removed, because this must now stay: {why}", "Look again.")
     if news := [warning for warning in fresh.warnings if warning not in plan.guarded.warnings]:
-        raise Changed(plan.name, f"nothing was removed. {news[0]}", "Look again.")
+        raise PlanOutdated(plan.name, f"nothing was removed. {news[0]}", "Look again.")
 
 
 def _note_first_save(fleet: Fleet, guarded: Guarded) -> None:
     """Here and on the cluster, where a cleanup would choose the best. A full disk must not stop the prune for it."""
     saves = guarded.choice.saves
-    connection = guarded.held.subject.connection
+    connection = guarded.held.reference.connection
     ranked = [checkpoint for checkpoint in guarded.held.checkpoints if checkpoint.folder == saves.folder]
     for folder in {saves.folder, *(checkpoint.real_folder for checkpoint in ranked)} if saves.by_step else ():
         with contextlib.suppress(OSError, Refused):
@@ -144,7 +144,7 @@ def _trash_for(removal: Removal) -> str:
 
 def _order(fleet: Fleet, plan: PrunePlan) -> Message:
     protected = []
-    if plan.guarded.held.subject.connection.config.is_local:
+    if plan.guarded.held.reference.connection.config.is_local:
         protected = delete_guards.protected_paths(fleet.config, fleet.config.settings.publish, ())
     listed = [removal.checkpoint for removal in plan.remove if removal.checkpoint]
     return {
@@ -157,13 +157,13 @@ def _order(fleet: Fleet, plan: PrunePlan) -> Message:
 
 
 def _remove(plan: PrunePlan, order: Message) -> None:
-    connection = plan.guarded.held.subject.connection
+    connection = plan.guarded.held.reference.connection
     try:
         answer = connection.call("discard", order=order, repeatable=False, seconds=REMOVAL_SECONDS)
     except Unreachable as error:
         raise Unreachable(error.where, f"{error.cause}. A removal that has begun goes on by itself", AGAIN) from None
     if "refused" in answer:
-        raise Changed(answer["refused"], f"nothing was removed. {answer['cause']}", "Look again.")
+        raise PlanOutdated(answer["refused"], f"nothing was removed. {answer['cause']}", "Look again.")
     if "failed" in answer:
         raise Refused(answer["failed"], f"cannot be removed ({answer['cause']})", f"Check its permissions. {AGAIN}")
     if not answer:
@@ -177,23 +177,23 @@ def _journal(fleet: Fleet, held: Holdings) -> Iterator[Journal]:
         with Lease(folder):
             yield Journal(folder)
     except Busy:
-        raise Refused(held.subject.name, "another prune of it is running", "Let that finish.") from None
+        raise Refused(held.reference.name, "another prune of it is running", "Let that finish.") from None
 
 
 def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
     """Removes exactly what the plan lists, if `typed` is the run's name and all that the plan rests on still holds."""
     check_writable(fleet)
     held = plan.guarded.held
-    subject = held.subject
+    reference = held.reference
     if typed != plan.name:
         raise Refused(plan.name, "not confirmed, so nothing was removed", "Give exactly this name.")
     if plan.guarded.obstacle:
         raise plan.guarded.obstacle
     assert not plan.unread
-    command = audit_log.LoggedCommand(subject.cluster, "", plan.name, ("prune", subject.where, plan.what_goes))
+    command = audit_log.LoggedCommand(reference.cluster, "", plan.name, ("prune", reference.where, plan.what_goes))
     with _journal(fleet, held) as journal:
         _note_first_save(fleet, plan.guarded)
-        about = {"folder": held.folder, "host": subject.connection.place("host"), "cluster": subject.cluster}
+        about = {"folder": held.folder, "host": reference.connection.place("host"), "cluster": reference.cluster}
         journal.add("begin", **about, job=plan.name, logs=[], intentions={"delete": plan.what_goes})
         try:
             _check_still_true(fleet, plan)
@@ -210,5 +210,5 @@ def carry_out(fleet: Fleet, plan: PrunePlan, typed: str) -> None:
             raise
         journal.add("step", name="delete", status="done", detail=f"removed {plan.what_goes}")
         audit_log.record(fleet, command, "ok")
-    for name in live_jobs.clusters_for(fleet, subject.cluster):
+    for name in live_jobs.clusters_for(fleet, reference.cluster):
         fleet.watchers[name].inspector.disks.forget()

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from rlconsole.cluster import sizes
 from rlconsole.cluster.connection import Connection
-from rlconsole.disk.holdings import Checkpoint, Holdings, is_within
+from rlconsole.disk.holdings import HeldCheckpoint, Holdings, is_within
 from rlconsole.text import listed
 
 LINK_DEPTH = 4
@@ -37,7 +37,7 @@ class Links:
             for place in (target, *map(str, PurePosixPath(target).parents)):
                 self._into.setdefault(place, []).append(link)
 
-    def leading_to(self, checkpoint: Checkpoint, root: str) -> str:
+    def leading_to(self, checkpoint: HeldCheckpoint, root: str) -> str:
         """Also one by which another run shares its folder. A link to the whole run is only another name for it."""
         real = checkpoint.contents.real
         top = self._real.get(root, root)
@@ -56,7 +56,7 @@ def _before_step(path: str, step: int) -> str:
     return name[: places[-1]] if places else re.sub(r"\d+$", "", name)
 
 
-def _mixture(held: Holdings, series: Sequence[Checkpoint]) -> list[str]:
+def _mixture(held: Holdings, series: Sequence[HeldCheckpoint]) -> list[str]:
     """The names, if one folder holds several families of them, or one root several folders of checkpoints."""
     families: dict[str, dict[tuple[str, str], str]] = {}
     numbered = (checkpoint for checkpoint in series if checkpoint.save.written is None)
@@ -72,20 +72,22 @@ def owners_by_path(table: Sequence[Holdings]) -> dict[str, list[Holdings]]:
     """The runs of the table that have trained, by the path and the real path of each of their checkpoints."""
     owners: dict[str, list[Holdings]] = {}
     for held in table:
-        if held.subject.target.last_step is not None:
+        if held.reference.target.last_step is not None:
             for path in {*held.paths, *(checkpoint.contents.real for checkpoint in held.checkpoints)}:
                 owners.setdefault(path, []).append(held)
     return owners
 
 
-def others_with(held: Holdings, checkpoint: Checkpoint, owners: Mapping[str, list[Holdings]]) -> list[Holdings]:
+def others_with(held: Holdings, checkpoint: HeldCheckpoint, owners: Mapping[str, list[Holdings]]) -> list[Holdings]:
     found = [*owners.get(checkpoint.path, ()), *owners.get(checkpoint.contents.real, ())]
-    return list({other.subject.where: other for other in found if other.subject.where != held.subject.where}.values())
+    return list(
+        {other.reference.where: other for other in found if other.reference.where != held.reference.where}.values()
+    )
 
 
-def _reasons(held: Holdings, checkpoint: Checkpoint, links: Links, others: Sequence[Holdings]) -> Iterator[str]:
+def _reasons(held: Holdings, checkpoint: HeldCheckpoint, links: Links, others: Sequence[Holdings]) -> Iterator[str]:
     contents = checkpoint.contents
-    given = held.subject.given
+    given = held.reference.given
     if contents.link:
         yield "it is a link" if contents.link == checkpoint.path else f"it is reached through the link {contents.link}"
     if link := links.leading_to(checkpoint, held.root_of(checkpoint.path)):
@@ -93,8 +95,8 @@ def _reasons(held: Holdings, checkpoint: Checkpoint, links: Links, others: Seque
     if contents.has_hard_links:
         yield "it is shared: a file of it has a hard link elsewhere"
     # A folder stands for the jobs that trained in it, so it is shared only if those were of different runs.
-    if len({other.subject.name for other in others}) > (1 if given else 0):
-        yield "it is shared by " + listed([f"{other.subject.name} ({other.subject.where})" for other in others], 3)
+    if len({other.reference.name for other in others}) > (1 if given else 0):
+        yield "it is shared by " + listed([f"{other.reference.name} ({other.reference.where})" for other in others], 3)
     if given and not is_within(checkpoint.path, given):
         yield "it lies outside the folder that you named"
     if contents.is_anothers:

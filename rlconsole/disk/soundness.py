@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from rlconsole.cluster import sizes
 from rlconsole.cluster.connection import Connection
-from rlconsole.disk.holdings import Checkpoint, Holdings
+from rlconsole.disk.holdings import HeldCheckpoint, Holdings
 from rlconsole.errors import Refused
 from rlconsole.probe.disk.weights import SAFETENSORS
 from rlconsole.text import byte_size, listed
@@ -36,11 +36,11 @@ def _matches(pattern: str, name: str) -> bool:
     return bool(re.search(pattern, name))
 
 
-def _named(checkpoint: Checkpoint, name: str) -> str:
+def _named(checkpoint: HeldCheckpoint, name: str) -> str:
     return name or posixpath.basename(checkpoint.path)
 
 
-def weights_of(held: Holdings, checkpoint: Checkpoint) -> list[str]:
+def weights_of(held: Holdings, checkpoint: HeldCheckpoint) -> list[str]:
     """A single file counts whatever its suffix, if a known trainer calls it a checkpoint."""
     names = [*checkpoint.contents.sizes, *checkpoint.contents.links]
     if names == [""] and held.trainer_is_known:
@@ -96,7 +96,7 @@ def strange_files(held: Holdings) -> dict[str, list[str]]:
     return found
 
 
-def _shrunk(held: Holdings, checkpoint: Checkpoint, name: str) -> str:
+def _shrunk(held: Holdings, checkpoint: HeldCheckpoint, name: str) -> str:
     earlier = [saved.contents.sizes for saved in held.by_series[checkpoint.series] if saved.step < checkpoint.step]
     before = min((sized[name] for sized in earlier[-3:] if sized.get(name)), default=0)
     size = checkpoint.contents.sizes.get(name, before)
@@ -105,7 +105,7 @@ def _shrunk(held: Holdings, checkpoint: Checkpoint, name: str) -> str:
     return f"{_named(checkpoint, name)} seems cut: {byte_size(size)}, and {byte_size(before)} in earlier checkpoints"
 
 
-def _spans(checkpoint: Checkpoint, names: Iterable[str]) -> list[dict[str, str | int]]:
+def _spans(checkpoint: HeldCheckpoint, names: Iterable[str]) -> list[dict[str, str | int]]:
     spans: list[dict[str, str | int]] = []
     for name in names:
         path = posixpath.join(checkpoint.path, name) if name else checkpoint.path
@@ -118,7 +118,7 @@ def _spans(checkpoint: Checkpoint, names: Iterable[str]) -> list[dict[str, str |
     return spans
 
 
-def read(connection: Connection, held: Holdings, checkpoint: Checkpoint, on_read: OnRead) -> Reading:
+def read(connection: Connection, held: Holdings, checkpoint: HeldCheckpoint, on_read: OnRead) -> Reading:
     """On the cluster, a piece at a time, so that no request is long and no weights travel."""
     spans = _spans(checkpoint, weights_of(held, checkpoint))
     unchecked = []

@@ -70,16 +70,16 @@ class DiskReport:
 
 
 def _unmeasured(held: Holdings) -> RunSize:
-    subject = held.subject
-    run = subject.target.run
-    target = subject.where if run or subject.cluster else subject.given
+    reference = held.reference
+    run = reference.target.run
+    target = reference.where if run or reference.cluster else reference.given
     state = run.lead.state.lower() if run else FOLDER
-    return RunSize(subject.name, subject.cluster, held.folder, target, state, checkpoints=len(held.paths))
+    return RunSize(reference.name, reference.cluster, held.folder, target, state, checkpoints=len(held.paths))
 
 
 def _own_folders(held: Holdings) -> list[str]:
     """Not a job's working folder, which may be a whole home."""
-    run = held.subject.target.run
+    run = held.reference.target.run
     workdirs = [] if held.layout.folder or not run else [job.workdir for job in run.jobs]
     roots = [root for root in held.roots if not any(is_within(workdir, root) for workdir in workdirs)]
     return [root for root in roots if not any(other != root and is_within(root, other) for other in roots)]
@@ -128,7 +128,7 @@ def _without_aliases(runs: Sequence[Holdings]) -> list[Holdings]:
 
     def is_alias(held: Holdings) -> bool:
         first = held.checkpoints[0].contents if held.checkpoints else None
-        return bool(first and held.subject.given and first.link == held.subject.given and first.real in direct)
+        return bool(first and held.reference.given and first.link == held.reference.given and first.real in direct)
 
     return [held for held in runs if not is_alias(held)]
 
@@ -137,7 +137,7 @@ def largest_first(runs: Sequence[RunSize]) -> tuple[RunSize, ...]:
     return tuple(sorted(runs, key=lambda run: (run.bytes is None, -(run.bytes or 0), run.name)))
 
 
-class Survey:
+class DiskSurvey:
     """One measuring of a cluster. It tells `on_progress` of each stage, so a screen can fill in."""
 
     def __init__(
@@ -180,11 +180,11 @@ class Survey:
         places += [connection.place("home")] if with_home else []
         spaces = _spaces(self._fleet, self._cluster, connection, places)
         self._on_progress(replace(self._report, spaces=spaces, runs=tuple(map(_unmeasured, chosen))))
-        names = {held.subject.where for held in chosen}
-        others = prune.with_alike(chosen, [held for held in table if held.subject.where not in names])
+        names = {held.reference.where for held in chosen}
+        others = prune.with_alike(chosen, [held for held in table if held.reference.where not in names])
         measured = holdings.measure(connection, [*chosen, *others])
         chosen = _without_aliases(measured[: len(chosen)])
-        in_table = [held for held in measured if held.subject.target.run]
+        in_table = [held for held in measured if held.reference.target.run]
         own = {folder: [*held.paths, *held.trash] for held in chosen for folder in _own_folders(held)}
         totals = sizes.totals(connection, own)
         guards = Guards(self._fleet, self._cluster, connection, chosen, in_table)
@@ -196,7 +196,7 @@ class Survey:
         self._report = replace(self._report, folders=tuple(folders))
         roots = [self._connection.expand(folder) for folder in (*self._connection.config.run_folders, *folders)]
         table = [holdings.searched(held) for held in self._table(())]
-        own = [held for held in table if not (held.subject.target.run and held.subject.target.run.is_foreign)]
+        own = [held for held in table if not (held.reference.target.run and held.reference.target.run.is_foreign)]
         self._on_progress(replace(self._report, runs=tuple(map(_unmeasured, own))))
         chosen = [*own, *self._forgotten(roots, table, strict=False)]
         report = self._measure(chosen, table, roots, with_home=True)
@@ -208,11 +208,11 @@ class Survey:
         """These runs, and all that have their checkpoints below these folders."""
         roots = [posixpath.normpath(self._connection.expand(folder)) for folder in folders]
         names = {run.where for run in named}
-        table = [holdings.searched(held) if held.subject.where in names else held for held in self._table(named)]
+        table = [holdings.searched(held) if held.reference.where in names else held for held in self._table(named)]
         chosen = [
             held
             for held in table
-            if held.subject.where in names or any(is_within(path, root) for path in held.paths[:1] for root in roots)
+            if held.reference.where in names or any(is_within(path, root) for path in held.paths[:1] for root in roots)
         ]
         return self._measure([*chosen, *self._forgotten(roots, chosen, strict=True)], table, roots)
 

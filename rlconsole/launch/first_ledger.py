@@ -39,5 +39,5 @@ def is_due(place: Place) -> bool:
 def start(fleet: Fleet, place: Place) -> None:
     if is_due(place):
         ledger = files.read(place)
-        with contextlib.suppress(files.Changed):  # another launch was first
+        with contextlib.suppress(files.LedgerChanged):  # another launch was first
             files.write(fleet, ledger, edits.start(ledger))

@@ -208,7 +208,7 @@ def _judge_wandb(outcome: LaunchOutcome, attempt: Attempt, where: str) -> None:
         outcome.broken = (Violation(WANDB_RULE, said + stop),)
 
 
-class Follower:
+class LaunchFollower:
     """Looks at launched runs until each is decided, and keeps their ledger rows up to date."""
 
     def __init__(self, fleet: Fleet, outcomes: Sequence[LaunchOutcome], progress: ProgressCallbacks) -> None:
@@ -293,7 +293,7 @@ class Follower:
         if outcome.plan.effective and outcome.decided and gate.verdict == "verified":
             info = sources.RunInfo(run.name, "")
             with contextlib.suppress(UserError):
-                info = sources.of_subject(fleet, references.of_run(fleet, view, run), api=False)
+                info = sources.of_reference(fleet, references.of_run(fleet, view, run), api=False)
             outcome.effective = match.effective(outcome.plan.effective, info)
         if current:
             found = report.of_run(run, watcher.store, fleet.config)

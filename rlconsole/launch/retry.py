@@ -26,7 +26,7 @@ from rlconsole.launch.planning.planner import LaunchPlanner
 from rlconsole.launch.planning.values import REMOTE
 from rlconsole.oncall.policies import steps
 from rlconsole.oncall.policies.engine import Policies
-from rlconsole.oncall.policies.steps import Due, Outcome, Prepared
+from rlconsole.oncall.policies.steps import ActionOutcome, Due, Prepared
 
 _AS_SUBMITTED = dict.fromkeys(
     ("name", "time", "gpu", "gpus", "partition", "task", "worlds", "seed", "options", "args"), ""
@@ -191,14 +191,14 @@ class _Retrier:
             else:
                 without = f", and Slurm has no node for it but {', '.join(nodes)}"
 
-        def send() -> Outcome:
+        def send() -> ActionOutcome:
             self._close(due, "its retry was begun")
             sent = submit.submit(self._fleet, plan, ProgressCallbacks(watched=True))
             new_job = sent.launch.job
             excluded = steps.exclude_from_waiting(self._fleet, due, new_job) if nodes and is_launcher else without
             text = f"retried job {due.action.job} as job {new_job}{resumes}{excluded}"
             self._close(due, text)
-            return Outcome(f"{text}. {sent.trouble}" if sent.trouble else text, new_job)
+            return ActionOutcome(f"{text}. {sent.trouble}" if sent.trouble else text, new_job)
 
         return Prepared("retry", f"retry job {due.action.job}{resumes}{without}", send)
 

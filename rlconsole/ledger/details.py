@@ -21,8 +21,8 @@ def _sweeps(fleet: Fleet, runs: Sequence[Run]) -> dict[str, list[Run]]:
     """For each run, itself and the nearest in time of the table's runs that are of its sweep."""
     listed = {run.key: run for name in {run.cluster for run in runs} for run in fleet.views[name].runs}
     listed |= {run.key: run for run in runs}
-    subjects = of_runs.subjects_of(fleet, list(listed.values()))
-    sweep = {key: (run.cluster, sweep_of(run.jobs[0], subjects[key].launch)) for key, run in listed.items()}
+    contexts = of_runs.contexts_of(fleet, list(listed.values()))
+    sweep = {key: (run.cluster, sweep_of(run.jobs[0], contexts[key].launch)) for key, run in listed.items()}
 
     def peers(run: Run) -> list[Run]:
         others = (other for key, other in listed.items() if sweep[key] == sweep[run.key] and key != run.key)
@@ -37,7 +37,7 @@ def look_up(fleet: Fleet, changes: Iterable[Change]) -> Callable[[Change], Detai
     runs = [change.run for change in changes if change.run and change.label]
     sweeps = _sweeps(fleet, runs)
     params = of_runs.params_of(fleet, list({run.key: run for sweep in sweeps.values() for run in sweep}.values()))
-    subjects = of_runs.subjects_of(fleet, runs)
+    contexts = of_runs.contexts_of(fleet, runs)
     commits = of_runs.commits_of(fleet, runs)
     found = {}
     for run in runs:
@@ -48,7 +48,7 @@ def look_up(fleet: Fleet, changes: Iterable[Change]) -> Callable[[Change], Detai
             metrics=curves.last_values(Store(fleet.cache, Section()), run.sources),
             params={key: own.values[key] for key in [*keys, *own.given]},
             variant=in_words(own.values, keys),
-            command=of_runs.command_of(subjects[run.key]),
+            command=of_runs.command_of(contexts[run.key]),
             commit=commits.get(run.key, ""),
         )
     return lambda change: found.get(change.run.key, Details()) if change.run else Details()

@@ -7,7 +7,7 @@ from rlconsole.ledger import archive, markdown
 from rlconsole.ledger.files import ARCHIVE, Ledger
 from rlconsole.ledger.markdown import Document, MarkdownTable, bare, row_text, with_cell
 from rlconsole.ledger.reconcile import Change, with_state
-from rlconsole.ledger.rows import Row, Sheet, is_blank, rows, sheets, simplified
+from rlconsole.ledger.rows import LedgerRow, Sheet, is_blank, rows, sheets, simplified
 from rlconsole.text import inert
 
 RUN_TITLES = ["Job", "run_name", "Cluster", "State", "wandb_run", "wandb_url", "Artifacts", "Notes"]
@@ -48,17 +48,17 @@ class _Done:
         self._added: list[tuple[Sheet, list[str]]] = [(sheet, []) for sheet in found]
 
     @staticmethod
-    def _identity(row: Row) -> tuple[object, ...]:
+    def _identity(row: LedgerRow) -> tuple[object, ...]:
         ids = tuple(job for _, job in row.ids)
         return ids, row.says("name"), row.says("cluster"), row.says("label") or row.says("state")
 
-    def _lacks(self, sheet: Sheet, row: Row) -> list[str]:
+    def _lacks(self, sheet: Sheet, row: LedgerRow) -> list[str]:
         if sheet.table.titles == row.sheet.table.titles:
             return []
         titles = set(map(simplified, sheet.table.titles))
         return [title for title in row.others if simplified(title) not in titles]
 
-    def _place_for(self, row: Row) -> tuple[Sheet, list[str]]:
+    def _place_for(self, row: LedgerRow) -> tuple[Sheet, list[str]]:
         """A table with a place for the label, the notes, and every cell that rlconsole does not know."""
         fitting = [
             (sheet, lines)
@@ -91,7 +91,7 @@ class _Done:
             line = row.line.rstrip("\r\n")
             for name, column in sheet.columns.items():
                 line = with_cell(line, column, cells[name]) if cells[name] != row[name] else line
-        moved = Row(sheet, 0, markdown.cells(line))
+        moved = LedgerRow(sheet, 0, markdown.cells(line))
         # Only a move that was cut short, or an id and a name together, show that a row like it is this row.
         if not (self._identity(moved) in self._there and (resumed or (moved.ids and moved.says("name")))):
             lines.append(line)
@@ -128,7 +128,7 @@ def apply(ledger: Ledger, changes: Iterable[Change], details: Callable[[Change],
     return [*records, done.finish(), running]
 
 
-def note(ledger: Ledger, row: Row, text: str) -> list[Document]:
+def note(ledger: Ledger, row: LedgerRow, text: str) -> list[Document]:
     """In the notes column, or else after the state."""
     running = ledger.running.unedited()
     quoted = inert(text)

@@ -13,7 +13,7 @@ from rlconsole.control.job_control import check_writable
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger.markdown import Document
-from rlconsole.ledger.rows import Row, Sheet, rows, sheets
+from rlconsole.ledger.rows import LedgerRow, Sheet, rows, sheets
 from rlconsole.probe.writes import digest
 
 RUNNING = "running.md"
@@ -23,7 +23,7 @@ ARCHIVE = "archive"
 MAX_BYTES = 8 << 20
 
 
-class Changed(Refused):
+class LedgerChanged(Refused):
     """A file is no longer what the diff was made from."""
 
 
@@ -88,7 +88,7 @@ class Ledger:
         )
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[LedgerRow]:
         return list(rows(self.running, self.sheets))
 
     @cached_property
@@ -132,7 +132,7 @@ def write(fleet: Fleet, ledger: Ledger, documents: Iterable[Document]) -> None:
     ]
     reply = ledger.place.connection.call("rewrite", lock=posixpath.join(folder, RUNNING), files=files, repeatable=False)
     if "changed" in reply:
-        raise Changed(
+        raise LedgerChanged(
             reply["changed"], "it has changed since the diff was made, so nothing was written", "Look at the new diff."
         )
     if "refused" in reply:

@@ -6,7 +6,7 @@ from rlconsole.errors import Refused
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import edits, files, service
-from rlconsole.ledger.files import Changed, Ledger, Place
+from rlconsole.ledger.files import Ledger, LedgerChanged, Place
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, reconcile
 from rlconsole.text import inert
@@ -31,7 +31,7 @@ def edit(fleet: Fleet, place: Place, make: Callable[[Ledger], list[Document]]) -
             if documents := make(ledger):
                 files.write(fleet, ledger, documents)
             return
-        except Changed:
+        except LedgerChanged:
             if not left:
                 raise
 

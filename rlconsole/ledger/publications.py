@@ -11,17 +11,17 @@ from rlconsole.ledger.files import ARCHIVE, MAX_BYTES, Ledger
 from rlconsole.ledger.launches import edit
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.projects import Projects
-from rlconsole.ledger.rows import Row, is_blank, rows, sheets
+from rlconsole.ledger.rows import LedgerRow, is_blank, rows, sheets
 from rlconsole.text import inert
 
 HEADING = "## Publication"
 
 
-def _is_of_run(row: Row, cluster: str, job_ids: Collection[str]) -> bool:
+def _is_of_run(row: LedgerRow, cluster: str, job_ids: Collection[str]) -> bool:
     return any(job in job_ids and (not (said and cluster) or said.lower() == cluster.lower()) for said, job in row.ids)
 
 
-def _in_row(document: Document, row: Row, links: Mapping[str, str]) -> None:
+def _in_row(document: Document, row: LedgerRow, links: Mapping[str, str]) -> None:
     column = next((name for name in ("artifacts", "notes", "state") if name in row.sheet.columns), None)
     new = [inert(url) for url in links.values() if inert(url) not in row.line]
     if column and new:
@@ -29,7 +29,7 @@ def _in_row(document: Document, row: Row, links: Mapping[str, str]) -> None:
         document.set_cell(row.index, row.sheet.columns[column], "; ".join([*kept, *new]))
 
 
-def _in_records(ledger: Ledger, row: Row, links: Mapping[str, str]) -> list[Document]:
+def _in_records(ledger: Ledger, row: LedgerRow, links: Mapping[str, str]) -> list[Document]:
     jobs = "|".join(re.escape(job) for _, job in row.ids)
     names = [f"{ARCHIVE}/{name}" for name in ledger.archived if re.search(rf"_({jobs})_[0-9a-f]{{8}}\.md$", name)]
     paths = {posixpath.join(ledger.place.folder, name): name for name in names}

@@ -16,7 +16,7 @@ from rlconsole.fleet.runs.describe import wandb_run
 from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger.files import Ledger
 from rlconsole.ledger.markdown import bare
-from rlconsole.ledger.rows import Row, is_blank
+from rlconsole.ledger.rows import LedgerRow, is_blank
 from rlconsole.text import inert
 
 _STATES = "|".join(
@@ -38,7 +38,7 @@ class Change:
     cells: dict[str, str] = field(default_factory=dict)
     """New Markdown, by column."""
     label: str | None = None
-    row: Row | None = None
+    row: LedgerRow | None = None
     run: Run | None = None
 
 
@@ -46,7 +46,7 @@ class Change:
 class Unverified:
     """A row that is left as it is, because its run cannot be told for sure."""
 
-    row: Row
+    row: LedgerRow
     reason: str
 
 
@@ -57,7 +57,7 @@ class Drift:
     ledger: Ledger
     changes: list[Change]
     unverified: list[Unverified]
-    rows: dict[str, Row]
+    rows: dict[str, LedgerRow]
     """By the key of the run that each is about."""
 
 
@@ -71,7 +71,7 @@ def with_state(cell: str, word: str) -> str:
     return said + semicolon + notes
 
 
-def _is_called(run: Run, row: Row) -> bool:
+def _is_called(run: Run, row: LedgerRow) -> bool:
     name = row.says("name").lower()
     folders = [posixpath.basename(attempt.run_folder) for attempt in run.attempts if attempt.run_folder]
     names = {
@@ -85,7 +85,7 @@ def _is_called(run: Run, row: Row) -> bool:
     return name in words or (bool(row.says("wandb_run")) and row.says("wandb_run") in map(wandb_run, run.attempts))
 
 
-def _links_elsewhere(run: Run, row: Row) -> bool:
+def _links_elsewhere(run: Run, row: LedgerRow) -> bool:
     """Whether the row links to a W&B run, and the logs show only others."""
     linked = set(re.findall(r"/runs/([\w-]+)", row["wandb_url"] + " " + row["wandb_run"]))
     logged = set(filter(None, map(wandb_run, run.attempts)))
@@ -110,7 +110,7 @@ def _state_of(run: Run) -> str:
     return "SUSPENDED" if run.lead.state == "SUSPENDED" else "RUNNING"
 
 
-def _for_row(row: Row, run: Run) -> Change | None:
+def _for_row(row: LedgerRow, run: Run) -> Change | None:
     known = {name: inert(value) for name, value in _known(run).items() if value}
     # Until its log names a run folder, a run has only its launcher's name, which would soon be wrong.
     cells = {name: text for name, text in known.items() if name in row.sheet.columns and is_blank(row[name])}
@@ -165,12 +165,12 @@ class _Matcher:
             for job_id in {known_id for job in run.jobs for known_id in (job.id, job.base_id)}:
                 self._by_id[job_id].append(run)
 
-    def _not_configured(self, row: Row, cluster: str) -> tuple[list[Run], str]:
+    def _not_configured(self, row: LedgerRow, cluster: str) -> tuple[list[Run], str]:
         """A run with the row's id and name may be the row's under another word for its cluster, so it gets no row."""
         alike = [run for _, job in row.ids for run in self._by_id.get(job, ()) if _is_called(run, row)]
         return alike if row.says("name") else [], f"cluster {cluster} is not configured"
 
-    def _doubt_of_bare_id(self, row: Row, run: Run, ids: list[JobId]) -> str:
+    def _doubt_of_bare_id(self, row: LedgerRow, run: Run, ids: list[JobId]) -> str:
         """A row with no name rests on its id alone, which other clusters use too, and which comes round again."""
         unseen = [name for name in self._forgetful if name != run.cluster]
         if unseen and not ids[-1][0]:
@@ -182,7 +182,7 @@ class _Matcher:
     def repeats(self, run: Run) -> bool:
         return any(other.cluster != run.cluster for other in self._by_id[run.lead.id])
 
-    def match(self, row: Row) -> tuple[list[Run], str]:
+    def match(self, row: LedgerRow) -> tuple[list[Run], str]:
         """The runs that the row may be about, and why it is not certain, if it is not."""
         ids = [(self._names.get(cluster.lower(), cluster), job) for cluster, job in row.ids]
         by_id = {
@@ -247,5 +247,5 @@ def reconcile(
     return drift
 
 
-def by_hand(row: Row, label: str) -> Change:
+def by_hand(row: LedgerRow, label: str) -> Change:
     return Change("move", row.job, row.says("name"), "labelled by hand; no cluster confirmed it", {}, label, row)

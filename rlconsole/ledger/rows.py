@@ -46,7 +46,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Row:
+class LedgerRow:
     """One row of a ledger's table, whose cells are found by column name."""
 
     sheet: Sheet
@@ -93,6 +93,6 @@ def sheets(document: Document, own_titles: Mapping[str, str], having: str = "job
     return [sheet for table in document.tables if having in (sheet := Sheet.of(table, own_titles)).columns]
 
 
-def rows(document: Document, found: list[Sheet]) -> Iterator[Row]:
+def rows(document: Document, found: list[Sheet]) -> Iterator[LedgerRow]:
     lines = ((sheet, index, document.lines[index]) for sheet in found for index in sheet.table.rows)
-    return (Row(sheet, index, cells(line), line) for sheet, index, line in lines if not is_gap(line))
+    return (LedgerRow(sheet, index, cells(line), line) for sheet, index, line in lines if not is_gap(line))

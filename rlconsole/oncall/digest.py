@@ -8,7 +8,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall import conditions, timeline
-from rlconsole.oncall.policies.records import Action, history_of, mark_of
+from rlconsole.oncall.policies.records import PolicyAction, history_of, mark_of
 from rlconsole.oncall.policies.telling import PAUSED
 from rlconsole.oncall.service import OnCall
 from rlconsole.verdicts.attention import Urgency
@@ -60,7 +60,7 @@ def _of_clusters(views: Sequence[ClusterView], oncall: OnCall) -> Iterator[Item]
             yield Item(incident.opened, incident.cluster, "", "", "paused", incident.message, incident.fix)
 
 
-def _is_seen_to(run: Run, view: ClusterView, actions: Sequence[Action]) -> bool:
+def _is_seen_to(run: Run, view: ClusterView, actions: Sequence[PolicyAction]) -> bool:
     """Its retry has a row of its own, which says whether the run needs you."""
     last = mark_of(run.jobs[-1])
     return any(action.mark == last and action.new_job for action in history_of(run, actions, view.clock_offset))

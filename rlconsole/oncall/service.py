@@ -14,7 +14,7 @@ from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
 from rlconsole.oncall.policies import telling
-from rlconsole.oncall.policies.records import Action, Actions
+from rlconsole.oncall.policies.records import Actions, PolicyAction
 from rlconsole.storage.database import retrying
 
 TICK_SECONDS = 10
@@ -38,9 +38,9 @@ class OnCall:
         self._on_duty: Future[None] | None = None
         self._duty_trouble = ""
         self._records = Actions(fleet.config)
-        self.actions: tuple[Action, ...] = ()
+        self.actions: tuple[PolicyAction, ...] = ()
         """What policies have done or want to do, oldest first."""
-        self._noted: dict[str, tuple[ClusterView, tuple[Action, ...], ClusterView]] = {}
+        self._noted: dict[str, tuple[ClusterView, tuple[PolicyAction, ...], ClusterView]] = {}
         self._started = time.time()
         self._failing_since = dict.fromkeys(fleet.watchers, time.monotonic())
         self._newest = (0, 0)
@@ -61,7 +61,7 @@ class OnCall:
         return bool(own) and all(incident.is_hushed for incident in own)
 
     @property
-    def paused(self) -> tuple[Action, ...]:
+    def paused(self) -> tuple[PolicyAction, ...]:
         """What the policies ask about."""
         return telling.paused(self.actions, self._records.scope)
 

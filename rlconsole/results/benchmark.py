@@ -62,28 +62,28 @@ def settings_of(fleet: Fleet) -> BenchmarkSettings:
 
 
 def _trial(fleet: Fleet, pin: Pin, task: str) -> BenchmarkRun:
-    subject = pin.subject
+    reference = pin.reference
     settings = settings_of(fleet)
     plan = None
     checkpoint = Path(pin.path)
-    folder = Path(subject.given or os.path.dirname(pin.path))
-    if subject.cluster:
-        plan = sync.plan_for(fleet, subject)
-        own = [run_folder for run_folder in subject.folders if pin.path.startswith(f"{run_folder}/")][:1]
+    folder = Path(reference.given or os.path.dirname(pin.path))
+    if reference.cluster:
+        plan = sync.plan_for(fleet, reference)
+        own = [run_folder for run_folder in reference.folders if pin.path.startswith(f"{run_folder}/")][:1]
         checkpoint = plan.add_checkpoint(pin.path)
         folder = plan.home_of(*own)
         for remote in own:  # a policy is rebuilt from the config beside it
             plan.add(f"{remote}/params", folder / "params", optional=True)
-    task = task or subject.target.notes.task or ""
+    task = task or reference.target.notes.task or ""
     if "{task}" in settings.command and not re.match(r"\w", task):
-        raise UserError(subject.name, "the command needs its task, which its log does not name", "Pass --task NAME.")
+        raise UserError(reference.name, "the command needs its task, which its log does not name", "Pass --task NAME.")
     base = sync.root(fleet) / os.path.expanduser(settings.output)
     output = base / folder.name / f"{pin.step}-{time.strftime('%Y%m%d-%H%M%S')}"
-    return BenchmarkRun(pin, checkpoint, folder, output, plan, task, subject.seconds)
+    return BenchmarkRun(pin, checkpoint, folder, output, plan, task, reference.seconds)
 
 
 def plan(fleet: Fleet, pins: Sequence[Pin], task: str = "") -> list[BenchmarkRun]:
-    return [_trial(fleet, pin, task) for pin in {(pin.subject.cluster, pin.path): pin for pin in pins}.values()]
+    return [_trial(fleet, pin, task) for pin in {(pin.reference.cluster, pin.path): pin for pin in pins}.values()]
 
 
 def _sha256(path: Path) -> str:
@@ -176,7 +176,7 @@ class BenchmarkSession:
         variables = {f"RLCONSOLE_{name.upper()}": value for name, value in trial.values(output).items()}
         argv = trial.argv(settings, output)
         self._say("running")
-        with sync.logged(fleet, trial.pin.subject, argv) as wrong:
+        with sync.logged(fleet, trial.pin.reference, argv) as wrong:
             error = gpu.run(argv, root, variables, output, lock, self.stop, settings.timeout_minutes * 60)
             new = [Path(path) for path, at in _reports(fleet, trial).items() if before.get(path) != at]
             found = {} if error else _numbers(output, sorted(output.glob("*.json")) or sorted(new))
@@ -192,7 +192,7 @@ class BenchmarkSession:
     def _score(self, trial: BenchmarkRun) -> Score:
         pin = trial.pin
         command = settings_of(self.fleet).command
-        score = Score(pin.subject.name, pin.step, pin.path, str(trial.checkpoint), command, trial.task)
+        score = Score(pin.reference.name, pin.step, pin.path, str(trial.checkpoint), command, trial.task)
         score = replace(score, trained_seconds=trial.trained_seconds)
         if trial.plan and (problem := self._fetch(trial.plan)):
             return replace(score, error=problem)

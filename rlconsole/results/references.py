@@ -92,15 +92,17 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run) -> RunReference:
     return RunReference(run.name, targets.of_run(fleet, view, run), run.cluster)
 
 
-def params_of_all(fleet: Fleet, subjects: Sequence[RunReference]) -> list[Params]:
-    of_table = of_runs.params_of(fleet, [subject.target.run for subject in subjects if subject.target.run])
+def params_of_all(fleet: Fleet, references: Sequence[RunReference]) -> list[Params]:
+    of_table = of_runs.params_of(fleet, [reference.target.run for reference in references if reference.target.run])
     of_paths: dict[str, Params] = {}
-    for cluster in {subject.cluster for subject in subjects if not subject.target.run}:
-        named = [subject for subject in subjects if subject.cluster == cluster and not subject.target.run]
-        wanted = [reading.Subject(subject.target.attempts, folder=subject.given) for subject in named]
+    for cluster in {reference.cluster for reference in references if not reference.target.run}:
+        named = [reference for reference in references if reference.cluster == cluster and not reference.target.run]
+        wanted = [reading.RunContext(reference.target.attempts, folder=reference.given) for reference in named]
         found = reading.read(named[0].connection, wanted, fleet.catalog)
-        of_paths |= zip((subject.where for subject in named), found, strict=True)
-    return [of_table[run.key] if (run := subject.target.run) else of_paths[subject.where] for subject in subjects]
+        of_paths |= zip((reference.where for reference in named), found, strict=True)
+    return [
+        of_table[run.key] if (run := reference.target.run) else of_paths[reference.where] for reference in references
+    ]
 
 
 def _located(fleet: Fleet, cluster: str, folder: str) -> tuple[Connection, str]:
@@ -195,13 +197,13 @@ def find(fleet: Fleet, word: str) -> list[RunReference]:
 
 
 def find_all(fleet: Fleet, words: Sequence[str]) -> list[RunReference]:
-    return list({subject.where: subject for word in words for subject in find(fleet, word)}.values())
+    return list({reference.where: reference for word in words for reference in find(fleet, word)}.values())
 
 
 def find_one(fleet: Fleet, word: str) -> RunReference:
     found = find(fleet, word)
     if len(found) > 1:
         raise UserError(
-            word, f"names {len(found)} runs", f"Choose one of {', '.join(subject.where for subject in found[:10])}."
+            word, f"names {len(found)} runs", f"Choose one of {', '.join(reference.where for reference in found[:10])}."
         )
     return found[0]

@@ -115,38 +115,38 @@ def _from_wandb_folder(connection: Connection, info: RunInfo, folder: str) -> No
         info.call(parts["run"].get("name"), *parts["run"].get("tags", ()))
 
 
-def _own_config(catalog: Catalog, subject: RunReference, info: RunInfo) -> None:
+def _own_config(catalog: Catalog, reference: RunReference, info: RunInfo) -> None:
     files = config_files(catalog)
-    for folder in subject.folders[-1:]:
+    for folder in reference.folders[-1:]:
         config: dict[Any, Any] = {}
-        found = _read(subject.connection, info, [f"{folder}/{name}" for name in files])
+        found = _read(reference.connection, info, [f"{folder}/{name}" for name in files])
         names = [name for name in files if f"{folder}/{name}" in found]
         for name in names:
             data = found[f"{folder}/{name}"]
             config |= {files[name]: data} if files[name] else data
         info.fill("config", config, " and ".join(names))
     if not info.config:
-        layout = run_layouts.own_layout(subject.connection, subject.target.attempts)
+        layout = run_layouts.own_layout(reference.connection, reference.target.attempts)
         info.fill("config", dict(layout.arguments) if layout else {}, "the launch config")
 
 
-def _from_banner(subject: RunReference, info: RunInfo) -> None:
+def _from_banner(reference: RunReference, info: RunInfo) -> None:
     """W&B prints the run's name as it starts, and some trainers the values that they came to."""
-    trainer = subject.target.attempts[-1].trainer
+    trainer = reference.target.attempts[-1].trainer
     setting = trainer.layout.banner_setting if trainer else ""
     patterns = ["Syncing run ", setting] if setting else ["Syncing run "]
-    lines = "\n".join(lines_like(subject.connection, subject.target.attempts[-1], patterns))
+    lines = "\n".join(lines_like(reference.connection, reference.target.attempts[-1], patterns))
     info.call(*re.findall(r"wandb: Syncing run (.+)", lines))
     if setting:
         info.fill("config", dict(re.findall(setting, lines, re.MULTILINE)), "the log's banner")
 
 
-def _from_footer(subject: RunReference, info: RunInfo) -> None:
+def _from_footer(reference: RunReference, info: RunInfo) -> None:
     """W&B prints the summary when a run ends, which is all that some trainers' logs have of it."""
-    for log in subject.target.attempts[-1].logs:
+    for log in reference.target.attempts[-1].logs:
         if log.facts.noted.wandb_url and not log.error:
             lines = (
-                LogFile(subject.connection, log.path)
+                LogFile(reference.connection, log.path)
                 .page(None, FOOTER_LINES, forward=False, only=Filter(("wandb: ",)))
                 .lines
             )
@@ -164,19 +164,19 @@ def _allocation(job: Job) -> Flat:
     return {key: value for key, value in found.items() if value}
 
 
-def _from_params(fleet: Fleet, subject: RunReference, info: RunInfo) -> None:
-    (params,) = params_of_all(fleet, [subject])
+def _from_params(fleet: Fleet, reference: RunReference, info: RunInfo) -> None:
+    (params,) = params_of_all(fleet, [reference])
     info.fill("config", params.values, "its config file" if params.config else "its command")
 
 
-def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunInfo:
-    target = subject.target
-    connection = subject.connection
-    info = RunInfo(subject.name, subject.where, stale=target.error is not None)
+def of_reference(fleet: Fleet, reference: RunReference, *, api: bool = True) -> RunInfo:
+    target = reference.target
+    connection = reference.connection
+    info = RunInfo(reference.name, reference.where, stale=target.error is not None)
     if target.error:
-        info.gaps.append(f"{subject.cluster} did not answer ({target.error.cause}): this is what the cache remembers")
+        info.gaps.append(f"{reference.cluster} did not answer ({target.error.cause}): this is what the cache remembers")
     else:
-        for folder in filter(None, [subject.given, *subject.wandb_folders[-1:]]):
+        for folder in filter(None, [reference.given, *reference.wandb_folders[-1:]]):
             _from_wandb_folder(connection, info, folder)
     path = api_path(target.notes.wandb_url or "")
     if api and path and fleet.config.settings.wandb.enabled and info.origins.keys() < set(PARTS):
@@ -185,12 +185,12 @@ def of_subject(fleet: Fleet, subject: RunReference, *, api: bool = True) -> RunI
         except UserError as error:
             info.gaps.append(f"{path} was not read ({error.cause})")
     if not target.error:
-        _own_config(fleet.catalog, subject, info)
+        _own_config(fleet.catalog, reference, info)
         with contextlib.suppress(ProbeError):  # the table already says why a log cannot be read
-            _from_banner(subject, info)
-            _from_footer(subject, info)
+            _from_banner(reference, info)
+            _from_footer(reference, info)
     if not info.config:
-        _from_params(fleet, subject, info)
+        _from_params(fleet, reference, info)
     info.fill("summary", curves.last_values(target.store, target.sources), "the last step")
     if target.run:
         job = target.run.attempt.job or target.run.lead
@@ -212,7 +212,7 @@ def load(fleet: Fleet, target: str) -> RunInfo:
         return info
     if target.startswith(("wandb:", "http://", "https://")) and "wandb" not in fleet.watchers:
         raise UserError(target, "not a W&B run", "Write wandb:ENTITY/PROJECT/RUN, or paste the run's URL.")
-    info = of_subject(fleet, find_one(fleet, target))
+    info = of_reference(fleet, find_one(fleet, target))
     if not info.origins:
         cause = "; ".join(["no config, summary or metadata was found", *info.gaps])
         raise UserError(target, cause, "Name a run's folder, its W&B folder or its log.")

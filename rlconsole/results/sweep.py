@@ -80,9 +80,9 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
     return min(found, key=lambda key: ("eval" in key, "preclip" in key, len(key), key), default=None)
 
 
-def _row(fleet: Fleet, subject: RunReference, params: Params, metrics: Sequence[str], measured: set[str]) -> _Row:
-    target = subject.target
-    run = subject.target.run
+def _row(fleet: Fleet, reference: RunReference, params: Params, metrics: Sequence[str], measured: set[str]) -> _Row:
+    target = reference.target
+    run = reference.target.run
     trouble = ""
     store = target.store
     sources = target.sources
@@ -97,25 +97,25 @@ def _row(fleet: Fleet, subject: RunReference, params: Params, metrics: Sequence[
     try:
         if target.error:
             raise target.error
-        saved = subject.saves.by_step if subject.saves else None
-        if not (saved or subject.named_folders) and isinstance(subject.layout, PlainLayout):
+        saved = reference.saves.by_step if reference.saves else None
+        if not (saved or reference.named_folders) and isinstance(reference.layout, PlainLayout):
             saved = None  # only `best` searches beyond the metrics' folder
-        if not params.config and subject.layout.arguments:
-            params = replace(params, config=flat(dict(subject.layout.arguments)), unknown=(), is_script_unseen=False)
+        if not params.config and reference.layout.arguments:
+            params = replace(params, config=flat(dict(reference.layout.arguments)), unknown=(), is_script_unseen=False)
     except UserError as error:
         saved = None
-        trouble = f"{subject.cluster}: {error.cause}" if isinstance(error, Unreachable) else str(error)
+        trouble = f"{reference.cluster}: {error.cause}" if isinstance(error, Unreachable) else str(error)
     trend = run.trend if run else curves.trend(store, sources, None)
     benchmarked = any(save.path in measured for save in (saved or {}).values())
-    doubts = [scores.too_short(fleet, subject.seconds) if target.last_step is not None else "no step"]
+    doubts = [scores.too_short(fleet, reference.seconds) if target.last_step is not None else "no step"]
     if not benchmarked:
         doubts.append("not benchmarked")
     evidence = f"preliminary: {', '.join(filter(None, doubts))}" if any(doubts) else "benchmarked"
     if trend.is_rising and (run is None or run.has_ended):
         evidence += "; still rising, so continue it" if run else "; still rising"
     row |= {
-        "run": subject.name,
-        "job": subject.where if run else None,
+        "run": reference.name,
+        "job": reference.where if run else None,
         "state": run.lead.state + (" (stale)" if target.error else "") if run else None,
         "iteration": run.step if run else target.last_step,
         "ema": trend.ema,
@@ -123,7 +123,7 @@ def _row(fleet: Fleet, subject: RunReference, params: Params, metrics: Sequence[
         "last_save": max(saved or (), default=None),
         "evidence": evidence,
     }
-    return _Row(row, keys, trouble, Member(subject.name, subject.where, params, trend.ema, trend.step, target))
+    return _Row(row, keys, trouble, Member(reference.name, reference.where, params, trend.ema, trend.step, target))
 
 
 def _setting(params: Params, key: str) -> Cell:
@@ -143,14 +143,14 @@ def _param_columns(runs: Sequence[Params], taken: Sequence[str]) -> tuple[dict[s
     return columns, [key for key in keys if key not in usual]
 
 
-def tabulate(fleet: Fleet, subjects: Sequence[RunReference], metrics: Sequence[str] = ()) -> Sweep:
-    every_key = {key for subject in subjects for key in curves.keys(subject.target.sources)}
+def tabulate(fleet: Fleet, references: Sequence[RunReference], metrics: Sequence[str] = ()) -> Sweep:
+    every_key = {key for reference in references for key in curves.keys(reference.target.sources)}
     for key in metrics:
         if key not in every_key:
             raise UserError(key, "none of these runs has such a metric", suggest(key, every_key))
     wanted = _patterns(fleet, metrics, teams())
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
-    pairs = list(zip(subjects, params_of_all(fleet, subjects), strict=True))
+    pairs = list(zip(references, params_of_all(fleet, references), strict=True))
     found: list[_Row] = []
     for start in range(0, len(pairs), AT_ONCE):
         asked = [in_thread(partial(_row, fleet, *pair, metrics, measured)) for pair in pairs[start : start + AT_ONCE]]

@@ -160,8 +160,8 @@ def test_every_removed_file_was_listed_and_nothing_else_changes(queue, home, fle
         before = snapshot(top)
         working = {path for path in before if path.exists()}
         try:
-            (subject,) = prune.find(fleet, str(root))
-            shown = prune.checked(plan.make(prune.look(fleet, subject), request))
+            (reference,) = prune.find(fleet, str(root))
+            shown = prune.checked(plan.make(prune.look(fleet, reference), request))
             prune.carry_out(fleet, shown, "ppo")
         except Refused:
             assert snapshot(top) == before

@@ -130,10 +130,10 @@ def test_a_checkpoint_with_somebodys_notes_in_it_stays(kept, saved):
     ],
 )
 def test_a_change_after_the_list_was_shown_removes_nothing(queue, root, saved, fleet, change):
-    (subject,) = prune.find(fleet, str(root))
-    shown = prune.checked(plan.make(prune.look(fleet, subject), plan.PruneRequest()))
+    (reference,) = prune.find(fleet, str(root))
+    shown = prune.checked(plan.make(prune.look(fleet, reference), plan.PruneRequest()))
     change(queue, saved)
     before = snapshot(root)
-    with pytest.raises(prune.Changed):
+    with pytest.raises(prune.PlanOutdated):
         prune.carry_out(fleet, shown, "ppo")
     assert snapshot(root) == before

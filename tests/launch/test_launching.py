@@ -303,8 +303,8 @@ def test_each_task_of_an_array_that_fails_is_retried_once_and_alone(site, cli):
 )
 def test_a_script_with_no_wandb_run_is_bad_only_if_it_was_called_real(site, cli, monkeypatch, words, status, kind):
     monkeypatch.setattr("rlconsole.launch.follow.WANDB_SECONDS", 0)
-    look = follow.Follower.look
-    monkeypatch.setattr(follow.Follower, "look", lambda follower: site.play() or look(follower))
+    look = follow.LaunchFollower.look
+    monkeypatch.setattr(follow.LaunchFollower, "look", lambda follower: site.play() or look(follower))
     answer = cli("launch", "script", *words, "--yes", "--json")
     named = [name for name in ("warnings", "violations") for one in answer.json[name] if "wandb" in one["rule"]]
     assert (answer.status, answer.json["verdict"], named) == (status, "verified", [kind] if kind else [])
@@ -312,8 +312,8 @@ def test_a_script_with_no_wandb_run_is_bad_only_if_it_was_called_real(site, cli,
 
 def test_a_script_called_real_is_bad_too_where_the_plan_only_warned_that_wandb_is_off(site, cli, monkeypatch):
     monkeypatch.setattr("rlconsole.launch.follow.WANDB_SECONDS", 0)
-    look = follow.Follower.look
-    monkeypatch.setattr(follow.Follower, "look", lambda follower: site.play() or look(follower))
+    look = follow.LaunchFollower.look
+    monkeypatch.setattr(follow.LaunchFollower, "look", lambda follower: site.play() or look(follower))
     answer = cli("launch", "script", "purpose=real", "env.WANDB_MODE=offline", "--yes", "--json")
     assert (answer.status, [violation["rule"] for violation in answer.json["violations"]]) == (1, ["real-run-wandb"])
 

@@ -246,7 +246,7 @@ def test_nothing_is_written_if_a_file_changed_after_the_diff(fleet, place):
     drift, documents = plan(place)
     Path(place.folder, "running.md").write_text(RUNNING + "More.")
     before = contents(place.folder)
-    with pytest.raises(files.Changed, match=r"running\.md"):
+    with pytest.raises(files.LedgerChanged, match=r"running\.md"):
         files.write(fleet, drift.ledger, documents)
     assert contents(place.folder) == before
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlconsole.probe.dumps.parquet import Unreadable, parquet_rows
+from rlconsole.probe.dumps.parquet import UnreadableRows, parquet_rows
 
 CALL = pyarrow.struct([("name", pyarrow.string()), ("arguments", pyarrow.list_(pyarrow.int32()))])
 MESSAGE = pyarrow.struct([("content", pyarrow.string()), ("tool_calls", pyarrow.list_(CALL))])
@@ -75,7 +75,7 @@ def test_long_texts_and_json_columns_are_read(home):
 
 def test_another_compression_is_named_as_the_cause(home):
     pyarrow.parquet.write_table(pyarrow.table({"text": ["a"]}), home / "file", compression="zstd")
-    with pytest.raises(Unreadable, match="neither Snappy nor gzip"):
+    with pytest.raises(UnreadableRows, match="neither Snappy nor gzip"):
         read(home / "file")
 
 
@@ -89,6 +89,6 @@ def test_damage_anywhere_gives_rows_or_a_reason(home):
         (home / "file").write_bytes(whole[:place] + luck.randbytes(1) + whole[place + 1 :])
         try:
             read(home / "file")
-        except Unreadable:
+        except UnreadableRows:
             refused += 1
     assert 0 < refused < len(whole) // 3

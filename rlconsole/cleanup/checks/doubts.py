@@ -12,7 +12,7 @@ from rlconsole.storage.metric_source import Source
 from rlconsole.text import listed
 from rlconsole.trainers.layouts.publishable import PublishableLayout
 from rlconsole.trainers.publishing import torch_files
-from rlconsole.trainers.publishing.pickles import Unreadable
+from rlconsole.trainers.publishing.pickles import UnreadablePickle
 from rlconsole.verdicts.ending.failure import failure
 
 
@@ -21,7 +21,7 @@ def of_export(layout: PublishableLayout, files: Mapping[str, Path]) -> Iterator[
     for name in layout.with_optimizer_inside(files):
         try:
             torch_files.has_optimizer_state(files[name])
-        except Unreadable:
+        except UnreadablePickle:
             yield f"{name} is published whole: its optimizer's state cannot be taken out without loading it."
     if unchecked := list(weights.unchecked(files, layout.weight_suffixes)):
         yield f"These weights cannot be checked for NaN and infinities: {listed(unchecked, 5)}."

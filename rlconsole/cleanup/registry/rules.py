@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rlconsole.cleanup.registry import model as rows
 from rlconsole.cleanup.registry.model import Model
 from rlconsole.cleanup.registry.referrers import describe, find_referrers, owner_name
-from rlconsole.cleanup.registry.tables import Kept, Row, Tables, Taken
+from rlconsole.cleanup.registry.tables import NotDeleted, Row, Tables, Taken
 from rlconsole.errors import Refused
 from rlconsole.text import visible
 
@@ -64,7 +64,7 @@ class Registry:
             return blocked
         try:
             self._tables.delete("models", duplicate_id)
-        except Kept as reason:
+        except NotDeleted as reason:
             return str(reason)
         return "the registry did not let this key delete it" if self._row("models", duplicate_id) else ""
 

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from rlconsole.cleanup.registry.tables import COLUMNS, Kept, Row, Taken
+from rlconsole.cleanup.registry.tables import COLUMNS, NotDeleted, Row, Taken
 from rlconsole.errors import Refused, Unreachable, UserError
 
 VERSION = 1
@@ -71,10 +71,10 @@ class SqliteTables:
             try:
                 database.execute(f"delete from {table} where id = ?", [row_id])
             except sqlite3.IntegrityError as error:
-                raise Kept(f"another row still refers to it ({error})") from None
+                raise NotDeleted(f"another row still refers to it ({error})") from None
             # This count takes in cascades, from any table. Raising rolls them back.
             if database.total_changes > 1:
-                raise Kept("another row still refers to it, and would be deleted or altered with it")
+                raise NotDeleted("another row still refers to it, and would be deleted or altered with it")
 
     @contextlib.contextmanager
     def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:

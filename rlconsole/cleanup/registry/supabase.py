@@ -11,7 +11,7 @@ from postgrest import APIError
 from supabase import ClientOptions, create_client
 
 from rlconsole.cleanup.registry.keys import SECRET_PREFIX, SERVICE, URL, Keys, find_keys
-from rlconsole.cleanup.registry.tables import COLUMNS, Kept, Row, Taken
+from rlconsole.cleanup.registry.tables import COLUMNS, NotDeleted, Row, Taken
 from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.secrets import mask
 from rlconsole.text import visible
@@ -103,7 +103,7 @@ class SupabaseTables:
             self._send(table, lambda query: query.delete().eq("id", row_id))
         except _Rejected as error:
             referred = error.code in ("23503", "23001")
-            raise Kept(
+            raise NotDeleted(
                 f"another row still refers to it: the registry {error.cause}" if referred else error.cause
             ) from None
 

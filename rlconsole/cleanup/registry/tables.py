@@ -28,7 +28,7 @@ class Taken(Exception):
     """An insert met a row with the same id or unique name."""
 
 
-class Kept(Exception):
+class NotDeleted(Exception):
     """The database would not delete a row. The text says why."""
 
 

@@ -29,7 +29,7 @@ from rlconsole.storage import curves
 from rlconsole.text import hash_of, plural
 from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.publishing import torch_files
-from rlconsole.trainers.publishing.pickles import Unreadable
+from rlconsole.trainers.publishing.pickles import UnreadablePickle
 
 CONFIG = "rl_config.yaml"
 LOGS = "training_logs"
@@ -102,7 +102,7 @@ class Preparing:
     def _without_optimizer_state(self, name: str, source: Path) -> Path:
         """The source itself if it has none, or if the plan has said that it cannot be taken out."""
         copy = self._staging.work / "models" / hash_of([str(source), stamp(source)])[:16] / name
-        with contextlib.suppress(Unreadable):
+        with contextlib.suppress(UnreadablePickle):
             if not copy.exists() and torch_files.has_optimizer_state(source):
                 with trace_shards.replacing_shard(copy) as file:
                     torch_files.write_without_optimizer_state(source, file)

@@ -18,8 +18,8 @@ from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import stamp
 from rlconsole.errors import Refused, UserError
 from rlconsole.probe.dumps import dump_rows
-from rlconsole.probe.dumps.conversations import Rollout, step_of
-from rlconsole.probe.dumps.dump_files import Piece, Search
+from rlconsole.probe.dumps.conversations import DumpedRollout, step_of
+from rlconsole.probe.dumps.dump_files import DumpPiece, Search
 from rlconsole.redaction.redactor import Redactor
 from rlconsole.storage import curves
 from rlconsole.storage.metric_source import Source
@@ -37,7 +37,7 @@ class DumpFiles:
     """A run's dumps of one kind, in the order of their steps."""
 
     kind: dict[str, Any]
-    pieces: tuple[Piece, ...]
+    pieces: tuple[DumpPiece, ...]
 
     @property
     def paths(self) -> list[Path]:
@@ -87,7 +87,7 @@ def find(run: RunFolder, kinds: Sequence[Dumps], sources: Sequence[Source], give
     return None
 
 
-def _row(rollout: Rollout, step: int | None, hide: Callable[[str], str]) -> Row:
+def _row(rollout: DumpedRollout, step: int | None, hide: Callable[[str], str]) -> Row:
     """A field's name may be what shows its value to be a secret, so each is scanned with its name."""
     turns = [*rollout.prompt_turns(), *rollout.response_turns()]
     details = dict(rollout.details)
@@ -111,7 +111,7 @@ class DumpExport:
         self._unreadable: list[tuple[str, str]] = []
         self._partial: list[tuple[str, str]] = []
 
-    def _rows_of(self, piece: Piece) -> Iterator[Row]:
+    def _rows_of(self, piece: DumpPiece) -> Iterator[Row]:
         kind = self._dumps.kind
         name = self._redactor.hide(posixpath.relpath(piece.path, self._dumps.folder))
         for number, row in enumerate(dump_rows.rows(piece.path), 1):

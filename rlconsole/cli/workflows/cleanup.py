@@ -163,7 +163,7 @@ def _fields(status: Status) -> dict[str, Any]:
     }
 
 
-class Outcome(NamedTuple):
+class CleanupOutcome(NamedTuple):
     """How an attempt ended, and where its journal is."""
 
     status: Status
@@ -271,20 +271,20 @@ def _tell_ledger(fleet: Fleet, status: Status) -> None:
         warn(f"The links are not in the ledger: {error}")
 
 
-def _attempt_there(args: Namespace, fleet: Fleet, client: WorkerClient) -> Outcome:
+def _attempt_there(args: Namespace, fleet: Fleet, client: WorkerClient) -> CleanupOutcome:
     journal = remote_cleanup.start(client, _request(args, fleet, client), partial(_check_flags, args))
     warn(f"The worker on {client.name} goes on if this command ends. The same command follows it again.")
-    follower = remote_cleanup.Follower(client, journal, lambda: fleet.refresh([client.name], logs=False))
+    follower = remote_cleanup.JournalFollower(client, journal, lambda: fleet.refresh([client.name], logs=False))
     terminal = Terminal(args, lambda: follower.progress)
     try:
         cleanup, error = follower.follow(terminal)
     finally:
         terminal.over.set()
     _tell_ledger(fleet, cleanup.status)
-    return Outcome(cleanup.status, f"{client.name}:{journal}", error and _explained(error, cleanup.status, None))
+    return CleanupOutcome(cleanup.status, f"{client.name}:{journal}", error and _explained(error, cleanup.status, None))
 
 
-def _attempt(args: Namespace) -> Outcome:
+def _attempt(args: Namespace) -> CleanupOutcome:
     """Raises if it is refused before it has begun, when the journal still tells of an earlier attempt."""
     with open_fleet(args) as fleet:
         check_writable(fleet)
@@ -312,11 +312,11 @@ def _attempt(args: Namespace) -> Outcome:
                 error = raised if isinstance(raised, UserError) else from_os(raised, journal.folder)
                 if journal.status.at == earlier:
                     raise error from None
-                return Outcome(journal.status, str(journal.folder), _explained(error, journal.status, made))
+                return CleanupOutcome(journal.status, str(journal.folder), _explained(error, journal.status, made))
             finally:
                 terminal.over.set()
                 _tell_ledger(fleet, journal.status)
-    return Outcome(journal.status, str(journal.folder), None)
+    return CleanupOutcome(journal.status, str(journal.folder), None)
 
 
 def run(args: Namespace) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 from rlconsole.cli.context import open_with_ledger
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.disk import prune, usage
-from rlconsole.disk.usage import DiskReport, RunSize, Survey
+from rlconsole.disk.usage import DiskReport, DiskSurvey, RunSize
 from rlconsole.errors import GOOD, UNDECIDED, Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.threads import in_thread
@@ -18,7 +18,7 @@ from rlconsole.text import byte_size
 
 
 def _of_all(fleet: Fleet, cluster: str) -> DiskReport:
-    return Survey(fleet, cluster).of_all(usage.remembered(fleet, cluster).folders)
+    return DiskSurvey(fleet, cluster).of_all(usage.remembered(fleet, cluster).folders)
 
 
 def _surveys(fleet: Fleet, words: list[str]) -> dict[str, Callable[[], DiskReport]]:
@@ -34,7 +34,7 @@ def _surveys(fleet: Fleet, words: list[str]) -> dict[str, Callable[[], DiskRepor
             for run in references.find(fleet, word):
                 runs.setdefault(run.cluster, []).append(run)
     chosen = {
-        cluster: partial(Survey(fleet, cluster).of_targets, runs.get(cluster, []), folders.get(cluster, []))
+        cluster: partial(DiskSurvey(fleet, cluster).of_targets, runs.get(cluster, []), folders.get(cluster, []))
         for cluster in runs | folders
     }
     return dict(chosen) if words else {cluster: partial(_of_all, fleet, cluster) for cluster in fleet.watchers}

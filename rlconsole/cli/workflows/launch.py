@@ -16,7 +16,7 @@ from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs import describe
 from rlconsole.launch import again, checks, follow
-from rlconsole.launch.follow import Follower, LaunchOutcome
+from rlconsole.launch.follow import LaunchFollower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.plan import LaunchPlan, LaunchRequest, findings, question
@@ -139,7 +139,7 @@ def _is_no_trainer(outcome: LaunchOutcome) -> bool:
 
 
 def _follow(fleet: Fleet, outcomes: list[LaunchOutcome], voice: ProgressCallbacks, timeout: float | None) -> None:
-    follower = Follower(fleet, outcomes, voice)
+    follower = LaunchFollower(fleet, outcomes, voice)
     deadline = time.monotonic() + (timeout or float("inf"))
     while not fleet.retrying(follower.look) and time.monotonic() < deadline:
         if not timeout and all(outcome.decided or _is_no_trainer(outcome) for outcome in outcomes):

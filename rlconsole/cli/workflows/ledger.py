@@ -15,11 +15,11 @@ from rlconsole.errors import BAD, GOOD, Refused, UserError, suggest
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import edits, files, service
-from rlconsole.ledger.files import Changed, Ledger, Place
+from rlconsole.ledger.files import Ledger, LedgerChanged, Place
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.reconcile import by_hand
-from rlconsole.ledger.rows import Row
+from rlconsole.ledger.rows import LedgerRow
 from rlconsole.probe.wire import to_bytes
 
 TRIES = 5
@@ -130,7 +130,7 @@ def _change_one(fleet: Fleet, place: Place, args: Namespace, plan: Planner, mess
             if patch:
                 files.write(fleet, ledger, documents)
             break
-        except Changed as error:
+        except LedgerChanged as error:
             if not tries_left:
                 raise
             warn(f"rlconsole: {error}")
@@ -172,7 +172,7 @@ def promote(args: Namespace) -> int:
     return GOOD
 
 
-def _row(ledger: Ledger, word: str) -> Row:
+def _row(ledger: Ledger, word: str) -> LedgerRow:
     found = [
         row
         for row in ledger.rows

@@ -31,7 +31,7 @@ def _fields(plan: PrunePlan) -> dict[str, Any]:
     held = plan.guarded.held
     return {
         "name": plan.name,
-        "cluster": held.subject.cluster or None,
+        "cluster": held.reference.cluster or None,
         "folder": held.folder,
         "keep": [{"step": kept.step, "path": kept.path, "why": kept.why, "bytes": kept.bytes} for kept in plan.keep],
         "remove": [{"step": removal.step, "path": removal.path, "bytes": removal.bytes} for removal in plan.remove],
@@ -63,9 +63,9 @@ def _typed(args: Namespace, plan: PrunePlan) -> str:
     return read_answer(f"Remove {plan.what_goes} for good? Type the run's name, {plan.name}:")
 
 
-def _prune(args: Namespace, fleet: Fleet, subject: RunReference, result: dict[str, Any]) -> None:
+def _prune(args: Namespace, fleet: Fleet, reference: RunReference, result: dict[str, Any]) -> None:
     request = _request(args)
-    guarded = fleet.retrying(lambda: pruning.look(fleet, subject, request.by))
+    guarded = fleet.retrying(lambda: pruning.look(fleet, reference, request.by))
     plan = pruning.checked(plans.make(guarded, request), _show_progress)
     _show_progress("")
     result |= _fields(plan)
@@ -84,7 +84,7 @@ def _prune(args: Namespace, fleet: Fleet, subject: RunReference, result: dict[st
 
 
 def _check_names(names: list[str], runs: list[RunReference]) -> None:
-    known = [subject.name for subject in runs]
+    known = [reference.name for reference in runs]
     for name in names:
         if name not in known:
             cause = f"{name!r} is not the run's name, so nothing was removed"
@@ -100,13 +100,13 @@ def prune(args: Namespace) -> int:
     with open_with_ledger(args) as fleet:
         if args.delete and not args.dry_run:
             check_writable(fleet)
-        found = fleet.retrying(lambda: [subject for word in args.target for subject in pruning.find(fleet, word)])
-        runs = list({subject.where: subject for subject in found}.values())
+        found = fleet.retrying(lambda: [reference for word in args.target for reference in pruning.find(fleet, word)])
+        runs = list({reference.where: reference for reference in found}.values())
         _check_names(args.delete, runs)
-        for subject in runs:
-            results.append({"name": subject.name, "keep": [], "remove": [], "deleted": False})
+        for reference in runs:
+            results.append({"name": reference.name, "keep": [], "remove": [], "deleted": False})
             try:
-                _prune(args, fleet, subject, results[-1])
+                _prune(args, fleet, reference, results[-1])
             except UserError as error:
                 warn(f"rlconsole: {error}")
                 results[-1]["error"] = str(error)

@@ -50,7 +50,7 @@ def start(client: WorkerClient, request: CleanupRequest, check: Callable[[str, C
     return journal
 
 
-class Follower:
+class JournalFollower:
     """Reads a worker's journal until the worker is done."""
 
     def __init__(self, client: WorkerClient, journal: str, poll: Callable[[], object]) -> None:

@@ -112,7 +112,7 @@ def sync(args: Namespace) -> int:
         silent = [str(view.error) for view in fleet.views.values() if view.error and args.all]
         for plan in plans:
             for remote, local in plan.routes:
-                (warn if args.json else say)(f"{plan.subject.cluster}:{remote} → {local}")
+                (warn if args.json else say)(f"{plan.reference.cluster}:{remote} → {local}")
         notes = [note for plan in plans for note in plan.notes]
         for note in [*silent, *problems, *notes[:SHOWN]]:
             warn(f"rlconsole: {note.rstrip('.')}.")

@@ -35,8 +35,8 @@ _SUBMITIT = "/.submitit/"
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A run whose parameters are wanted."""
+class RunContext:
+    """What is known of a run whose parameters are wanted."""
 
     attempts: Sequence[Attempt]
     launch: Launch | None = None
@@ -101,9 +101,9 @@ def _scripts(connection: Connection, jobs: Sequence[Job]) -> dict[str, str]:
     }
 
 
-def _task_folders(connection: Connection, subjects: Sequence[Subject]) -> dict[tuple[str, str], str]:
+def _task_folders(connection: Connection, contexts: Sequence[RunContext]) -> dict[tuple[str, str], str]:
     """By sweep and job id, which Hydra notes in each task's folder."""
-    sweeps = {subject.sweep_folder for subject in subjects if subject.job and subject.job.has_run} - {""}
+    sweeps = {context.sweep_folder for context in contexts if context.job and context.job.has_run} - {""}
     listed = folders.listings(connection, sweeps, r"[^.].*", folders_only=True)
     tasks = {task: sweep for sweep, found in listed.items() for task in list(found or ())[:MAX_TASKS]}
     texts = folders.texts(connection, (f"{task}/.hydra/hydra.yaml" for task in tasks), 1 << 15)
@@ -113,11 +113,11 @@ def _task_folders(connection: Connection, subjects: Sequence[Subject]) -> dict[t
     return {(tasks[task], job_id[1]): task for task, job_id in noted.items() if job_id}
 
 
-def _own_folders(connection: Connection, subjects: Sequence[Subject]) -> list[list[str]]:
-    tasks = _task_folders(connection, subjects)
+def _own_folders(connection: Connection, contexts: Sequence[RunContext]) -> list[list[str]]:
+    tasks = _task_folders(connection, contexts)
     return [
-        [task] if subject.job and (task := tasks.get((subject.sweep_folder, subject.job.id))) else subject.folders
-        for subject in subjects
+        [task] if context.job and (task := tasks.get((context.sweep_folder, context.job.id))) else context.folders
+        for context in contexts
     ]
 
 
@@ -127,22 +127,22 @@ def _overrides(text: str) -> Flat:
     return given.masked({key: value if sign else "true" for key, sign, value in pairs})
 
 
-def _given(connection: Connection, subjects: Sequence[Subject], places: list[list[str]]) -> list[Params]:
-    scripts = _scripts(connection, [subject.job for subject in subjects if subject.job])
+def _given(connection: Connection, contexts: Sequence[RunContext], places: list[list[str]]) -> list[Params]:
+    scripts = _scripts(connection, [context.job for context in contexts if context.job])
     texts = folders.texts(connection, (f"{folder}/{OVERRIDES}" for own in places for folder in own), MAX_SCRIPT)
     found = []
-    for subject, own in zip(subjects, places, strict=True):
-        job = subject.job
-        params = given.of_job(job, subject.launch, scripts.get(job.key, "")) if job else Params()
+    for context, own in zip(contexts, places, strict=True):
+        job = context.job
+        params = given.of_job(job, context.launch, scripts.get(job.key, "")) if job else Params()
         if text := next(filter(None, (texts.get(f"{folder}/{OVERRIDES}") for folder in own)), ""):
             params = replace(params, given=params.given | _overrides(text), unknown=(), is_script_unseen=False)
         found.append(params)
     return found
 
 
-def read_given(connection: Connection, subjects: Sequence[Subject]) -> list[Params]:
+def read_given(connection: Connection, contexts: Sequence[RunContext]) -> list[Params]:
     """Without their configs, which are many times as large."""
-    return _given(connection, subjects, _own_folders(connection, subjects))
+    return _given(connection, contexts, _own_folders(connection, contexts))
 
 
 def _own_config(texts: Mapping[str, str], own: Iterable[str], files: Mapping[str, str]) -> dict[Any, Any]:
@@ -170,28 +170,28 @@ def _recorded_offline(connection: Connection, wandb_folders: Sequence[str]) -> d
 
 
 def _configs(
-    connection: Connection, subjects: Sequence[Subject], places: list[list[str]], catalog: Catalog
+    connection: Connection, contexts: Sequence[RunContext], places: list[list[str]], catalog: Catalog
 ) -> list[Flat]:
     """The trainer's own, or else W&B's. A file that is too large or damaged counts as none."""
     files = config_files(catalog)
     usual = dict.fromkeys(USUAL_CONFIGS, "")
     paths = [f"{folder}/{name}" for own in places for folder in own for name in files | usual]
-    paths += [f"{folder}/files/config.yaml" for subject in subjects for folder in subject.wandb_folders[:1]]
+    paths += [f"{folder}/files/config.yaml" for context in contexts for folder in context.wandb_folders[:1]]
     texts = {
         path: text for path, text in folders.texts(connection, paths, MAX_CONFIG + 4).items() if len(text) <= MAX_CONFIG
     }
     sharers = Counter(folder for own in places for folder in own)
     configs = []
-    for subject, own in zip(subjects, places, strict=True):
+    for context, own in zip(contexts, places, strict=True):
         config = _own_config(texts, own, files)
-        config = config or unwrapped(_own_config(texts, subject.wandb_folders[:1], {"files/config.yaml": ""}))
+        config = config or unwrapped(_own_config(texts, context.wandb_folders[:1], {"files/config.yaml": ""}))
         # A file of so plain a name is not one run's if other runs are below it too. Nor is a saved model's config.
         config = config or _own_config(texts, (folder for folder in own if sharers[folder] == 1), usual)
         configs.append(
             {} if "model_type" in config and "architectures" in config else without_bookkeeping(flat(config))
         )
     lacking = [
-        subject.wandb_folders[:1] if not config else [] for subject, config in zip(subjects, configs, strict=True)
+        context.wandb_folders[:1] if not config else [] for context, config in zip(contexts, configs, strict=True)
     ]
     offline = _recorded_offline(connection, [folder for own in lacking for folder in own])
     return [
@@ -200,10 +200,10 @@ def _configs(
     ]
 
 
-def read(connection: Connection, subjects: Sequence[Subject], catalog: Catalog) -> list[Params]:
-    places = _own_folders(connection, subjects)
-    found = _given(connection, subjects, places)
-    configs = _configs(connection, subjects, places, catalog)
+def read(connection: Connection, contexts: Sequence[RunContext], catalog: Catalog) -> list[Params]:
+    places = _own_folders(connection, contexts)
+    found = _given(connection, contexts, places)
+    configs = _configs(connection, contexts, places, catalog)
     return [
         replace(params, config=config, unknown=(), is_script_unseen=False) if config else params
         for params, config in zip(found, configs, strict=True)

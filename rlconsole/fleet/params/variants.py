@@ -8,7 +8,7 @@ from rlconsole.fleet.ingest.discovery.choices import script_of
 from rlconsole.fleet.launch_records import Launch, Launched
 from rlconsole.fleet.params import reading
 from rlconsole.fleet.params.differences import PROGRAM, Params, differing, in_words
-from rlconsole.fleet.params.reading import Subject
+from rlconsole.fleet.params.reading import RunContext
 from rlconsole.verdicts.chains import Chain
 
 SHOWN_KEYS = 3
@@ -45,23 +45,23 @@ class Variants:
 
     def of(self, chains: Mapping[str, Chain], launched: Launched, now: float) -> dict[str, str]:
         """By the keys of `chains`. A run that its folder names needs none."""
-        namesakes: dict[tuple[str, str], dict[str, Subject]] = {}
+        namesakes: dict[tuple[str, str], dict[str, RunContext]] = {}
         for key, chain in chains.items():
             job = chain[0].job
             if job and not (job.is_task_range or chain[-1].run_folder):
                 launch = launched.of_job(job)
-                namesakes.setdefault((job.name, sweep_of(job, launch)), {})[key] = Subject(chain, launch)
+                namesakes.setdefault((job.name, sweep_of(job, launch)), {})[key] = RunContext(chain, launch)
         sweeps = [members for members in namesakes.values() if 1 < len(members) <= MAX_MEMBERS]
-        subjects = {key: subject for members in sweeps for key, subject in members.items()}
-        occasions = {key: _occasion(chains[key], now) for key in subjects}
-        due = [key for key in subjects if key not in self._read or self._read[key][0] != occasions[key]]
-        if not due and subjects.keys() == self._read.keys():
+        contexts = {key: context for members in sweeps for key, context in members.items()}
+        occasions = {key: _occasion(chains[key], now) for key in contexts}
+        due = [key for key in contexts if key not in self._read or self._read[key][0] != occasions[key]]
+        if not due and contexts.keys() == self._read.keys():
             return self._words
-        for key, params in zip(due, reading.read_given(self._connection, [subjects[key] for key in due]), strict=True):
+        for key, params in zip(due, reading.read_given(self._connection, [contexts[key] for key in due]), strict=True):
             _, earlier = self._read.get(key, (None, params))
             was_edited = params.is_script_unseen and not earlier.is_script_unseen
             self._read[key] = occasions[key], earlier if was_edited else params
-        self._read = {key: self._read[key] for key in subjects}
+        self._read = {key: self._read[key] for key in contexts}
         self._words = {}
         for members in sweeps:
             known = {key: self._read[key][1] for key in members if self._read[key][1].given}

@@ -13,7 +13,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.conditions import is_unseen
 from rlconsole.oncall.policies import outages, steps
-from rlconsole.oncall.policies.records import HELD, Action, Actions, history_of, life_of, mark_of
+from rlconsole.oncall.policies.records import HELD, Actions, PolicyAction, history_of, life_of, mark_of
 from rlconsole.oncall.policies.steps import Due, Prepared, Retrier
 from rlconsole.oncall.policies.triggers import Trigger, has_ended_lately, trigger_of
 from rlconsole.text import hash_of
@@ -26,7 +26,7 @@ POLLS_TO_SHOW = 3
 _NOT_COUNTED = (*HELD, "refused", "missed", "declined")
 
 
-def _action_id(policy: Policy, trigger: Trigger, history: Sequence[Action]) -> str:
+def _action_id(policy: Policy, trigger: Trigger, history: Sequence[PolicyAction]) -> str:
     """One start of a job is stopped once, whichever policies want that. It gets each policy's signal once."""
     if policy.dry_run or policy.verb == "signal":
         kind = hash_of((policy.key, policy.dry_run))[:8]
@@ -37,7 +37,7 @@ def _action_id(policy: Policy, trigger: Trigger, history: Sequence[Action]) -> s
     return f"{first_try}-2" if missed else first_try
 
 
-def _what_a_look_shows(action: Action, view: ClusterView, others: Sequence[Action]) -> Action:
+def _what_a_look_shows(action: PolicyAction, view: ClusterView, others: Sequence[PolicyAction]) -> PolicyAction:
     jobs = [job for run in view.runs for job in run.jobs]
     job = next((job for job in jobs if mark_of(job) == action.mark), None)
     if job and action.verb in ("requeue", "retry") and life_of(job) != action.life:
@@ -99,7 +99,7 @@ class Policies:
             found.append((own, True))
         return found
 
-    def _trigger(self, policy: Policy, view: ClusterView, run: Run, actions: Sequence[Action]) -> Trigger | None:
+    def _trigger(self, policy: Policy, view: ClusterView, run: Run, actions: Sequence[PolicyAction]) -> Trigger | None:
         now = time.time() + view.clock_offset
         settle_seconds = self._settings.launch.retry_after_seconds
         if policy.verb == "retry" and run.jobs[-1].state == "CANCELLED" and has_ended_lately(run, now, settle_seconds):
@@ -109,7 +109,7 @@ class Policies:
                     return Trigger(action.condition, action.reason, run.jobs[-1], action.node, is_routine=True)
         return trigger_of(policy, run, now, settle_seconds)
 
-    def _due(self, view: ClusterView, run: Run, actions: Sequence[Action]) -> Iterator[Due]:
+    def _due(self, view: ClusterView, run: Run, actions: Sequence[PolicyAction]) -> Iterator[Due]:
         for policy, is_own in self._policies_of(run):
             if (trigger := self._trigger(policy, view, run, actions)) is None:
                 continue
@@ -128,7 +128,7 @@ class Policies:
             at_most = policy.at_most + len(used) if is_own else policy.at_most
             if len(used) >= at_most:
                 continue
-            action = Action(
+            action = PolicyAction(
                 id=action_id,
                 state="begun",
                 at=time.time(),
@@ -149,12 +149,14 @@ class Policies:
                 count=len(used) + 1,
                 at_most=at_most,
                 scope=self._actions.scope,
-                alert_rule=self._retrier.alert_rule(run) if is_own else Action.alert_rule,
+                alert_rule=self._retrier.alert_rule(run) if is_own else PolicyAction.alert_rule,
             )
             nodes = dict.fromkeys(earlier.node for earlier in (*history, action) if earlier.node)
             yield Due(policy, view, run, trigger, action, tuple(nodes), is_own)
 
-    def _company(self, due: Due, all_due: Sequence[Due], actions: Sequence[Action], since: float) -> outages.Company:
+    def _company(
+        self, due: Due, all_due: Sequence[Due], actions: Sequence[PolicyAction], since: float
+    ) -> outages.Company:
         many = self._settings.pause_policies_at
         window = 2 * self._settings.health.stall_seconds
         condition = due.trigger.condition
@@ -202,14 +204,14 @@ class Policies:
                 self._actions.save(replace(due.action, state="paused"))
         self._tidy(view, [action for action in actions if action.id not in all_due])
 
-    def _can_judge(self, action: Action) -> bool:
+    def _can_judge(self, action: PolicyAction) -> bool:
         """A console that read the configuration before a policy was added knows nothing of that policy."""
         is_known = action.policy == OWN_POLICY or any(
             policy.key == action.policy_key for policy in self._settings.policies
         )
         return action.scope == self._actions.scope and (is_known or action.at < self._started)
 
-    def _tidy(self, view: ClusterView, actions: Sequence[Action]) -> None:
+    def _tidy(self, view: ClusterView, actions: Sequence[PolicyAction]) -> None:
         """Settles what was cut off, drops what has recovered while it was held, and forgets what is long over."""
         if not actions:
             return
@@ -276,7 +278,7 @@ class Policies:
         elif self._actions.claim(action):
             self._retrier.refused(due, reason)
 
-    def _send(self, action: Action, prepared: Prepared) -> None:
+    def _send(self, action: PolicyAction, prepared: Prepared) -> None:
         try:
             outcome = prepared.send()
         except Unreachable:  # it stays begun, and a later poll shows what came of it

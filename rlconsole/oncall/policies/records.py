@@ -43,7 +43,7 @@ def life_of(job: Job) -> str:
 
 
 @dataclass(frozen=True)
-class Action:
+class PolicyAction:
     """One action of a policy on one start of a job."""
 
     id: str
@@ -109,7 +109,7 @@ class Action:
         return job.base_id == self.new_job
 
 
-def history_of(run: Run, actions: Iterable[Action], clock_offset: float) -> list[Action]:
+def history_of(run: Run, actions: Iterable[PolicyAction], clock_offset: float) -> list[PolicyAction]:
     """The actions on a run, over all its requeues and retries, whether or not those share its row."""
     names = {name for job in run.jobs for name in (job.name, job.first_name)}
     ids = {job_id for job in run.jobs for job_id in (job.id, job.base_id)}
@@ -132,12 +132,12 @@ class Actions:
     def __init__(self, config: Config) -> None:
         self.folder = config.state / "policies"
         self.scope = str(config.folder.absolute())
-        self._read: dict[tuple[str, int, int], Action] = {}
-        self._all: tuple[Action, ...] = ()
+        self._read: dict[tuple[str, int, int], PolicyAction] = {}
+        self._all: tuple[PolicyAction, ...] = ()
         self._listed: int | None = None
         self._lock = threading.Lock()
 
-    def _path(self, action: Action) -> Path:
+    def _path(self, action: PolicyAction) -> Path:
         return self.folder / f"{action.id}.{'held.json' if action.state in HELD else 'json'}"
 
     def _create(self, path: Path, text: str) -> bool:
@@ -156,17 +156,17 @@ class Actions:
             draft.unlink(missing_ok=True)
         return True
 
-    def claim(self, action: Action) -> bool:
+    def claim(self, action: PolicyAction) -> bool:
         """False if another console was first. A claim is never given back: a lost action beats a double one."""
         won = self._create(self._path(action), json.dumps(asdict(action)))
         if action.state not in HELD:
             self.drop_held(action)
         return won
 
-    def save(self, action: Action) -> None:
+    def save(self, action: PolicyAction) -> None:
         replace_private(self._path(action), json.dumps(asdict(action)))
 
-    def drop_held(self, action: Action) -> None:
+    def drop_held(self, action: PolicyAction) -> None:
         (self.folder / f"{action.id}.held.json").unlink(missing_ok=True)
 
     def owner(self) -> str:
@@ -176,18 +176,20 @@ class Actions:
             self._create(path, os.urandom(8).hex())
         return path.read_text()
 
-    def _list(self) -> Sequence[Action]:
+    def _list(self) -> Sequence[PolicyAction]:
         read = {}
         with os.scandir(self.folder) as entries:
             for entry in (entry for entry in entries if entry.name.endswith(".json")):
                 with contextlib.suppress(OSError, ValueError, Invalid):
                     info = entry.stat()
                     stamp = entry.name, info.st_ino, info.st_mtime_ns
-                    read[stamp] = self._read.get(stamp) or build(Action, json.loads(Path(entry.path).read_bytes()))
+                    read[stamp] = self._read.get(stamp) or build(
+                        PolicyAction, json.loads(Path(entry.path).read_bytes())
+                    )
         self._read = read
         return [action for action in read.values() if action.version == VERSION]
 
-    def all(self) -> tuple[Action, ...]:
+    def all(self) -> tuple[PolicyAction, ...]:
         """Oldest first. While nothing changes, this costs one `stat`."""
         with self._lock:
             self._refresh()
@@ -208,6 +210,6 @@ class Actions:
         except OSError:  # what was read still holds, and a claim does not depend on it
             pass
 
-    def forget(self, actions: Iterable[Action]) -> None:
+    def forget(self, actions: Iterable[PolicyAction]) -> None:
         for action in actions:
             self._path(action).unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from rlconsole.errors import Unreachable
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
-from rlconsole.oncall.policies.records import Action, life_of
+from rlconsole.oncall.policies.records import PolicyAction, life_of
 from rlconsole.oncall.policies.triggers import Trigger
 from rlconsole.text import hash_of
 
@@ -33,14 +33,14 @@ class Due:
     view: ClusterView
     run: Run
     trigger: Trigger
-    action: Action
+    action: PolicyAction
     nodes: tuple[str, ...]
     """All that have failed the run so far."""
     is_own: bool
     """The policy is the `retries` of the run's own launch."""
 
 
-class Outcome(NamedTuple):
+class ActionOutcome(NamedTuple):
     """What was done, in words, and the job that it made."""
 
     text: str
@@ -52,7 +52,7 @@ class Prepared(NamedTuple):
 
     verb: str
     intent: str
-    send: Callable[[], Outcome]
+    send: Callable[[], ActionOutcome]
 
 
 class Retrier(Protocol):
@@ -80,7 +80,7 @@ def is_as_seen(fleet: Fleet, due: Due, queue: Sequence[Job]) -> bool:
     return any(life_of(known) == life_of(job) and known.state == job.state for known in found)
 
 
-def claim_on_cluster(fleet: Fleet, action: Action, owner: str) -> bool:
+def claim_on_cluster(fleet: Fleet, action: PolicyAction, owner: str) -> bool:
     """False if a console with another state folder, such as a laptop's, has this action or has used up `at_most`.
 
     Where the cluster's state folder cannot be written, the record on this machine has to do.
@@ -135,11 +135,11 @@ def requeue(fleet: Fleet, due: Due) -> Prepared:
     change = JobChange("requeue")
     command = job_control.Command(due.view.name, job, change, scheduler.command(job, change))
 
-    def send() -> Outcome:
+    def send() -> ActionOutcome:
         _keep_logs(fleet, due)
         _carry_out(fleet, [command], due.action.policy)
         # Slurm keeps a requeued job waiting for two minutes, so it cannot start on the node meanwhile.
-        return Outcome(f"requeued job {job.id}{exclude_from_waiting(fleet, due, job.control_id)}")
+        return ActionOutcome(f"requeued job {job.id}{exclude_from_waiting(fleet, due, job.control_id)}")
 
     return Prepared("requeue", f"requeue job {job.id}", send)
 
@@ -151,9 +151,9 @@ def cancel(fleet: Fleet, due: Due) -> Prepared:
     ids = ", ".join(command.job.id for command in reversed(commands))
     purpose = ", to retry it" if due.policy.verb == "retry" else ""
 
-    def send() -> Outcome:
+    def send() -> ActionOutcome:
         _carry_out(fleet, commands, due.action.policy)
-        return Outcome(f"cancelled job {ids}{purpose}")
+        return ActionOutcome(f"cancelled job {ids}{purpose}")
 
     return Prepared("cancel", f"cancel job {ids}{purpose}", send)
 
@@ -162,8 +162,8 @@ def signal(fleet: Fleet, due: Due) -> Prepared:
     job = due.trigger.job
     commands = job_control.plan(fleet, "signal", [(due.view.name, job)], due.policy.signal)
 
-    def send() -> Outcome:
+    def send() -> ActionOutcome:
         _carry_out(fleet, commands, due.action.policy)
-        return Outcome(f"sent {due.policy.signal} to job {job.id}")
+        return ActionOutcome(f"sent {due.policy.signal} to job {job.id}")
 
     return Prepared("signal", due.action.deed, send)

@@ -10,18 +10,18 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.conditions import Condition
-from rlconsole.oncall.policies.records import HELD, Action, Actions, history_of, mark_of
+from rlconsole.oncall.policies.records import HELD, Actions, PolicyAction, history_of, mark_of
 
 ACTED = "policy"
 PAUSED = "policies_paused"
 _UNTOLD = (*HELD, "begun", "declined", "elsewhere")
 
 
-def paused(actions: Sequence[Action], scope: str) -> tuple[Action, ...]:
+def paused(actions: Sequence[PolicyAction], scope: str) -> tuple[PolicyAction, ...]:
     return tuple(action for action in actions if action.state == "paused" and action.scope == scope)
 
 
-def conditions_of(view: ClusterView, actions: Sequence[Action], scope: str) -> list[Condition]:
+def conditions_of(view: ClusterView, actions: Sequence[PolicyAction], scope: str) -> list[Condition]:
     """News of each action that is settled, and one alert for as long as any is paused."""
     actions = [action for action in actions if action.cluster == view.name]
     if not actions:
@@ -48,12 +48,12 @@ def conditions_of(view: ClusterView, actions: Sequence[Action], scope: str) -> l
     return found
 
 
-def _with_note(run: Run, action: Action) -> Run:
+def _with_note(run: Run, action: PolicyAction) -> Run:
     acknowledged = run.once_acknowledged and _with_note(run.once_acknowledged, action)
     return replace(run, note="; ".join(filter(None, (run.note, action.text))), once_acknowledged=acknowledged)
 
 
-def with_notes(view: ClusterView, actions: Sequence[Action]) -> ClusterView:
+def with_notes(view: ClusterView, actions: Sequence[PolicyAction]) -> ClusterView:
     """Each run's note ends with the latest that a policy did to it."""
     actions = [action for action in actions if action.cluster == view.name]
     if not actions:

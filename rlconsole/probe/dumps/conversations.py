@@ -24,7 +24,7 @@ _SAME_ROLES = {"model": "assistant", "agent": "assistant", "gpt": "assistant", "
 _OF_THE_POLICY = ("assistant", "thinking", "tool call")
 
 
-class Rollout:
+class DumpedRollout:
     """What was asked, and what followed. Each is a text as it was dumped, or a list of turns."""
 
     def __init__(self, asked: Any = "", answered: Any = "", problem: str = "") -> None:
@@ -185,9 +185,9 @@ def _conversation(value: Any) -> List[Turn]:
     return [("user", text) for text in texts[:asked]] + replies
 
 
-def of_turns(turns: List[Turn]) -> Rollout:
+def of_turns(turns: List[Turn]) -> DumpedRollout:
     first_answer = next((index for index, turn in enumerate(turns) if turn[0] in _OF_THE_POLICY), len(turns))
-    return Rollout(turns[:first_answer], turns[first_answer:])
+    return DumpedRollout(turns[:first_answer], turns[first_answer:])
 
 
 def _first(row: Message, names: Sequence[str]) -> Any:
@@ -225,13 +225,13 @@ def _is_by_token(value: Any) -> bool:
     return isinstance(value, list) and len(value) > 8 and isinstance(value[0], (int, float))
 
 
-def _of_row(row: Message, kind: Message) -> Rollout:
+def _of_row(row: Message, kind: Message) -> DumpedRollout:
     messages = _first(row, kind["messages"])
     if messages:
         rollout = of_turns(_conversation(messages))
     else:
         asked = _said(_first(row, kind["prompt"]), "user")
-        rollout = Rollout(asked, _said(_first(row, kind["response"]), "assistant"))
+        rollout = DumpedRollout(asked, _said(_first(row, kind["response"]), "assistant"))
     if not fits(row, kind):
         rollout.problem = "it lacks its prompt or its response"
     reward = _first(row, kind["reward"])
@@ -247,7 +247,7 @@ def _of_row(row: Message, kind: Message) -> Rollout:
     return rollout
 
 
-def rollouts_of(row: Message, kind: Message) -> List[Rollout]:
+def rollouts_of(row: Message, kind: Message) -> List[DumpedRollout]:
     """A batched row has a list in each field, with an item for each rollout."""
     items = _first(row, [*kind["messages"], *kind["response"]])
     reward = _first(row, kind["reward"])

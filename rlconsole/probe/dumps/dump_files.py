@@ -21,7 +21,7 @@ SAMPLED_ROWS = 10
 SAMPLED_TRIALS = 50
 
 
-class Piece(NamedTuple):
+class DumpPiece(NamedTuple):
     """A file, some of its rows, a trial, or a step's folder with the names that are still to be matched in it."""
 
     path: str
@@ -67,10 +67,10 @@ class Search:
                 self.troubles.append("{} cannot be listed ({}).".format(folder, error.strerror))
         return self._listed.get(folder, [])
 
-    def _matching(self, path: str, names: Sequence[str], step: Optional[int] = None) -> Iterator[Piece]:
+    def _matching(self, path: str, names: Sequence[str], step: Optional[int] = None) -> Iterator[DumpPiece]:
         """It stops at a step's folder, so that only the step which is read costs a listing."""
         if not names or step is not None:
-            yield Piece(path, step, names)
+            yield DumpPiece(path, step, names)
         elif "*" in names[0] or STEP in names[0]:
             pattern = re.compile(name_pattern(names[0]))
             for match in filter(None, map(pattern.fullmatch, self._names(path))):
@@ -79,13 +79,13 @@ class Search:
         elif os.path.exists(real_path(os.path.join(path, names[0]))):
             yield from self._matching(os.path.normpath(os.path.join(path, names[0])), names[1:])
 
-    def files(self, piece: Piece, kind: Message) -> List[Piece]:
+    def files(self, piece: DumpPiece, kind: Message) -> List[DumpPiece]:
         if not piece.below:
             return [piece]
         found = self._matching(piece.path, piece.below)
         return [file for file in found if os.path.basename(file.path) not in kind["ignore"]]
 
-    def _readings(self, path: str, names: List[str]) -> Iterator[List[Piece]]:
+    def _readings(self, path: str, names: List[str]) -> Iterator[List[DumpPiece]]:
         """The path may be the run's folder, or lie anywhere along the names."""
         yield list(self._matching(path, names))
         levels = path.split("/")
@@ -95,7 +95,7 @@ class Search:
                 steps = [int(match.group(1)) for match in matches if match and match.groups()]
                 yield list(self._matching(path, names[depth:], steps[0] if steps else None))
 
-    def _sample(self, pieces: List[Piece], kind: Message) -> Iterator[Message]:
+    def _sample(self, pieces: List[DumpPiece], kind: Message) -> Iterator[Message]:
         files = (file for piece in pieces for file in self.files(piece, kind))
         paths = (file.path for file in files if os.path.isfile(real_path(file.path)))
         for path in itertools.islice(paths, SAMPLED_FILES):
@@ -103,13 +103,13 @@ class Search:
                 self._samples[path] = [row.fields for row in itertools.islice(rows(path), SAMPLED_ROWS) if row.fields]
             yield from self._samples[path]
 
-    def _likeness(self, pieces: List[Piece], kind: Message) -> int:
+    def _likeness(self, pieces: List[DumpPiece], kind: Message) -> int:
         """0 if they are of another kind."""
         if kind["trials"]:
             return int(any(is_trial(piece.path) for piece in pieces[:SAMPLED_TRIALS]))
         return next((likeness(row, kind) for row in self._sample(pieces, kind) if fits(row, kind)), 0)
 
-    def by_name(self, path: str, kind: Message, is_given: bool) -> List[Piece]:
+    def by_name(self, path: str, kind: Message, is_given: bool) -> List[DumpPiece]:
         """Those with the kind's own names. Nothing is sought outside a path that `is_given`."""
         for template in kind["files"]:
             names = template.split("/")
@@ -124,22 +124,22 @@ class Search:
                     return found
         return []
 
-    def by_fields(self, path: str, kinds: List[Message]) -> Tuple[int, List[Piece]]:
+    def by_fields(self, path: str, kinds: List[Message]) -> Tuple[int, List[DumpPiece]]:
         """For a folder or file that has another name: which kind it is most like, and its pieces."""
-        best: Tuple[int, List[Piece]] = (0, [])
+        best: Tuple[int, List[DumpPiece]] = (0, [])
         highest = (0, True)
         for number, kind in enumerate(kinds):
             last_names = [template.split("/")[-1:] for template in kind["files"]]
             renamed = [found for names in last_names for found in self._readings(path, names) if found]
-            for found in [*renamed, [Piece(path)]] if path in kind["places"] else []:
+            for found in [*renamed, [DumpPiece(path)]] if path in kind["places"] else []:
                 score = (self._likeness(found, kind), found[0].step is not None)
                 if score > highest:
                     best = (number, found)
                     highest = score
         return best
 
-    def by_step(self, pieces: List[Piece], kind: Message) -> Dict[Optional[int], List[Piece]]:
-        steps: Dict[Optional[int], List[Piece]] = {}
+    def by_step(self, pieces: List[DumpPiece], kind: Message) -> Dict[Optional[int], List[DumpPiece]]:
+        steps: Dict[Optional[int], List[DumpPiece]] = {}
         for piece in pieces:
             if piece.step is not None:
                 steps.setdefault(piece.step + kind["offset"], []).append(piece)
@@ -155,14 +155,14 @@ class Search:
         return steps
 
 
-def trials_by_step(pieces: List[Piece], step_ends: List[Tuple[float, int]]) -> Dict[Optional[int], List[Piece]]:
+def trials_by_step(pieces: List[DumpPiece], step_ends: List[Tuple[float, int]]) -> Dict[Optional[int], List[DumpPiece]]:
     """A trial states no step, so it goes with the first that ended after it. The newest trials come first."""
-    steps: Dict[Optional[int], List[Piece]] = {}
+    steps: Dict[Optional[int], List[DumpPiece]] = {}
     trials = sorted(((modified(piece.path), piece.path) for piece in pieces), reverse=True)
     times = [time for time, _ in step_ends]
     if len(times) < 2 or not trials or trials[-1][0] > times[-2]:  # none is older than a step: they were copied
         times = []
     for time, path in trials:
         step = step_ends[min(bisect.bisect_left(times, time), len(times) - 1)][1] if times else None
-        steps.setdefault(step, []).append(Piece(path))
+        steps.setdefault(step, []).append(DumpPiece(path))
     return steps

@@ -5,8 +5,8 @@ import re
 import time
 from typing import BinaryIO, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-from rlconsole.probe.dumps.conversations import Rollout, rollouts_of, step_of
-from rlconsole.probe.dumps.parquet import Unreadable, parquet_rows
+from rlconsole.probe.dumps.conversations import DumpedRollout, rollouts_of, step_of
+from rlconsole.probe.dumps.parquet import UnreadableRows, parquet_rows
 from rlconsole.probe.files import opened
 from rlconsole.probe.wire import Message
 
@@ -18,7 +18,7 @@ Span = Tuple[int, int]
 """From one byte of JSON lines to another, or from one row of Parquet to another."""
 
 
-class Row(NamedTuple):
+class DumpRow(NamedTuple):
     """One line or row, and where it lies."""
 
     span: Span
@@ -27,13 +27,13 @@ class Row(NamedTuple):
     start: str = ""
     """How a line begins that cannot be read."""
 
-    def rollouts(self, kind: Message) -> List[Rollout]:
+    def rollouts(self, kind: Message) -> List[DumpedRollout]:
         if self.fields is None:
-            return [Rollout("", [("as written", self.start)], self.problem)]
+            return [DumpedRollout("", [("as written", self.start)], self.problem)]
         try:
             return rollouts_of(self.fields, kind)
         except RecursionError:
-            return [Rollout(problem="it is nested too deeply")]
+            return [DumpedRollout(problem="it is nested too deeply")]
 
 
 def is_parquet(path: str) -> bool:
@@ -61,7 +61,7 @@ def _lines(file: BinaryIO, span: Span) -> Iterator[Tuple[Span, bytes]]:
             yield (start, end), line
 
 
-def _parsed(span: Span, line: bytes) -> Row:
+def _parsed(span: Span, line: bytes) -> DumpRow:
     if span[1] - span[0] > MAX_LINE:
         problem = "its line is over {} MB, too large to read".format(MAX_LINE >> 20)
     else:
@@ -71,27 +71,27 @@ def _parsed(span: Span, line: bytes) -> Row:
         except (ValueError, RecursionError):
             fields = None
         if isinstance(fields, dict):
-            return Row(span, fields)
+            return DumpRow(span, fields)
     start = line[:SHOWN_OF_DAMAGE].decode("utf-8", "replace")
-    return Row(span, None, problem, without_half_a_word(start))
+    return DumpRow(span, None, problem, without_half_a_word(start))
 
 
-def rows(path: str, span: Span = WHOLE) -> Iterator[Row]:
+def rows(path: str, span: Span = WHOLE) -> Iterator[DumpRow]:
     done = 0
     try:
         with opened(path) as (descriptor, info):
             if is_parquet(path):
                 for fields in parquet_rows(descriptor, info.st_size):
                     if span[0] <= done < span[1]:
-                        yield Row((done, done + 1), fields)
+                        yield DumpRow((done, done + 1), fields)
                     done += 1
             else:
                 with open(descriptor, "rb", BUFFER, closefd=False) as file:
                     yield from (_parsed(*line) for line in _lines(file, span))
-    except (Unreadable, OSError) as error:
+    except (UnreadableRows, OSError) as error:
         what = "the rest of " if done else ""
         cause = getattr(error, "strerror", error)
-        yield Row((done, done), None, "{}{} cannot be read: {}".format(what, path.rpartition("/")[2], cause))
+        yield DumpRow((done, done), None, "{}{} cannot be read: {}".format(what, path.rpartition("/")[2], cause))
 
 
 def _steps_of_lines(path: str, kind: Message) -> Iterator[Tuple[Span, Optional[int]]]:

@@ -9,7 +9,7 @@ import struct
 import zlib
 from typing import Any, Dict, Iterator, List, Tuple
 
-from rlconsole.probe.dumps.parquet_codes import Cursor, Struct, Unsupported, decompress, plain_values, small_numbers
+from rlconsole.probe.dumps.parquet_codes import ByteCursor, Struct, Unsupported, decompress, plain_values, small_numbers
 
 MAGIC = b"PAR1"
 MAX_FOOTER = 16 << 20
@@ -31,7 +31,7 @@ Cell = Tuple[int, int, Any]
 """How deep the list is that it continues, how many of its ancestors are there, and its value."""
 
 
-class Unreadable(Exception):
+class UnreadableRows(Exception):
     """Says why the rest of a file's rows cannot be given."""
 
 
@@ -100,13 +100,13 @@ def _page_cells(header: Struct, data: bytes, codec: int, leaf: _Field, dictionar
     if 5 in header:
         about = header[5]
         encoding = about[2]
-        cursor = Cursor(decompress(codec, data, header[2]))
+        cursor = ByteCursor(decompress(codec, data, header[2]))
         levels = [cursor.counted() if depth else b"" for depth in (leaf.repetition, leaf.definition)]
         data = cursor.data[cursor.at :]
     else:  # the second version, which leaves its levels uncompressed
         about = header[8]
         encoding = about[4]
-        cursor = Cursor(data)
+        cursor = ByteCursor(data)
         levels = [cursor.take(about[6]), cursor.take(about[5])]
         data = decompress(codec if about.get(7, True) else 0, data[cursor.at :], header[2] - cursor.at)
     repetitions = small_numbers(levels[0], leaf.repetition.bit_length(), about[1])
@@ -126,7 +126,7 @@ class _Reader:
         end = at + chunk[7]
         dictionary: List[Any] = []
         while at < end:
-            cursor = Cursor(os.pread(self._descriptor, MAX_PAGE_HEADER, max(0, at)))
+            cursor = ByteCursor(os.pread(self._descriptor, MAX_PAGE_HEADER, max(0, at)))
             header = cursor.struct()
             count = (header.get(5) or header.get(7) or header[8])[1]
             if min(header[2], header[3], count) < 0 or count > MAX_PAGE_VALUES:
@@ -146,7 +146,7 @@ class _Reader:
         length = int.from_bytes(ending[:4], "little")
         if ending[4:] != MAGIC or length > min(size - 12, MAX_FOOTER):
             raise Unsupported("it is not a whole Parquet file, and may still be being written")
-        footer = Cursor(os.pread(self._descriptor, length, size - 8 - length)).struct()
+        footer = ByteCursor(os.pread(self._descriptor, length, size - 8 - length)).struct()
         root = _Field(iter(footer[2]), -1, 0)
         for group in footer[4]:
             columns = [_groups(self._cells(chunk[3], leaf), 0) for chunk, leaf in zip(group[1], root.leaves)]
@@ -158,6 +158,6 @@ def parquet_rows(descriptor: int, size: int) -> Iterator[Dict[str, Any]]:
     try:
         yield from _Reader(descriptor).rows(size)
     except Unsupported as error:
-        raise Unreadable(str(error)) from None
+        raise UnreadableRows(str(error)) from None
     except _DAMAGE:
-        raise Unreadable("it is damaged") from None
+        raise UnreadableRows("it is damaged") from None

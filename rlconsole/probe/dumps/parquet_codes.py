@@ -15,7 +15,7 @@ class Unsupported(Exception):
     """The file may be sound, but is not of a kind that is read here."""
 
 
-class Cursor:
+class ByteCursor:
     """Reads on through some bytes."""
 
     def __init__(self, data: bytes) -> None:
@@ -70,7 +70,7 @@ class Cursor:
 
 
 def _unsnappy(data: bytes, size: int) -> bytes:
-    cursor = Cursor(data)
+    cursor = ByteCursor(data)
     cursor.varint()
     at = cursor.at
     end = len(data)
@@ -132,7 +132,7 @@ def small_numbers(data: bytes, width: int, count: int) -> List[int]:
     """From runs that either repeat one number of `width` bits, or pack many."""
     if width == 0:
         return [0] * count
-    cursor = Cursor(data)
+    cursor = ByteCursor(data)
     numbers: List[int] = []
     while len(numbers) < count:
         length, is_packed = divmod(cursor.varint(), 2)
@@ -150,6 +150,6 @@ def plain_values(data: bytes, physical_type: int, count: int) -> List[Any]:
     if physical_type == _BOOLEAN:
         return [bit == 1 for bit in _unpacked(data, 1)[:count]]
     if physical_type == _BYTE_ARRAY:
-        cursor = Cursor(data)
+        cursor = ByteCursor(data)
         return [cursor.counted().decode("utf-8", "replace") for _ in range(count)]
     return [None] * count

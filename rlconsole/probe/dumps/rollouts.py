@@ -6,8 +6,8 @@ import threading
 import time
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-from rlconsole.probe.dumps.conversations import Rollout, Turn, text_of
-from rlconsole.probe.dumps.dump_files import Piece, Search, modified, trials_by_step
+from rlconsole.probe.dumps.conversations import DumpedRollout, Turn, text_of
+from rlconsole.probe.dumps.dump_files import DumpPiece, Search, modified, trials_by_step
 from rlconsole.probe.dumps.dump_rows import is_parquet, rows, without_half_a_word
 from rlconsole.probe.dumps.trials import is_trial, read_trial
 from rlconsole.probe.files import each, real_path
@@ -33,24 +33,24 @@ class Entry(NamedTuple):
     reward: Optional[float]
     length: int
     group: int
-    piece: Piece
+    piece: DumpPiece
     place: int
     """Among the rollouts of its row."""
-    kept: Optional[Rollout]
+    kept: Optional[DumpedRollout]
     """If reading it again would mean reading its whole file."""
 
 
 class StepIndex:
     """The rollouts of one step. Their texts stay in their files."""
 
-    def __init__(self, pieces: List[Piece], kind: Message, deadline: float) -> None:
+    def __init__(self, pieces: List[DumpPiece], kind: Message, deadline: float) -> None:
         self.entries: List[Entry] = []
         self.groups: Dict[int, List[Entry]] = {}
         self.troubles: List[str] = []
         self.reward_parts: Dict[str, None] = {}
         self.damaged = 0
         self._kind = kind
-        self._last_row: Tuple[Optional[Piece], List[Rollout]] = (None, [])
+        self._last_row: Tuple[Optional[DumpPiece], List[DumpedRollout]] = (None, [])
         self._last_search: Tuple[str, List[Entry]] = ("", [])
         most = MAX_TRIALS if kind["trials"] else MAX_ROLLOUTS
         for piece, place, rollout in self._read(pieces):
@@ -66,23 +66,23 @@ class StepIndex:
             self.reward_parts.update(dict.fromkeys(rollout.reward_parts))
             self.damaged += int(bool(rollout.problem))
 
-    def _read(self, pieces: List[Piece]) -> Iterator[Tuple[Piece, int, Rollout]]:
+    def _read(self, pieces: List[DumpPiece]) -> Iterator[Tuple[DumpPiece, int, DumpedRollout]]:
         for piece in pieces:
             if not self._kind["trials"]:
                 for row in rows(piece.path, piece.span):
                     for place, rollout in enumerate(row.rollouts(self._kind)):
-                        yield Piece(piece.path, span=row.span), place, rollout
+                        yield DumpPiece(piece.path, span=row.span), place, rollout
             elif is_trial(piece.path):
                 yield piece, 0, read_trial(piece.path)
 
-    def load(self, entry: Entry) -> Rollout:
+    def load(self, entry: Entry) -> DumpedRollout:
         if entry.kept:
             return entry.kept
         piece, found = self._last_row
         if piece != entry.piece:
             found = [rollout for _, _, rollout in self._read([entry.piece])]
             self._last_row = (entry.piece, found)
-        return found[entry.place] if entry.place < len(found) else Rollout(problem="its file has changed")
+        return found[entry.place] if entry.place < len(found) else DumpedRollout(problem="its file has changed")
 
     def holding(self, text: str) -> List[Entry]:
         if not text:
@@ -97,7 +97,7 @@ class StepIndex:
         return [rewarded[0], rewarded[-1]] if len(rewarded) > 1 else []
 
 
-def _found(search: Search, where: Message) -> Tuple[int, Dict[str, List[Piece]]]:
+def _found(search: Search, where: Message) -> Tuple[int, Dict[str, List[DumpPiece]]]:
     """The first kind of which there are any, and its pieces by place."""
     kinds = where["kinds"]
     for number, kind in enumerate(kinds):
@@ -120,7 +120,7 @@ class Dump:
         self.places = [place for place, pieces in by_place.items() if pieces]
         self.troubles = search.troubles
         self._last: Tuple[Any, Optional[StepIndex]] = (None, None)
-        self.steps: Dict[Optional[int], List[Piece]] = {}
+        self.steps: Dict[Optional[int], List[DumpPiece]] = {}
         if kind["trials"]:
             trials = {piece.path: piece for pieces in by_place.values() for piece in pieces}
             self.steps = trials_by_step(list(trials.values()), where["step_ends"])

@@ -5,7 +5,7 @@ import os
 import re
 from typing import List, Optional
 
-from rlconsole.probe.dumps.conversations import Rollout, Turn, at, message_turns, objects, of_turns, text_of
+from rlconsole.probe.dumps.conversations import DumpedRollout, Turn, at, message_turns, objects, of_turns, text_of
 from rlconsole.probe.files import opened, real_path
 from rlconsole.probe.wire import Message
 
@@ -103,7 +103,7 @@ def _verifier_output(folder: str) -> str:
     return "\n".join(filter(None, outputs))
 
 
-def read_trial(folder: str) -> Rollout:
+def read_trial(folder: str) -> DumpedRollout:
     problems: List[str] = []
     result = _ends_of_result(folder) or _load(folder, "result.json", problems)
     rollout = of_turns(_turns(folder, problems))

@@ -18,7 +18,7 @@ PIECES_A_REQUEST = 128
 WAIT_SECONDS = 0.4
 
 
-class Piece(NamedTuple):
+class FilePiece(NamedTuple):
     """Some bytes of one file. `number` is the file's place among those that are fetched."""
 
     number: int
@@ -46,27 +46,27 @@ class Window:
 class Pieces:
     """Gives the bytes of some files in order. Small files share a request, and a large one takes many."""
 
-    def __init__(self, connection: Connection, window: Window, wanted: Sequence[Piece]) -> None:
+    def __init__(self, connection: Connection, window: Window, wanted: Sequence[FilePiece]) -> None:
         self._connection = connection
         self._window = window
         self._wanted = deque(piece for piece in wanted if piece.length)
-        self._asked: deque[tuple[list[Piece], Future[list[Message | None]]]] = deque()
-        self._arrived: deque[tuple[Piece, Message | None]] = deque()
+        self._asked: deque[tuple[list[FilePiece], Future[list[Message | None]]]] = deque()
+        self._arrived: deque[tuple[FilePiece, Message | None]] = deque()
         self._on_the_way = 0
         self._threads = ThreadPoolExecutor(REQUESTS, "fetch")
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _request(self, pieces: list[Piece]) -> list[Message | None]:
+    def _request(self, pieces: list[FilePiece]) -> list[Message | None]:
         began = time.monotonic()
         replies: list[Message | None] = self._connection.call("pieces", wanted=[piece._asdict() for piece in pieces])
         self._window.answered(sum(piece.length for piece in pieces), time.monotonic() - began)
         return replies
 
-    def _next_pieces(self) -> list[Piece]:
+    def _next_pieces(self) -> list[FilePiece]:
         room = self._window.size // REQUESTS
-        pieces: list[Piece] = []
+        pieces: list[FilePiece] = []
         while self._wanted and room and len(pieces) < PIECES_A_REQUEST:
             piece = self._wanted.popleft()
             if piece.length > room:
@@ -89,7 +89,7 @@ class Pieces:
         self._on_the_way -= sum(piece.length for piece in pieces)
         self._fill()
 
-    def of(self, number: int) -> Iterator[tuple[Piece, Message | None]]:
+    def of(self, number: int) -> Iterator[tuple[FilePiece, Message | None]]:
         """Each with the probe's answer. What is left of earlier files is given up."""
         while self._wanted and self._wanted[0].number < number:
             self._wanted.popleft()

@@ -22,32 +22,34 @@ WHICH = r"best|latest|[0-9]{1,15}"
 class Pin:
     """One checkpoint of a run, fixed by its step."""
 
-    subject: RunReference
+    reference: RunReference
     step: int
     path: str
     """Where the run is."""
 
 
-def _saves(subject: RunReference) -> Saves:
-    if subject.target.error:
-        raise subject.target.error
-    if subject.saves is None:
+def _saves(reference: RunReference) -> Saves:
+    if reference.target.error:
+        raise reference.target.error
+    if reference.saves is None:
         fix = "Name the folder that holds them, as CLUSTER:/PATH."
-        raise Refused(subject.name, "its log names no folder that exists, so no checkpoint is known", fix)
-    if not subject.saves.by_step:
-        raise Refused(subject.name, f"no checkpoint was found in {subject.saves.folder}", "Wait for its first save.")
-    return subject.saves
+        raise Refused(reference.name, "its log names no folder that exists, so no checkpoint is known", fix)
+    if not reference.saves.by_step:
+        raise Refused(
+            reference.name, f"no checkpoint was found in {reference.saves.folder}", "Wait for its first save."
+        )
+    return reference.saves
 
 
-def _choice(subject: RunReference) -> best_checkpoint.Choice:
+def _choice(reference: RunReference) -> best_checkpoint.Choice:
     return best_checkpoint.choose(
-        subject.target.store, subject.target.sources, _saves(subject), "first", subject.target.catalog
+        reference.target.store, reference.target.sources, _saves(reference), "first", reference.target.catalog
     )
 
 
-def labels(subject: RunReference) -> dict[str, str]:
+def labels(reference: RunReference) -> dict[str, str]:
     """For a list to choose from, newest first."""
-    choice = _choice(subject)
+    choice = _choice(reference)
     return {
         str(
             candidate.step
@@ -57,28 +59,28 @@ def labels(subject: RunReference) -> dict[str, str]:
     }
 
 
-def _step(subject: RunReference, which: str) -> int:
-    saved = _saves(subject).by_step
+def _step(reference: RunReference, which: str) -> int:
+    saved = _saves(reference).by_step
     if which == "latest":
         return max([step for step, save in saved.items() if not save.problem] or saved)
     if which == "best":
-        if (choice := _choice(subject)).best is None:
+        if (choice := _choice(reference)).best is None:
             cause = "every one was passed over" if choice.has_rewards else "no reward is known"
-            raise Refused(subject.name, f"no checkpoint is best: {cause}", "Choose the latest, or a step.")
+            raise Refused(reference.name, f"no checkpoint is best: {cause}", "Choose the latest, or a step.")
         return choice.best.step
     if int(which) not in saved:
         nearest = min(saved, key=lambda step: abs(step - int(which)))
-        raise UserError(subject.name, f"it has no checkpoint at step {which}", f"The nearest is {nearest}.")
+        raise UserError(reference.name, f"it has no checkpoint at step {which}", f"The nearest is {nearest}.")
     return int(which)
 
 
-def pin(subject: RunReference, wanted: Sequence[str]) -> list[Pin]:
+def pin(reference: RunReference, wanted: Sequence[str]) -> list[Pin]:
     found = []
-    for step in dict.fromkeys(_step(subject, which) for which in wanted):
-        save = _saves(subject).by_step[step]
+    for step in dict.fromkeys(_step(reference, which) for which in wanted):
+        save = _saves(reference).by_step[step]
         if save.problem:
             raise Refused(save.path, save.problem, "Choose another checkpoint.")
-        found.append(Pin(subject, step, save.path))
+        found.append(Pin(reference, step, save.path))
     return found
 
 
@@ -86,9 +88,9 @@ def named(fleet: Fleet, word: str, default: Sequence[str]) -> list[Pin]:
     """From TARGET, TARGET@STEP, TARGET@best,latest, or the path of a checkpoint on this machine."""
     path = os.path.abspath(os.path.expanduser(word))
     if (saved := re.fullmatch(SAVE, posixpath.basename(path))) and os.path.exists(path):
-        subject = references.of_folder(fleet, "", os.path.dirname(path).removesuffix("/checkpoints"))
-        return [Pin(subject, int(saved[1]), path)]
+        reference = references.of_folder(fleet, "", os.path.dirname(path).removesuffix("/checkpoints"))
+        return [Pin(reference, int(saved[1]), path)]
     if not os.path.exists(path) and (found := re.fullmatch(rf"(.+)@((?:{WHICH})(?:,(?:{WHICH}))*)", word)):
         word = found[1]
         default = found[2].split(",")
-    return [pinned for subject in references.find(fleet, word) for pinned in pin(subject, default)]
+    return [pinned for reference in references.find(fleet, word) for pinned in pin(reference, default)]

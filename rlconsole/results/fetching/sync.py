@@ -39,7 +39,7 @@ class SyncPlan:
     """The files to fetch of one run, each with its place here."""
 
     fleet: Fleet
-    subject: RunReference
+    reference: RunReference
     files: list[RemoteFile] = field(default_factory=list)
     routes: list[tuple[str, Path]] = field(default_factory=list)
     """Each folder or file that was asked for, and where it goes."""
@@ -51,17 +51,17 @@ class SyncPlan:
         return sum(file.size for file in self.files)
 
     def only(self, paths: Collection[Path]) -> "SyncPlan":
-        return SyncPlan(self.fleet, self.subject, [file for file in self.files if file.local in paths], self.routes)
+        return SyncPlan(self.fleet, self.reference, [file for file in self.files if file.local in paths], self.routes)
 
     def local(self, template: str, folder: str = "") -> Path:
-        subject = self.subject
+        reference = self.reference
         parent, name = posixpath.split(folder)
         marks = {trainer.name: trainer.layout.path_mark for trainer in self.fleet.catalog.values()}
-        trainer = subject.target.framework or next(
+        trainer = reference.target.framework or next(
             (key for key, mark in marks.items() if mark and mark in folder), "runs"
         )
-        parts = {"trainer": trainer, "cluster": subject.cluster, "run": name or subject.name}
-        parts["experiment"] = posixpath.basename(parent) or subject.cluster
+        parts = {"trainer": trainer, "cluster": reference.cluster, "run": name or reference.name}
+        parts["experiment"] = posixpath.basename(parent) or reference.cluster
         filled = re.sub(r"\{(\w+)\}", lambda found: _part(parts[found[1]]), os.path.expanduser(template))
         return root(self.fleet) / filled
 
@@ -69,7 +69,7 @@ class SyncPlan:
         return self.local(self.fleet.config.settings.results.run_path, folder)
 
     def add(self, remote: str, local: Path, *, optional: bool = False) -> None:
-        connection = self.subject.connection
+        connection = self.reference.connection
         try:
             reply = ask(connection, "tree", remote, limit=MAX_FILES - len(self.files), seconds=LISTING_SECONDS)
         except ProbeError as error:
@@ -90,52 +90,52 @@ class SyncPlan:
 
     def add_checkpoint(self, path: str) -> Path:
         """It keeps its place below the run's folder."""
-        folder = next((run_folder for run_folder in self.subject.folders if path.startswith(f"{run_folder}/")), "")
-        below = path[len(folder) + 1 :] if folder else self.subject.layout.place_of(path)
+        folder = next((run_folder for run_folder in self.reference.folders if path.startswith(f"{run_folder}/")), "")
+        below = path[len(folder) + 1 :] if folder else self.reference.layout.place_of(path)
         local = self.home_of(folder).joinpath(*map(_part, below.split("/")))
         self.add(path, local)
         return local
 
 
-def plan_for(fleet: Fleet, subject: RunReference) -> SyncPlan:
-    if not subject.cluster:
-        raise UserError(subject.where, "it is on this machine already", "Name a run, CLUSTER:JOB or CLUSTER:/FOLDER.")
-    if subject.target.error:
-        raise subject.target.error
-    return SyncPlan(fleet, subject)
+def plan_for(fleet: Fleet, reference: RunReference) -> SyncPlan:
+    if not reference.cluster:
+        raise UserError(reference.where, "it is on this machine already", "Name a run, CLUSTER:JOB or CLUSTER:/FOLDER.")
+    if reference.target.error:
+        raise reference.target.error
+    return SyncPlan(fleet, reference)
 
 
-def of_checkpoints(fleet: Fleet, subject: RunReference, pins: Sequence[Pin]) -> SyncPlan:
-    plan = plan_for(fleet, subject)
+def of_checkpoints(fleet: Fleet, reference: RunReference, pins: Sequence[Pin]) -> SyncPlan:
+    plan = plan_for(fleet, reference)
     for pin in pins:
         plan.add_checkpoint(pin.path)
     return plan
 
 
-def of_run(fleet: Fleet, subject: RunReference) -> SyncPlan:
+def of_run(fleet: Fleet, reference: RunReference) -> SyncPlan:
     """Each job's folder and Slurm logs, and W&B's folder, which for some trainers is the only record."""
-    plan = plan_for(fleet, subject)
-    run = subject.target.run
+    plan = plan_for(fleet, reference)
+    run = reference.target.run
     # Each of these takes round trips of its own.
-    loose_files = in_thread(lambda: subject.layout.loose_files)
-    wandb_folders = in_thread(lambda: subject.wandb_folders)
-    for folder in subject.folders:
+    loose_files = in_thread(lambda: reference.layout.loose_files)
+    wandb_folders = in_thread(lambda: reference.wandb_folders)
+    for folder in reference.folders:
         plan.add(folder, plan.home_of(folder))
-    home = plan.home_of(*subject.folders[-1:])
+    home = plan.home_of(*reference.folders[-1:])
     for folder in wandb_folders.result():
-        if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in subject.folders)):
+        if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in reference.folders)):
             plan.add(folder, home / "wandb" / _part(posixpath.basename(folder)))
     for path in loose_files.result():
         plan.add_checkpoint(path)
-    logs = plan.local(fleet.config.settings.results.log_path, *subject.folders[-1:])
+    logs = plan.local(fleet.config.settings.results.log_path, *reference.folders[-1:])
     for job in run.jobs if run else ():
         for path, suffix in zip(job.logs if job.has_run else (), ("out", "err"), strict=False):
             if path != "/dev/null":
                 plan.add(path, logs / _part(f"slurm-{job.id}.{suffix}"))
-    if subject.named_folders and not subject.folders:
-        plan.unreadable.append(f"{subject.named_folders[-1]}: the run's folder is not there")
-    elif not (subject.folders or loose_files.result()):
-        plan.notes.append(f"The log of {subject.name} names no folder. To fetch one, name it as CLUSTER:/PATH")
+    if reference.named_folders and not reference.folders:
+        plan.unreadable.append(f"{reference.named_folders[-1]}: the run's folder is not there")
+    elif not (reference.folders or loose_files.result()):
+        plan.notes.append(f"The log of {reference.name} names no folder. To fetch one, name it as CLUSTER:/PATH")
     return plan
 
 
@@ -182,12 +182,12 @@ class SyncProgress:
 
 
 @contextlib.contextmanager
-def logged(fleet: Fleet, subject: RunReference, argv: Sequence[str]) -> Iterator[list[str]]:
+def logged(fleet: Fleet, reference: RunReference, argv: Sequence[str]) -> Iterator[list[str]]:
     """Puts a change in the command log. The caller adds what went wrong, if anything did."""
     job_control.check_writable(fleet)
-    run = subject.target.run
-    job_id, name = (run.lead.control_id, run.lead.name) if run else ("", subject.name)
-    command = audit_log.LoggedCommand(subject.cluster or "here", job_id, name, tuple(argv))
+    run = reference.target.run
+    job_id, name = (run.lead.control_id, run.lead.name) if run else ("", reference.name)
+    command = audit_log.LoggedCommand(reference.cluster or "here", job_id, name, tuple(argv))
     wrong: list[str] = []
     try:
         audit_log.record(fleet, command, "sent")
@@ -236,9 +236,9 @@ def fetch(
 
     for plan in (plan for plan in plans if plan.files):
         command = ["sync", "--replace"] if replace else ["sync"]
-        argv = [*command, plan.subject.where, *(str(local) for _, local in plan.routes[:20])]
+        argv = [*command, plan.reference.where, *(str(local) for _, local in plan.routes[:20])]
         copier = Copier(plan.files, stop, reached, replace=replace, thorough=thorough)
-        with contextlib.closing(copier), logged(plan.fleet, plan.subject, argv) as wrong:
+        with contextlib.closing(copier), logged(plan.fleet, plan.reference, argv) as wrong:
             earlier = len(progress.problems)
             for number, file in enumerate(plan.files):
                 progress.current = file.local.name

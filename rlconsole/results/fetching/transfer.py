@@ -22,7 +22,7 @@ from rlconsole.cluster.connection import REQUESTS_AT_ONCE, Connection, ProbeErro
 from rlconsole.errors import Refused
 from rlconsole.probe.results import range_hash
 from rlconsole.probe.wire import Message
-from rlconsole.results.fetching.pieces import Piece, Pieces, Window
+from rlconsole.results.fetching.pieces import FilePiece, Pieces, Window
 
 Status = Literal["fetched", "extended", "replaced", "same", "differs", "failed"]
 BLOCK = 32 << 20
@@ -114,7 +114,7 @@ class Copier:
         self._first_blocks: dict[tuple[str, int], Message] = {}
         self._sizes = [_size(file.local) for file in files]
         self._new = {
-            number: Piece(number, file.remote, 0, file.size)
+            number: FilePiece(number, file.remote, 0, file.size)
             for number, file in enumerate(files)
             if self._sizes[number] is None and not _size(file.part)
         }
@@ -164,7 +164,7 @@ class Copier:
         if number in self._new and not at:
             self._write(number, part, at, self._ahead)
         else:
-            rest = Piece(number, file.remote, at, file.size - at)
+            rest = FilePiece(number, file.remote, at, file.size - at)
             with contextlib.closing(Pieces(self._connection, self._window, [rest])) as pieces:
                 self._write(number, part, at, pieces)
 

@@ -57,7 +57,7 @@ class SignatureFile:
     signatures: tuple[FailureSignature, ...] = ()
 
 
-class Hit(NamedTuple):
+class SignatureHit(NamedTuple):
     """A signature that a line matches, and how."""
 
     signature: FailureSignature
@@ -107,13 +107,13 @@ class Signatures:
     def get(self, key: str) -> FailureSignature | None:
         return self._by_key.get(key) if key else None
 
-    def matching(self, line: str, said: str) -> list[Hit]:
+    def matching(self, line: str, said: str) -> list[SignatureHit]:
         """The most telling first. `said` is the end of the line, without what a logger put before it."""
         hits = []
         for index in sorted(self._candidates.Match(to_bytes(line)) or ()):
             signature, pattern = self._entries[index]
             if found := patterns.search(pattern, said) or (said != line and patterns.search(pattern, line)):
-                hits.append(Hit(signature, pattern, found))
+                hits.append(SignatureHit(signature, pattern, found))
         return hits
 
 

@@ -10,7 +10,7 @@ from rlconsole.trainers.generic.picks import Picks
 from rlconsole.trainers.generic.survey import (
     BAR,
     FIRST_NUMBER,
-    Survey,
+    NameSurvey,
     SurveyingParser,
     are_settings,
     is_counter,
@@ -108,7 +108,7 @@ class GenericParser(SurveyingParser, ShapeParser):
         fresh = GenericParser(rows=self.rows, readings=self.readings + 1)
         if self.asked_for_more:  # with more lines, the same numbers may get other names
             return fresh
-        return replace(fresh, **{learnt.name: getattr(self, learnt.name) for learnt in fields(Survey)})
+        return replace(fresh, **{learnt.name: getattr(self, learnt.name) for learnt in fields(NameSurvey)})
 
     def are_titles(self, names: list[str]) -> bool:
         return any(map(is_counter, names)) and any(map(is_measure, names))

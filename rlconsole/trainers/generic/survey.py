@@ -46,7 +46,7 @@ def _best_counter(names: list[str]) -> str | None:
 
 
 @dataclass
-class Survey(Parser):
+class NameSurvey(Parser):
     """What has been learnt of a log's names. It only grows, so the choices settle however often the log is read."""
 
     reward_key: str = ""
@@ -70,7 +70,7 @@ class Survey(Parser):
 
 
 @dataclass
-class SurveyingParser(Survey):
+class SurveyingParser(NameSurvey):
     """Adds to the survey as it reads, and chooses again when that has grown."""
 
     counts: dict[str, float] = field(default_factory=dict)

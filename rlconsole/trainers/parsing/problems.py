@@ -13,7 +13,7 @@ from rlconsole.secrets import mask
 from rlconsole.trainers.base import Marker
 from rlconsole.trainers.failures import last_words
 from rlconsole.trainers.failures.margins import Message, without_margins
-from rlconsole.trainers.failures.signatures import COMMON_TEXTS, WEIGHTS, Hit, Rank, Signatures, Weight
+from rlconsole.trainers.failures.signatures import COMMON_TEXTS, WEIGHTS, Rank, SignatureHit, Signatures, Weight
 from rlconsole.trainers.parsing.voices import Voice
 
 Kind = Literal["exception", "message", "wrapper", "slurm"]
@@ -55,7 +55,7 @@ class Problem:
         """All that is known of the line is that it reports some error."""
         return (self.kind, self.cause, self.rank, self.aside) == ("message", "exception", "vague", True)
 
-    def is_known_as(self, hit: Hit) -> None:
+    def is_known_as(self, hit: SignatureHit) -> None:
         self.cause = hit.signature.cause
         self.signature = hit.signature.key
         self.rank = hit.signature.rank
@@ -189,7 +189,7 @@ def _in_line(line: str, signatures: Signatures, in_traceback: bool) -> Problem |
     return problem
 
 
-def _headline(text: str, hits: list[Hit]) -> str:
+def _headline(text: str, hits: list[SignatureHit]) -> str:
     """A long line keeps its start, and the part that was recognised."""
     start, end = hits[0].found.span() if hits else (0, 0)
     kept = MAX_HEADLINE // 4
@@ -221,7 +221,7 @@ def _in_text(line: str, signatures: Signatures, in_traceback: bool) -> Problem |
     return None if problem and problem.is_mere_report and _NO_NEWS.search(line) else problem
 
 
-def _of_exception(message: Message, hits: list[Hit], in_traceback: bool) -> Problem | None:
+def _of_exception(message: Message, hits: list[SignatureHit], in_traceback: bool) -> Problem | None:
     text = message.text
     if not in_traceback and _WARNING.search(text, 0, MAX_HEADLINE):
         return None
@@ -239,12 +239,12 @@ def _of_exception(message: Message, hits: list[Hit], in_traceback: bool) -> Prob
     return problem
 
 
-def _is_only_an_error(hit: Hit) -> bool:
+def _is_only_an_error(hit: SignatureHit) -> bool:
     """All that such a signature knows of a line is that it reports some error."""
     return (hit.signature.cause, hit.signature.rank, hit.signature.weight) == ("exception", "vague", "hint")
 
 
-def _weight(hit: Hit, line: str, message: Message) -> Weight:
+def _weight(hit: SignatureHit, line: str, message: Message) -> Weight:
     """What must begin a line may be a mere quotation where it follows a logger's prefix."""
     weight = hit.signature.weight
     if weight in ("final", "fatal") and message.is_logged and not patterns.search(hit.pattern, line):
@@ -252,7 +252,7 @@ def _weight(hit: Hit, line: str, message: Message) -> Weight:
     return weight
 
 
-def _of_message(line: str, message: Message, hits: list[Hit]) -> Problem | None:
+def _of_message(line: str, message: Message, hits: list[SignatureHit]) -> Problem | None:
     """The most telling signature names the cause, and the weightiest says what the line proves."""
     weights = [_weight(hit, line, message) for hit in hits]
     if message.is_abort:

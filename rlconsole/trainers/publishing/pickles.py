@@ -15,7 +15,7 @@ _HIGHEST_PROTOCOL = 3
 """PyTorch writes 2. Later ones have frames and unnumbered memos, which a cut would break."""
 
 
-class Unreadable(Exception):
+class UnreadablePickle(Exception):
     """It is no pickle, or one of a shape that is not understood."""
 
 
@@ -49,11 +49,11 @@ class Listing:
             for (code, argument, start), (_, _, end) in pairwise(instructions):
                 self._follow(stack, code, argument, start or 0, end or 0)
         except (ValueError, LookupError, TypeError) as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadablePickle(str(error)) from None
 
     def _follow(self, stack: list[_Item], code: pickletools.OpcodeInfo, argument: object, start: int, end: int) -> None:
         if code.proto > _HIGHEST_PROTOCOL:
-            raise Unreadable(f"protocol {code.proto}")
+            raise UnreadablePickle(f"protocol {code.proto}")
         if code.name in _STORES:
             self._stored[int(str(argument))] = _Item(stack[-1].start, stack[-1].value), start
         elif code.name in _FETCHES:
@@ -93,7 +93,7 @@ class Listing:
                 making = self.data[item.start : stored_at]
                 _, *others, _ = pickletools.genops(making + pickle.STOP)
                 if others:
-                    raise Unreadable("the optimizer's state is shared with another part")
+                    raise UnreadablePickle("the optimizer's state is shared with another part")
                 yield start, end, making
 
     def emptied(self, spans: list[tuple[int, int]]) -> bytes:

@@ -12,7 +12,7 @@ from rlconsole.config.formats import patterns
 from rlconsole.config.formats.foreign_files import parsed
 from rlconsole.trainers.layouts import hydra
 from rlconsole.trainers.publishing import torch_files
-from rlconsole.trainers.publishing.pickles import Unreadable
+from rlconsole.trainers.publishing.pickles import UnreadablePickle
 
 MAX_BYTES = 4 << 20
 MAX_PRINTED_LINES = 3000
@@ -44,7 +44,7 @@ def _data_of(path: Path) -> object:
 
 def of_file(path: Path, under: str = "") -> dict[str, str]:
     """YAML, JSON, a card's front matter, a saved object, or an archive's member `data`."""
-    with contextlib.suppress(Unreadable, OSError, RecursionError):
+    with contextlib.suppress(UnreadablePickle, OSError, RecursionError):
         if isinstance(data := _data_of(path), dict):
             return dict(_flat(data, under))
     return {}

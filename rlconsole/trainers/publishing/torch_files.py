@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from rlconsole.trainers.publishing.pickles import MAX_BYTES, Listing, Unreadable, is_within
+from rlconsole.trainers.publishing.pickles import MAX_BYTES, Listing, UnreadablePickle, is_within
 
 PICKLE = "/data.pkl"
 SUFFIXES = (".pt", ".pth", ".bin", ".zip")
@@ -21,12 +21,12 @@ def opened(file: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(file) as archive:
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError) as error:
-        raise Unreadable(str(error)) from None
+        raise UnreadablePickle(str(error)) from None
 
 
 def small_member(archive: zipfile.ZipFile, name: str) -> bytes:
     if archive.getinfo(name).file_size > MAX_BYTES:
-        raise Unreadable(f"{name} is too large")
+        raise UnreadablePickle(f"{name} is too large")
     return archive.read(name)
 
 
@@ -82,7 +82,7 @@ def _write(archive: zipfile.ZipFile, changes: dict[str, bytes | None], target: I
 
 
 def has_optimizer_state(path: Path) -> bool:
-    """Raises `Unreadable` if that cannot be told, or the state could not be taken out."""
+    """Raises `UnreadablePickle` if that cannot be told, or the state could not be taken out."""
     with opened(path) as archive:
         return bool(_changes(archive))
 

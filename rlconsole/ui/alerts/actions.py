@@ -8,7 +8,7 @@ from rlconsole.errors import Refused
 from rlconsole.oncall.channels import headline
 from rlconsole.oncall.digest import digest_of
 from rlconsole.oncall.incidents import Incident
-from rlconsole.oncall.policies.records import Action
+from rlconsole.oncall.policies.records import PolicyAction
 from rlconsole.oncall.timeline import events
 from rlconsole.text import plural
 from rlconsole.ui.alerts import overnight
@@ -25,7 +25,7 @@ _PAUSED = "Several runs tripped at once, as in an outage. The pause ends by itse
 _ANSWERS = {"wait": "Keep waiting", "skip": "Leave these jobs as they are", "proceed": "Carry the actions out"}
 
 
-def _held(actions: Sequence[Action], width: int) -> list[Line]:
+def _held(actions: Sequence[PolicyAction], width: int) -> list[Line]:
     lines: list[Line] = []
     for action in actions:
         lines += prose(f"{action.cluster}: {action.deed} ({action.name})", width, "bold")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textual.worker import Worker
 
 from rlconsole.disk import usage
-from rlconsole.disk.usage import DiskReport, Survey
+from rlconsole.disk.usage import DiskReport, DiskSurvey
 from rlconsole.errors import UserError
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.workers import cancel, is_running, start_worker
@@ -45,7 +45,7 @@ class Measuring:
             if not self.reports[cluster].at:
                 self.reports[cluster] = report
 
-        survey = Survey(fleet, cluster, on_progress)
+        survey = DiskSurvey(fleet, cluster, on_progress)
         try:
             self.reports[cluster] = await off_loop(survey.of_all, earlier.folders if folders is None else folders)
             self.errors.pop(cluster, None)

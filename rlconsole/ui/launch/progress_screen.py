@@ -8,7 +8,7 @@ from typing import Literal
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import checks, follow
-from rlconsole.launch.follow import Follower, LaunchOutcome
+from rlconsole.launch.follow import LaunchFollower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning.plan import LaunchPlan, findings, question
 from rlconsole.secrets import mask
@@ -92,7 +92,7 @@ class LaunchScreen(Page[bool]):
             self._phase = "Review"
 
     def _follow(self) -> None:
-        follower = Follower(self._fleet, self._outcomes, self._reporting)
+        follower = LaunchFollower(self._fleet, self._outcomes, self._reporting)
         while not (self._fleet.retrying(follower.look) or self._reporting.stop.wait(follow.LOOK_SECONDS)):
             pass
 

@@ -10,7 +10,7 @@ from rlconsole.errors import Refused, Unreachable, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.runs.run import Run
 from rlconsole.ledger import details, edits, files, service
-from rlconsole.ledger.files import Changed, Ledger, Place
+from rlconsole.ledger.files import Ledger, LedgerChanged, Place
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.reconcile import Change, Drift, reconcile
@@ -109,7 +109,7 @@ class LedgerActions(Feature):
         if count := sum(bool(document.edits) for document in documents):
             try:
                 await self.app.off_loop(files.write, self.fleet, ledger, documents)
-            except Changed as error:
+            except LedgerChanged as error:
                 await self.app.ask(Notice("Ledger", paragraphs(str(error), "warning")))
                 return False
             self.app.flash(f"Wrote {plural(count, 'file')}. Nothing is committed.", "success")

@@ -58,8 +58,8 @@ class CompareScreen(TableScreen):
 
     def _compare(self) -> Comparison:
         fleet = self.fleet
-        a = sources.of_subject(fleet, self._a)
-        b = sources.load(fleet, self._b) if isinstance(self._b, str) else sources.of_subject(fleet, self._b)
+        a = sources.of_reference(fleet, self._a)
+        b = sources.load(fleet, self._b) if isinstance(self._b, str) else sources.of_reference(fleet, self._b)
         return compare.compare(a, b, fleet.config.settings.results.claims)
 
     def on_mount(self) -> None:

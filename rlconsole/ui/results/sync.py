@@ -93,7 +93,7 @@ class SyncScreen(TaskScreen[SyncTask]):
         items = []
         for plan in self.shown.plans:
             for remote, local in plan.routes:
-                items += [("from", f"{plan.subject.cluster}:{remote}", "muted"), ("to", str(local), "")]
+                items += [("from", f"{plan.reference.cluster}:{remote}", "muted"), ("to", str(local), "")]
             items += [("", f"{note}.", "warning") for note in plan.notes[:MOST_LINES]]
         return [*self._outcome(width), [], *labelled(items[:MOST_LINES], width, 6)]
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from rlconsole.trainers.publishing import torch_files
-from rlconsole.trainers.publishing.pickles import Unreadable
+from rlconsole.trainers.publishing.pickles import UnreadablePickle
 from tests.support.runs import trainer_runs as runs
 from tests.support.runs.finished_run import rows, tree
 from tests.support.runs.trainer_runs import BASE, MOMENT, write
@@ -236,7 +236,7 @@ def test_a_pickle_is_never_run_and_damage_is_only_unreadable(tmp_path):
         damaged[chance.randrange(len(whole))] = chance.randrange(256)
         try:
             without_state(runs.zipped({"a/data.pkl": damaged}), tmp_path)
-        except Unreadable:
+        except UnreadablePickle:
             refused += 1
     assert refused > 50
 

@@ -21,7 +21,7 @@ from rlconsole.oncall import report as reports
 from rlconsole.oncall.channels import headline, try_each
 from rlconsole.oncall.digest import digest_of
 from rlconsole.oncall.incidents import Incident
-from rlconsole.oncall.policies.records import Action
+from rlconsole.oncall.policies.records import PolicyAction
 from rlconsole.oncall.service import OnCall
 from rlconsole.oncall.timeline import events
 from rlconsole.text import duration, plural
@@ -138,7 +138,7 @@ def alerts(args: Namespace) -> int:
     return GOOD if ids else status
 
 
-def _show_policies(fleet: Fleet, actions: Sequence[Action], *, as_json: bool) -> None:
+def _show_policies(fleet: Fleet, actions: Sequence[PolicyAction], *, as_json: bool) -> None:
     configured = fleet.config.settings.policies
     if as_json:
         print_json(

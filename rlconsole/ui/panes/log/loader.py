@@ -19,7 +19,7 @@ from rlconsole.ui.workers import is_running, start_worker
 SLOW_SECONDS = 5
 
 
-class Hit(NamedTuple):
+class SearchHit(NamedTuple):
     """A line that a search found, and its file."""
 
     path: str
@@ -105,18 +105,18 @@ class LogLoader:
         self.grew = False
         self._pane.changed()
 
-    def _first_in(self, file: LogFile, start: int | None, only: Filter, forward: bool, stop: Event) -> Hit | None:
+    def _first_in(self, file: LogFile, start: int | None, only: Filter, forward: bool, stop: Event) -> SearchHit | None:
         """In slices, so that a search through gigabytes shows its progress and can be given up."""
         for page in file.pages(start, 1, forward=forward, only=only):
             if page.lines:
-                return Hit(file.path, page.lines[0])
+                return SearchHit(file.path, page.lines[0])
             if stop.is_set():
                 break
             self.searched = page.reached / max(1, page.size)
             self._pane.changed()
         return None
 
-    async def find(self, pattern: str, offset: int | None, *, forward: bool, then: Sequence[str]) -> Hit | None:
+    async def find(self, pattern: str, offset: int | None, *, forward: bool, then: Sequence[str]) -> SearchHit | None:
         """`then` are other files, to be searched whole if this one has no match."""
         only = Filter.parse(self.line_filter)
         only = replace(only, show=(*only.show, pattern))
