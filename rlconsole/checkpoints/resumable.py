@@ -5,15 +5,14 @@ import re
 from collections.abc import Mapping
 
 from rlconsole.cluster.connection import Connection, ProbeError
+from rlconsole.cluster.sizes import answers
+from rlconsole.probe.disk.weights import ZIP_START
 from rlconsole.trainers.layouts.base import Saves
 
 LOOKED_AT = 3
 MAX_FILES = 5000
 LEAST_SHARE = 0.98
 """Of the size of the checkpoint before. A run's checkpoints hardly differ in size."""
-_ZIP_START = b"PK\3\4"
-_ZIP_END = b"PK\5\6"
-_ZIP_END_BYTES = 22
 _PICKLE_STARTS = (b"\x80\4\x95", b"\x80\5\x95")
 _PICKLE_END = b"."
 
@@ -25,11 +24,18 @@ def _sizes(connection: Connection, path: str) -> dict[str, int] | None:
 
 
 def _part(connection: Connection, path: str, offset: int) -> bytes:
-    piece = {"path": path, "offset": max(0, offset), "length": len(_ZIP_START)}
+    piece = {"path": path, "offset": max(0, offset), "length": len(ZIP_START)}
     reply = connection.call("pieces", wanted=[piece])[0] or {}
     if "data" not in reply:
         raise ProbeError(path, reply or {"error": "The file system is too slow", "missing": False})
     return bytes(reply["data"])
+
+
+def _is_whole_zip(connection: Connection, path: str) -> bool:
+    [reply] = answers(connection, "soundness", "spans", [{"path": path, "start": 0, "end": 0}])
+    if "error" in reply:
+        raise ProbeError(path, reply)
+    return "proved" in reply
 
 
 def _kind(name: str) -> str:
@@ -44,8 +50,8 @@ def _is_whole(connection: Connection, path: str, sizes: Mapping[str, int], befor
     """A zip, as torch.save writes, and a pickle have a mark at their end. Others are held against the one before."""
     if "" in sizes:
         start = _part(connection, path, 0)
-        if start == _ZIP_START:
-            return _part(connection, path, sizes[""] - _ZIP_END_BYTES) == _ZIP_END
+        if start == ZIP_START:
+            return _is_whole_zip(connection, path)
         if start.startswith(_PICKLE_STARTS):
             return _part(connection, path, sizes[""] - len(_PICKLE_END)) == _PICKLE_END
         if not start:

@@ -130,8 +130,8 @@ def test_only_a_failed_run_is_discarded_and_its_logs_stay(cli, queue, root, save
     assert left(saved) == [] and (root / "train.log").exists()
 
 
-def cut(path):
-    path.write_bytes(path.read_bytes()[:-30])
+def cut(path, count=30):
+    path.write_bytes(path.read_bytes()[:-count])
 
 
 @pytest.mark.parametrize(
@@ -139,6 +139,7 @@ def cut(path):
     [
         (lambda path: verl_checkpoint(path.parent, int(path.name[-2:]), NAN), "holds NaN"),
         (lambda path: cut(path / "actor" / "model_world_size_2_rank_1.pt"), "is cut"),
+        (lambda path: cut(path / "actor" / "model_world_size_2_rank_1.pt", 1), "is cut"),
         (lambda path: (path / "actor" / "model_world_size_2_rank_1.pt").unlink(), "shard"),
         (lambda path: (path / "data.pt").unlink(), "lacks data.pt"),
         (lambda path: (path / "data.pt").write_bytes(b""), "is empty"),

@@ -10,8 +10,9 @@ from rlconsole.probe.wire import Message
 
 SAFETENSORS = ".safetensors"
 BLOCK = 1 << 20
-_ZIP_START = b"PK\3\4"
+ZIP_START = b"PK\3\4"
 _ZIP_END = b"PK\5\6"
+_ZIP_END_BYTES = 22
 _ZIP_TAIL = 1024
 
 # A number of `width` bytes is not finite if its bits under `mask` equal `pattern`. The bits of `fraction` are all zero
@@ -111,10 +112,13 @@ def _check_safetensors(descriptor: int, start: int, end: int) -> str:
 
 
 def _check_other(descriptor: int, size: int) -> str:
-    """A zip, as torch.save writes, has a mark near its end."""
-    if os.pread(descriptor, len(_ZIP_START), 0) != _ZIP_START:
+    """A zip, as torch.save writes, ends in a marked record, and a comment whose length that record gives."""
+    if os.pread(descriptor, len(ZIP_START), 0) != ZIP_START:
         return "nothing"
-    if _ZIP_END not in os.pread(descriptor, _ZIP_TAIL, max(0, size - _ZIP_TAIL)):
+    tail = os.pread(descriptor, _ZIP_TAIL, max(0, size - _ZIP_TAIL))
+    comment_at = tail.rfind(_ZIP_END) + _ZIP_END_BYTES
+    comment_length = int.from_bytes(tail[comment_at - 2 : comment_at], "little")
+    if _ZIP_END not in tail or comment_at + comment_length != len(tail):
         raise Flaw("is cut")
     return "whole"
 
