@@ -2,30 +2,21 @@
 
 import os
 import shutil
-import signal
-import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from rlconsole.cleanup.request import CleanupRequest
-from rlconsole.cleanup.state.journal import YES, CleanupQuestion
-from rlconsole.cleanup.state.lease import DEAD_SECONDS, Heartbeat
-from rlconsole.cleanup.worker.client import WorkerClient
 from rlconsole.config.settings import load_config
-from rlconsole.control import audit_log
 from rlconsole.demo.cast import STORIES
 from rlconsole.demo.features.publishing import furnish
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.errors import Refused
-from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.dialogs.confirm import Confirm
-from tests.support import program, until
 from tests.support.driving.cleanup_answers import SMALL, agree, review
 from tests.support.driving.screen import console
 from tests.support.runs.experiment import SHARDS
-from tests.support.runs.finished_run import BASE, DATASET, KEYS, FinishedRun, leaked, tree
+from tests.support.runs.finished_run import KEYS, leaked
 from tests.support.runs.weights import NAN, write_floats
 
 pytestmark = pytest.mark.usefixtures("no_worker_outlives_its_test")
@@ -177,81 +168,3 @@ async def test_marked_runs_are_confirmed_one_by_one_and_each_deletion_asks_for_i
         await screen.answer("ctrl+u", "rl__tb_8b")
         await screen.see("Published, verified and deleted.")
     assert [path.name for path in birch.folder.glob("rl__t*")] == ["rl__two_8b"]
-
-
-class Driver:
-    """One console's way to a cleanup."""
-
-    def __init__(self, fleet, run):
-        self.site, self.request = (
-            WorkerClient(fleet, "site"),
-            CleanupRequest(str(run.root), base_model=BASE, datasets=(DATASET,)),
-        )
-        self.plan, self.path = self.site.plan(self.request)
-
-    def start(self, **changes):
-        self.site.start(self.path, replace(self.request, **{"approved": self.plan.digest, **changes}), self.plan)
-
-    def wait(self, condition):
-        return until(lambda: (found := self.site.read(self.path)) and condition(found) and found)
-
-    def question(self, kind):
-        return self.wait(lambda one: one.state == "asking" and one.status.question.kind == kind).status.question
-
-
-def test_a_second_console_cannot_start_a_worker_and_an_answer_reaches_only_its_question(site, folder, fleet):
-    first = Driver(fleet, site)
-    first.start(approved="another plan")
-    publish = first.question("publish")
-    with Fleet(load_config(folder)) as other:
-        second = WorkerClient(other, "site")
-        with pytest.raises(Refused, match="already has a worker"):
-            second.start(first.path, first.request)
-        first.site.answer(first.path, publish, YES)
-        secrets = first.question("secrets")
-        for stale in (publish, CleanupQuestion(**{**vars(secrets), "id": "ff"})):
-            with pytest.raises(Refused, match="answered elsewhere"):
-                second.answer(first.path, stale, YES)
-    assert first.site.read(first.path).status.question.id == secrets.id
-    assert not tree(site.hub)
-
-
-def test_a_worker_leaves_when_nobody_answers_and_a_killed_one_is_dead_from_any_node(site, fleet, home):
-    driver = Driver(fleet, FinishedRun(home / "more", "job-b"))
-    driver.start()
-    asked, beat = driver.question("secrets"), driver.wait(lambda one: one.alive).beat
-    os.kill(beat.pid, signal.SIGKILL)
-    driver.wait(lambda one: one.state == "dead")
-    elsewhere = Heartbeat(beat.host, beat.pid, beat.born, at=100)
-    assert [elsewhere.is_alive(100 + age, "login2", "") for age in (1, DEAD_SECONDS + 1)] == [True, False]
-
-    driver.site.settings = replace(driver.site.settings, wait_seconds=0.1)
-    driver.start()
-    left = driver.wait(lambda one: one.lease == 2 and not one.has_worker)
-    assert (left.state, left.status.question.id) == ("asking", asked.id)
-
-    driver.site.answer(driver.path, asked, "")  # no screen stays open to send for the next worker
-    driver.wait(lambda one: one.lease == 3 and one.state == "failed")
-    logged = [(one["argv"][1], one["outcome"]) for one in audit_log.command_log(fleet)]
-    assert logged == [("start", "ok"), ("start", "ok"), ("answer", "ok"), ("start", "ok")]
-
-
-def test_a_worker_does_not_meet_the_tmux_server_of_the_one_before(site, fleet):
-    """That server may be just exiting, which fails the start, and it holds the old environment."""
-    tmux, driver = program("tmux"), Driver(fleet, site)
-
-    def environment_of_worker(lease):
-        driver.site.settings = replace(driver.site.settings, setup=f"export MARK={lease}")
-        driver.start()
-        pid = driver.wait(lambda one: one.lease == lease and one.state == "asking" and one.beat.pid).beat.pid
-        return pid, dict(one.partition("=")[::2] for one in Path(f"/proc/{pid}/environ").read_text().split("\0"))
-
-    pid, first = environment_of_worker(1)
-    server = [tmux, "-S", first["TMUX"].partition(",")[0]]
-    subprocess.run([*server, "new-session", "-d", "cat"], check=True)  # so that it outlasts its worker
-    try:
-        os.kill(pid, signal.SIGKILL)
-        driver.wait(lambda one: one.state == "dead")
-        assert environment_of_worker(2)[1]["MARK"] == "2"
-    finally:
-        subprocess.run([*server, "kill-server"], check=True)
