@@ -165,7 +165,8 @@ class DiskSurvey:
             except UserError as error:
                 if strict or isinstance(error, Unreachable):
                     raise
-                runs, notes = [], [str(error)]
+                runs = []
+                notes = [str(error)]
             found |= {run.given: run for run in runs}
             self._report = replace(self._report, notes=(*self._report.notes, *notes))
         known = {path for held in table for path in (held.paths or held.roots)}

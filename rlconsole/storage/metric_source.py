@@ -85,6 +85,7 @@ class Source:
     revision: int = 0
     cursor: Cursor = Cursor()
     digest: ParseState = field(default_factory=ParseState)
+    """The parser's state. Its name is a key in the caches that releases have written."""
     facts: Facts = field(default_factory=Facts)
     """The digest's facts, with its unfinished last line and step taken into account."""
     size: int = 0

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rlconsole.cleanup.hubs.base import CHUNK, Advance, FileHash, LocalFile, Repo, digest_of
-from rlconsole.config.formats.drafts import replacing
+from rlconsole.config.formats.drafts import replacing, sync_to_disk
 from rlconsole.errors import Refused
 
 DRAFT = ".rlconsole-draft"
@@ -14,14 +14,6 @@ DRAFT = ".rlconsole-draft"
 
 def nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.parents) if place.exists())
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class FolderHub:
@@ -73,7 +65,7 @@ class FolderHub:
                 with file.path.open("rb") as source, replacing(target, durable=True, draft=draft) as copy:
                     while chunk := source.read(CHUNK):
                         advance(copy.write(chunk))
-                _sync(target.parent)
+                sync_to_disk(target.parent)
         except OSError as error:
             fix = "Make room or mend the permissions there."
             raise Refused(

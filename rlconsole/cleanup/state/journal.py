@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import time
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rlconsole.cleanup.request import STEPS, CleanupRequest
+from rlconsole.config.formats.drafts import sync_to_disk
 from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import append_private, replace_private
 from rlconsole.errors import Refused, UserError
@@ -199,11 +199,7 @@ class Journal:
             self._torn = True
             append_private(self.path, f"\n{line}\n" if torn else f"{line}\n")
             self._torn = False
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_to_disk(self.path)
         except OSError as error:
             raise Refused(str(self.path), f"cannot be written ({error.strerror})", "Make room there.") from None
         self.status.apply(json.loads(line))

@@ -13,7 +13,7 @@ from typing import Any
 
 from rlconsole import __version__
 from rlconsole.cleanup.run_folder import RunFolder
-from rlconsole.cleanup.traces.trace_shards import BATCH_BYTES, LAUNCH, Shard, by_reason, replacing_shard
+from rlconsole.cleanup.traces.trace_shards import LAUNCH, Shard, by_reason, in_batches, replacing_shard
 from rlconsole.config.formats.schema import Invalid, build
 from rlconsole.config.paths import stamp
 from rlconsole.errors import Refused, UserError
@@ -101,6 +101,10 @@ def _row(rollout: DumpedRollout, step: int | None, hide: Callable[[str], str]) -
     }
 
 
+def _text_bytes(row: Row) -> int:
+    return 200 + len(row["details"]) + 2 * sum(len(turn["content"]) for turn in row["conversations"])
+
+
 class DumpExport:
     """Reads the dumps once, and holds one batch of rows at a time."""
 
@@ -129,20 +133,10 @@ class DumpExport:
                     self._partial.append((where, rollout.problem))
                 yield _row(rollout, step, hide)
 
-    def _batches(self) -> Iterator[list[Row]]:
-        batch = []
-        size = 0
+    def _every_row(self) -> Iterator[Row]:
         for piece in self._dumps.pieces:
-            for row in self._rows_of(piece):
-                batch.append(row)
-                size += 200 + len(row["details"]) + 2 * sum(len(turn["content"]) for turn in row["conversations"])
-                if size >= BATCH_BYTES:
-                    yield batch
-                    batch = []
-                    size = 0
+            yield from self._rows_of(piece)
             self._advance(1)
-        if batch:
-            yield batch
 
     def _shard(self, index: int, file: str, written: int) -> Shard:
         found = self._redactor.take()
@@ -161,7 +155,7 @@ class DumpExport:
         message = pyarrow.struct([("role", text), ("content", text)])
         columns = {"step": pyarrow.int64(), "prompt": text, "response": text, "reward": pyarrow.float64()}
         schema = pyarrow.schema({**columns, "conversations": pyarrow.list_(message), "details": text})
-        batches = self._batches()
+        batches = in_batches(self._every_row(), _text_bytes)
         shards = []
         for index in count():
             first = next(batches, None)

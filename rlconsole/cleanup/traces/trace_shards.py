@@ -5,7 +5,7 @@ import json
 import stat
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -159,13 +159,19 @@ def replacing_shard(path: Path) -> AbstractContextManager[BinaryIO]:
     return replacing(path, durable=True)
 
 
-def _batches(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+def _text_bytes(row: dict[str, Any]) -> int:
+    texts = [*(turn["content"] for turn in row["conversations"]), *map(row.get, TEXT_COLUMNS.split())]
+    return sum(len(text) if text.isascii() else 4 * len(text) for text in texts if text)
+
+
+def in_batches(
+    rows: Iterable[dict[str, Any]], bytes_of: Callable[[dict[str, Any]], int]
+) -> Iterator[list[dict[str, Any]]]:
     batch = []
     size = 0
     for row in rows:
         batch.append(row)
-        texts = [*(lease["content"] for lease in row["conversations"]), *map(row.get, TEXT_COLUMNS.split())]
-        size += sum(len(text) if text.isascii() else 4 * len(text) for text in texts if text)
+        size += bytes_of(row)
         if size >= BATCH_BYTES:
             yield batch
             batch = []
@@ -187,7 +193,7 @@ def _write_parquet(path: Path, columns: Sequence[str], rows: Iterable[dict[str, 
             file, schema, compression="zstd", use_dictionary=False, write_statistics=False
         ) as writer,
     ):
-        for batch in _batches(rows):
+        for batch in in_batches(rows, _text_bytes):
             writer.write_table(pyarrow.Table.from_pylist(batch, schema))
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rlconsole.cluster.scheduler import Scheduler
+from rlconsole.cluster.slurm.scripts.options import split_off
 
-_OPTION = re.compile(r"--exclude(?:=(?P<long>.*))?|-x=?(?P<short>.+)?")
+_EXCLUDE = re.compile(r"--exclude(?:=(?P<long>.*))?|-x=?(?P<short>.+)?")
 _NO_NODE_LEFT = re.compile(r"node configuration is not available|Invalid node name|Node count specification invalid")
 
 
@@ -13,23 +14,10 @@ def _joined(already: str, nodes: Iterable[str]) -> str:
     return ",".join(filter(None, [already, *(node for node in nodes if node not in already.split(","))]))
 
 
-def _split(options: Sequence[str]) -> tuple[list[str], str]:
-    """The options that exclude nothing, and what the last of the others excludes."""
-    others = []
-    excluded = ""
-    words = iter(options)
-    for word in words:
-        if match := _OPTION.fullmatch(word):
-            excluded = match["long"] or match["short"] or next(words, "")
-        else:
-            others.append(word)
-    return others, excluded
-
-
 def options_without(nodes: Iterable[str], options: Sequence[str], directives: Sequence[str]) -> list[str]:
     """sbatch's options, with these nodes excluded too. An option overrules the script's #SBATCH `directives`."""
-    others, excluded = _split(options)
-    return [*others, f"--exclude={_joined(excluded or _split(directives)[1], nodes)}"]
+    others, excluded = split_off(_EXCLUDE, options)
+    return [*others, f"--exclude={_joined(excluded or split_off(_EXCLUDE, directives)[1], nodes)}"]
 
 
 def leaves_no_node(scheduler: Scheduler, options: Sequence[str]) -> bool:

@@ -28,6 +28,15 @@ def replacing(path: Path, *, mode: int = 0o666, durable: bool = False, draft: Pa
             draft.unlink()
 
 
+def sync_to_disk(path: Path) -> None:
+    """Returns once a file's bytes, or a folder's names, are on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def remove_stale_drafts(path: Path) -> None:
     """Removes the randomly named drafts that killed writers of `path` left."""
     for draft in path.parent.glob(f".{path.name}.*.part"):

@@ -6,24 +6,12 @@ from collections.abc import Collection, Sequence
 
 from rlconsole.cluster.slurm import ids
 from rlconsole.cluster.slurm.scripts.log_paths import directives
+from rlconsole.cluster.slurm.scripts.options import split_off
 from rlconsole.errors import UserError
 
 KEY = "array"
 _TASKS = re.compile(r"\d{1,7}(-\d{1,7}(:[1-9]\d{0,6})?)?(,\d{1,7}(-\d{1,7}(:[1-9]\d{0,6})?)?)*(%\d+)?", re.ASCII)
-_OPTION = re.compile(r"--arr(?:ay?)?(?:=(?P<long>.*))?|-a=?(?P<short>.+)?")
-
-
-def _split(options: Sequence[str]) -> tuple[list[str], str]:
-    """The options that say nothing of an array, and the tasks that the last of the others names."""
-    others = []
-    tasks = ""
-    words = iter(options)
-    for word in words:
-        if match := _OPTION.fullmatch(word):
-            tasks = match["long"] or match["short"] or next(words, "")
-        else:
-            others.append(word)
-    return others, tasks
+_ARRAY = re.compile(r"--arr(?:ay?)?(?:=(?P<long>.*))?|-a=?(?P<short>.+)?")
 
 
 def script_at(argv: Sequence[str], scripts: Collection[str]) -> int:
@@ -42,17 +30,19 @@ def narrowed(argv: Sequence[str], scripts: Collection[str], tasks: str) -> tuple
     if not _TASKS.fullmatch(tasks):
         raise UserError(KEY, f"{tasks!r} names no tasks", "Write it as 3, 0-7 or 1,4-6%2.")
     at = script_at(argv, scripts)
-    if not is_sbatch(argv) or (at == 1 and _split(argv[1:])[1] and argv[1] not in scripts):
+    if not is_sbatch(argv) or (at == 1 and split_off(_ARRAY, argv[1:])[1] and argv[1] not in scripts):
         fix = f"To submit every task as the recipe does, pass {KEY}= with no value."
         raise UserError(KEY, f"only tasks {tasks} are meant, and this command cannot be limited to them", fix)
-    return argv[0], *_split(argv[1:at])[0], f"--array={tasks}", *argv[at:]
+    return argv[0], *split_off(_ARRAY, argv[1:at])[0], f"--array={tasks}", *argv[at:]
 
 
 def tasks_of(argv: Sequence[str], scripts: Collection[str], variable: str, script: str) -> str:
     """What sbatch will make an array of: by its command line, else SBATCH_ARRAY_INX, else the script."""
     if not is_sbatch(argv):
         return ""
-    tasks = _split(argv[1 : script_at(argv, scripts)])[1] or variable or _split(directives(script))[1]
+    _, on_command_line = split_off(_ARRAY, argv[1 : script_at(argv, scripts)])
+    _, in_script = split_off(_ARRAY, directives(script))
+    tasks = on_command_line or variable or in_script
     return tasks if _TASKS.fullmatch(tasks) else ""
 
 
