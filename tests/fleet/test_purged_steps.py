@@ -9,11 +9,11 @@ from rlconsole.storage import curves
 REWARD = "Train/mean_reward"
 
 
-def write(folder, number, steps, value, purge_step=None, tag=REWARD):
+def write(folder, number, steps, value, purge_step=None, tags=(REWARD, "Loss/value")):
     with SummaryWriter(str(folder), purge_step=purge_step, filename_suffix=f".{number}") as writer:
         for step in steps:
-            writer.add_scalar(tag, value, step)
-            writer.add_scalar("Loss/value", value, step)
+            for tag in tags:
+                writer.add_scalar(tag, value, step)
     return next(folder.glob(f"events.*.{number}"))
 
 
@@ -46,8 +46,9 @@ def test_a_purge_counts_before_its_writer_has_logged_and_in_the_trend(fleet, hom
 
 
 def test_a_purge_is_in_the_trainers_own_count(cli, home):
-    write(home / "run", 1, range(4), 1, tag="env/return")
-    write(home / "run", 2, (2,), 2, purge_step=2, tag="env/return")
+    rlinf = ("env/return", "env/success_once")
+    write(home / "run", 1, range(4), 1, tags=rlinf)
+    write(home / "run", 2, (2,), 2, purge_step=2, tags=rlinf)
     assert points(cli, home / "run") == [(1, 1), (2, 1), (3, 2)]
 
 

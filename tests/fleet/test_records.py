@@ -27,7 +27,7 @@ def written(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("written")
     if request.param == "tensorboard":
         return request.param, write_events(
-            folder, [(step, {"env/return": step / 4, "time/step": 1}) for step in range(STEPS)]
+            folder, [(step, {"env/return": step / 4, "time/generate_rollouts": 1}) for step in range(STEPS)]
         )
     rows = [{"train/update": step + 1, "reward": {"episode_return": step / 4}, "x": math.nan} for step in range(STEPS)]
     return request.param, write_wandb(folder, rows)

@@ -18,7 +18,7 @@ from rlconsole.trainers.layouts.plain import PlainLayout
 )
 def test_the_latest_is_the_highest_step_unless_a_file_without_one_is_newer(fleet, home, oldest_first, latest):
     for written, name in enumerate(oldest_first, 1):
-        (home / name).touch()
+        (home / name).write_text("weights")
         os.utime(home / name, (written, written))
     saves = PlainLayout(fleet.here, roots=[str(home)], takes_any_name=True).checkpoints({})
     assert resumable.latest(fleet.here, saves) == str(home / latest)

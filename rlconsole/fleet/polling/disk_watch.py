@@ -95,7 +95,8 @@ def _is_running(chain: Chain) -> bool:
 def _places(chain: Chain) -> list[str]:
     attempt = next((attempt for attempt in chain if attempt.job and attempt.job.state == "RUNNING"), chain[-1])
     logs = [posixpath.dirname(log.path) for log in attempt.logs[:1]]
-    return list(filter(None, [attempt.run_folder, *logs, attempt.job.workdir if attempt.job else None]))
+    workdirs = [attempt.job.workdir] if attempt.job and attempt.job.workdir else []
+    return [*run_layouts.named_folders(attempt), *logs, *workdirs]
 
 
 class DiskWatch:

@@ -70,7 +70,7 @@ def try_to_recognise(trainers: Iterable[Trainer], connection: Connection, folder
         return None
 
 
-def _named_folders(attempt: Attempt) -> list[str]:
+def named_folders(attempt: Attempt) -> list[str]:
     named = (attempt.run_folder, attempt.notes.log_folder, attempt.notes.checkpoint_folder)
     return [attempt.absolute(folder) for folder in named if folder]
 
@@ -88,7 +88,7 @@ def _job_facts(connection: Connection, attempts: Sequence[Attempt]) -> list[JobF
             job=attempt.job,
             logs=[log.path for log in attempt.logs],
             notes=attempt.notes.printed,
-            folders=_named_folders(attempt),
+            folders=named_folders(attempt),
             last_step=attempt.facts.last_step,
             is_deciding=attempt is deciding,
             lines_like=partial(_lines, connection, attempt),
@@ -114,7 +114,7 @@ def with_names(layout: Layout, attempts: Sequence[Attempt]) -> Layout:
 
 
 def _plain(connection: Connection, attempts: Sequence[Attempt]) -> Layout:
-    named = [folder for attempt in attempts for folder in _named_folders(attempt)]
+    named = [folder for attempt in attempts for folder in named_folders(attempt)]
     records = (log.path for attempt in attempts for log in attempt.records)
     with_metrics = [posixpath.dirname(path) for path in records if kind_of(path) in ("tensorboard", *TABLES)]
     plain = PlainLayout(connection, roots=[*named, *with_metrics], beside=list(dict.fromkeys(_log_folders(attempts))))
