@@ -68,8 +68,10 @@ def _y_ticks(low: float, high: float, count: int, log: bool) -> dict[float, str]
     return {tick: f"{tick + 0:.{digits}g}" for tick in ticks}
 
 
-def _ends(low: float, high: float) -> dict[float, str]:
-    return {end: f"{number(end):>{GUTTER - 1}}".ljust(GUTTER)[:GUTTER] for end in (low, high)}
+def _in_gutter(value: float | None) -> str:
+    """Rounded further where it is too long, since half of a number is another number. plotext fails on a blank."""
+    text = number(value) if len(number(value)) <= GUTTER else f"{value:.0e}"
+    return text.rjust(GUTTER - 1).ljust(GUTTER)
 
 
 def _between(series: Series, x: float) -> float:
@@ -145,7 +147,7 @@ def draw(
         y_ticks = _y_ticks(low, high, max(3, height // 2), log) if values else {0.0: "-"}
         if small:
             x_ticks = {}
-            y_ticks = _ends(low, high) if values else {0.0: " " * GUTTER}
+            y_ticks = {end: _in_gutter(end if values else None) for end in (low, high)}
         for name, ticks, place in (("x", x_ticks, across), ("y", y_ticks, up)):
             canvas.ruler(name).lim(0, 1)
             canvas.ruler(name).ticks([place(tick) for tick in ticks], list(ticks.values()))

@@ -2,7 +2,7 @@ import math
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rlconsole.charts.figure import Figure
@@ -46,9 +46,16 @@ def test_one_point_a_constant_and_no_data_all_draw():
     st.lists(st.floats(), min_size=1, max_size=40),
     st.booleans(),
     st.none() | st.tuples(st.just(0), st.floats(0, 99)),
+    st.booleans(),
 )
-def test_no_values_can_bring_plotext_down(values, log, span):
-    assert len(picture(values, log=log, span=span).splitlines()) == 12
+@example([math.inf, math.nan], False, None, True)
+def test_no_values_can_bring_plotext_down(values, log, span, small):
+    assert len(picture(values, log=log, span=span, small=small).splitlines()) == 12
+
+
+def test_a_small_charts_scale_is_rounded_and_never_cut():
+    lines = picture([-1.2e-05, 1.5e-05], small=True).splitlines()
+    assert (lines[0][:7], lines[-1][:7]) == ("1.5e-05", "-1e-05 ")
 
 
 def test_csv_has_one_row_a_step_and_no_formula(cli, home):
