@@ -22,7 +22,7 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, str):
         return _INVALID_BYTES.sub("\ufffd", mask(value))
     if isinstance(value, dict):
-        return {key: _jsonable(item) for key, item in value.items()}
+        return {_jsonable(key): _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_jsonable(item) for item in value]
     return value

@@ -15,7 +15,7 @@ from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
-from rlconsole.probe.dumps.rollouts import HEAD, TAIL
+from rlconsole.probe.dumps.rollouts import HEAD, PREVIEW, TAIL
 from rlconsole.probe.wire import Message
 from rlconsole.results import references, rollout_places
 from rlconsole.results.rollout_places import FOR_EVER, Places
@@ -144,17 +144,26 @@ class RolloutReader:
         head, left_out, tail = parts
         return f"{self._masked(head, end=HEAD)}\n[{left_out:,} characters are left out]\n{self._masked(tail, -TAIL)}"
 
+    def _preview(self, text: str, label: str = "") -> str:
+        """A field's name, as the `label`, may be what shows its value to be a secret."""
+        shown = self._masked(label + text, len(label), len(label) + PREVIEW)
+        return f"{shown}…" if len(text) > PREVIEW else shown
+
+    def _turns(self, sent: Sequence[Any]) -> list[Turn]:
+        return [Turn(self._masked(role), self._text(parts)) for role, parts in sent]
+
     def _rollout(self, sent: Message) -> Rollout:
         texts = {name: sent[name] for name in ("prompt", "response", "verifier") if name in sent}
         turns = {name: sent[name] for name in ("asked", "answered") if name in sent}
         every_text = [*texts.values(), *(parts for side in turns.values() for _, parts in side)]
-        # A field's name may be what shows its value to be a secret.
-        details = {name: self._masked(f"{name}: {value}", len(name) + 2) for name, value in sent.get("details", ())}
+        details = {self._masked(name): self._preview(value, f"{name}: ") for name, value in sent.get("details", ())}
         values: Message = {
-            **sent,
+            **{name: value for name, value in sent.items() if name != "previews"},
+            **{name: self._preview(text) for name, text in sent.get("previews", {}).items()},
             **{name: self._text(parts) for name, parts in texts.items()},
-            **{name: [Turn(role, self._text(parts)) for role, parts in side] for name, side in turns.items()},
+            **{name: self._turns(side) for name, side in turns.items()},
             "details": details,
+            "problem": self._masked(sent["problem"]),
         }
         return Rollout(**values, is_clipped=any(len(parts) > 1 for parts in every_text))
 
@@ -245,7 +254,7 @@ class RolloutReader:
 def of_run(fleet: Fleet, run: Run) -> RolloutReader:
     """Each fresh page goes by what the run's logs have said by then."""
     target = partial(targets.as_it_is_now, fleet, run)
-    return RolloutReader(run.name, target().connection, lambda: rollout_places.of_run(target()), target)
+    return RolloutReader(run.long_name, target().connection, lambda: rollout_places.of_run(target()), target)
 
 
 def _of_path(fleet: Fleet, word: str, cluster: str, path: str) -> RolloutReader:

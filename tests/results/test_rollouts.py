@@ -278,3 +278,28 @@ def test_a_step_that_is_dumped_again_is_read_again(fleet, home):
     assert reader.page(Query()).total == 4
     path.write_text(json.dumps({"input": "q", "output": "again", "score": 1}))
     assert [rollout.response for rollout in reader.page(Query()).rollouts] == ["again"]
+
+
+def test_a_secret_is_masked_as_a_fields_name_and_as_a_role(cli, home, monkeypatch):
+    own = "Wd83hsKq02mZpLx7Vb5n"
+    monkeypatch.setenv("MY_API_KEY", own)
+    row = {"input": [{"role": own, "content": "q"}], "output": "a", "score": 1, TOKEN: 1, own: 2}
+    dumps.write_lines(home / "rollouts" / "1.jsonl", [row])
+    for flags in (["--json"], ["--show", 1], ["--show", 1, "--json"]):
+        out = cli("rollouts", home, *flags).out
+        assert "redacted" in out and TOKEN not in out and own not in out
+
+
+def test_an_answer_with_no_spaces_is_previewed_without_half_a_secret(fleet, home):
+    texts = ["!" * 5000, "a," * 190 + TOKEN + ",b" * 2000, "x" * 400]
+    reader = rollouts.find(fleet, str(dumps.verl(home, 1, [("q", text, 0) for text in texts])))
+    repeated, with_token, whole = (rollout.response for rollout in reader.page(Query()).rollouts)
+    assert (repeated, whole) == ("!" * 400 + "…", "x" * 400)
+    assert with_token.startswith("a," * 190) and TOKEN[:8] not in with_token
+
+
+def test_a_reward_that_is_not_a_number_is_marked_and_in_no_mean(cli, home):
+    dumps.verl(home, 1, [("q", "a", reward) for reward in ("high", {"total": 1}, None, 0.5)])
+    found = cli("rollouts", home, "--json").json
+    assert [rollout["problem"] for rollout in found["rollouts"]] == ["its reward is not a number"] * 2 + [None] * 2
+    assert found["mean_reward"] == 0.5

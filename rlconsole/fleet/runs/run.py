@@ -51,6 +51,11 @@ class Run:
         return f"{self.cluster}:{self.jobs[0].key}"
 
     @property
+    def long_name(self) -> str:
+        """With the parameters that tell it from its namesakes."""
+        return f"{self.name} {self.findings.variant}".rstrip()
+
+    @property
     def is_worker(self) -> bool:
         return self.lead.name.startswith(WORKER)
 

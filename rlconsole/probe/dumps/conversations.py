@@ -70,6 +70,8 @@ class DumpedRollout:
             self.reward = sum(numbers)
         elif numbers:
             self.problem = self.problem or "its reward is {}".format(sum(numbers))
+        elif any(item is not None for item in values):
+            self.problem = self.problem or "its reward is not a number"
 
 
 def _number(value: Any) -> Optional[float]:

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import threading
 import time
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from rlconsole.probe.dumps.conversations import DumpedRollout, Turn, text_of
 from rlconsole.probe.dumps.dump_files import DumpPiece, Search, modified, trials_by_step
-from rlconsole.probe.dumps.dump_rows import is_parquet, rows, without_half_a_word
+from rlconsole.probe.dumps.dump_rows import is_parquet, rows
 from rlconsole.probe.dumps.trials import is_trial, read_trial
 from rlconsole.probe.files import each, real_path
 from rlconsole.probe.wire import Message
@@ -16,6 +17,7 @@ from rlconsole.probe.wire import Message
 MAX_ROLLOUTS = 200_000
 MAX_TRIALS = 2000
 PREVIEW = 400
+MAX_REST_OF_WORD = 500
 HEAD = 60_000
 TAIL = 20_000
 MARGIN = 1 << 15
@@ -183,7 +185,9 @@ def _clipped(text: str) -> List[Any]:
 
 
 def _preview(text: str) -> str:
-    return text if len(text) <= PREVIEW else without_half_a_word(text[:PREVIEW]) + "\u2026"
+    """With the rest of its last word, which may be a secret. The console masks it, and then cuts it."""
+    rest = text[PREVIEW : PREVIEW + MAX_REST_OF_WORD]
+    return text[: PREVIEW + 1] + re.split(r"[^!-~]", rest[1:], maxsplit=1)[0]
 
 
 def _conversation(turns: List[Turn], room: int) -> List[Any]:
@@ -214,7 +218,9 @@ def _described(index: StepIndex, entry: Entry, detail: str) -> Message:
     }
     if detail == "preview":
         question = next((text for role, text in reversed(asked) if role == "user"), rollout.prompt)
-        return dict(about, prompt=[_preview(rollout.task or question)], response=[_preview(rollout.response)])
+        return dict(
+            about, previews={"prompt": _preview(rollout.task or question), "response": _preview(rollout.response)}
+        )
     details = [[name[:100], _preview(text_of(value))] for name, value in rollout.details]
     about.update(verifier=_clipped(rollout.verifier), details=details)
     if detail == "texts":
