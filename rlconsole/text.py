@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -102,6 +103,12 @@ def plural(count: int, noun: str) -> str:
 def listed(items: Collection[str], most: int, between: str = ", ") -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return between.join(list(items)[:most]) + more
+
+
+def told_apart(names: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """A name that is there more than once gains its id."""
+    counts = Counter(names)
+    return [f"{name} ({own})" if counts[name] > 1 else name for name, own in zip(names, ids, strict=True)]
 
 
 def sparkline(values: Sequence[float]) -> str:

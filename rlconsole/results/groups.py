@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
-from statistics import fmean
+from statistics import mean as exact_mean
 
 from rlconsole.charts.figure import ROLES, Band, Figure
 from rlconsole.charts.series import Series
@@ -14,7 +14,7 @@ from rlconsole.fleet.params.values import Flat
 from rlconsole.fleet.targets import Target
 from rlconsole.results.tables import Cell, ResultsTable
 from rlconsole.storage import curves
-from rlconsole.text import number, visible
+from rlconsole.text import number, told_apart, visible
 
 POINTS = 120
 NAMED = 4
@@ -60,7 +60,7 @@ class Group:
 
     @property
     def mean(self) -> float | None:
-        return fmean(self._emas) if self._emas else None
+        return exact_mean(self._emas) if self._emas else None
 
     @property
     def low(self) -> float | None:
@@ -100,12 +100,20 @@ def _span(steps: Sequence[int]) -> str | int | None:
     return steps[0] if steps[0] == steps[-1] else f"{steps[0]}-{steps[-1]}"
 
 
+def _is_blank(member: Member, any_has_config: bool) -> bool:
+    """Too little is known of it to say that only its seed differs."""
+    params = member.params
+    return not (params.seed or params.config) and (any_has_config or not params.compared)
+
+
 def _folded(members: Sequence[Member], keys: list[str]) -> list[list[Member]]:
     """A wrong fold would pass a real difference off as luck, so runs with no seed, or an unknown value, stay apart."""
     alike: dict[object, list[Member]] = {}
+    any_has_config = any(member.params.config for member in members)
     for member in members:
         settings = tuple(member.params.text(key) for key in keys)
-        alike.setdefault(member.where if member.params.unknown else settings, []).append(member)
+        is_apart = member.params.unknown or _is_blank(member, any_has_config)
+        alike.setdefault(member.where if is_apart else settings, []).append(member)
     folded = []
     for runs in alike.values():
         folded += [runs] if any(run.params.seed for run in runs) else [[run] for run in runs]
@@ -124,6 +132,8 @@ def _groups(members: Sequence[Member]) -> list[Group]:
         is_told_apart = label and (len(runs) > 1 or (first.seed and not first.unknown))
         others = f" +{len(runs) - 1}" if len(runs) > 1 else ""
         groups.append(Group(label if is_told_apart else f"{runs[0].name}{others} {label}".strip(), params, runs))
+    labels = told_apart([group.label for group in groups], [group.members[0].where for group in groups])
+    groups = [replace(group, label=label) for group, label in zip(groups, labels, strict=True)]
     return sorted(groups, key=lambda group: math.inf if group.mean is None else -group.mean)
 
 
@@ -132,7 +142,8 @@ def _steps_of(groups: Sequence[Group]) -> list[int]:
 
 
 def _at_the_same_step(groups: Sequence[Group], step: int) -> str:
-    means = {group.label: fmean(run.ema_at([step])[0][1] for run in group.scored) for group in groups if group.scored}
+    scored = [group for group in groups if group.scored]
+    means = {group.label: exact_mean(run.ema_at([step])[0][1] for run in group.scored) for group in scored}
     if len(means) < 2 or not all(map(math.isfinite, means.values())):
         return ""
     said = some([f"{number(mean)} for {label}" for label, mean in means.items()])
@@ -208,7 +219,7 @@ def figure(groups: Sequence[Group]) -> Figure:
     drawn = Figure(legend=[("reward EMA", "bold")])
     for group, role in zip(scored, ROLES, strict=False):
         known = _emas_by_step(group)
-        drawn.lines.append((Series(known, map(fmean, known.values())), role))
+        drawn.lines.append((Series(known, map(exact_mean, known.values())), role))
         if len(group.scored) > 1:
             drawn.bands.append(
                 Band(Series(known, map(min, known.values())), Series(known, map(max, known.values())), role)

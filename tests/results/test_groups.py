@@ -168,3 +168,35 @@ def test_still_rising_means_beyond_the_runs_own_noise(fleet, home, shape, count)
         (home / f"{seed}.out").write_text(logs.skyrl(make(random.Random(seed), count)))
         target = read_files(fleet, [str(home / f"{seed}.out")])
         assert curves.trend(target.store, target.sources, None).is_rising == expected
+
+
+def folders(home, cli, *runs):
+    """Each is a config, if it has one, and a reward. Gives the groups' means."""
+    for index, (config, reward) in enumerate(runs):
+        run = home / "runs" / str(index)
+        (run / ".hydra").mkdir(parents=True)
+        (run / "train.log").write_text(logs.rsl_rl(0, reward))
+        if config:
+            (run / ".hydra/config.yaml").write_text(json.dumps(config))
+    return [group["mean"] for group in cli("sweep", *(home / "runs").iterdir(), "--group", "--json").json["groups"]]
+
+
+@pytest.mark.parametrize("key", ["num_envs_per_device", "drop_out", "init_checkpoint_path", "num_seeds"])
+def test_a_setting_that_is_named_like_a_place_or_a_seed_keeps_runs_apart(home, cli, key):
+    configs = [{key: value, "seed": seed, "out": f"{value}/{seed}"} for value in (10, 20) for seed in (1, 3)]
+    assert folders(home, cli, *((config, config[key] + config["seed"]) for config in configs)) == [22, 12]
+
+
+def test_a_run_of_which_nothing_is_known_is_no_seed_of_the_others(home, cli):
+    assert folders(home, cli, ({"lr": 1, "seed": 1}, 1), ({"lr": 1, "seed": 2}, 2), (None, 30)) == [30, 1.5]
+
+
+def test_the_mean_of_rewards_that_have_blown_up_does_not_overflow(home, cli):
+    assert folders(home, cli, ({"seed": 1}, 1e308), ({"seed": 2}, 1e308)) == [1e308]
+
+
+def test_configurations_of_one_name_are_told_apart_by_their_jobs(site, cli):
+    for job in (1, 2):
+        site.job(job, ended=5, script="same.sh", prints=logs.rsl_rl(0, job), name="train")
+    answer = cli("sweep", "1", "2", "--group", "--json").json
+    assert [group["name"] for group in answer["groups"]] == ["train (site:2)", "train (site:1)"]

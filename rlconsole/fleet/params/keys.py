@@ -22,9 +22,14 @@ _INCIDENTAL = re.compile(
     | (?:^|\.)(?:wandb|hydra|slurm)(?:[._]|$)
     | (?:^|[._])(?:logs?|logging|out|output|save|ckpt|checkpoints?|exports?|results?|work|run|exp|experiment|tb
         |tensorboard|local|hdfs|cache|tmp|rollout_data|validation_data)[._]?(?:dir|path|folder|root|file)$
-    | (?:^|[._])(?:port|addr|address|host|hostname|device|local_rank|timestamp|start_time|tensorboard_log|out|output)$
+    | (?:^|[._])(?:port|addr|address|host|hostname|device|local_rank|timestamp|start_time|tensorboard_log)$
+    | (?:^|\.)(?:out|output)$
     """
 )
+_SETTING = re.compile(
+    r"_per_(?:device|host)$|(?:^|[._])(?:load|init|initial|pretrained|teacher|ref)_(?:ckpt|checkpoint)"
+)
+"""It only ends like one of those, as `envs_per_device` and `init_checkpoint_path` do."""
 
 
 def _parts(key: str) -> list[str]:
@@ -46,13 +51,16 @@ def may_be_one(key: str, other: str) -> bool:
 
 
 def is_seed(key: str) -> bool:
-    return bool(re.search(r"(?:^|_)seeds?$", path_of(key)[-1]))
+    """Not a count of seeds, nor a switch."""
+    name = path_of(key)[-1]
+    return bool(re.search(r"(?:^|_)seeds?$", name)) and not re.match(r"(?:n|num|use)_", name)
 
 
 @functools.lru_cache(maxsize=20_000)
 def is_incidental(key: str) -> bool:
     """It says what a run is called or where it writes, which makes it no other experiment."""
-    return bool(_INCIDENTAL.search(".".join(_parts(key))))
+    path = ".".join(_parts(key))
+    return bool(_INCIDENTAL.search(path)) and not _SETTING.search(path)
 
 
 def short_names(keys: list[str]) -> dict[str, str]:
