@@ -27,7 +27,7 @@ class Hours:
     stalls: float = 0
     redone_steps: float = 0
     unjudged: float = 0
-    """Of jobs whose logs cannot be read, so that nobody can say."""
+    """Of jobs whose logs cannot be read, or do not show whether a failed job had trained."""
 
     @property
     def lost(self) -> float | None:
@@ -61,18 +61,20 @@ class Spending:
     """The costliest first."""
 
     @property
-    def total(self) -> Hours:
-        return _sum(hours for _, hours in self.runs)
+    def total(self) -> Hours | None:
+        return _sum(hours for _, hours in self.runs) if any(view.polled_at for view in self.views) else None
 
-    def on(self, cluster: str) -> Hours:
-        return _sum(hours for run, hours in self.runs if run.cluster == cluster)
+    def on(self, view: ClusterView) -> Hours | None:
+        """A cluster that was never seen has not cost nothing."""
+        return _sum(hours for run, hours in self.runs if run.cluster == view.name) if view.polled_at else None
 
     @property
     def by_cluster(self) -> list[tuple[str, ...]]:
-        """Rows of a name and `HEADER`. A cluster that was never seen has not cost nothing."""
-        unknown = ("?",) * len(HEADER)
-        rows = [(view.name, *(self.on(view.name).cells if view.polled_at else unknown)) for view in self.views]
-        return [*rows, ("all", *self.total.cells)] if len(rows) > 1 else rows
+        """Rows of a name and `HEADER`."""
+        sums = [(view.name, self.on(view)) for view in self.views]
+        if len(sums) > 1:
+            sums.append(("all", self.total))
+        return [(name, *(hours.cells if hours else ("?",) * len(HEADER))) for name, hours in sums]
 
     @property
     def gaps(self) -> list[str]:
@@ -83,8 +85,9 @@ class Spending:
 
     @property
     def notes(self) -> list[str]:
-        unjudged = self.total.unjudged
-        words = f"{_figure(unjudged)} GPU-hours are of jobs whose logs cannot be read, so more may have been lost."
+        unjudged = sum(hours.unjudged for _, hours in self.runs)
+        whose = "of jobs whose logs cannot be read or say too little"
+        words = f"{_figure(unjudged)} GPU-hours are {whose}, so more may have been lost."
         return [*self.gaps, words] if unjudged else self.gaps
 
 

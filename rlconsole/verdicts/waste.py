@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -42,12 +42,15 @@ def gpus_of(job: Job) -> int:
     return int(asked[0]) * nodes if asked else 0
 
 
-def _failed_to_start(attempt: Attempt, now: float) -> bool:
-    """Stopping a job that was never a training run, such as a shell, loses nothing."""
+def _all_of_it(attempt: Attempt, now: float) -> Kind | None:
+    """If the whole job was lost, or may have been. Stopping one that was never a training run loses nothing."""
     gate = judge([attempt], attempt.catalog, now)
-    if gate.verdict != "failed" or attempt.stepped:
-        return False
-    return bool(attempt.facts.trainer) or not (gate.failure and gate.failure.cause in _NO_FAULT)
+    was_stopped = bool(gate.failure and gate.failure.cause in _NO_FAULT)
+    if gate.verdict == "failed" and not attempt.stepped and (attempt.facts.trainer or not was_stopped):
+        return "failed_starts"
+    if attempt.blind_spot or (gate.verdict is None and gate.failure and not was_stopped):
+        return "unjudged"
+    return None
 
 
 def _stalled_from(attempt: Attempt, job: Job, settings: HealthSettings, end: float) -> float:
@@ -79,6 +82,9 @@ def _of_earlier_lives(attempt: Attempt, lives: Sequence[Job], steps: Sequence[in
     """`steps` are those of all of the job's lives, in the order that they were logged."""
     held = [Stretch("held", life.started or 0, life.ended or 0, gpus_of(life)) for life in lives]
     yield from held
+    if attempt.blind_spot:
+        yield from (replace(life, kind="unjudged") for life in held)
+        return
     falls = [before - after + attempt.facts.stride for before, after in pairwise(steps) if after < before]
     for life, redone in zip(reversed(held), reversed(falls), strict=False):
         seconds = _seconds_for(redone, max(steps), attempt, life.end - life.start)
@@ -103,10 +109,8 @@ def stretches(
         end = job.ended or (now if job.is_live else attempt.last_output or start)
         gpus = gpus_of(job)
         yield Stretch("held", start, end, gpus)
-        if _failed_to_start(attempt, now):
-            yield Stretch("failed_starts", start, end, gpus)
-        elif attempt.blind_spot:
-            yield Stretch("unjudged", start, end, gpus)
+        if kind := _all_of_it(attempt, now):
+            yield Stretch(kind, start, end, gpus)
         else:
             stalled = _stalled_from(attempt, job, settings, end)
             yield Stretch("stalls", stalled, end, gpus)

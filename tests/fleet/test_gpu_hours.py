@@ -1,11 +1,14 @@
 import os
 import time
+from dataclasses import replace
 
 import pytest
 
 from rlconsole.cluster.job import Job
+from rlconsole.config.parts.oncall import HealthSettings
 from rlconsole.demo import slurm
-from rlconsole.verdicts.waste import gpus_of
+from rlconsole.verdicts.attempt import Attempt
+from rlconsole.verdicts.waste import gpus_of, stretches
 from tests.support.driving.screen import console
 from tests.support.sites.small_site import Site
 from tests.support.texts import logs
@@ -65,12 +68,29 @@ def test_only_the_part_within_the_period_counts(site, cli):
     assert hours(cli("usage", "--since", "6h", "--until", "4h", "--json")) == {"hung": (8, pytest.approx(8, abs=0.01))}
     assert cli("usage", "--since", "1h", "--until", "2h").status == 2
     assert "YYYY-MM-DD" in cli("usage", "--since", "2999-01-01").err
+    assert hours(cli("usage", "--until", "2999-01-01", "--json")) == hours(cli("usage", "--json")) != {}
 
 
 def test_a_cluster_that_does_not_answer_has_not_cost_nothing(site, cli):
     (site.folder / "down").touch()
     answer = cli("usage")
     assert answer.status == 3 and "site is not known" in answer.err and "0.00" not in answer.out
+    found = cli("usage", "--json").json
+    for fields in (found, *found["clusters"]):
+        assert (fields["gpu_hours"], fields["lost_gpu_hours"]) == (None, None)
+
+
+def test_the_loss_of_a_failed_job_whose_log_says_nothing_is_unknown(site, cli):
+    with slurm.jobs_of(site.folder) as jobs:
+        jobs["5"] |= {"State": "FAILED", "status": 1}
+    assert hours(cli("usage", "--json"))["shell"] == (4, None)
+
+
+def test_every_life_of_a_requeued_job_is_unjudged_if_its_log_cannot_be_read():
+    job = Job("1", "1", "a", "COMPLETED", started=2 * HOUR, ended=3 * HOUR, resources="gres/gpu=1", restarts=1)
+    earlier = replace(job, state="REQUEUED", started=HOUR, ended=2 * HOUR)
+    found = list(stretches([Attempt(job)], {job.key: ([earlier], [])}, HealthSettings(), 4 * HOUR))
+    assert [stretch.start for stretch in found if stretch.kind == "unjudged"] == [HOUR, 2 * HOUR]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ from rlconsole.fleet.cluster_watcher import check_names
 from rlconsole.fleet.gpu_hours import HEADER, Hours
 
 
-def _fields(hours: Hours) -> dict[str, Any]:
+def _fields(hours: Hours | None) -> dict[str, Any]:
+    if hours is None:
+        return dict.fromkeys(_fields(Hours()))
     lost = {"failed_starts": hours.failed_starts, "stalls": hours.stalls, "redone_steps": hours.redone_steps}
     return {
         "gpu_hours": hours.held,
@@ -37,14 +39,15 @@ def usage(args: Namespace) -> int:
     if args.json:
         print_json(
             **_fields(spent.total),
-            clusters=[fields | _fields(spent.on(fields["name"])) for fields in clusters_json(spent.views)],
+            clusters=[clusters_json([view])[0] | _fields(spent.on(view)) for view in spent.views],
             runs=[
-                {"name": run.name, "cluster": run.cluster, "user": run.lead.user or None, **_fields(hours)}
+                {"name": run.name, "cluster": run.cluster, "job": run.lead.id, "user": run.lead.user or None}
+                | _fields(hours)
                 for run, hours in spent.runs
             ],
         )
     else:
-        rows = ((run.lead.user, run.name, run.cluster, *hours.cells) for run, hours in spent.runs)
+        rows = ((run.lead.user, run.long_name, run.cluster, *hours.cells) for run, hours in spent.runs)
         print_with_users(fleet, ("USER", "RUN", "CLUSTER", *HEADER), rows)
         say("")
         print_table(("CLUSTER", *HEADER), spent.by_cluster)

@@ -13,19 +13,24 @@ QUERYING = (
 
 
 def _ago(text: str) -> float:
-    """Seconds, from a length of time or from a date here."""
+    """Seconds, from a length of time or from a date here. A date that is still to come means now."""
     with contextlib.suppress(ValueError, OverflowError):
-        if (seconds := time.time() - time.mktime(time.strptime(text, "%Y-%m-%d"))) > 0:
-            return seconds
+        return max(0, time.time() - time.mktime(time.strptime(text, "%Y-%m-%d")))
     try:
         return span(text)
     except argparse.ArgumentTypeError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a time such as 30d nor a past YYYY-MM-DD") from None
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a time such as 30d nor a YYYY-MM-DD") from None
+
+
+def _start(text: str) -> float:
+    if not (seconds := _ago(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a past YYYY-MM-DD")
+    return seconds
 
 
 def add(commands: Any) -> None:
     parser = command(commands, "usage", "commands.team.usage", "sum up GPU-hours, and those that were lost")
-    parser.add_argument("--since", type=_ago, default=7 * 86400, metavar="TIME", help="or a date (default 7d)")
+    parser.add_argument("--since", type=_start, default=7 * 86400, metavar="TIME", help="or a date (default 7d)")
     parser.add_argument("--until", type=_ago, default=0, metavar="TIME", help="or the start of a date (default now)")
 
     parser = command(commands, "forward", "commands.team.forward", "open a local port to one on a run's node")

@@ -41,7 +41,7 @@ def _lines(spent: Spending, width: int) -> list[Line]:
         return lines + prose("No job is known to have held a GPU in this period.", width, "muted")
     runs: list[tuple[str, ...]] = [("RUN", *HEADER)]
     for run, hours in spent.runs:
-        name = f"{run.cluster}:{run.name}" if len(spent.views) > 1 else run.name
+        name = f"{run.cluster}:{run.long_name}" if len(spent.views) > 1 else run.long_name
         runs.append((visible(f"{name} ({run.lead.user})" if run.is_foreign else name), *hours.cells))
     clusters = [("CLUSTER", *HEADER), *(tuple(map(visible, row)) for row in spent.by_cluster)]
     return lines + _tables([clusters, runs], width)
