@@ -10,7 +10,7 @@ from rlconsole.charts.series import Series
 from rlconsole.checkpoints.best_checkpoint import Choice
 from rlconsole.errors import suggest
 from rlconsole.fleet.runs.run import Run
-from rlconsole.fleet.targets import Target
+from rlconsole.fleet.targets import Target, legend_names
 from rlconsole.storage import curves
 from rlconsole.storage.curves import AGE, REWARD, Columns
 from rlconsole.storage.metric_source import TABLES
@@ -160,13 +160,15 @@ def smoothed(rewards: Sequence[float]) -> "array[float]":
     return array("d", (average if math.isfinite(reward) else reward for average, reward in pairs))
 
 
-def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], float], role: str, alone: bool) -> bool:
+def _add_curve(figure: Figure, target: Target, key: str, x: Callable[[int], float], role: str, name: str) -> bool:
+    """It has a `name` only among other runs."""
     curve = curves.columns(target.store, target.sources, key)
     if not curve:
         return False
     xs = array("d", map(x, curve.steps))
     values = curve.values
-    name = visible(key if alone else target.name)
+    alone = not name
+    name = visible(name or key)
     if key != REWARD or alone:
         figure.lines.append((Series(xs, values), "muted" if key == REWARD else role))
     if key == REWARD:
@@ -206,9 +208,10 @@ def compose(
     alone = len(targets) == 1 or key == AGE
     if not alone:
         figure.legend.append(("reward EMA" if key == REWARD else visible(key), "bold"))
+    names = [""] if alone else legend_names(targets)
     for index, target in enumerate(targets[: 1 if alone else len(ROLES)]):
         x = _axis(target, by_time)
-        whose = "" if alone else f"{target.name}: "
+        whose = "" if alone else f"{visible(names[index])}: "
         is_apart = curves.is_apart(target.sources, key)
         if is_apart and by_time:
             figure.remarks.append((f"{whose}{visible(key)} has steps of its own, so there is no time axis.", "muted"))
@@ -216,7 +219,7 @@ def compose(
             figure.remarks.append((f"{whose}No step reports how long it took, so there is no time axis.", "muted"))
         elif key == AGE:
             _add_ages(figure, target, x, catalog)
-        elif not _add_curve(figure, target, key, x, ROLES[index], alone):
+        elif not _add_curve(figure, target, key, x, ROLES[index], names[index]):
             figure.remarks.append((whose + why_empty(target, key, catalog), "muted"))
         elif is_apart:
             figure.remarks.append((f"{whose}Its steps are its own, and not the reward's.", "muted"))

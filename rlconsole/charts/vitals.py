@@ -1,5 +1,6 @@
 """A run's vital signs: a small figure for each role that it reports, all over the same steps."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -87,18 +88,18 @@ def _whole(target: Target, key: str) -> Series:
 
 
 def _gpu_use(target: Target) -> Series:
-    """Samples have times and no steps, so each job's are spread evenly over the steps that it took."""
-    points = []
+    """Samples have times and no steps, so each job's steps are taken to fill the time up to its last one evenly."""
+    points: dict[float, float] = {}
     for attempt in target.attempts:
         samples = [(sample.at, sample.gpu) for sample in attempt.usage if sample.gpu is not None]
         first = attempt.facts.first_step
         last = attempt.facts.last_step
         if samples and first is not None and last is not None:
-            began = samples[0][0]
-            seconds = max(1, samples[-1][0] - began)
-            points += [(first + (last - first) * (at - began) / seconds, busy) for at, busy in samples]
-    points.sort(key=lambda point: point[0])
-    return Series((step for step, _ in points), (busy for _, busy in points))
+            began = min(samples[0][0], (attempt.job and attempt.job.started) or math.inf)
+            seconds = max(1, (attempt.step_at or samples[-1][0]) - began)
+            points |= {first + (last - first) * min(1, (at - began) / seconds): busy for at, busy in samples}
+    steps = sorted(points)
+    return Series(steps, (points[step] for step in steps))
 
 
 def _curves(target: Target, pinned: Sequence[str], sketch: bool) -> dict[str, tuple[str, Series]]:

@@ -20,6 +20,7 @@ from rlconsole.fleet.runs.run import Run
 from rlconsole.storage import curves
 from rlconsole.storage.cluster_store import Store
 from rlconsole.storage.metric_source import Source
+from rlconsole.text import told_apart
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.trainers.generic.names import GENERIC
 from rlconsole.trainers.parsing.notes import Notes
@@ -156,6 +157,12 @@ def of_run(fleet: Fleet, view: ClusterView, run: Run, word: str = "") -> Target:
     if jobs and ids.single_task(word) and jobs[0].id != word:
         jobs = (replace(jobs[0], id=word),)
     return Target(run.name, run.attempts, run.sources, watcher.store, watcher.connection, run, jobs, view.error)
+
+
+def legend_names(targets: Sequence[Target]) -> list[str]:
+    """No two are alike, though the runs of a sweep may share a name."""
+    names = [target.run.long_name if target.run else target.name for target in targets]
+    return told_apart(names, [target.run.lead.id if target.run else target.name for target in targets])
 
 
 def as_it_is_now(fleet: Fleet, run: Run) -> Target:

@@ -124,7 +124,7 @@ def show_runs(fleet: Fleet, names: list[str] | None, *, as_json: bool) -> int:
     else:
         rows = (
             (
-                *(run.lead.user, f"{run.name} {run.findings.variant}".rstrip(), view.name, run.lead.id),
+                *(run.lead.user, run.long_name, view.name, run.lead.id),
                 *(_state(view, run.lead), run.gate.verdict, run.step),
                 f"{sparkline(run.trend.spark)} {number(run.trend.ema)}".strip(),
                 "; ".join(filter(None, (expected_in(run.lead, time.time() + view.clock_offset), run.note))),

@@ -25,7 +25,7 @@ from rlconsole.ui.keymap import bindings
 from rlconsole.ui.learning.grid import Grid
 from rlconsole.ui.learning.rollouts_screen import RolloutsScreen
 from rlconsole.ui.preferences import load_preferences, remember
-from rlconsole.ui.widgets.lines import Line, Span, fit, prose, spread
+from rlconsole.ui.widgets.lines import Line, Span, fit, flowed, prose, spread
 from rlconsole.ui.widgets.plot import Range
 from rlconsole.ui.workers import worker
 
@@ -40,10 +40,11 @@ class VitalsScreen(Page[None]):
     BINDINGS = bindings("vitals")
 
     def __init__(self, fleet: Fleet, runs: Sequence[Run]) -> None:
-        super().__init__(f"Vital signs of {runs[0].name}")
+        super().__init__(f"Vital signs of {runs[0].long_name}")
         self._fleet = fleet
         self._runs = list(runs[: len(ROLES)])
         self._left_out = len(runs) - len(self._runs)
+        self._names = targets.legend_names(self._targets())
         self._pinned: tuple[str, ...] = ()
         self._vitals: Vitals | None = None
         self._grid: Grid | None = None
@@ -110,7 +111,8 @@ class VitalsScreen(Page[None]):
                 self._grid = None
             else:
                 shown = [self._chosen] if self._is_enlarged else range(len(found.charts))
-                size = (self.app.size.width - 2, max(1, self.app.size.height - 3 - AROUND_THE_GRID))
+                height = self.app.size.height - 3 - AROUND_THE_GRID - len(self._legend())
+                size = (self.app.size.width - 2, max(1, height))
                 self._grid = await self.app.off_loop(Grid.of, found, shown, size, self._span or extent)
             self.redraw()
 
@@ -124,6 +126,16 @@ class VitalsScreen(Page[None]):
         low, high = self._grid.span if self._grid else (0, 0)
         return high if self._cursor is None else max(low, min(self._cursor, high))
 
+    def _legend(self) -> list[Line]:
+        if len(self._runs) == 1:
+            return []
+        width = self.app.size.width - 2
+        names = (fit(visible(name), max(8, width // 2 - 4), keep_end=True).rstrip() for name in self._names)
+        spans = [(f"━ {name}", role) for name, role in zip(names, ROLES, strict=False)]
+        if self._left_out:
+            spans.append((f"and {self._left_out} not drawn", "muted"))
+        return flowed(spans, width)
+
     def _remarks(self, grid: Grid) -> list[Span]:
         if marks := grid.marks_at(self.step):
             return [(f"  {mark.symbol} {visible(mark.words)}", mark.role) for mark in marks]
@@ -131,11 +143,6 @@ class VitalsScreen(Page[None]):
             return [("  The cluster does not answer, so this may be old.", "warning")]
         if grid.vitals.is_sketch:
             return [("  Drawn from samples while every step is read…", "muted")]
-        if len(self._runs) > 1:
-            room = max(8, (self.app.size.width - 16) // len(self._runs) - 4)
-            names = [fit(visible(run.name), room, keep_end=True).rstrip() for run in self._runs]
-            more = [(f"  and {self._left_out} not drawn", "muted")] if self._left_out else []
-            return [*((f"  ━ {name}", role) for name, role in zip(names, ROLES, strict=False)), *more]
         unreported = ", ".join(map(visible, grid.vitals.unreported))
         return [(f"  Not reported: {unreported}", "muted")] if unreported else []
 
@@ -143,7 +150,7 @@ class VitalsScreen(Page[None]):
         if (grid := self._grid) is None:
             return prose(self._message, width, "muted")
         heading = spread([(f" Step {self.step:.0f}", "accent bold"), *self._remarks(grid)], [], width)
-        return [heading, *grid.lines(self.step, self._chosen)]
+        return [heading, *grid.lines(self.step, self._chosen), *self._legend()]
 
     def offers(self) -> Offers:
         if self._grid is None:
@@ -154,7 +161,7 @@ class VitalsScreen(Page[None]):
         return offers | {"dialog_close": "back" if self._is_enlarged else "close"}
 
     def _put_cursor(self, wanted: float) -> None:
-        """On a step that the chosen chart has, if one is near. Past the edge of a zoom, the range moves along."""
+        """On a step that the first chart has, if one is near. Past the edge of a zoom, the range moves along."""
         if (grid := self._grid) is None or (extent := grid.vitals.extent) is None:
             return
         step, _ = nearest(grid.vitals.charts[0].readings[0][0], wanted)

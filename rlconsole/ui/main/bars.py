@@ -75,7 +75,7 @@ def detail_line(rows: TableModel, width: int) -> Line:
         latest = (f"  reward {number(row.run.trend.reward)}", "")
         if width_of([*left, latest, *right]) <= width:
             left.append(latest)
-    name = visible(f"{row.run.name} {row.run.findings.variant}".rstrip())
+    name = visible(row.run.long_name)
     room = width - width_of([*left, *right]) - 2
     if room >= min(len(name), 12):
         left.append((f"  {fit(name, room, keep_end=True)}", "muted"))

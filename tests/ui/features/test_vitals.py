@@ -1,14 +1,19 @@
 """The page of vital signs, on the demo's runs."""
 
+import os
 import re
+from dataclasses import replace
 
 import pytest
 
-from rlconsole.charts import vitals
+from rlconsole.charts import figure, vitals
 from rlconsole.fleet import targets
+from rlconsole.trainers.parsing.facts import Facts, Usage
 from rlconsole.ui.learning.grid import LOWEST, shape_for
 from rlconsole.ui.preferences import load_preferences
+from rlconsole.verdicts.attempt import Log
 from tests.support.driving.screen import console
+from tests.support.runs.metric_files import QuietSite
 
 TITLES = ("Reward", "Evaluation", "KL", "Entropy", "Length", "Gradient norm", "Step time")
 
@@ -114,3 +119,35 @@ def test_the_grid_fits_its_room_and_shows_eight_charts_from_80_by_24(size):
         assert shape.columns * shape.width <= size[0] and shape.rows * shape.height <= size[1]
         if size[0] >= 78 and count <= 12:
             assert shape.columns * shape.rows >= count and shape.height >= LOWEST
+
+
+def verl_steps(count):
+    return "".join(f"step:{step} - critic/score/mean:0.5 - actor/grad_norm:1\n" for step in range(1, count + 1))
+
+
+def test_gpu_samples_stand_at_the_steps_during_which_they_were_taken(home, folder, monkeypatch):
+    site = QuietSite(home, folder, monkeypatch)
+    site.job(1, began=10_100, prints=verl_steps(101))
+    os.utime(site.work / "slurm-1.out", (site.now - 100,) * 2)
+    usage = [Usage(site.now - ago, busy) for ago, busy in ((1100, 90), (600, 80), (50, 70), (0, 0))]
+    with site.fleet() as fleet:
+        target = targets.resolve(fleet, ["site:1"])
+        sampled = replace(target.attempts[0], records=(Log("", Facts(usage=usage)),))
+        series, _ = vitals.load([replace(target, attempts=(sampled,))], ()).charts[-1].readings[0]
+    assert ([round(step) for step in series.xs], list(series.ys)) == ([91, 96, 101], [90, 80, 0])
+
+
+async def test_overlaid_runs_of_one_name_are_told_apart_at_80_by_24(home, folder, monkeypatch):
+    site = QuietSite(home, folder, monkeypatch)
+    for job, passed in enumerate(("lr=1e-6 seed=1", "lr=3e-6 seed=1", "lr=3e-6 seed=2", "lr=3e-6 seed=2"), 1):
+        site.job(job, script="sweep.sh", passed=passed, prints=verl_steps(5), name="sweep")
+    names = ["lr=1e-06 seed=1", "lr=3e-06 seed=1", "lr=3e-06 seed=2 (3)", "lr=3e-06 seed=2 (4)"]
+    with site.fleet() as fleet:
+        site.runs(fleet)
+        found = [targets.resolve(fleet, [f"site:{job}"]) for job in range(1, 5)]
+        legend = [text for text, _ in figure.compose(found, "reward", fleet.catalog).legend if "━" in text]
+    assert legend == [f"━ sweep {name} 0.500" for name in names]
+    async with console(fleet.config, (80, 24), loaded=True) as screen:
+        await screen.see("seed=2")
+        await screen.press("ctrl+a", "p")
+        await screen.see("Gradient norm", *(f"━ sweep {name}" for name in names))
