@@ -155,4 +155,5 @@ def of_target(
     saves = on_disk(fleet, layout, sources)
     if search and not saves.by_step and isinstance(layout, PlainLayout):
         saves = unnamed.search(target) or saves
+    saves = pruned.marked_by_cluster(target.connection, saves)
     return choose(store, sources, saves, overlap, fleet.catalog, by)

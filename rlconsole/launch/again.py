@@ -17,6 +17,7 @@ from rlconsole.fleet.runs.run import Run
 from rlconsole.launch.planning import arrays
 from rlconsole.launch.planning.plan import LaunchRequest
 from rlconsole.launch.planning.values import REMOTE
+from rlconsole.text import listed
 
 Start = Literal["same", "best", "latest"]
 _ONCE = ("--dependency", "--begin", "--hold", "--parsable", "--wait", "-d", "-b", "-H", "-W")
@@ -60,7 +61,7 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
     target = targets.of_run(fleet, view, run)
     launch = launch_for(fleet, run)
     folder = target.connection.expand(launch.checkpoints) if launch else ""
-    choice = best_checkpoint.of_target(fleet, target)
+    choice = best_checkpoint.of_target(fleet, target, search=not folder)
     unnumbered = ""
     if folder:
         layout = run_layouts.of_folder(target.connection, target.attempts, folder, takes_any_name=True)
@@ -73,6 +74,9 @@ def checkpoint(fleet: Fleet, view: ClusterView, run: Run, start: Start) -> str:
         if choice.best is None or choice.best.path is None:
             raise Refused(where, f"it has no best checkpoint: {choice.why_none}", "Continue from the latest.")
         return choice.best.path
+    if choice.saves.offers:
+        cause = f"its log names no folder, and the checkpoints in {listed(choice.saves.offers, 3)} may be another run's"
+        raise Refused(where, cause, "Resubmit it with checkpoint=.")
     if latest := resumable.latest(target.connection, replace(choice.saves, unnumbered=unnumbered)):
         return latest
     raise Refused(where, f"no checkpoint was found in {folder or choice.saves.folder}", "Resubmit it with checkpoint=.")

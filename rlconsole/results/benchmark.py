@@ -69,10 +69,9 @@ def _trial(fleet: Fleet, pin: Pin, task: str) -> BenchmarkRun:
     folder = Path(reference.given or os.path.dirname(pin.path))
     if reference.cluster:
         plan = sync.plan_for(fleet, reference)
-        own = [run_folder for run_folder in reference.folders if pin.path.startswith(f"{run_folder}/")][:1]
         checkpoint = plan.add_checkpoint(pin.path)
-        folder = plan.home_of(*own)
-        for remote in own:  # a policy is rebuilt from the config beside it
+        folder = plan.home_for(pin.path)
+        if remote := plan.folder_holding(pin.path):  # a policy is rebuilt from the config beside it
             plan.add(f"{remote}/params", folder / "params", optional=True)
     task = task or reference.target.notes.task or ""
     if "{task}" in settings.command and not re.match(r"\w", task):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from rlconsole.checkpoints import unnamed
 from rlconsole.cluster import folders
 from rlconsole.cluster.connection import Connection
 from rlconsole.errors import UserError, suggest
@@ -22,6 +23,7 @@ from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
 from rlconsole.storage import curves
 from rlconsole.trainers.layouts.base import Layout, Saves
+from rlconsole.trainers.layouts.plain import PlainLayout
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,23 @@ class RunReference:
         return run_layouts.find_layout(self.connection, self.target.attempts, self.given)
 
     @cached_property
-    def saves(self) -> Saves | None:
-        """None if no folder is known, which is not the same as no checkpoints."""
+    def named_saves(self) -> Saves | None:
+        """Those where its logs say. None if no folder is known, which is not the same as no checkpoints."""
         found = run_layouts.find_checkpoints(self.layout, self.target.sources)
         return found if found.is_known else None
+
+    @property
+    def needs_search(self) -> bool:
+        """Whether it has trained, and may have saved somewhere that its logs do not name."""
+        if self.named_saves and self.named_saves.by_step:
+            return False
+        return bool(self.target.run and self.target.last_step and isinstance(self.layout, PlainLayout))
+
+    @cached_property
+    def saves(self) -> Saves | None:
+        """Its `named_saves`, or else what the search of `best` and `prune` finds."""
+        found = unnamed.search(self.target) if self.needs_search else None
+        return found or self.named_saves
 
     @cached_property
     def seconds(self) -> float | None:
@@ -154,13 +169,13 @@ def _are_one_array(found: Sequence[Target], word: str) -> bool:
     return are_tasks and len({target.run.cluster for target in found if target.run}) == 1
 
 
-def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunReference]:
+def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str, *, namesakes: bool) -> list[RunReference]:
     asked = views(fleet, [cluster] if cluster else fleet.watchers)
     pairs = [(view, run) for view in asked for run in view.listed]
     runs = [(run, targets.of_run(fleet, view, run, wanted)) for view, run in pairs]
     exact = [target for _, target in runs if target.jobs] or [target for run, target in runs if run.name == wanted]
     exact = exact or [target for run, target in runs if any(job.name == wanted for job in run.jobs)]
-    if _are_one_array(exact, wanted):
+    if _are_one_array(exact, wanted) or (namesakes and exact and not exact[0].jobs):
         found = exact
     elif exact:
         found = [targets.only_one(word, exact)]
@@ -182,8 +197,11 @@ def _in_table(fleet: Fleet, word: str, cluster: str, wanted: str) -> list[RunRef
     )
 
 
-def find(fleet: Fleet, word: str) -> list[RunReference]:
-    """A TARGET, an array's id, CLUSTER:/FOLDER, or a pattern such as `*_dig_*` for every run whose name matches."""
+def find(fleet: Fleet, word: str, *, namesakes: bool = False) -> list[RunReference]:
+    """A TARGET, an array's id, CLUSTER:/FOLDER, or a pattern such as `*_dig_*` for every run whose name matches.
+
+    With `namesakes`, a name that several runs share means them all.
+    """
     if word and targets.is_path(fleet, word):
         path = os.path.abspath(os.path.expanduser(word))
         if os.path.isdir(path):
@@ -193,11 +211,12 @@ def find(fleet: Fleet, word: str) -> list[RunReference]:
     cluster, rest = (cluster, rest) if rest and cluster in fleet.watchers else ("", word)
     if cluster and rest.startswith(("/", "~/")):
         return _runs_in(fleet, cluster, rest)
-    return _in_table(fleet, word, cluster, rest)
+    return _in_table(fleet, word, cluster, rest, namesakes=namesakes)
 
 
-def find_all(fleet: Fleet, words: Sequence[str]) -> list[RunReference]:
-    return list({reference.where: reference for word in words for reference in find(fleet, word)}.values())
+def find_all(fleet: Fleet, words: Sequence[str], *, namesakes: bool = False) -> list[RunReference]:
+    found = (reference for word in words for reference in find(fleet, word, namesakes=namesakes))
+    return list({reference.where: reference for reference in found}.values())
 
 
 def find_one(fleet: Fleet, word: str) -> RunReference:

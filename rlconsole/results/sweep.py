@@ -1,7 +1,7 @@
 """One compact row a run, from what has been read already: it costs the cluster a few listings and configs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -21,9 +21,12 @@ from rlconsole.results.groups import Member, some
 from rlconsole.results.references import RunReference, params_of_all
 from rlconsole.results.tables import Cell, ResultsTable, Setting
 from rlconsole.storage import curves
+from rlconsole.trainers.layouts.base import Save
 from rlconsole.trainers.layouts.plain import PlainLayout
 
 AT_ONCE = 8
+MAX_SEARCHED = 64
+"""In a larger table no run's checkpoints are searched for, since each search lists about a hundred folders."""
 MAX_PARAMS = 6
 LEADING_WIDTH = 30
 
@@ -80,7 +83,21 @@ def _key(pattern: str, keys: Sequence[str]) -> str | None:
     return min(found, key=lambda key: ("eval" in key, "preclip" in key, len(key), key), default=None)
 
 
-def _row(fleet: Fleet, reference: RunReference, params: Params, metrics: Sequence[str], measured: set[str]) -> _Row:
+def _saved(reference: RunReference, *, may_search: bool) -> Mapping[int, Save] | None:
+    """None if it is not known whether the run has any."""
+    if reference.needs_search and not may_search:
+        return None
+    saves = reference.saves
+    if saves is None or saves.offers:
+        return None
+    if not (saves.by_step or reference.named_folders) and isinstance(reference.layout, PlainLayout):
+        return None
+    return saves.by_step
+
+
+def _row(
+    fleet: Fleet, reference: RunReference, params: Params, metrics: Sequence[str], measured: set[str], may_search: bool
+) -> _Row:
     target = reference.target
     run = reference.target.run
     trouble = ""
@@ -97,9 +114,7 @@ def _row(fleet: Fleet, reference: RunReference, params: Params, metrics: Sequenc
     try:
         if target.error:
             raise target.error
-        saved = reference.saves.by_step if reference.saves else None
-        if not (saved or reference.named_folders) and isinstance(reference.layout, PlainLayout):
-            saved = None  # only `best` searches beyond the metrics' folder
+        saved = _saved(reference, may_search=may_search)
         if not params.config and reference.layout.arguments:
             params = replace(params, config=flat(dict(reference.layout.arguments)), unknown=(), is_script_unseen=False)
     except UserError as error:
@@ -151,9 +166,11 @@ def tabulate(fleet: Fleet, references: Sequence[RunReference], metrics: Sequence
     wanted = _patterns(fleet, metrics, teams())
     measured = {path for score in scores.kept(fleet) for path in (score.source, score.checkpoint)}
     pairs = list(zip(references, params_of_all(fleet, references), strict=True))
+    may_search = len(references) <= MAX_SEARCHED
     found: list[_Row] = []
     for start in range(0, len(pairs), AT_ONCE):
-        asked = [in_thread(partial(_row, fleet, *pair, metrics, measured)) for pair in pairs[start : start + AT_ONCE]]
+        batch = pairs[start : start + AT_ONCE]
+        asked = [in_thread(partial(_row, fleet, *pair, metrics, measured, may_search)) for pair in batch]
         found += map(Future.result, asked)
     columns = dict.fromkeys(["run", "state", "iteration", "ema", *wanted, "saves", "last_save", "evidence", "job"])
     params, left_out = _param_columns([row.member.params for row in found], list(columns))

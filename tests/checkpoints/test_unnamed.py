@@ -1,13 +1,18 @@
-"""`best` finds checkpoints that no log names, and leaves a neighbour's alone."""
+"""Checkpoints that no log names are found, and a neighbour's are left alone."""
 
 import os
 import time
 
 import pytest
 
-from rlconsole.checkpoints import best_checkpoint
+from rlconsole.checkpoints import best_checkpoint, pruned
+from rlconsole.config.clusters import ClusterConfig
+from rlconsole.errors import Refused
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.targets import resolve
+from rlconsole.launch import again
+from rlconsole.results import references, sweep
+from rlconsole.results.fetching import pins
 from tests.support.sites.small_site import Site
 from tests.support.texts import logs
 
@@ -66,3 +71,55 @@ def test_each_job_gets_the_folder_that_is_nearest_to_its_metrics(site):
     save(site, "sweep/seed1/weights")
     assert choice(site, 1).saves.folder == f"{site.folder}/sweep/seed1/weights"
     assert not choice(site, 2).saves.by_step
+
+
+def test_a_sync_and_a_sweep_find_what_best_finds(site):
+    site.job(1, LOG)
+    save(site, "out/today")
+    with Fleet(site.config) as fleet:
+        (pin,) = pins.named(fleet, "1", ["best"])
+        (row,) = sweep.tabulate(fleet, references.find(fleet, "1")).table.rows
+    assert (pin.path, row["saves"], row["last_save"]) == (f"{site.folder}/out/today/model_10.pt", 3, 10)
+
+
+def test_a_sweep_too_large_to_search_does_not_say_that_there_are_no_saves(site, monkeypatch):
+    monkeypatch.setattr(sweep, "MAX_SEARCHED", 0)
+    site.job(1, LOG)
+    save(site, "out/today")
+    with Fleet(site.config) as fleet:
+        (row,) = sweep.tabulate(fleet, references.find(fleet, "1")).table.rows
+    assert row["saves"] is None
+
+
+def test_a_run_continues_from_what_best_finds(site):
+    site.job(1, LOG, ended_ago=1)
+    save(site, "out/today", seconds_ago=10)
+    with Fleet(site.config) as fleet:
+        (view,) = fleet.refresh()
+        assert again.checkpoint(fleet, view, view.runs[0], "best") == f"{site.folder}/out/today/model_10.pt"
+
+
+def test_what_could_be_a_neighbours_is_neither_fetched_nor_continued_from(site):
+    site.job(1, LOG)
+    site.job(2, LOG)
+    save(site, "out/a")
+    with Fleet(site.config) as fleet:
+        (view,) = fleet.refresh()
+        with pytest.raises(Refused, match="may be another run's"):
+            pins.named(fleet, "1", ["latest"])
+        with pytest.raises(Refused, match="may be another run's"):
+            again.checkpoint(fleet, view, view.runs[0], "latest")
+
+
+def test_a_prune_that_only_the_cluster_knows_of_does_not_cost_the_best_its_place(site, folder, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "there"))
+    site.job(1, LOG)
+    save(site, "out/today", steps=[10])
+    record = pruned.record_path(folder / "there" / "rlconsole", f"{site.folder}/out/today")
+    record.parent.mkdir(parents=True)
+    record.write_text('{"version": 1, "first": 5}')
+    with Fleet(site.config) as fleet:
+        fleet.refresh()
+        monkeypatch.setattr(ClusterConfig, "is_local", False)
+        assert [pin.step for pin in pins.named(fleet, "site:1", ["best"])] == [10]
+        assert best_checkpoint.of_target(fleet, resolve(fleet, ["1"]), search=True).best.step == 10

@@ -77,9 +77,11 @@ def compare(args: Namespace) -> int:
 
 
 def _sweep(fleet: Fleet, args: Namespace) -> tuple[Sweep, groups.Grouped | None]:
-    if not args.target:
+    if args.target:
+        found = references.find_all(fleet, args.target, namesakes=True)
+    else:
         need_clusters(fleet)
-    found = references.find_all(fleet, args.target) if args.target else references.every_run(fleet, fleet.watchers)
+        found = references.every_run(fleet, fleet.watchers)
     table = tabulate(fleet, found, args.metric)
     return table, groups.grouped(table.members) if args.group else None
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlconsole.checkpoints import best_checkpoint
+from rlconsole.checkpoints import best_checkpoint, pruned
 from rlconsole.errors import Refused, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import references
 from rlconsole.results.references import RunReference
-from rlconsole.text import number
+from rlconsole.text import listed, number
 from rlconsole.trainers.layouts.base import Saves
 from rlconsole.trainers.layouts.plain import SAVE
 
@@ -31,20 +31,23 @@ class Pin:
 def _saves(reference: RunReference) -> Saves:
     if reference.target.error:
         raise reference.target.error
+    fix = "Name the folder that holds them, as CLUSTER:/PATH."
     if reference.saves is None:
-        fix = "Name the folder that holds them, as CLUSTER:/PATH."
         raise Refused(reference.name, "its log names no folder that exists, so no checkpoint is known", fix)
+    if offers := reference.saves.offers:
+        cause = f"its log names no folder, and the checkpoints in {listed(offers, 3)} may be another run's"
+        raise Refused(reference.name, cause, fix)
     if not reference.saves.by_step:
-        raise Refused(
-            reference.name, f"no checkpoint was found in {reference.saves.folder}", "Wait for its first save."
-        )
+        if reference.target.run and not reference.target.run.has_ended:
+            fix = "Wait for its first save."
+        raise Refused(reference.name, f"no checkpoint was found in {reference.saves.folder}", fix)
     return reference.saves
 
 
 def _choice(reference: RunReference) -> best_checkpoint.Choice:
-    return best_checkpoint.choose(
-        reference.target.store, reference.target.sources, _saves(reference), "first", reference.target.catalog
-    )
+    target = reference.target
+    saves = pruned.marked_by_cluster(reference.connection, _saves(reference))
+    return best_checkpoint.choose(target.store, target.sources, saves, "first", target.catalog)
 
 
 def labels(reference: RunReference) -> dict[str, str]:

@@ -88,11 +88,21 @@ class SyncPlan:
         for name, why, is_fault in reply["skipped"]:
             (self.unreadable if is_fault else self.notes).append(f"{posixpath.join(remote, name)} is left out: {why}")
 
+    def folder_holding(self, checkpoint: str) -> str:
+        return next((folder for folder in self.reference.folders if checkpoint.startswith(f"{folder}/")), "")
+
+    def home_for(self, checkpoint: str) -> Path:
+        """One that a search found goes with its run's folder, since a whole sweep may share the run's name."""
+        folder = self.folder_holding(checkpoint)
+        if not folder and self.reference.needs_search:
+            return self.home_of(*self.reference.folders[-1:])
+        return self.home_of(folder)
+
     def add_checkpoint(self, path: str) -> Path:
         """It keeps its place below the run's folder."""
-        folder = next((run_folder for run_folder in self.reference.folders if path.startswith(f"{run_folder}/")), "")
+        folder = self.folder_holding(path)
         below = path[len(folder) + 1 :] if folder else self.reference.layout.place_of(path)
-        local = self.home_of(folder).joinpath(*map(_part, below.split("/")))
+        local = self.home_for(path).joinpath(*map(_part, below.split("/")))
         self.add(path, local)
         return local
 
