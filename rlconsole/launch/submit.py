@@ -182,7 +182,8 @@ class _Submission:
 
         def hear(line: str) -> None:
             tail.append(line)
-            self.progress.output(line)
+            if plan.recipe.runs_on == "launcher" or not parsable_id(line):  # the next step names the job
+                self.progress.output(line)
             for name, pattern in (("job", plan.recipe.job_pattern), ("log", plan.recipe.log_pattern)):
                 if pattern and (match := patterns.search(pattern, line.strip())):
                     found[name] = match[1]

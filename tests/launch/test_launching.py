@@ -5,9 +5,11 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from rlconsole.cli.workflows import launch as launch_command
 from rlconsole.control import audit_log
 from rlconsole.demo import slurm
 from rlconsole.fleet.fleet import Fleet
@@ -401,3 +403,32 @@ def test_a_folder_that_a_submission_could_not_enter_fails_the_dry_run_too(site, 
     assert (dry.status, [found["rule"] for found in dry.json["violations"]]) == (1, [rule])
     assert "$DATA is passed on as it is written" in dry.json["warnings"][0]["message"]
     assert (site.launch("own").json["violations"], site.jobs()) == (dry.json["violations"], [])
+
+
+@pytest.mark.parametrize(("recipe", "gives_up"), [("script", True), ("mine", False)])
+def test_only_an_arbitrary_script_is_given_up_on_for_showing_no_trainer(site, cli, monkeypatch, recipe, gives_up):
+    own = "script: \"#!/bin/bash\\npython train.py\"\ncommand: ['sbatch --parsable {{job_script}}']"
+    checkouts.write(site.folder / "recipes", {"mine.yaml": own})
+    started = threading.Event()
+    judge = launch_command._is_no_trainer
+
+    def sleep(_):
+        if started.is_set():
+            raise KeyboardInterrupt
+        with slurm.jobs_of(site.folder / "aster") as jobs:
+            job = list(jobs.values())[-1]
+            job |= {"State": "RUNNING", "StartTime": int(time.time()) - 100, "NodeList": "g1"}
+        Path(job["StdOut"]).parent.mkdir(parents=True, exist_ok=True)
+        Path(job["StdOut"]).write_text("importing\n")
+        time.sleep(0.05)
+
+    def judged(outcome):
+        if outcome.attempt and outcome.attempt.job.started:
+            started.set()
+        return judge(outcome)
+
+    monkeypatch.setattr(launch_command, "_is_no_trainer", judged)
+    monkeypatch.setattr(launch_command, "time", SimpleNamespace(time=time.time, monotonic=time.monotonic, sleep=sleep))
+    answer = cli("launch", recipe, "--yes")
+    assert (answer.status, "no trainer has shown" in answer.err) == (3, gives_up)
+    assert not re.search(r"(?m)^ +\d+$", answer.err)

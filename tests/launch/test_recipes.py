@@ -67,3 +67,19 @@ def test_configured_defaults_lie_between_the_recipes_and_the_command_lines(cli, 
 def test_a_faulty_recipe_is_refused_with_the_reason(own, text, said):
     answer = own(text)
     assert (answer.status, said in answer.json["error"]) == (2, True), answer.err
+
+
+def test_an_inherited_key_that_the_command_never_takes_is_not_dropped_in_silence(own):
+    deaf = "based_on: _training\ncommand: [sbatch a.sh]"
+    answer = own(deaf, "checkpoint=/c", "seed=1")
+    assert [one["rule"] for one in answer.json["violations"]] == ["reads-checkpoint"]
+    assert ["seed" in one["message"] for one in answer.json["warnings"]] == [True]
+    assert own(deaf, "checkpoint=/c", "--waive", "reads-checkpoint").status == 0
+    answer = own(deaf + "\nenv: {FROM: '{{checkpoint}}', SEED: '{{seed}}'}", "checkpoint=/c", "seed=1")
+    assert (answer.json["violations"], answer.json["warnings"]) == ([], [])
+
+
+def test_the_list_of_keys_gives_their_choices_and_what_each_rule_requires(cli):
+    listed = cli("launch", "terra-solo", "--keys").out
+    assert "One of real, smoke, startup, probe, debug." in listed
+    assert re.search(r"real-run-24h +blocks +time = 24h, when purpose = real", listed)

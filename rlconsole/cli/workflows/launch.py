@@ -10,7 +10,7 @@ from typing import Any
 from rlconsole.cli.context import confirmed, open_fleet
 from rlconsole.cli.output import print_json, print_labelled, print_table, say, warn
 from rlconsole.cluster.slurm import ids
-from rlconsole.config.recipes import Recipe, describe_recipes
+from rlconsole.config.recipes import Key, Recipe, RecipeRule, describe_recipes
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
 from rlconsole.fleet import targets
 from rlconsole.fleet.fleet import Fleet
@@ -43,9 +43,10 @@ def _list_keys(recipe: Recipe, *, as_json: bool) -> int:
     if as_json:
         print_json(keys=keys, rules=rules)
     else:
-        print_labelled((key["key"], _about(key), "") for key in keys)
+        print_labelled((name, _about(key), "") for name, key in recipe.keys.items())
         say("")
-        print_table(("RULE", "KIND"), (list(rule.values()) for rule in rules))
+        rows = ((rule["rule"], rule["kind"], _demand(recipe.rules.get(rule["rule"]))) for rule in rules)
+        print_table(("RULE", "KIND", "REQUIRES"), rows)
     return GOOD
 
 
@@ -105,8 +106,16 @@ def _of_run(plan: LaunchPlan, outcome: LaunchOutcome | None) -> dict[str, Any]:
     }
 
 
-def _about(key: dict[str, Any]) -> str:
-    return f"{key['about']} [{key['default']}]" if key["default"] else str(key["about"])
+def _about(key: Key) -> str:
+    choices = f"One of {', '.join(key.choices)}." if key.choices else ""
+    default = f"[{'; '.join(key.default)}]" if key.default else ""
+    return " ".join(filter(None, [key.about, choices, default]))
+
+
+def _demand(rule: RecipeRule | None) -> str:
+    if rule is None:
+        return ""
+    return f"{rule.require}, when {rule.when}" if rule.when else rule.require
 
 
 def _print_json(plans: Sequence[LaunchPlan], outcomes: Sequence[LaunchOutcome], error: UserError | None) -> None:
@@ -132,9 +141,13 @@ def _print_report(outcomes: Sequence[LaunchOutcome], planned: int, passed: Seque
 
 
 def _is_no_trainer(outcome: LaunchOutcome) -> bool:
-    """Any script can be launched, and one that trains nothing would be followed to its end."""
+    """Any script can be launched, and one that trains nothing would be followed to its end.
+
+    A recipe with a command of its own does train, however long its imports take.
+    """
     job = outcome.attempt.job if outcome.attempt and not outcome.attempt.facts.trainer else None
-    may_train = outcome.plan.recipe.trains and not outcome.plan.contract
+    recipe = outcome.plan.recipe
+    may_train = recipe.trains and "script" in recipe.keys and not outcome.plan.contract
     return bool(may_train and job and job.started and time.time() - job.started > UNKNOWN_TRAINER_SECONDS)
 
 
@@ -143,6 +156,7 @@ def _follow(fleet: Fleet, outcomes: list[LaunchOutcome], voice: ProgressCallback
     deadline = time.monotonic() + (timeout or float("inf"))
     while not fleet.retrying(follower.look) and time.monotonic() < deadline:
         if not timeout and all(outcome.decided or _is_no_trainer(outcome) for outcome in outcomes):
+            warn(f"rlconsole: no trainer has shown in the log for {UNKNOWN_TRAINER_SECONDS}s. --timeout waits longer.")
             return
         time.sleep(follow.LOOK_SECONDS)
 

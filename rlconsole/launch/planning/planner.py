@@ -44,6 +44,7 @@ _INCIDENTAL = ("cluster", "retries", "finalists", "name", "output", "workspace",
 PLAIN_VALUES = "plain-values"
 NO_SHELL = "no-shell"
 FOLDER = "folder"
+READS_CHECKPOINT = "reads-checkpoint"
 _VARIABLE = re.compile(r"\$(?:\{?[A-Za-z_]\w*|\()")
 UNDECIDED = "undecided-launch"
 _SYNTAX = re.compile(r"""[;&|<>`$'"\\]""")
@@ -76,6 +77,20 @@ def _rules(recipe: Recipe, look: Values) -> Iterator[tuple[bool, Violation]]:
         words = shlex.split(look(name)) if key.type == "words" else [look(name)]
         if recipe.runs_on == "launcher" and any(_SYNTAX.search(word) and word in look("command") for word in words):
             yield False, Violation(PLAIN_VALUES, f"{name} holds shell syntax, which the launcher may pass to a shell.")
+
+
+def _not_passed_on(recipe: Recipe, given: Mapping[str, str]) -> Iterator[tuple[bool, Violation]]:
+    """A recipe inherits these keys from `_training`, whether or not its command takes them."""
+    defaults = [key.default for key in recipe.keys.values()]
+    entries = itertools.chain(recipe.command, recipe.folder, *recipe.env.values(), *defaults)
+    used = set(re.findall(r"\w+", " ".join([*entries, recipe.script])))
+    for name in ("checkpoint", "seed", "args"):
+        if given.get(name) and name in recipe.keys and name not in used:
+            said = f"{recipe.name} does not pass {name} on to the job. Use it in the recipe's command."
+            if name == "checkpoint":  # the run would start anew, and be taken for a continuation
+                yield False, Violation(READS_CHECKPOINT, said)
+            else:
+                yield True, Violation("unused-key", said)
 
 
 def _with_unexpanded(plan: LaunchPlan) -> LaunchPlan:
@@ -143,7 +158,16 @@ class LaunchPlanner:
 
     def plans(self, request: LaunchRequest) -> list[LaunchPlan]:
         recipe = self.recipe(request.recipe)
-        names = {*recipe.rules, *recipe.checks, *recipe.lints, PLAIN_VALUES, NO_SHELL, FOLDER, UNDECIDED}
+        names = {
+            *recipe.rules,
+            *recipe.checks,
+            *recipe.lints,
+            PLAIN_VALUES,
+            NO_SHELL,
+            FOLDER,
+            UNDECIDED,
+            READS_CHECKPOINT,
+        }
         if unknown := next((name for name in request.waive if name not in names), None):
             raise UserError(unknown, f"{recipe.name} has no such rule to waive", suggest(unknown, names))
         if both := next((name for name in request.sweep if name in request.given), None):
@@ -300,7 +324,7 @@ class LaunchPlanner:
             raise UserError(recipe.name, f"it needs {gap}=", "Give it a value, or leave it out for its default.")
         if not (argv := tuple(phrases.words(recipe.command, look))):
             raise UserError(recipe.name, "these values leave its command empty", "Give the keys that it names.")
-        judged = list(_rules(recipe, look))
+        judged = [*_rules(recipe, look), *_not_passed_on(recipe, given)]
         code = self._code(recipe, look)
         texts, written = self._files(recipe, look)
         scripts = [path for path in (look("job_script"), look("script")) if path]
