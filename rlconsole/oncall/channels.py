@@ -113,16 +113,24 @@ def _run(command: AlertCommand, delivery: Delivery) -> str | None:
     return f"{command.run[0]} exited with {status}" if status else None
 
 
+def _title(fields: dict[str, str]) -> str:
+    """A locked phone may show nothing else, so good news must not read as bad."""
+    if fields["event"] == "test":
+        return "rlconsole: test"
+    words = " ".join(re.findall(r"[\w-]+", f"{fields['name'] or fields['cluster']} {fields['rule']}"))
+    cleared = "cleared, " if fields["event"] == "cleared" else ""
+    return f"rlconsole: {cleared}{words[:TITLE_CHARACTERS]}"
+
+
 def _notify(service: AlertService, delivery: Delivery) -> str | None:
     """apprise gets a process of its own, which can be killed if it hangs and takes its memory along."""
     url = service.url or os.environ.get(service.url_variable, "").strip()
     if not re.fullmatch(SERVICE_URL, url):
         return f"${service.url_variable} does not hold a service's address"
     fields = payload(delivery)
-    title = " ".join(re.findall(r"[\w-]+", f"{fields['name'] or fields['cluster']} {fields['rule']}"))
     request = {
         "url": url,
-        "title": f"rlconsole: {title[:TITLE_CHARACTERS]}",
+        "title": _title(fields),
         "body": fields["text"].replace("<", "<\u200b")[:SERVICE_CHARACTERS],  # Teams reads <at> as a mention
         "is_trouble": delivery.event in ("fired", "reminder"),
     }

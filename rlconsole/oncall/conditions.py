@@ -34,6 +34,8 @@ class Condition:
     """When it came about, by the cluster's clock, if that is known."""
     momentary: bool = False
     """It is news, and not a state that could clear."""
+    is_retried: bool = False
+    """A policy has submitted its job again, and has said so."""
 
 
 def flickers(rule: str) -> bool:

@@ -143,7 +143,9 @@ class Incidents:
                 if (known := current.pop(condition.key, None)) is None:
                     is_news = condition.since is None or condition.since >= news_since
                     opened = now if is_news else min(now, (condition.since or 0) - view.clock_offset)
-                    self._open(db, cluster, condition, opened, is_news=is_news)
+                    # A retry that starts anew leaves the failed job's row, whose failure has been told already.
+                    is_told = condition.is_retried and self._select(db, "cluster=? AND key=?", cluster, condition.key)
+                    self._open(db, cluster, condition, opened, is_news=is_news and not is_told)
                 elif known.absent_since or known.run != condition.run:
                     db.execute("UPDATE incidents SET absent_since=NULL, run=? WHERE id=?", (condition.run, known.id))
             failing = {condition.run for condition in conditions if condition.rule == "failed"}

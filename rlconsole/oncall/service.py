@@ -134,6 +134,7 @@ class OnCall:
         if not view.complete:
             return
         found = [condition for run in view.runs for condition in conditions.of_run(run)]
+        found = telling.with_retries(view, found, self.actions)
         found += conditions.of_disks(view)
         found += telling.conditions_of(view, self.actions, self._records.scope)
         sets = {

@@ -118,3 +118,18 @@ def test_a_log_cannot_mention_anyone_or_draw_a_link_in_discord_or_teams(url, web
     sent = json.dumps(webhook.received, ensure_ascii=False)
     assert "boss" in sent
     assert [text for text in ("@everyone", "<@123>", "<at>", "[click](") if text in sent] == []
+
+
+@pytest.mark.parametrize(
+    ("event", "title"),
+    [
+        ("fired", "rlconsole: walk stalled"),
+        ("cleared", "rlconsole: cleared, walk stalled"),
+        ("test", "rlconsole: test"),
+    ],
+)
+def test_a_title_alone_tells_good_news_from_bad(webhook, event, title):
+    incident = Incident(1, "key", "site", "stalled", "site:1", "walk", "1", "no step", "", False, 0, *[None] * 4)
+    (channel,) = channels.configured(AlertSettings(services=(AlertService(push_url(webhook)),))).values()
+    assert channel.send(Delivery(1, event, "phone", 0, incident)) is None
+    assert [body["title"] for body in webhook.received] == [title]

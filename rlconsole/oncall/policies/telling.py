@@ -48,6 +48,18 @@ def conditions_of(view: ClusterView, actions: Sequence[PolicyAction], scope: str
     return found
 
 
+def with_retries(view: ClusterView, found: Sequence[Condition], actions: Sequence[PolicyAction]) -> list[Condition]:
+    """Marks the failures that a policy has answered with a new job."""
+    marks = {action.mark for action in actions if action.cluster == view.name and action.new_job}
+    if not marks:
+        return list(found)
+    retried = {job.id for run in view.runs for job in run.jobs if mark_of(job) in marks}
+    return [
+        replace(condition, is_retried=True) if condition.rule == "failed" and condition.job in retried else condition
+        for condition in found
+    ]
+
+
 def _with_note(run: Run, action: PolicyAction) -> Run:
     acknowledged = run.once_acknowledged and _with_note(run.once_acknowledged, action)
     return replace(run, note="; ".join(filter(None, (run.note, action.text))), once_acknowledged=acknowledged)

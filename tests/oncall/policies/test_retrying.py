@@ -137,3 +137,18 @@ def test_sbatch_gets_one_list_of_excluded_nodes_and_its_other_options(options):
     assert [word for word in changed if word.startswith(("-x", "--exclude"))] == changed[-1:]
     assert changed[-1].endswith(",bad")
     assert exclusion.options_without(["bad"], changed, []) == changed
+
+
+def test_a_failure_is_told_once_though_its_retry_starts_anew_in_a_row_of_its_own(night):
+    night.configure()
+    night.fail(night.submit("a"))
+    night.look()
+    night.configure(RETRY)
+    night.look()
+    night.look()
+    assert len(night.fleet.views["site"].runs) == 1
+    with night.job(2) as retry:
+        retry |= {"State": "RUNNING", "StartTime": int(time.time()), "NodeList": "g2"}
+    night.step(2, text=logs.mirror(1, 0.5) + logs.mirror(2, 0.5))
+    night.look()
+    assert (len(night.fleet.views["site"].runs), len(night.told("failed"))) == (2, 1)

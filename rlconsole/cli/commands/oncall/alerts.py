@@ -50,6 +50,8 @@ def _show_open(fleet: Fleet, oncall: OnCall, *, as_json: bool) -> int:
             clusters=clusters_json(views),
             alerts=[{name: getattr(incident, name) for name in _FIELDS} for incident in oncall.open],
         )
+    elif not oncall.open:
+        say("No alert is open.")
     else:
         rows = (
             (incident.id, duration(time.time() - incident.opened), _state(incident), headline(incident, "fired"))
