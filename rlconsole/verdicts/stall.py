@@ -13,6 +13,10 @@ CHATTER_SECONDS = 120
 TRAILING_BYTES = 200
 
 
+def step_length(seconds: float) -> str:
+    return duration(seconds) if seconds >= 1 else "under 1s"
+
+
 def usual_step(attempt: Attempt) -> float | None:
     durations = max((log.facts.step_seconds for log in attempt.logs + attempt.records), key=len, default=[])
     return statistics.median(durations) if durations else None
@@ -87,7 +91,7 @@ def stall(attempt: Attempt, settings: HealthSettings, now: float) -> str | None:
         return None
     message = f"no step for {duration(waited)}"
     if usual is not None:
-        message += f" (usually {duration(usual)})"
+        message += f" (usually {step_length(usual)})"
     if now - (attempt.last_output or 0) < min(CHATTER_SECONDS, waited / 2):
         message += ", though the log grows"
     return message

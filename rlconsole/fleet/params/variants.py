@@ -1,5 +1,6 @@
 """The words that tell runs of one name apart, such as the tasks of an array."""
 
+import re
 from collections.abc import Mapping
 
 from rlconsole.cluster.connection import Connection
@@ -16,13 +17,17 @@ MAX_MEMBERS = 500
 """A larger array is no sweep that anyone reads row by row."""
 SETTLED_SECONDS = 120
 """By then a job that prints nothing has made its folder."""
+_LAUNCH_FOLDER = re.compile(r"/rlconsole/scripts/[^/]+/")
+"""Each launch has a folder for its script, which is all that another machine sees of it."""
 
 
 def sweep_of(job: Job, launch: Launch | None) -> str:
     """What the runs of one sweep share: their array, else their recipe or their script."""
     if job.task:
         return job.base_id
-    return f"{launch.recipe} {launch.given.get('script', '')}" if launch else script_of(job)
+    if launch:
+        return f"{launch.recipe} {launch.given.get('script', '')}"
+    return _LAUNCH_FOLDER.sub("/", script_of(job))
 
 
 def _occasion(chain: Chain, now: float) -> object:

@@ -14,7 +14,7 @@ from rlconsole.verdicts.ending.fixes import known_fix
 from rlconsole.verdicts.ending.process import gpu_holds, unseen_end
 from rlconsole.verdicts.findings import Findings
 from rlconsole.verdicts.gate import FIRST_STEP, Gate, stage_order
-from rlconsole.verdicts.stall import usual_step
+from rlconsole.verdicts.stall import step_length, usual_step
 
 Line = tuple[str, str, str]
 """A label, outside text, and its role."""
@@ -156,7 +156,7 @@ def health_lines(run: Run, now: float) -> list[Line]:
     for number, check in enumerate(health.checks, 1):
         lines.append((f"Check {number}", f"{check.question} {check.answer}", "warning" if check.explains else ""))
     if attempt.step_at:
-        usual = f"; a step usually takes {duration(seconds)}" if (seconds := usual_step(attempt)) is not None else ""
+        usual = f"; a step usually takes {step_length(seconds)}" if (seconds := usual_step(attempt)) is not None else ""
         lines.append(("Last step", f"{attempt.facts.last_step}, {duration(now - attempt.step_at)} ago{usual}", ""))
     if attempt.last_output:
         lines.append(("Last output", f"{duration(now - attempt.last_output)} ago", ""))

@@ -42,7 +42,9 @@ class ResultsActions(Feature):
         alike_first = sorted(self.rows.runs, key=lambda row: row.run.attempt.facts.trainer != first.target.framework)
         others = {row.run.key: row for row in alike_first if row.run is not first.target.run}
         labels = {ELSEWHERE: "a W&B run or a folder…"}
-        labels |= {key: f"{row.run.name}  {row.run.cluster}:{row.job.id}" for key, row in others.items()}
+        for other, row in others.items():
+            name = f"{row.run.name} {row.run.findings.variant}".rstrip()
+            labels[other] = f"{name}  {row.run.cluster}:{row.job.id}"
         key = await self.app.ask(Pick(f"Compare {first.target.name} with", labels))
         if key == ELSEWHERE:
             about = "A W&B URL, wandb:ENTITY/PROJECT/RUN, a folder here, or CLUSTER:/FOLDER."

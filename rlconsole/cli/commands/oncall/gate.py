@@ -143,9 +143,17 @@ def gate(args: Namespace) -> int:
     return GOOD if verdict == "verified" else BAD if verdict == "failed" or failure else UNDECIDED
 
 
+def _as_run(fleet: Fleet, word: str) -> str:
+    """A folder has no health, so a word that names both a folder and a run means the run."""
+    if not (targets.is_path(fleet, word) and targets.names_a_run(fleet, word)):
+        return word
+    run = targets.only_one(word, targets.find_runs(fleet, word)).run
+    return f"{run.cluster}:{run.lead.id}" if run else word
+
+
 def health(args: Namespace) -> int:
     with open_fleet(args) as fleet:
-        target = fleet.retrying(lambda: targets.resolve(fleet, [args.target], in_depth=True))
+        target = fleet.retrying(lambda: targets.resolve(fleet, [_as_run(fleet, args.target)], in_depth=True))
         run = target.run
         used = None
         if run is None:

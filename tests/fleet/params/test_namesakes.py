@@ -1,0 +1,45 @@
+"""Runs of one name, as a sweep's are."""
+
+import pytest
+
+from rlconsole.demo import slurm
+from rlconsole.fleet.fleet import Fleet
+from rlconsole.results import references
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
+
+LOG = "".join(logs.rsl_rl(step, step / 4) for step in range(3))
+
+
+@pytest.fixture
+def sweep(folder):
+    """Launched from another machine, so that no record of it is here."""
+    site = Site(folder)
+    for number, rate in ((1, 0.1), (2, 0.2)):
+        site.job(number, LOG, ended_ago=10)
+        script = f"{folder}/.local/state/rlconsole/scripts/0101-0900-abcd-{number}/job.sbatch"
+        with slurm.jobs_of(site.folder) as jobs:
+            jobs[str(number)] |= {"Name": "walk", "Command": script, "SubmitLine": f"sbatch {script} --lr {rate}"}
+    return site
+
+
+def test_a_sweep_from_another_machine_is_told_apart_by_its_parameters(sweep):
+    with Fleet(sweep.config) as fleet:
+        (view,) = fleet.refresh()
+    assert sorted(run.findings.variant for run in view.runs) == ["lr=0.1", "lr=0.2"]
+
+
+def test_their_name_means_them_all_only_where_that_is_asked_for(sweep):
+    with Fleet(sweep.config) as fleet:
+        assert len(references.find_all(fleet, ["walk"])) == 1
+        assert len(references.find_all(fleet, ["walk"], namesakes=True)) == 2
+        assert len(references.find_all(fleet, ["1"], namesakes=True)) == 1
+
+
+def test_health_and_sweep_take_a_name_for_runs_and_health_does_so_beside_a_folder(sweep, cli, folder, monkeypatch):
+    monkeypatch.setattr("rlconsole.cli.context.load_config", lambda *_, **__: sweep.config)
+    monkeypatch.chdir(folder)
+    assert sorted(row["lr"] for row in cli("sweep", "walk", "--json").json["runs"]) == [0.1, 0.2]
+    (folder / "walk").mkdir()
+    (folder / "walk" / "slurm-1.out").write_text(LOG)
+    assert "it has ended" in cli("health", "walk").out
