@@ -1,8 +1,8 @@
 """`make pictures`: the manual's pictures, taken from the demo in a real terminal."""
 
-from tests.recording import record
 from tests.support import RLCONSOLE, ROOT, until
 from tests.support.driving.picture import save_png
+from tests.support.driving.recording import record
 from tests.support.driving.tmux import Pane
 
 
