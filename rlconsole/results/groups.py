@@ -153,14 +153,16 @@ def _at_the_same_step(groups: Sequence[Group], step: int) -> str:
 def _doubts(groups: Sequence[Group]) -> list[str]:
     notes = []
     members = [member for group in groups for member in group.members]
-    if unscored := [run.name for group in groups for run in group.members if run not in group.scored]:
+    apart = told_apart([member.name for member in members], [member.where for member in members])
+    name_of = dict(zip(members, apart, strict=True))
+    if unscored := [name_of[run] for group in groups for run in group.members if run not in group.scored]:
         notes.append(f"No reward, so in no mean: {some(unscored)}.")
     if unknown := [member for member in members if member.params.unknown]:
         keys = list(dict.fromkeys(key for member in unknown for key in member.params.unknown))
-        names = some([member.name for member in unknown])
+        names = some([name_of[member] for member in unknown])
         notes.append(f"Not folded, since only the running script knew {some(keys)}: {names}.")
     folded = [group for group in groups if len(group.members) > 1]
-    if unseen := [run.name for group in folded for run in group.members if run.params.is_script_unseen]:
+    if unseen := [name_of[run] for group in folded for run in group.members if run.params.is_script_unseen]:
         notes.append(f"Folded by how they were submitted, since their scripts have changed or gone: {some(unseen)}.")
     repeats = (group for group in folded if len({run.params.seed for run in group.members}) < len(group.members))
     if labels := [group.label for group in repeats]:

@@ -160,9 +160,14 @@ async def test_the_key_lists_a_teammate_whose_rows_refuse_every_change(world, co
         await screen.see("USER", "me, teammate", "verified", "expected in 4", "out of memory", *THEIRS)
         await screen.select("rl__math_14b")
         assert "x cancel" not in screen.text()
-        for key in "xHRKt$@ucMyB":
+        for key in (*"xHURKt$@ucMyB", "ctrl+f"):
             await screen.press("escape", key)
             assert screen.app.screen is screen.app.main and "belongs to teammate" in screen.text(), key
+        for words in ("Forward a port", "Prune the run", "Cancel, queued"):
+            await screen.press("escape", ":", *words.lower())
+            await screen.see(words)
+            await screen.press("enter")
+            await screen.see("belongs to teammate")
         await screen.press("J", "enter")
         await screen.lose("rl__math_14b")
         await screen.press("J", "enter", "ctrl+u", *"nosuch", "enter")

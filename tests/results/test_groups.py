@@ -198,5 +198,7 @@ def test_the_mean_of_rewards_that_have_blown_up_does_not_overflow(home, cli):
 def test_configurations_of_one_name_are_told_apart_by_their_jobs(site, cli):
     for job in (1, 2):
         site.job(job, ended=5, script="same.sh", prints=logs.rsl_rl(0, job), name="train")
-    answer = cli("sweep", "1", "2", "--group", "--json").json
-    assert [group["name"] for group in answer["groups"]] == ["train (site:2)", "train (site:1)"]
+    site.job(3, ended=5, script="same.sh", name="train")
+    answer = cli("sweep", "--group", "--json").json
+    assert [group["name"] for group in answer["groups"]] == [f"train (site:{job})" for job in (2, 1, 3)]
+    assert answer["notes"] == ["No reward, so in no mean: train (site:3)."]

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from rlconsole.charts import figure, vitals
+from rlconsole.charts.series import Series
 from rlconsole.fleet import targets
 from rlconsole.trainers.parsing.facts import Facts, Usage
-from rlconsole.ui.learning.grid import LOWEST, shape_for
+from rlconsole.ui.learning.grid import LOWEST, Grid, shape_for
 from rlconsole.ui.preferences import load_preferences
 from rlconsole.verdicts.attempt import Log
 from tests.support.driving.screen import console
@@ -151,3 +152,13 @@ async def test_overlaid_runs_of_one_name_are_told_apart_at_80_by_24(home, folder
         await screen.see("seed=2")
         await screen.press("ctrl+a", "p")
         await screen.see("Gradient norm", *(f"━ sweep {name}" for name in names))
+
+
+@pytest.mark.parametrize("steps", [[0], [1, 2, 9]])
+def test_the_grid_is_drawn_in_a_terminal_of_any_size(steps):
+    series = Series(steps, steps)
+    chart = vitals.Vital("Reward", "reward", figure.Figure(lines=[(series, "primary")]), [(series, "primary")])
+    found = vitals.Vitals((chart,) * 3, (), (vitals.Mark(steps[-1], "▴", "accent", "saved"),), False)
+    for width in range(-1, 30):
+        for height in (1, 2, 5):
+            assert Grid.of(found, range(3), (width, height), found.extent).lines(steps[-1], 2)
