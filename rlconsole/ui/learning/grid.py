@@ -115,7 +115,7 @@ class Grid:
             values.append((" -" if is_beyond else f" {number(value)}", role))
             if len(chart.readings) == 1 and not is_beyond and abs(step - cursor) > self.steps_a_column / 2:
                 values.append((f" at {step:.0f}", "muted"))
-        while width_of(values) > width - min(width_of([name]), 8):
+        while values and width_of(values) > width - min(width_of([name]), 8):
             values.pop()
         key: Span = (f" {visible(chart.key)}", "muted")
         has_room = chart.key != chart.title and width_of([name, key, *values]) <= width
@@ -133,7 +133,7 @@ class Grid:
         line = f"{first} ".ljust(self.shape.plot_width - len(last) - 1, "─") + f" {last}"
         cells: list[Span] = [(cell, "muted") for cell in line[: max(0, self.shape.plot_width)]]
         for mark in self.vitals.marks:
-            if self.span[0] <= mark.step <= self.span[1] and cells:
+            if self.span[0] <= mark.step <= self.span[1] and 0 <= self.column_of(mark.step) < len(cells):
                 cells[self.column_of(mark.step)] = (mark.symbol, mark.role)
         return spread([(" " * (GUTTER + 1), ""), *cells], [], self.shape.width)
 
