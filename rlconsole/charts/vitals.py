@@ -149,7 +149,8 @@ def load(
         for title, (key, series) in _curves(target, pinned, sketch).items():
             if series.xs:
                 chart = charts[title]
-                chart.key = chart.key or ((target.reward_key or key) if key == REWARD else key)
+                own_names = {REWARD: target.reward_key or key, STEP_TIME: "in seconds"}
+                chart.key = chart.key or own_names.get(key, key)
                 _add(chart, key, series, role, alone=len(targets) == 1)
     unreported = tuple(title for title, chart in charts.items() if not chart.readings)
     return Vitals(tuple(chart for chart in charts.values() if chart.readings), unreported, tuple(marks), sketch)

@@ -55,7 +55,8 @@ def place(fleet: Fleet) -> Place:
     settings = fleet.config.settings.ledger
     if not settings.path:
         where = str(fleet.config.folder / "config.yaml")
-        raise UserError(where, "no ledger is configured", "Add 'ledger: {path: FOLDER}', or pass --ledger FOLDER.")
+        fix = "Add 'ledger: {path: FOLDER}', or run 'rlconsole ledger init --ledger docs/experiments'."
+        raise UserError(where, "no ledger is configured", fix)
     if settings.cluster:
         return Place(
             fleet.watchers[fleet.config.cluster(settings.cluster).name].connection, settings.path.rstrip("/"), settings

@@ -90,7 +90,8 @@ def checked(recipe: Recipe, given: Mapping[str, str]) -> dict[str, str]:
         if name.startswith("env.") and not VARIABLE.fullmatch(name[4:]):
             raise UserError(name, "not a variable's name", "Write it as env.NAME=VALUE.")
         if name not in known and not name.startswith("env."):
-            raise UserError(name, f"{recipe.name} has no such key", suggest(name, known))
+            fix = f"{suggest(name, known)} --keys lists them all."
+            raise UserError(name, f"{recipe.name} has no such key", fix)
     return {name: cleaned(name, recipe.keys.get(name, Key()), text) for name, text in given.items()}
 
 

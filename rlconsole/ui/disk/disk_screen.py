@@ -128,11 +128,11 @@ class DiskScreen(Page[None]):
     def _name_width(self, width: int) -> int:
         return max(12, min(60, width - FIGURES_WIDTH - 2))
 
-    def _line(self, run: RunSize, width: int) -> Line:
+    def _line(self, run: RunSize, variant: str, width: int) -> Line:
         is_pending = run.bytes is None and not run.why
         return [
             ("● " if run.target in self._marked else "  ", "accent"),
-            (fit(visible(run.name), self._name_width(width), keep_end=True), ""),
+            (fit(visible(f"{run.name} {variant}".rstrip()), self._name_width(width), keep_end=True), ""),
             (f" {fit(visible(run.cluster), 10)} {fit(visible(run.state), 10)}", "muted"),
             (f" {'…' if is_pending else run.size_text:>8}", ""),
             (f" {'…' if is_pending else run.freeable_text:>8}", "success bold" if run.freeable_bytes else "muted"),
@@ -140,7 +140,9 @@ class DiskScreen(Page[None]):
         ]
 
     def _entries(self, width: int) -> Entries:
-        return {key: [self._line(run, width)] for key, run in self._runs.items()}
+        listed = (run for view in self._fleet.views.values() for run in view.listed)
+        variants = {f"{run.cluster}:{run.lead.id}": run.findings.variant for run in listed}
+        return {key: [self._line(run, variants.get(run.target, ""), width)] for key, run in self._runs.items()}
 
     @property
     def _current(self) -> RunSize | None:

@@ -1,10 +1,14 @@
 """Runs of one name, as a sweep's are."""
 
+import os
+import time
+
 import pytest
 
 from rlconsole.demo import slurm
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.results import references
+from tests.support.driving.screen import console
 from tests.support.sites.small_site import Site
 from tests.support.texts import logs
 
@@ -15,7 +19,7 @@ LOG = "".join(logs.rsl_rl(step, step / 4) for step in range(3))
 def sweep(folder):
     """Launched from another machine, so that no record of it is here."""
     site = Site(folder)
-    for number, rate in ((1, 0.1), (2, 0.2)):
+    for number, rate in ((4711, 0.1), (4712, 0.2)):
         site.job(number, LOG, ended_ago=10)
         script = f"{folder}/.local/state/rlconsole/scripts/0101-0900-abcd-{number}/job.sbatch"
         with slurm.jobs_of(site.folder) as jobs:
@@ -33,7 +37,7 @@ def test_their_name_means_them_all_only_where_that_is_asked_for(sweep):
     with Fleet(sweep.config) as fleet:
         assert len(references.find_all(fleet, ["walk"])) == 1
         assert len(references.find_all(fleet, ["walk"], namesakes=True)) == 2
-        assert len(references.find_all(fleet, ["1"], namesakes=True)) == 1
+        assert len(references.find_all(fleet, ["4711"], namesakes=True)) == 1
 
 
 def test_health_and_sweep_take_a_name_for_runs_and_health_does_so_beside_a_folder(sweep, cli, folder, monkeypatch):
@@ -43,3 +47,16 @@ def test_health_and_sweep_take_a_name_for_runs_and_health_does_so_beside_a_folde
     (folder / "walk").mkdir()
     (folder / "walk" / "slurm-1.out").write_text(LOG)
     assert "it has ended" in cli("health", "walk").out
+
+
+async def test_the_disk_and_the_choice_of_a_comparison_tell_them_apart(sweep):
+    for number in (4711, 4712):
+        saved = sweep.folder / f"run-{number}" / "model_2.pt"
+        saved.parent.mkdir()
+        saved.write_text("weights")
+        os.utime(saved, (time.time() - 20,) * 2)
+    async with console(sweep.config, (80, 24), loaded=True) as screen:
+        await screen.press("d")
+        await screen.see("walk lr=0.1  site:4711")
+        await screen.press("escape", "Q")
+        await screen.see("CAN GO", "walk lr=0.1", "walk lr=0.2")
