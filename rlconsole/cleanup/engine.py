@@ -51,6 +51,7 @@ class StandingRun:
     rules: FileRules
     check_unchanged: Callable[[], object]
     planned_at: float
+    checkpoints: list[Path]
 
 
 class FinalSteps:
@@ -115,6 +116,10 @@ class FinalSteps:
     def verify(self) -> str:
         return self._prove() + self._duplicate_repo()
 
+    def _sharing(self, folders: list[Path]) -> str:
+        folder = Path(self._journal.status.folder)
+        return delete_guards.shared_by_link(folder, self._run.checkpoints, folders) if self._run else ""
+
     def _guard(self, folders: list[Path]) -> None:
         if time.monotonic() - self._verified_at > FRESH_SECONDS:
             self._prove()
@@ -123,6 +128,9 @@ class FinalSteps:
         for folder in folders:
             delete_guards.check_apart(folder, protected)
             delete_guards.check_unmounted(folder)
+        if link := self._sharing(folders):
+            fix = "Remove that link, or put a copy in its place."
+            raise Refused(self._journal.status.folder, f"a checkpoint is shared: {link}", fix)
         if self._run:
             self._run.check_unchanged()
 
@@ -147,6 +155,8 @@ class FinalSteps:
         elif trash not in folders:
             title = f"Delete the staging folder of {status.job}?"
             notes = [f"{folder} is no longer there."]
+        if link := self._sharing(folders):
+            notes = [*notes, f"The folder cannot be deleted while {link}."]
         logs = map(Path, status.logs)
         jobs = run.jobs if run else RunJobs(context.fleet, context.request.cluster, status.job, folder, logs)
         consent = Consent(context, places, run.planned_at if run else time.time())
@@ -229,7 +239,8 @@ def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> Non
         context.step(name, work)
     lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
     journal.remember("delete_notes", [*lasting, *preparing.losses])
-    run = StandingRun(planner.jobs, preparing.file_rules(), preparing.check_unchanged, began)
+    checkpoints = planner.run.layout.checkpoint_paths()
+    run = StandingRun(planner.jobs, preparing.file_rules(), preparing.check_unchanged, began, checkpoints)
     FinalSteps(context, preparing.manifest, run).finish()
 
 

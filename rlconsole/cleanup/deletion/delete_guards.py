@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from rlconsole.config.paths import expanded
 from rlconsole.config.settings import Config
 from rlconsole.errors import Refused
 from rlconsole.probe.disk.removal import mount_points, way_to
+from rlconsole.probe.disk.sizes import LINK_DEPTH, LISTINGS_BESIDE_A_RUN, links_below
+
+LINK_SECONDS = 120
 
 
 class Protected(NamedTuple):
@@ -58,6 +61,18 @@ def check_unmounted(folder: Path) -> None:
     for point in mount_points():
         if point.is_relative_to(folder):
             raise Refused(str(folder), f"a file system is mounted at {point}", "Unmount it first.")
+
+
+def shared_by_link(folder: Path, checkpoints: Sequence[Path], going: Sequence[Path]) -> str:
+    """Names a link that stays and needs a checkpoint. One to the whole folder is only another name for it."""
+    (found,) = links_below(LINK_SECONDS, [str(folder.parent)], LINK_DEPTH, LISTINGS_BESIDE_A_RUN)
+    for link, target in sorted((found or {}).get("links", {}).items()):
+        place = Path(target)
+        if folder not in place.parents or any(map(Path(link).is_relative_to, going)):
+            continue
+        if any(place.is_relative_to(saved) or saved.is_relative_to(place) for saved in checkpoints):
+            return f"the link {link} leads to {place.relative_to(folder)}"
+    return ""
 
 
 def remove_detached(journal: Journal, paths: list[Path]) -> None:

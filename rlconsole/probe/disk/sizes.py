@@ -17,6 +17,8 @@ MAX_ENTRIES = 20000
 """In one checkpoint."""
 WIDEST = 1000
 """Nothing is sought below a folder with more entries, which holds data and no runs."""
+LINK_DEPTH = 4
+LISTINGS_BESIDE_A_RUN = 2000
 Entry = Tuple[bytes, os.stat_result]
 
 

@@ -202,6 +202,19 @@ def test_a_folder_that_is_more_than_one_runs_is_refused(desk, more, words):
     assert (answer.status, words.format(desk.run) in answer.err, tree(desk.run)) == (1, True, before)
 
 
+@pytest.mark.parametrize(("make", "target"), [(runs.verl, "global_step_30/actor"), (runs.sb3, "checkpoints")])
+def test_a_folder_stays_while_a_link_from_outside_needs_a_checkpoint(desk, make, target):
+    before = tree(make(desk.run))
+    desk.run.with_name("latest").symlink_to(desk.run)
+    link = write(desk.run.with_name("branch"), {"notes.md": ""}) / "start"
+    link.symlink_to(desk.run / target)
+    answer = desk.clean()
+    assert (answer.status, tree(desk.run)) == (1, before)
+    assert f"cannot be deleted while the link {link} leads to {target}" in answer.err
+    link.unlink()
+    assert desk.clean().json["deleted"]
+
+
 def test_a_folder_of_no_known_layout_is_refused_with_what_was_looked_for(desk):
     before = tree(write(desk.run, {"checkpoint-5/notes.txt": "", "thesis.tex": ""}))
     answer = desk.clean()
