@@ -1,5 +1,6 @@
 """Gathers all that speaks against removing a checkpoint, whatever the user asks for."""
 
+import posixpath
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from rlconsole.text import duration, listed
 
 FRESH_SECONDS = 120
 CLOCK_TICK_SECONDS = 2
-"""Some file systems keep coarse times, so a smaller difference does not show which file is newer."""
+"""Some file systems keep coarse times, so a smaller difference does not show which file is newer. The step does."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ def _being_written(held: Holdings, flaws: Mapping[str, str], user: str, now: flo
     if run and run.has_ended and not user:
         return
     for series in filter(None, held.by_series):
-        *earlier, newest = sorted(series, key=lambda checkpoint: checkpoint.contents.written)
+        last_write = max(checkpoint.contents.written for checkpoint in series)
+        *_, newest = (saved for saved in series if last_write - saved.contents.written <= CLOCK_TICK_SECONDS)
         age = now - newest.contents.written
-        is_clearly_newest = not earlier or newest.contents.written - earlier[-1].contents.written > CLOCK_TICK_SECONDS
-        if is_clearly_newest and (user or age < FRESH_SECONDS):
+        if user or age < FRESH_SECONDS:
             yield newest.path, f"it may still be being written: it changed {duration(age)} ago"
         for checkpoint in series:
             if checkpoint.path in flaws and now - checkpoint.contents.written < FRESH_SECONDS:
@@ -64,23 +65,28 @@ def _not_known_as_its_own(held: Holdings, choice: Choice) -> Iterator[tuple[str,
     unscored = {candidate.step for candidate in choice.candidates if candidate.reward is None}
     strange = soundness.strange_files(held)
     for checkpoint in held.checkpoints:
-        if checkpoint.save.written is not None:
+        if not held.is_a_run:
+            yield checkpoint.path, "its folder has no known layout"
+        elif checkpoint.save.written is not None:
             yield checkpoint.path, "the trainer overwrites it, so its step is not known"
         elif checkpoint.contents.is_cut:
             yield checkpoint.path, f"it has over {MAX_ENTRIES:,} files, which are too many to list"
         elif not soundness.weights_of(held, checkpoint):
             yield checkpoint.path, "it holds no weights, so it may be something else than a checkpoint"
         elif checkpoint.path in strange:
-            yield checkpoint.path, f"it holds {listed(strange[checkpoint.path], 2)}, which no other checkpoint has"
+            yield checkpoint.path, f"it holds {listed(strange[checkpoint.path], 2)}, which the others do not"
         elif checkpoint.contents.written < began - FRESH_SECONDS and checkpoint.step in unscored:
             yield checkpoint.path, "it is older than this run's first job, so it may be another run's"
 
 
-def _live_owner(held: Holdings, owners: Mapping[str, list[Holdings]]) -> str:
-    others = (other for checkpoint in held.checkpoints for other in sharing.others_with(held, checkpoint, owners))
-    runs = (other.reference.target.run for other in (held, *others))
-    live = (f"job {run.cluster}:{run.lead.id} ({run.lead.state})" for run in runs if run and not run.has_ended)
-    return next(live, "")
+def _writer(owners: Sequence[Holdings], now: float) -> str:
+    """A run that no job here accounts for may be running all the same: on another cluster, or outside the queue."""
+    if runs := [run for owner in owners if (run := owner.reference.target.run)]:
+        return next((f"job {run.cluster}:{run.lead.id} ({run.lead.state})" for run in runs if not run.has_ended), "")
+    unfinished = (attempt for attempt in owners[0].reference.target.attempts if not attempt.finished)
+    logs = (log for attempt in unfinished for log in (*attempt.logs, *attempt.records))
+    fresh = (log.path for log in logs if log.modified and now - log.modified < FRESH_SECONDS)
+    return next((f"whatever has just written to {posixpath.basename(path)}" for path in fresh), "")
 
 
 class Guards:
@@ -116,12 +122,14 @@ class Guards:
     def of(self, held: Holdings, by: str = "") -> Guarded:
         choice = _choice(self._fleet, held, by)
         flaws = soundness.flaws_by_names(held)
-        needs = live_jobs.needs_of(held, self._jobs)
-        user = _live_owner(held, self._owners) or needs.user
+        owners = sharing.owners_of(held, self._owners)
+        names = {name for owner in owners for name in owner.names}
+        needs = live_jobs.needs_of(held, names, self._jobs)
+        user = _writer(owners, self._now) or needs.user
         needed = dict(_not_known_as_its_own(held, choice))
         needed |= _being_written(held, flaws, user, self._now)
         needed |= sharing.shared(held, self._links, self._owners)
-        needed |= promotions.promoted(held, self._promotions)
+        needed |= promotions.promoted(held, names, self._promotions)
         needed |= {path: f"{job} names it" for path, job in needs.named.items()}
         unseen = f"Slurm does not tell the arguments of {listed(needs.unseen, 5)}, which may name a checkpoint."
         obstacle = self._obstacle or held.reference.target.error

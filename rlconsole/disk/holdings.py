@@ -16,7 +16,7 @@ from rlconsole.fleet.runs import run_layouts
 from rlconsole.results.references import RunReference
 from rlconsole.text import listed
 from rlconsole.trainers.generic.names import GENERIC
-from rlconsole.trainers.layouts.base import Layout, Save, Saves
+from rlconsole.trainers.layouts.base import Layout, Save, Saves, run_name_of
 from rlconsole.trainers.layouts.plain import PlainLayout
 
 TRASH = ".rlconsole-pruning-"
@@ -96,6 +96,14 @@ class Holdings:
     def paths(self) -> list[str]:
         return [save.path for series in self.series for save in series.values()]
 
+    @cached_property
+    def names(self) -> set[str]:
+        """What a job or the ledger may call the run, whichever of its folders or jobs the user has named."""
+        run = self.reference.target.run
+        places = [*self.roots, *([] if self.layout.name else {checkpoint.folder for checkpoint in self.checkpoints})]
+        jobs = (word for job in (run.jobs if run else ()) for word in (job.id, job.name))
+        return {self.reference.name, self.layout.name, *map(run_name_of, places), *jobs} - {"", "checkpoints"}
+
     def root_of(self, path: str) -> str:
         """The outermost of the run's folders that holds it, or else the folder that it lies in."""
         return min((root for root in self.roots if is_within(path, root)), key=len, default=posixpath.dirname(path))
@@ -110,23 +118,27 @@ class Holdings:
         trainers = run_layouts.trainers_of(self.reference.target.attempts)
         return not isinstance(self.layout, PlainLayout) or any(trainer.name != GENERIC for trainer in trainers)
 
-    def check_known(self) -> None:
+    @property
+    def is_a_run(self) -> bool:
         """A name such as step_3 proves nothing by itself, so the folder must also be shown to be a run's."""
+        sources = self.reference.target.sources
+        return self.trainer_is_known or bool(self.resume_steps) or any(source.has_reward for source in sources)
+
+    def check_known(self) -> None:
         target = self.reference.target
         if self.trouble:
             raise self.trouble
-        is_a_run = self.trainer_is_known or self.resume_steps or any(source.has_reward for source in target.sources)
-        if self.leftovers or (is_a_run and self.checkpoints):
+        if self.leftovers or (self.is_a_run and self.checkpoints):
             return
         if self.saves.offers:
             cause = (
                 f"its log names no folder, and the checkpoints in {listed(self.saves.offers, 3)} may be another run's"
             )
             raise Refused(self.reference.name, cause, "Name the run's folder, as CLUSTER:/PATH.")
-        if is_a_run and not self.saves.is_known:
+        if self.is_a_run and not self.saves.is_known:
             fix = "Name the folder that holds its checkpoints, as CLUSTER:/PATH."
             raise Refused(self.reference.name, "its log names no folder that exists, so no checkpoint is known", fix)
-        if is_a_run:
+        if self.is_a_run:
             cause = f"no checkpoint was found in {self.folder}, by its trainer's layout or by names like {USUAL_NAMES}"
             raise Refused(self.reference.name, cause, "If they are elsewhere, name that folder.")
         trainers = listed(sorted(target.catalog.keys() - {GENERIC}), 30)

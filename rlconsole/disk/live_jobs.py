@@ -14,7 +14,9 @@ from rlconsole.disk.holdings import Holdings
 from rlconsole.errors import Unreachable
 from rlconsole.fleet.fleet import Fleet
 
-_NAMED_STEP = re.compile(r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|iteration|epoch|resume)[\s=:\"']+(\d{1,15})")
+_NAMED_STEPS = re.compile(
+    r"""(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|iteration|epoch|resume)s?[\s=:"'(\[]+(\d[\d ,"']*)"""
+)
 _WORD = re.compile(r"[\w.+-]+")
 
 
@@ -100,23 +102,21 @@ def read(
     replies = connection.call("needs", jobs=jobs, folders=places) if jobs else []
     for (name, submission), paths in zip(submissions, replies, strict=True):
         text = "\n".join(text for _, text in texts_of(submission))
-        steps = frozenset(map(int, _NAMED_STEP.findall(text)))
+        steps = frozenset(map(int, re.findall(r"\d{1,15}", " ".join(_NAMED_STEPS.findall(text)))))
         found.append(LiveJob(name, submission, frozenset(paths), frozenset(_WORD.findall(text)), steps))
     return found
 
 
-def _is_related(job: LiveJob, held: Holdings, roots: Sequence[str]) -> bool:
+def _is_related(job: LiveJob, names: set[str], roots: Sequence[str]) -> bool:
     """It may find the run's checkpoints without their paths, as with `--load_run NAME`."""
-    run = held.reference.target.run
-    names = {held.reference.name, held.layout.name, *(own.name for own in (run.jobs if run else ()))}
     if job.submission.jobs[0].name in names or not job.leads_into.isdisjoint(roots):
         return True
-    return held.reference.name in job.words
+    return any(name in job.words for name in names if not name.isdecimal())
 
 
-def needs_of(held: Holdings, jobs: Sequence[LiveJob]) -> JobNeeds:
+def needs_of(held: Holdings, names: set[str], jobs: Sequence[LiveJob]) -> JobNeeds:
     roots = list(_by_root(held))
-    related = [job for job in jobs if _is_related(job, held, roots)]
+    related = [job for job in jobs if _is_related(job, names, roots)]
     named: dict[str, str] = {}
     for job in related:
         for checkpoint in held.checkpoints:

@@ -12,12 +12,15 @@ from rlconsole.disk.guards import Guarded
 from rlconsole.disk.holdings import HeldCheckpoint
 from rlconsole.errors import Refused, UserError
 from rlconsole.text import byte_size, listed, number, plural
+from rlconsole.verdicts.gate import deciding_attempt, judge
 from rlconsole.verdicts.learning.best import FIRST_SAVE, Candidate, winner
 from rlconsole.verdicts.learning.ranking import Measure, top_scorer
 
 Mode = Literal["checkpoints", "optimizer", "discard"]
 BEST = "best"
 LATEST = "latest"
+BREAKDOWNS = ("not_finite", "collapse", "entropy_collapse", "kl_blowup", "no_signal")
+"""The health rules by which a run has failed although it ran to its end."""
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,15 @@ class PrunePlan:
         lines = list(self.guarded.warnings)
         if obstacle := self.guarded.obstacle:
             lines.append(f"Nothing can be removed until this is mended. {obstacle}")
+        going = set() if self.request.mode == "discard" else {removal.step for removal in self.remove}
         choice = self.guarded.choice
         rival = choice.best_evaluated
-        if rival and choice.disagreement and any(removal.step == rival.step for removal in self.remove):
+        if rival and choice.disagreement and rival.step in going:
             lines.append(f"{choice.disagreement} Step {rival.step} is not kept unless you choose it.")
+        for step in sorted(step for step in self.guarded.held.resume_steps if step in going):
+            lines.append(
+                f"The trainer would resume from step {step}, and cannot afterwards unless you keep the latest."
+            )
         unchecked = [name for reading in self.readings.values() for name in reading.unchecked]
         if unchecked:
             files = f"{plural(len(unchecked), 'kept file')}, such as {posixpath.basename(min(unchecked))},"
@@ -210,10 +218,14 @@ def _check_discardable(guarded: Guarded) -> None:
     run = reference.target.run
     if guarded.user:
         raise Refused(reference.name, f"it is in use by {guarded.user}", "Wait for that, or cancel it.")
-    went_well = not (run.gate.failure or run.health.concerns) if run else reference.target.attempts[-1].finished
-    if went_well:
+    attempts = reference.target.attempts
+    last = deciding_attempt(attempts)
+    gate = run.gate if run else judge(attempts, reference.target.catalog, reference.target.now)
+    has_broken_down = run and any(concern.rule in BREAKDOWNS for concern in run.health.concerns)
+    if not (gate.failure or last.is_short or has_broken_down):
+        cause = "it did not fail" if last.finished else "nothing shows that it failed"
         fix = "Prune it to one checkpoint with '--keep latest', or publish it with a cleanup."
-        raise Refused(reference.name, "it did not fail, so it is not discarded", fix)
+        raise Refused(reference.name, f"{cause}, so it is not discarded", fix)
 
 
 def _optimizer_parts(guarded: Guarded, checkpoint: HeldCheckpoint) -> Iterator[Removal]:

@@ -50,12 +50,6 @@ def _has_word(text: str, word: str) -> bool:
     return word in text and bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text))
 
 
-def _names_of(held: Holdings) -> set[str]:
-    run = held.reference.target.run
-    names = {held.reference.name, held.layout.name, *map(posixpath.basename, held.roots)}
-    return (names | {word for job in (run.jobs if run else ()) for word in (job.id, job.name)}) - {"", "checkpoints"}
-
-
 def _has_path(promotion: Promotion, checkpoint: HeldCheckpoint) -> bool:
     """As an absolute path, or as the end of one. A name alone says too little if the row is of some other run."""
     for word in re.findall(r"[^\s`*|()\[\]<>,;:]+", promotion.checkpoint):
@@ -78,9 +72,8 @@ def _has_step(promotion: Promotion, checkpoint: HeldCheckpoint) -> bool:
     return bool(re.search(rf"(?:^|[\s@`(*]|step_)0*{checkpoint.step}(?![\w/-]|\.\d)", promotion.checkpoint))
 
 
-def promoted(held: Holdings, promotions: list[Promotion]) -> dict[str, str]:
+def promoted(held: Holdings, names: set[str], promotions: list[Promotion]) -> dict[str, str]:
     """Why each is kept, by its path."""
-    names = _names_of(held)
     found = {}
     for promotion in promotions:
         names_run = any(_has_word(promotion.text, name) for name in names)

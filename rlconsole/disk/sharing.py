@@ -8,11 +8,10 @@ from pathlib import PurePosixPath
 from rlconsole.cluster import sizes
 from rlconsole.cluster.connection import Connection
 from rlconsole.disk.holdings import HeldCheckpoint, Holdings, is_within
+from rlconsole.probe.disk.sizes import LINK_DEPTH, LISTINGS_BESIDE_A_RUN
 from rlconsole.text import listed
 
-LINK_DEPTH = 4
 LISTINGS_IN_A_RUN = 60
-LISTINGS_BESIDE_A_RUN = 2000
 
 
 class Links:
@@ -83,6 +82,12 @@ def others_with(held: Holdings, checkpoint: HeldCheckpoint, owners: Mapping[str,
     return list(
         {other.reference.where: other for other in found if other.reference.where != held.reference.where}.values()
     )
+
+
+def owners_of(held: Holdings, owners: Mapping[str, list[Holdings]]) -> list[Holdings]:
+    """Itself, and the table's runs that have any of its checkpoints."""
+    others = (other for checkpoint in held.checkpoints for other in others_with(held, checkpoint, owners))
+    return [held, *{other.reference.where: other for other in others}.values()]
 
 
 def _reasons(held: Holdings, checkpoint: HeldCheckpoint, links: Links, others: Sequence[Holdings]) -> Iterator[str]:

@@ -85,12 +85,13 @@ def flaws_by_names(held: Holdings) -> dict[str, str]:
 
 
 def strange_files(held: Holdings) -> dict[str, list[str]]:
-    """By path, the files that no other of at least three checkpoints has: somebody has put them there."""
+    """By path, what somebody has put there: weights that no other checkpoint has, and other files that most lack."""
     found = {}
     for series in held.by_series:
         counts = Counter(kind for checkpoint in series for kind in checkpoint.kinds)
         for checkpoint in series if len(series) > 2 else ():
-            own = {name for kind, name in checkpoint.kinds.items() if counts[kind] == 1}
+            rare = {name: counts[kind] for kind, name in checkpoint.kinds.items() if 2 * counts[kind] < len(series)}
+            own = {name for name, count in rare.items() if count == 1 or not _matches(held.layout.weight_files, name)}
             if strange := own - {"", *checkpoint.contents.links, *optimizer_of(held, own)}:
                 found[checkpoint.path] = sorted(strange)
     return found

@@ -18,6 +18,8 @@ from tests.support.runs.saved_runs import archive, snapshot, verl_log, write
         ("python eval.py {root}/checkpoints/global_step_$NOT_SET_ANYWHERE", [10, 20, 40]),
         ("for model in {root}/checkpoints/global_step_[12]*; do evaluate $model; done", [10, 20, 40]),
         ("python play.py --load_run ppo --checkpoint 40", [40]),
+        ("python eval.py --run {root} --steps 10,20", [10, 20]),
+        ("STEPS=(10 40)\npython eval.py --run ppo", [10, 40]),
         ("python train.py trainer.default_local_dir={root}/checkpoints", []),
     ],
 )
@@ -39,6 +41,29 @@ def test_a_running_run_keeps_what_it_writes_and_the_last_whole_checkpoint(kept, 
     for target in (job, root):
         found = kept("--keep", "best", target=target)
         assert list(found) == [30, 50, 60] and "being written" in found[60]
+
+
+def test_a_run_that_no_queue_knows_is_live_while_its_log_grows(cli, kept, root, saved):
+    write(root / "train.log", verl_log(root / "checkpoints", total=90))
+    assert "train.log may resume from it" in kept("--keep", "best")[50]
+    assert "is in use" in cli("prune", root, "--discard", "--delete", "ppo").err
+    saved_runs.age(root)
+    assert list(kept("--keep", "best")) == [30]
+
+
+def test_of_saves_in_quick_succession_the_last_may_still_be_being_written(kept, queue, root):
+    saved_runs.rsl_rl_run(root)[50].write_bytes(b"PK")
+    assert "being written" in kept("--keep", "best")[50]
+
+
+def test_a_run_is_known_by_all_its_names_however_the_user_names_it(kept, queue, home, root, saved):
+    job = queue.add("sweep7", "COMPLETED", log=verl_log(root / "checkpoints"))
+    queue.add("play", script="python play.py --load_run ppo --checkpoint 40")
+    rows = "| Condition | Checkpoint | run_name |\n|---|---|---|\n| a | step 10 | ppo |\n| b | step 20 | sweep7 |\n"
+    write(home / "ledger" / "latest.md", rows)
+    for target in (job, root, root / "checkpoints", root.parent):
+        found = kept("--keep", "latest", "--ledger", home / "ledger", target=target)
+        assert list(found) == [10, 20, 40, 50], target
 
 
 def test_nothing_goes_while_the_queue_does_not_answer(cli, queue, root, saved):
@@ -113,10 +138,12 @@ def test_two_families_of_names_in_one_folder_are_kept(kept, queue, root):
     assert list(kept()) == list(saved_runs.STEPS)
 
 
-def test_a_checkpoint_with_somebodys_notes_in_it_stays(kept, saved):
-    write(saved[20] / "NOTES.md", "The one in the paper.")
-    saved_runs.age(saved[20])
-    assert "NOTES.md" in kept()[20]
+@pytest.mark.parametrize("steps", [[20], [10, 20]])
+def test_checkpoints_with_somebodys_notes_in_them_stay(kept, root, saved, steps):
+    for step in steps:
+        write(saved[step] / "NOTES.md", "In the paper.")
+    saved_runs.age(root)
+    assert [step for step, why in kept().items() if "NOTES.md" in why] == steps
 
 
 @pytest.mark.parametrize(

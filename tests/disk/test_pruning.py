@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from tests.support.runs import saved_runs
+from rlconsole.disk.holdings import TRASH
+from tests.support.runs import saved_runs, trainer_runs
 from tests.support.runs.finished_run import FinishedRun
 from tests.support.runs.saved_runs import archive, snapshot, verl_checkpoint, verl_log, write
 from tests.support.runs.weights import NAN, SOUND, safetensors
@@ -130,6 +131,27 @@ def test_only_a_failed_run_is_discarded_and_its_logs_stay(cli, queue, root, save
     assert left(saved) == [] and (root / "train.log").exists()
 
 
+@pytest.mark.parametrize("make", [trainer_runs.verl, trainer_runs.trl, trainer_runs.sb3, trainer_runs.rlinf])
+def test_a_run_is_not_discarded_for_want_of_a_last_word(cli, queue, root, make):
+    saved_runs.age(make(root))
+    before = snapshot(root)
+    assert "so it is not discarded" in cli("prune", root, "--discard", "--delete", "ppo").err
+    assert snapshot(root) == before
+
+
+@pytest.mark.parametrize(("log", "steps"), [("", 5), (verl_log("checkpoints", total=90), 0)], ids=["unknown", "short"])
+def test_a_folder_is_discarded_only_if_its_log_shows_that_it_broke_off(cli, root, saved, log, steps):
+    write(root / "train.log", log)
+    saved_runs.age(root)
+    cli("prune", root, "--discard", "--delete", "ppo")
+    assert len(left(saved)) == steps
+
+
+def test_it_warns_if_the_trainer_could_not_resume_afterwards(cli, root, saved):
+    assert "would resume from step 50" in cli("prune", root, "--keep", "best").out
+    assert "would resume" not in cli("prune", root).out
+
+
 def cut(path, count=30):
     path.write_bytes(path.read_bytes()[:-count])
 
@@ -168,6 +190,9 @@ def test_a_folder_of_no_known_layout_is_refused_with_what_was_looked_for(cli, qu
     answer = cli("prune", root, "--keep", "latest", "--delete", "ppo", "--json")
     assert (answer.status, answer.json["deleted"], len(snapshot(root))) == (1, False, 4)
     assert all(word in answer.err for word in ("no known layout", "verl", "global_step_N"))
+    write(root / f"{TRASH}{'0' * 16}", "left by a prune")
+    assert cli("prune", root, "--keep", "latest", "--delete", "ppo", "--json").json["deleted"]
+    assert sorted(path.name for path in root.iterdir()) == [f"step_{step}" for step in range(4)]
 
 
 def test_files_that_are_only_named_like_checkpoints_stay(cli, queue, root):

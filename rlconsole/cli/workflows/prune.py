@@ -1,5 +1,6 @@
 """`prune`."""
 
+import shlex
 import sys
 from argparse import Namespace
 from typing import Any
@@ -75,7 +76,7 @@ def _prune(args: Namespace, fleet: Fleet, reference: RunReference, result: dict[
     if not plan.remove:
         tell("There is nothing to remove.")
     elif args.dry_run or not (typed := _typed(args, plan)):
-        tell(f"Nothing was removed. To remove {plan.what_goes}, pass --delete {plan.name}")
+        tell(f"Nothing was removed. To remove {plan.what_goes}, pass --delete {shlex.quote(plan.name)}")
     else:
         sys.stdout.flush()
         pruning.carry_out(fleet, plan, typed)

@@ -11,6 +11,14 @@ from rlconsole.cluster.job import Job
 
 LOG_FILES = r".*\.(out|err|log)|trainer_log\.jsonl"
 
+_PLAIN_NAME = re.compile(r"(?i)_?(checkpoints?|ckpts?|models?|actor|outputs?|logs?|results|saves?)")
+
+
+def run_name_of(folder: str) -> str:
+    """Its last part that is more than a word such as `checkpoints`."""
+    parts = folder.rstrip("/").split("/")
+    return next((part for part in reversed(parts) if part and not _PLAIN_NAME.fullmatch(part)), parts[-1])
+
 
 @dataclass(frozen=True)
 class Save:

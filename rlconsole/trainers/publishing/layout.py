@@ -18,7 +18,7 @@ from rlconsole.config.formats import patterns
 from rlconsole.errors import Refused
 from rlconsole.text import listed
 from rlconsole.trainers.layouts import hf_export, hydra
-from rlconsole.trainers.layouts.base import Save, Saves
+from rlconsole.trainers.layouts.base import Save, Saves, run_name_of
 from rlconsole.trainers.layouts.publishable import (
     LaunchFacts,
     ModelFacts,
@@ -34,7 +34,6 @@ TRANSFORMERS = "transformers"
 ADAPTER = "adapter_config.json"
 OTHER_RUNS_DEPTH = 3
 PROJECT_FILES = (".git", ".hg", "pyproject.toml", "setup.py")
-_PLAIN_NAME = re.compile(r"(?i)_?(checkpoints?|ckpts?|models?|actor|outputs?|logs?|results|saves?)")
 _JOB_LOG = re.compile(r"(.+)[_-]\d+\.(?:out|err)")
 _MODELS_CODE = r"(modeling|configuration|tokenization|processing)_\w+\.py"
 _OF_A_MODEL = re.compile(rf"{hf_export.COMPANIONS}|{_MODELS_CODE}|\w*processor_config\.json|pytorch_model.*\.json")
@@ -87,9 +86,7 @@ class DeclaredLayout(PublishableLayout):
 
     @classmethod
     def at(cls, connection: Connection, folder: str) -> Self:
-        path = Path(folder)
-        name = next((part for part in reversed(path.parts[1:]) if not _PLAIN_NAME.fullmatch(part)), path.name)
-        return cls(connection, folder, name)
+        return cls(connection, folder, run_name_of(folder))
 
     @classmethod
     def recognise(cls, connection: Connection, folder: str) -> Self | None:
