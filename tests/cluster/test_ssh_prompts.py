@@ -245,9 +245,10 @@ def test_the_shell_key_uses_the_login_that_polling_made(laptop):
 
 
 HOLD = """
-import sys
+import signal, sys
 from rlconsole.cluster.connection import Connection
 from rlconsole.config.clusters import ClusterConfig
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, ssh would ignore hang-ups too
 connection = Connection(ClusterConfig("site", "site", ssh_config=sys.argv[1]), needs="")
 print(connection.place("host"), flush=True)
 sys.stdin.readline()

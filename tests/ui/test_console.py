@@ -152,9 +152,9 @@ async def test_keys_columns_and_themes_are_configurable_and_choices_are_kept(wor
             await screen.answer("T", theme)
             assert screen.app.colours.theme.name == theme
         await screen.press("C", "space", "enter")
-        await screen.wait(lambda: "cluster" in "".join(map(Path.read_text, config.state.glob("view.json"))))
+        await screen.wait(lambda: "user" in "".join(map(Path.read_text, config.state.glob("view.json"))))
     async with console(config) as screen:
-        await screen.see("CLUSTER", "GPUS")
+        await screen.see("USER", "GPUS")
         assert screen.app.colours.theme.primary == "#123456"
 
 

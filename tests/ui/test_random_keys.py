@@ -120,6 +120,7 @@ async def publish(monkey):
     await screen.see("redacted", "n  No")
     screen.send("y")
     await screen.see("enter delete")
+    await screen.wait(lambda: any(screen.app.config.state.glob("cleanups/*/ledger-*.json")))  # it has the links
     monkey.wary = True
 
 

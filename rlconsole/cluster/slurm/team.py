@@ -98,4 +98,6 @@ class TeamSlurm(Slurm):
         unused = [name for name in self._query.accounts if name.lower() not in used]
         unknown = [f"user {name}" for name in self._unknown_users]
         unknown += [f"account {name}" for name in unused if self._accounts and name.lower() not in self._accounts]
-        return Gaps(tuple(unknown), "" if any(job.is_foreign for job in jobs) else self._hidden)
+        # Accounting may show ended jobs although the controller hides the live ones.
+        shows_others = any(job.is_foreign and not job.has_ended for job in jobs)
+        return Gaps(tuple(unknown), "" if shows_others else self._hidden)

@@ -162,6 +162,8 @@ def test_another_users_job_and_another_clusters_row_are_not_yours(alpha, cli, fo
     theirs = Cluster(alpha.lab, "alpha", "asyncssh").submit("theirs", then="true")
     mine, same_id = (alpha.submit(alpha.unique(name), then="true") for name in ("mine", "other"))
     until(lambda: alpha.run("sacct", "-Xn", "-j", f"{theirs},{mine},{same_id}").count("COMPLETED") == 3)
+    # Accounting can hear of a short job's end before its start, and takes it for root's until then.
+    until(lambda: "rllab" in alpha.run("sacct", "-Xn", "-j", theirs, "-o", "User"))
 
     listed = {job["id"] for job in cli("jobs", "--json").json["jobs"]}
     assert (mine in listed, theirs in listed, cli("gate", f"local:{theirs}").status) == (True, False, 2)

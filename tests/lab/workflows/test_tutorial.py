@@ -43,11 +43,10 @@ def test_every_command_of_the_tutorial_does_what_it_says(alpha, folder, home, we
             until(lambda: pane.text().strip() == "status 0 $", describe=pane.text)
             pane.type(command.replace(HOSTED, phone))
 
-        def end(*texts):
+        def end(*texts, statuses="0"):
             until(lambda: re.search(r"\nstatus \d+ \$$", pane.text().strip()), seconds=170, describe=pane.text)
-            assert pane.text().strip().endswith("status 0 $") and all(text in pane.text() for text in texts), (
-                pane.text()
-            )
+            shown = pane.text().strip()
+            assert re.search(rf"status [{statuses}] \$$", shown) and all(text in shown for text in texts), shown
 
         def run(beginning, *texts):
             start(beginning)
@@ -82,7 +81,8 @@ def test_every_command_of_the_tutorial_does_what_it_says(alpha, folder, home, we
         run(f"export PHONE={HOSTED}")
         run("rlconsole alerts --test")
         assert len(webhook.received) == 1
-        run("rlconsole watch --once")
+        start("rlconsole watch --once")
+        end(statuses="01")  # 1 says that an alert is open, and other tests' jobs fail on this cluster
         assert "step 50" in messages()
 
         checkpoints = home / "bandit" / "checkpoints"
