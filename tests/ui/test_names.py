@@ -49,3 +49,7 @@ def test_a_shortened_name_fits(names, width):
 
 def test_a_sweeps_parameters_outlast_its_name():
     assert shortened("cartpole_sweep[2] lr=0.0003 seed=1", [], 22) == "cart… lr=0.0003 seed=1"
+
+
+def test_a_name_of_two_words_keeps_the_second_whole():
+    assert shortened("training dig_s201", [], 15) == "train… dig_s201"

@@ -19,9 +19,11 @@ from rlconsole.demo.cast import CLUSTERS
 from rlconsole.demo.features import launching
 from rlconsole.demo.slurm import jobs_of
 from rlconsole.launch import local
+from rlconsole.oncall import nodes
 from rlconsole.ui.actions import MAIN_ACTIONS
 from rlconsole.ui.dialogs.base import Dialog
 from rlconsole.ui.welcome import WelcomeApp
+from rlconsole.verdicts.ending.faulty_nodes import FaultyNode, NodeFault
 from tests.support.driving.monkey import SIZES, Monkey
 from tests.support.driving.screen import Screen, console
 
@@ -61,6 +63,9 @@ def config(world, monkeypatch):
         return subprocess.Popen([root / "aster" / "venv" / "bin" / "python", *argv[1:]], **options)
 
     monkeypatch.setattr(local, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": stand_in}))
+    # The demo has no faulty node.
+    fault = NodeFault("7", "[b]run", 0, "gpu_fault", "\x1b[2Juncorrectable ECC error", ("/logs/7.out",))
+    monkeypatch.setattr(nodes, "of_view", lambda view: [FaultyNode(view.name, "n1", (fault, fault))])
     monkeypatch.setenv("PAGER", "true")
     monkeypatch.setenv("SHELL", "true")
     monkeypatch.chdir(root / "project")
@@ -120,6 +125,7 @@ async def publish(monkey):
     await screen.see("redacted", "n  No")
     screen.send("y")
     await screen.see("enter delete")
+    await start_at(monkey, DONE)
     await screen.wait(lambda: any(screen.app.config.state.glob("cleanups/*/ledger-*.json")))  # it has the links
     monkey.wary = True
 

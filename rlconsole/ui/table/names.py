@@ -42,6 +42,9 @@ def _ends(name: str, width: int) -> str:
     variant = _VARIANT.search(name)
     if variant and (room := width - cell_len(variant[0])) > 1:
         return fit(name[: variant.start()], room) + variant[0]
+    last_word = name[name.rfind(" ") :] if " " in name else ""
+    if width // 2 < cell_len(last_word) < width - 4:
+        return fit(name.removesuffix(last_word), width - cell_len(last_word)) + last_word
     head = (width - 1) // 3
     return fit(name, head + 1)[:-1] + fit(name, width - head, keep_end=True)
 
