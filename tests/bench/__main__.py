@@ -26,6 +26,7 @@ SECTIONS = {
     "team": team.measure,
     "curves": curves.measure,
     "events": reading.events,
+    "wandb": reading.wandb_file,
     "reward": reading.reward_first,
     "verl": reading.verl,
     "million": reading.million,

@@ -15,11 +15,13 @@ from tests.bench.tools import peers, stopwatch
 from tests.bench.tools.data import event_file, verl_log
 from tests.bench.tools.terminal import tree_usage
 from tests.support.sites.lab import Cluster
+from tests.support.texts.trainer_logs import write_wandb
 
 EVENT_STEPS = 10_000
 TAGS = 50
 VERL_STEPS = 20_000
 METRICS = 82
+WANDB_METRICS = 20
 MILLION = 1_000_000
 PLAIN_LOOP = """
 import sys
@@ -68,7 +70,7 @@ def beside(measure, rival, limit, pairs):
         f"{ours[0]:.2f} s, {ours[0] / theirs[0]:.1f} times {rival} {theirs[0]:.2f} s; "
         f"in CPU {ours[1]:.2f} s, {ours[1] / theirs[1]:.1f} times {theirs[1]:.2f} s"
     )
-    return measure, figure, f"{limit} times", ours[0] <= limit * theirs[0]
+    return measure, figure, f"{limit} times" if limit else "", not limit or ours[0] <= limit * theirs[0]
 
 
 def events(work):
@@ -77,6 +79,20 @@ def events(work):
     path = event_file(work / "run", EVENT_STEPS, TAGS)
     pairs = [(cold_metrics(work, path, EVENT_STEPS, TAGS), rust_reader(server, path.parent)) for _ in range(RUNS)]
     yield beside(f"Metrics of an event file of {EVENT_STEPS:,} steps and {TAGS} tags", "the Rust reader's", 2, pairs)
+
+
+def wandb_file(work):
+    os.environ.pop("SLURM_CONF", None)
+    names = ["reward", *(f"metric_{index}" for index in range(1, WANDB_METRICS))]
+    path = write_wandb(work, [dict.fromkeys(names, step / EVENT_STEPS) for step in range(EVENT_STEPS)])
+    offline = ["env", f"HOME={work}", "WANDB_MODE=offline", "WANDB_ERROR_REPORTING=false"]
+    leet = [sys.executable, "-m", "wandb", "leet", "history", "--keys", "reward", "--limit", str(EVENT_STEPS), path]
+    pairs = []
+    for _ in range(RUNS):
+        times, answer = timed(work, *offline, *leet)
+        assert len(answer["rows"]) == EVENT_STEPS
+        pairs.append((cold_metrics(work, path, EVENT_STEPS, WANDB_METRICS - 1), times))
+    yield beside(f"Metrics of a W&B file of {EVENT_STEPS:,} steps and {WANDB_METRICS} metrics", "LEET's", None, pairs)
 
 
 def seconds_until_reward(config, last_step):
