@@ -15,6 +15,8 @@ from rlconsole.fleet.targets import Target
 from rlconsole.results.tables import Cell, ResultsTable
 from rlconsole.storage import curves
 from rlconsole.text import number, told_apart, visible
+from rlconsole.verdicts.attention import Urgency
+from rlconsole.verdicts.gate import judge
 
 POINTS = 120
 NAMED = 4
@@ -33,6 +35,15 @@ class Member:
     step: int | None
     """That of its last reward."""
     target: Target
+
+    @property
+    def has_failed(self) -> bool:
+        """A cancellation or a time limit is no failure."""
+        target = self.target
+        if target.run:
+            return target.run.urgency == Urgency.FAILED
+        failure = judge(target.attempts, target.catalog, target.now).failure if target.attempts else None
+        return failure is not None and failure.cause not in ("cancelled", "time_limit")
 
     def ema_at(self, steps: Sequence[int]) -> curves.Curve:
         """Each with the step that it is from. It is NaN before the run's first reward and after its last."""
@@ -53,6 +64,14 @@ class Group:
     @property
     def scored(self) -> list[Member]:
         return [member for member in self.members if member.ema is not None and math.isfinite(member.ema)]
+
+    @property
+    def failed(self) -> list[Member]:
+        return [member for member in self.members if member.has_failed]
+
+    @property
+    def unended(self) -> list[Member]:
+        return [member for member in self.members if member.target.run and not member.target.run.has_ended]
 
     @property
     def _emas(self) -> list[float]:
@@ -150,14 +169,33 @@ def _at_the_same_step(groups: Sequence[Group], step: int) -> str:
     return f" At step {step}, which all have reached, the means are {said}."
 
 
-def _doubts(groups: Sequence[Group]) -> list[str]:
-    notes = []
+def _names(groups: Sequence[Group]) -> dict[Member, str]:
     members = [member for group in groups for member in group.members]
     apart = told_apart([member.name for member in members], [member.where for member in members])
-    name_of = dict(zip(members, apart, strict=True))
+    return dict(zip(members, apart, strict=True))
+
+
+def _unfinished(groups: Sequence[Group]) -> list[str]:
+    """A mean takes each run's last reward, whatever became of the run."""
+    name_of = _names(groups)
+
+    def named(run: Member, group: Group) -> str:
+        return f"{name_of[run]} of {group.label}" if len(group.members) > 1 else name_of[run]
+
+    notes = []
+    if failed := [named(run, group) for group in groups for run in group.failed]:
+        notes.append(f"Failed: {some(failed)}. A failed run's last reward counts in its mean.")
+    if unended := [named(run, group) for group in groups for run in group.unended]:
+        notes.append(f"Not ended, so the means may still change: {some(unended)}.")
+    return notes
+
+
+def _doubts(groups: Sequence[Group]) -> list[str]:
+    notes = []
+    name_of = _names(groups)
     if unscored := [name_of[run] for group in groups for run in group.members if run not in group.scored]:
         notes.append(f"No reward, so in no mean: {some(unscored)}.")
-    if unknown := [member for member in members if member.params.unknown]:
+    if unknown := [member for member in name_of if member.params.unknown]:
         keys = list(dict.fromkeys(key for member in unknown for key in member.params.unknown))
         names = some([name_of[member] for member in unknown])
         notes.append(f"Not folded, since only the running script knew {some(keys)}: {names}.")
@@ -172,7 +210,7 @@ def _doubts(groups: Sequence[Group]) -> list[str]:
 
 def _remarks(groups: Sequence[Group]) -> list[str]:
     """What must be known before one mean is taken for better than another."""
-    notes = []
+    notes = _unfinished(groups)
     if len(steps := _steps_of(groups)) > 1:
         unequal = f"The runs are compared at unequal steps, from {steps[0]} to {steps[-1]}."
         notes.append(unequal + _at_the_same_step(groups, steps[0]))

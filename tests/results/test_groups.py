@@ -5,6 +5,8 @@ import math
 import os
 import random
 import subprocess
+import time
+from dataclasses import replace
 
 import pytest
 
@@ -67,6 +69,31 @@ def test_unequal_steps_overlapping_ranges_and_runs_without_a_reward_are_said(sit
     )
     assert "The ranges overlap, so the order may be luck: lr=0.9984 with lr=0.0001." in said
     assert "No reward, so in no mean: hy[3]." in said
+
+
+def test_a_run_that_failed_or_has_not_ended_is_named_with_its_configuration(site, cli):
+    array(site, [[1] * 5, [3] * 5, [6] * 5, [10] * 5])
+    queue = site.queues["site"]
+    queue["70_1"] = replace(queue["70_1"], state="FAILED", exit_code=1)
+    queue["70_2"] = replace(queue["70_2"], state="RUNNING", ended=None)
+    queue["70_3"] = replace(queue["70_3"], state="TIMEOUT")
+    answer = cli("sweep", "70", "--group", "--json").json
+    assert [(group["failed"], group["unended"]) for group in answer["groups"]] == [
+        ([], ["site:70_2"]),
+        (["site:70_1"], []),
+    ]
+    said = cli("sweep", "70", "--group").out
+    assert "Failed: hy[1] of lr=0.0001. A failed run's last reward counts in its mean." in said
+    assert "Not ended, so the means may still change: hy[2] of lr=0.9984." in said
+
+
+def test_a_folder_whose_log_ends_in_a_crash_is_said_to_have_failed(home, cli):
+    for name, ending in (("sound", ""), ("broken", logs.traceback("ValueError: no luck"))):
+        (home / name).mkdir()
+        (home / name / "train.log").write_text(logs.rsl_rl(0, 1) + ending)
+        os.utime(home / name / "train.log", (time.time() - 3600,) * 2)
+    notes = cli("sweep", home / "sound", home / "broken", "--group", "--json").json["notes"]
+    assert notes[0].startswith("Failed: broken.")
 
 
 @pytest.mark.parametrize("script", [GRID.replace("[$SLURM_ARRAY_TASK_ID]", "[$((ID / 2))]"), "python train.py"])

@@ -97,6 +97,8 @@ def _group_fields(group: groups.Group, every_group: list[groups.Group]) -> dict[
         "high": group.high,
         "steps": group.steps,
         "overlaps": [other.label for other in every_group if other is not group and group.overlaps(other)],
+        "failed": [member.where for member in group.failed],
+        "unended": [member.where for member in group.unended],
     }
 
 
