@@ -21,7 +21,7 @@ from rlconsole.trainers.generic.names import is_common, is_evaluation, is_one_of
 from rlconsole.trainers.layouts.base import Layout
 
 Catalog = Mapping[str, Trainer]
-READING_VERSION = 4
+READING_VERSION = 5
 """Raise it when the built-in parsers would make something else of the same log: cached logs are then read again."""
 ENTRY_POINTS = "rlconsole.trainers"
 _IN_PYTHON = [module.TRAINER for module in (skyrl, verl, rsl_rl, terra, rlinf, nemo_rl)]

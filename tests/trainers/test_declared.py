@@ -57,6 +57,21 @@ def test_a_shipped_trainer_gives_its_curve_its_total_and_its_roles(read, shape, 
 
 
 @pytest.mark.parametrize(
+    ("shape", "proof"),
+    [(made.sb3, "| total_timesteps | 1 |"), (made.older_rllib, "training_iteration: 1"), (made.baselines, "eprewmean")],
+)
+def test_a_tables_proof_is_its_line_with_the_step_or_the_reward(shape, proof):
+    assert proof in " ".join(log(text_of(shape)).facts.proof.line.split())
+
+
+def test_a_block_is_timed_by_its_header_though_its_step_comes_later(declare, cli, home):
+    declare("signature: '== report'\nmarker: '== report'\nstep: 'round=(\\d+)'\nlines: 1\nreward: gain\n")
+    blocks = (f"2026-01-02 10:00:{10 * step} == report\nround={step} gain=0.5\n" for step in (1, 2, 3))
+    (home / "job.out").write_text("".join(blocks))
+    assert cli("gate", home / "job.out", "--json").json["evidence"] == "2026-01-02 10:00:10 == report round=1 gain=0.5"
+
+
+@pytest.mark.parametrize(
     ("text", "name"),
     [
         (text_of(made.rl_games), "rl_games"),

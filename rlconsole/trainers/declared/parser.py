@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rlconsole.config.formats import patterns
-from rlconsole.trainers.base import NUMBER, STEP, Marker, Record
+from rlconsole.trainers.base import NUMBER, STEP, Marker, Record, stamp
 from rlconsole.trainers.declared.config import MAX_LINES, TrainerConfig
 from rlconsole.trainers.declared.counting import CountingParser
 from rlconsole.trainers.failures.literals import ignores_case, required_texts
@@ -53,6 +53,8 @@ class DeclaredParser(CountingParser, ShapeParser):
     config: ClassVar[TrainerConfig]
     header: str = ""
     """The block's first line. Empty while none is open."""
+    telling: str = ""
+    """The block's line with the step, or else with the reward. A table's first line says nothing."""
     step: int | None = None
     actor: str = ""
     owed: int = 0
@@ -129,10 +131,14 @@ class DeclaredParser(CountingParser, ShapeParser):
             self.owed = self._lines + 1
         if not self.header or actor != self.actor:
             return None
-        self.step = step if self.step is None else self.step
+        if self.step is None and step is not None:
+            self.step = step
+            self.telling = line
         self.total = _whole(config.total, line) or self.total
         if len(self.metrics) < MAX_KEYS:
             self.metrics |= self._numbers(line)
+        if not self.telling and any(key in self.metrics for key in config.reward):
+            self.telling = line
         self.owed -= 1
         is_last = not self.owed or (not opens and _holds(line, config.until))
         return self._close() if is_last else unclosed
@@ -150,14 +156,23 @@ class DeclaredParser(CountingParser, ShapeParser):
     def peek(self) -> Record | None:
         return self.unreported()
 
+    def _line(self) -> str:
+        """What stands for the block. Steps are timed by it, so a time that only the header has is kept."""
+        if not self.telling or self.telling == self.header:
+            return self.header
+        if stamp(self.header) and not stamp(self.telling):
+            return f"{self.header.rstrip()} {self.telling.strip()}"
+        return self.telling
+
     def _close(self) -> Record | None:
         config = self.config
         step = self.step
         metrics = self.metrics
-        header = self.header
+        line = self._line()
         self.step = None
         self.metrics = {}
         self.header = ""
+        self.telling = ""
         self.outline = []
         if step is None and config.count and metrics:
             step = self.count_row(1 if config.counts_from is None else config.counts_from, metrics.get(config.progress))
@@ -168,7 +183,7 @@ class DeclaredParser(CountingParser, ShapeParser):
         if trained:
             self.trained_step = step
             self.reported = max(self.reported, step)
-        return Record(step, metrics, header, self._seconds(metrics), trained)
+        return Record(step, metrics, line, self._seconds(metrics), trained)
 
     def _proves(self, step: int, *, has_reward: bool) -> bool:
         kind = "rewarded" if has_reward else "other"

@@ -189,7 +189,8 @@ class GenericParser(SurveyingParser, ShapeParser):
         repeats = any(self.shapes.get(key) == printed.shape for key in numbers)
         begins = is_title or is_whole or repeats or self.is_complete
         closed = self._close() if begins or len(self.block) > MAX_KEYS else None
-        if not self.block or not (self.is_titled or self._measures()):
+        is_reward_row = printed.shape == "box" and self.reward_key not in self.block and any(map(is_reward, numbers))
+        if not self.block or is_reward_row or not (self.is_titled or self._measures()):
             self.line = line[:1000]
         if not self.block:
             self.is_titled = is_title
