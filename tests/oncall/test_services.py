@@ -54,6 +54,8 @@ def test_a_test_goes_through_every_channel_and_no_argument_list_holds_a_token(cl
     configure(folder, webhooks=[{"url": webhook.url}], services=[{"url": mail.url}, {"url_variable": "PHONE"}])
     answer = cli("alerts", "--test")
     assert (answer.status, answer.out.count("sent")) == (0, 3)
+    header, *rows = (line.split() for line in answer.out.splitlines())
+    assert (header, rows[-1]) == (["CHANNEL", "VIA", "RESULT"], ["services[1]", "$PHONE", "sent"])
     assert ["This is a test" in body["message"] for body in webhook.received] == [True, True]
     (letter,) = mail.received
     assert (letter["To"], "This is a test" in letter.get_body(("plain",)).get_content()) == ("me@lab.example", True)

@@ -121,7 +121,7 @@ def _test_channels(args: Namespace) -> int:
         )
     else:
         rows = ((channel.name, channel.kind, f"failed: {error}" if error else "sent") for channel, error in tried)
-        print_table(("CHANNEL", "KIND", "RESULT"), rows)
+        print_table(("CHANNEL", "VIA", "RESULT"), rows)
     return BAD if any(error for _, error in tried) else GOOD
 
 
