@@ -17,6 +17,7 @@ LOWEST = 4
 """A chart's title, and three lines of plot."""
 BEST_SHAPE = 5
 """Cells across for each cell down."""
+MORE: Span = (" …", "muted")
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,7 @@ class Grid:
         top = max(0, row - self.shape.rows + 1)
         return rows[top : top + self.shape.rows]
 
-    def _title(self, chart: Vital, cursor: float, is_chosen: bool) -> Line:
-        width = self.shape.width - 1
-        name: Span = (("›" if is_chosen else " ") + visible(chart.title), "primary bold" if is_chosen else "bold")
+    def _values(self, chart: Vital, cursor: float) -> list[Span]:
         values: list[Span] = []
         for series, role in chart.readings:
             step, value = nearest(series, cursor)
@@ -115,8 +114,26 @@ class Grid:
             values.append((" -" if is_beyond else f" {number(value)}", role))
             if len(chart.readings) == 1 and not is_beyond and abs(step - cursor) > self.steps_a_column / 2:
                 values.append((f" at {step:.0f}", "muted"))
-        while values and width_of(values) > width - min(width_of([name]), 8):
-            values.pop()
+        return values
+
+    def _room_for_values(self, chart: Vital) -> int:
+        return self.shape.width - 1 - min(width_of([(f" {visible(chart.title)}", "")]), 8)
+
+    def overflow(self, cursor: float, chosen: int) -> list[Span]:
+        """All of the chosen chart's values, if its title has room for only some."""
+        chart = self.vitals.charts[min(chosen, len(self.vitals.charts) - 1)]
+        values = self._values(chart, cursor)
+        return [("  ›", "primary bold"), *values] if width_of(values) > self._room_for_values(chart) else []
+
+    def _title(self, chart: Vital, cursor: float, is_chosen: bool) -> Line:
+        width = self.shape.width - 1
+        name: Span = (("›" if is_chosen else " ") + visible(chart.title), "primary bold" if is_chosen else "bold")
+        values = self._values(chart, cursor)
+        room = self._room_for_values(chart)
+        if width_of(values) > room:
+            while values and width_of([*values, MORE]) > room:
+                values.pop()
+            values.append(MORE)
         key: Span = (f" {visible(chart.key)}", "muted")
         has_room = chart.key != chart.title and width_of([name, key, *values]) <= width
         return [*spread([name, key] if has_room else [name], values, width), (" ", "")]

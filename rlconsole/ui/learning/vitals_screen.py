@@ -149,7 +149,8 @@ class VitalsScreen(Page[None]):
     def lines(self, width: int) -> list[Line]:
         if (grid := self._grid) is None:
             return prose(self._message, width, "muted")
-        heading = spread([(f" Step {self.step:.0f}", "accent bold"), *self._remarks(grid)], [], width)
+        step: Span = (f" Step {self.step:.0f}", "accent bold")
+        heading = spread([step, *grid.overflow(self.step, self._chosen), *self._remarks(grid)], [], width)
         return [heading, *grid.lines(self.step, self._chosen), *self._legend()]
 
     def offers(self) -> Offers:

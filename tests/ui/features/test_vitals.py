@@ -154,6 +154,23 @@ async def test_overlaid_runs_of_one_name_are_told_apart_at_80_by_24(home, folder
         await screen.see("Gradient norm", *(f"━ sweep {name}" for name in names))
 
 
+async def test_values_that_do_not_fit_are_marked_and_the_chosen_charts_are_all_at_the_top(home, folder, monkeypatch):
+    site = QuietSite(home, folder, monkeypatch)
+    for job in range(1, 7):
+        more = "actor/entropy:1 - actor/kl_loss:1 - response_length/mean:9 - timing_s/step:3"
+        site.job(job, prints=f"step:1 - critic/score/mean:0.{job} - actor/grad_norm:1 - {more}\n" * 2)
+    with site.fleet() as fleet:
+        site.runs(fleet)
+    async with console(fleet.config, (80, 24), loaded=True) as screen:
+        await screen.see("job1", "job6")
+        await screen.press("ctrl+a", "p")
+        await screen.see("Step 1  ›", " …")
+        heading = screen.text().splitlines()[1]
+        assert sorted(re.findall(r"0\.\d+", heading)) == [f"0.{job}00" for job in range(1, 7)]
+        await screen.press("enter")
+        await screen.lose("Step 1  ›")
+
+
 @pytest.mark.parametrize("steps", [[0], [1, 2, 9]])
 def test_the_grid_is_drawn_in_a_terminal_of_any_size(steps):
     series = Series(steps, steps)
