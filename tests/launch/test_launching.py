@@ -15,6 +15,9 @@ from rlconsole.demo import slurm
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.launch_records import Launches
 from rlconsole.launch import follow, retry
+from rlconsole.launch.planning.plan import LaunchRequest
+from rlconsole.launch.planning.planner import LaunchPlanner
+from rlconsole.ui.launch.progress_screen import LaunchScreen
 from tests.support.driving.screen import console
 from tests.support.sites import checkouts
 from tests.support.sites.checkouts import row_of
@@ -50,6 +53,36 @@ def test_a_smoke_test_that_does_not_train_blocks_the_launch(site, python, said):
     answer = site.launch("moleworks", f"python={python}", "--waive", "plain-values")
     assert (answer.status, answer.json["violations"][0]["rule"], site.jobs()) == (1, "smoke", [])
     assert said in answer.json["violations"][0]["message"]
+
+
+def test_a_sweeps_confirmation_shows_its_script_once_and_then_what_differs(site, cli):
+    sweep = ("launch", "rlinf-rlpd", "--sweep", "cpus=4,6,8")
+    asked = cli(*sweep).err
+    assert (asked.count("set -euo pipefail"), asked.count("sbatch --parsable")) == (1, 3)
+    assert asked.count("is the first run's script, except:") == asked.count("- #SBATCH --cpus-per-task=4") == 2
+    assert "+ #SBATCH --cpus-per-task=6" in asked and "+ #SBATCH --cpus-per-task=8" in asked
+    assert cli(*sweep, "--dry-run").out.count("set -euo pipefail") == 3
+
+
+async def test_the_review_of_a_sweep_shows_how_each_later_script_differs(site):
+    with Fleet(site.config) as fleet:
+        plans = LaunchPlanner(fleet).plans(LaunchRequest("rlinf-rlpd", sweep={"cpus": ("4", "6")}))
+        async with console(site.config, (160, 120), loaded=True) as screen:
+            screen.app.push_screen(LaunchScreen(fleet, plans))
+            await screen.see("except:", "- #SBATCH --cpus-per-task=4", "+ #SBATCH --cpus-per-task=6")
+            assert screen.text().count("set -euo pipefail") == 1
+
+
+def test_a_launch_is_named_by_its_run_in_the_timeline_but_not_by_a_later_job_of_its_id(site, cli):
+    job = site.launch(*QUICK).json["job"]
+    (name,) = (run["name"] for run in cli("runs", "--json").json["runs"] if job in str(run["jobs"]))
+    events = cli("timeline", "--json").json["events"]
+    assert [event["name"] for event in events if event["kind"] == "command"][-1] == name != "moleworks"
+    with Fleet(site.config) as fleet:
+        fleet.refresh()
+        entries = map(json.loads, audit_log.log_path(fleet).read_text().splitlines())
+        audit_log.log_path(fleet).write_text("\n".join(json.dumps(entry | {"at": 1}) for entry in entries))
+        assert audit_log.command_log(fleet)[-1]["name"] == "moleworks"
 
 
 def test_the_smoke_recipe_runs_here_and_closes_its_own_row(site):

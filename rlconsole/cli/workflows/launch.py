@@ -72,9 +72,9 @@ def _request(fleet: Fleet, args: Namespace) -> LaunchRequest:
     return replace(request, given=given, sweep=sweep, waive=waive, match=args.match)
 
 
-def _show(plans: Sequence[LaunchPlan], write: Any) -> None:
+def _show(plans: Sequence[LaunchPlan], write: Any, *, in_short: bool = False) -> None:
     for plan in plans:
-        lines = list(plan.to_paste())
+        lines = plan.to_paste(plans[0] if in_short and plan is not plans[0] else None)
         if plan is not plans[-1]:
             lines.append("")
         for line in lines:
@@ -174,7 +174,7 @@ def _for_real(
     unasked = Refused("launch", "not confirmed, so nothing was submitted", "Answer y in a terminal, or pass --yes.")
     if not any(plan.violations for plan in plans) and (args.yes or sys.stdin.isatty()):
         plans[:], passed = checks.run_gates(fleet, plans, voice)
-    _show(plans, warn)
+    _show(plans, warn, in_short=True)
     if broken := [finding.rule for kind, finding in findings(plans) if kind == "violation"]:
         fix = "Mend it." if broken == [checks.LEDGER_ROW] else "Mend it, or pass --waive RULE, which is recorded."
         raise Refused("launch", f"it breaks {', '.join(dict.fromkeys(broken))}, so nothing was submitted", fix)

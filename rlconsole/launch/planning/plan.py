@@ -1,5 +1,6 @@
 """Exactly what a launch would do. It is shown, confirmed, and then carried out as it is."""
 
+import difflib
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -167,17 +168,26 @@ class LaunchPlan:
             lines.append(("Sent", f"{what}, to {code.sync_to}", ""))
         return lines + [("Sent", f"the script, to {path}", "") for path in self.files if path != self.generated]
 
-    def to_paste(self) -> list[str]:
-        """Shell lines, with what is not to be run as comments."""
+    def to_paste(self, like: "LaunchPlan | None" = None) -> list[str]:
+        """Shell lines, with what is not to be run as comments. `like` has shown its script, so that is not repeated."""
         lines = [f"# {label}: {text}" for label, text, _ in self.origins()]
         if gates := [gate for gate in self.gates if gate.name not in self.request.waive]:
             lines += ["# First, here:", *(f"({gate.call.text})" for gate in gates)]
         lines.append(f"# {self.where[0].upper()}{self.where[1:]}:")
         lines += [f"mkdir -p {quoted(folder)}" for folder in self.folders]
-        if self.script:
+        if self.script and like and like.script:
+            lines += [f"# {line}" for line in script_changes(self.generated, like.script, self.script)]
+        elif self.script:
             lines.append(f"mkdir -p {quoted(posixpath.dirname(self.generated))}")
             lines += [f"cat > {quoted(self.generated)} <<'{END}'", *self.script.splitlines(), END]
         return [*lines, self.call.text]
+
+
+def script_changes(path: str, first: str, script: str) -> list[str]:
+    """How the script of a later run of a sweep differs from that of the first."""
+    hunks = list(difflib.unified_diff(first.splitlines(), script.splitlines(), n=0))[2:]  # past the files' names
+    changes = [f"  {line[0]} {line[1:]}" for line in hunks if not line.startswith("@@")]
+    return [f"{path} is the first run's script{', except:' if changes else '.'}", *changes]
 
 
 def question(plans: Sequence[LaunchPlan]) -> str:

@@ -10,7 +10,7 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.launch import checks, follow
 from rlconsole.launch.follow import LaunchFollower, LaunchOutcome
 from rlconsole.launch.local import ProgressCallbacks
-from rlconsole.launch.planning.plan import LaunchPlan, findings, question
+from rlconsole.launch.planning.plan import LaunchPlan, findings, question, script_changes
 from rlconsole.secrets import mask
 from rlconsole.text import visible
 from rlconsole.ui.dialogs.base import Offers, Page, moving
@@ -143,6 +143,9 @@ class LaunchScreen(Page[bool]):
         if script := self._plans[0].script:
             lines += [[], *prose(self._plans[0].generated, width, "primary")]
             lines += prose("\n".join(mask(script).splitlines()), width, "muted")
+            for plan in self._plans[1:]:
+                heading, *changes = script_changes(plan.generated, mask(script), mask(plan.script))
+                lines += [[], *prose(heading, width, "primary"), *prose("\n".join(changes), width, "muted")]
         return lines
 
     def _report(self, width: int) -> list[Line]:
