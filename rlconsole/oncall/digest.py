@@ -8,7 +8,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall import conditions, timeline
-from rlconsole.oncall.policies.records import PolicyAction, history_of, mark_of
+from rlconsole.oncall.policies.records import mark_of
 from rlconsole.oncall.policies.telling import PAUSED
 from rlconsole.oncall.service import OnCall
 from rlconsole.verdicts.attention import Urgency
@@ -60,12 +60,6 @@ def _of_clusters(views: Sequence[ClusterView], oncall: OnCall) -> Iterator[Item]
             yield Item(incident.opened, incident.cluster, "", "", "paused", incident.message, incident.fix)
 
 
-def _is_seen_to(run: Run, view: ClusterView, actions: Sequence[PolicyAction]) -> bool:
-    """Its retry has a row of its own, which says whether the run needs you."""
-    last = mark_of(run.jobs[-1])
-    return any(action.mark == last and action.new_job for action in history_of(run, actions, view.clock_offset))
-
-
 def _needing(run: Run, oncall: OnCall) -> Item:
     found = [condition for condition in conditions.of_run(run) if not condition.momentary]
     opened = min((incident.opened for incident in oncall.of_run(run)), default=None)
@@ -84,11 +78,7 @@ def digest_of(fleet: Fleet, oncall: OnCall, since: float) -> Digest:
     """It reads no file and asks no cluster."""
     views = [oncall.shown(view) for view in list(fleet.views.values())]
     runs = [(run, view) for view in views for run in view.runs if not run.is_worker]
-    needing = [
-        run
-        for run, view in runs
-        if run.needs_attention and not oncall.is_hushed(run) and not _is_seen_to(run, view, oncall.actions)
-    ]
+    needing = [run for run, view in runs if run.needs_attention and not oncall.is_seen_to(run, view)]
     needing.sort(key=lambda run: run.worst_first)
     ends = ((run, timeline.end_of(run, view)) for run, view in runs)
     ended = [_ending(run, at) for run, at in ends if at and at >= since]

@@ -14,7 +14,7 @@ from rlconsole.fleet.threads import in_thread
 from rlconsole.oncall import channels, conditions, status
 from rlconsole.oncall.incidents import STEADY_SECONDS, Incident, Incidents
 from rlconsole.oncall.policies import telling
-from rlconsole.oncall.policies.records import Actions, PolicyAction
+from rlconsole.oncall.policies.records import Actions, PolicyAction, is_retried
 from rlconsole.storage.database import retrying
 
 TICK_SECONDS = 10
@@ -60,6 +60,10 @@ class OnCall:
         own = self.of_run(run)
         return bool(own) and all(incident.is_hushed for incident in own)
 
+    def is_seen_to(self, run: Run, view: ClusterView) -> bool:
+        """By a person or by a policy, so that it needs nobody."""
+        return self.is_hushed(run) or is_retried(run, self.actions, view.clock_offset)
+
     @property
     def paused(self) -> tuple[PolicyAction, ...]:
         """What the policies ask about."""
@@ -93,7 +97,7 @@ class OnCall:
         """Losing sight of a run does not take it off the count."""
         alerted = set() if view.ok else {incident.run for incident in self.open if incident.cluster == view.name}
         runs = (run for run in view.runs if run.needs_attention or (alerted and run.key in alerted))
-        return sum(not self.is_hushed(run) for run in runs)
+        return sum(not self.is_seen_to(run, view) for run in runs)
 
     def hush(self, ids: Collection[int], seconds: float | None = None) -> None:
         now = time.time()

@@ -126,6 +126,12 @@ def history_of(run: Run, actions: Iterable[PolicyAction], clock_offset: float) -
     return [action for action in there if action.origin in origins]
 
 
+def is_retried(run: Run, actions: Iterable[PolicyAction], clock_offset: float) -> bool:
+    """Its retry has a row of its own, which says whether the run needs you."""
+    last = mark_of(run.jobs[-1])
+    return any(action.mark == last and action.new_job for action in history_of(run, actions, clock_offset))
+
+
 class Actions:
     """The records in the state folder. Writing raises OSError."""
 

@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -27,6 +28,23 @@ def test_the_bound_and_the_excluded_nodes_hold_over_all_the_retries_of_a_run(nig
     assert night.jobs("SubmitLine")[1:] == [line.format("g1"), line.format("g1,g2")]
     assert {policy for _, policy in night.commands()} == {"gpu_fault → retry"}
     assert "retried job 2 as job 3 without g1, g2 (2 of 2)" in night.note("a")
+
+
+def test_a_row_whose_retry_has_its_own_says_so_and_needs_nobody(night):
+    night.fail(night.submit("a"))
+    night.configure(RETRY | {"at_most": 1})
+    night.look()
+    night.start(2)
+    with night.job(2) as job:
+        Path(job["StdOut"]).write_text(logs.rsl_rl(0, 1) + logs.rsl_rl(1, 1))
+    night.look()
+    view = night.oncall.shown(night.fleet.views["site"])
+    notes = {run.lead.id: run.note for run in view.runs}
+    assert (sorted(notes), night.oncall.needing(view)) == (["1", "2"], 0)
+    assert "retried job 1 as job 2" in notes["1"]
+    night.fail(2, ago=0)
+    night.look()
+    assert night.oncall.needing(night.fleet.views["site"]) == 1
 
 
 def test_a_retry_resumes_from_the_latest_whole_checkpoint(night):
