@@ -71,6 +71,14 @@ def test_only_the_part_within_the_period_counts(site, cli):
     assert hours(cli("usage", "--until", "2999-01-01", "--json")) == hours(cli("usage", "--json")) != {}
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S"])
+def test_a_period_may_begin_and_end_at_a_time_of_day(site, cli, form):
+    now = time.time()
+    since, until = (time.strftime(form, time.localtime(now - ago * 3600)) for ago in (6, 4))
+    assert hours(cli("usage", "--since", since, "--until", until, "--json"))["hung"][0] == 8
+    assert "YYYY-MM-DD[THH:MM]" in cli("usage", "--since", "2026-12-01T25:00").err
+
+
 def test_a_cluster_that_does_not_answer_has_not_cost_nothing(site, cli):
     (site.folder / "down").touch()
     answer = cli("usage")

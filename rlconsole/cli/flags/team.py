@@ -10,28 +10,33 @@ from rlconsole.cli.flags import command, span
 QUERYING = (
     "demo jobs runs metrics best logs gate health watch alerts report compare sweep rollouts usage cancel".split()
 )
+DATES = ("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 
 
 def _ago(text: str) -> float:
     """Seconds, from a length of time or from a date here. A date that is still to come means now."""
-    with contextlib.suppress(ValueError, OverflowError):
-        return max(0, time.time() - time.mktime(time.strptime(text, "%Y-%m-%d")))
+    for form in DATES:
+        with contextlib.suppress(ValueError, OverflowError):
+            return max(0, time.time() - time.mktime(time.strptime(text.replace("T", " "), form)))
     try:
         return span(text)
     except argparse.ArgumentTypeError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither a time such as 30d nor a YYYY-MM-DD") from None
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a time such as 30d nor a YYYY-MM-DD[THH:MM]") from None
 
 
 def _start(text: str) -> float:
     if not (seconds := _ago(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a past YYYY-MM-DD")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a past YYYY-MM-DD[THH:MM]")
     return seconds
 
 
 def add(commands: Any) -> None:
     parser = command(commands, "usage", "commands.team.usage", "sum up GPU-hours, and those that were lost")
-    parser.add_argument("--since", type=_start, default=7 * 86400, metavar="TIME", help="or a date (default 7d)")
-    parser.add_argument("--until", type=_ago, default=0, metavar="TIME", help="or the start of a date (default now)")
+    about = "such as 30d, 2026-12-01 or 2026-12-01T08:00 (default 7d)"
+    parser.add_argument("--since", type=_start, default=7 * 86400, metavar="TIME", help=about)
+    parser.add_argument(
+        "--until", type=_ago, default=0, metavar="TIME", help="likewise; a date is its start (default now)"
+    )
 
     parser = command(commands, "forward", "commands.team.forward", "open a local port to one on a run's node")
     parser.add_argument("target", metavar="TARGET", help="CLUSTER:JOB or a run's name")
