@@ -104,6 +104,7 @@ class Guards:
     ) -> None:
         """`table` has the cluster's runs, any of which may have these checkpoints too."""
         self._fleet = fleet
+        self._patient = patient
         self._owners = sharing.owners_by_path(table)
         self._links = sharing.Links(connection, runs)
         self._now = connection.answered_at or time.time()
@@ -119,18 +120,20 @@ class Guards:
         except UserError as error:
             self._obstacle = error
 
-    def of(self, held: Holdings, by: str = "") -> Guarded:
+    def of(self, held: Holdings, by: str = "", *, everywhere: bool = False) -> Guarded:
+        """With `everywhere`, the other clusters are asked too, which an estimate can do without."""
         choice = _choice(self._fleet, held, by)
         flaws = soundness.flaws_by_names(held)
         owners = sharing.owners_of(held, self._owners)
         names = {name for owner in owners for name in owner.names}
         needs = live_jobs.needs_of(held, names, self._jobs)
+        if everywhere:
+            needs = needs.joined(live_jobs.needs_elsewhere(self._fleet, held, names, patient=self._patient))
         user = _writer(owners, self._now) or needs.user
         needed = dict(_not_known_as_its_own(held, choice))
         needed |= _being_written(held, flaws, user, self._now)
         needed |= sharing.shared(held, self._links, self._owners)
         needed |= promotions.promoted(held, names, self._promotions)
         needed |= {path: f"{job} names it" for path, job in needs.named.items()}
-        unseen = f"Slurm does not tell the arguments of {listed(needs.unseen, 5)}, which may name a checkpoint."
         obstacle = self._obstacle or held.reference.target.error
-        return Guarded(held, choice, needed, flaws, user, obstacle, (unseen,) if needs.unseen else ())
+        return Guarded(held, choice, needed, flaws, user, obstacle, needs.warnings)

@@ -10,9 +10,10 @@ from pathlib import Path
 from rlconsole.cleanup.checks.folder_use import superseded_files, texts_of, variables_of
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.slurm.scripts.submissions import Submission, Submissions
-from rlconsole.disk.holdings import Holdings
-from rlconsole.errors import Unreachable
+from rlconsole.disk.holdings import Holdings, measure
+from rlconsole.errors import Unreachable, UserError
 from rlconsole.fleet.fleet import Fleet
+from rlconsole.text import listed
 
 _NAMED_STEPS = re.compile(
     r"""(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|iteration|epoch|resume)s?[\s=:"'(\[]+(\d[\d ,"']*)"""
@@ -47,6 +48,22 @@ class JobNeeds:
     """A job that may write to the run's folder, or resume from it."""
     unseen: tuple[str, ...] = ()
     """The jobs whose arguments Slurm does not tell."""
+    unasked: tuple[str, ...] = ()
+    """The other clusters that did not answer."""
+
+    def joined(self, other: "JobNeeds") -> "JobNeeds":
+        return JobNeeds(
+            other.named | self.named, self.user or other.user, self.unseen + other.unseen, self.unasked + other.unasked
+        )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        lines = []
+        if self.unseen:
+            lines.append(f"Slurm does not tell the arguments of {listed(self.unseen, 5)}, which may name a checkpoint.")
+        for cluster in self.unasked:
+            lines.append(f"{cluster} did not answer. If it shares this folder, its jobs may need a checkpoint.")
+        return tuple(lines)
 
 
 def clusters_for(fleet: Fleet, cluster: str) -> list[str]:
@@ -125,3 +142,22 @@ def needs_of(held: Holdings, names: set[str], jobs: Sequence[LiveJob]) -> JobNee
                 named.setdefault(checkpoint.path, str(job))
     unseen = tuple(str(job) for job in jobs if not job.submission.has_arguments)
     return JobNeeds(named, str(related[0]) if related else "", unseen)
+
+
+def _files_of(held: Holdings) -> set[tuple[str, int, int]]:
+    return {(saved.path, saved.contents.bytes, int(saved.contents.written)) for saved in held.checkpoints}
+
+
+def needs_elsewhere(fleet: Fleet, held: Holdings, names: set[str], *, patient: bool) -> JobNeeds:
+    """Of the other clusters that see the same files. On any that does not, a job of the same name is another run."""
+    needs = JobNeeds()
+    asked = clusters_for(fleet, held.reference.cluster)
+    for name in (name for name in fleet.watchers if name not in asked):
+        connection = fleet.watchers[name].connection
+        try:
+            (there,) = measure(connection, [held])  # links may lead elsewhere there
+            if _files_of(there) & _files_of(held):
+                needs = needs.joined(needs_of(there, names, read(fleet, name, connection, [there], patient=patient)))
+        except UserError:
+            needs = needs.joined(JobNeeds(unasked=(name,)))
+    return needs

@@ -81,7 +81,7 @@ def look(fleet: Fleet, reference: RunReference, by: str = "", *, patient: bool =
     held.check_known()
     table = with_alike([held], holdings.locate(connection, table_of(fleet, reference.cluster)))
     guards = Guards(fleet, reference.cluster, connection, [held], holdings.measure(connection, table), patient=patient)
-    return guards.of(held, by)
+    return guards.of(held, by, everywhere=True)
 
 
 def checked(plan: PrunePlan, say: Callable[[str], object] = lambda text: None) -> PrunePlan:

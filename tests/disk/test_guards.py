@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from rlconsole.disk import plan, prune
+from rlconsole.disk import live_jobs, plan, prune
 from tests.support.runs import saved_runs
 from tests.support.runs.saved_runs import archive, snapshot, verl_log, write
 
@@ -64,6 +65,29 @@ def test_a_run_is_known_by_all_its_names_however_the_user_names_it(kept, queue, 
     for target in (job, root, root / "checkpoints", root.parent):
         found = kept("--keep", "latest", "--ledger", home / "ledger", target=target)
         assert list(found) == [10, 20, 40, 50], target
+
+
+def test_a_job_on_another_cluster_that_sees_the_folder_keeps_what_it_needs(kept, home, folder, root, saved):
+    job = saved_runs.Queue(home, folder, "twin").add("eval", script=f"evaluate {saved[20]}")
+    found = kept("--keep", "best", target=f"site:{root}")
+    assert list(found) == [20, 30, 50] and job in found[20] and job in found[50]
+
+
+def test_a_namesake_on_a_cluster_with_other_files_keeps_nothing(kept, home, folder, root, saved, monkeypatch):
+    def older_files(connection, located):
+        (held,) = located
+        others = [replace(found, contents=replace(found.contents, written=1)) for found in held.checkpoints]
+        return [replace(held, checkpoints=others)]
+
+    monkeypatch.setattr(live_jobs, "measure", older_files)
+    saved_runs.Queue(home, folder, "far").add("ppo", script=f"evaluate {saved[20]}")
+    assert list(kept("--keep", "best", target=f"site:{root}")) == [30]
+
+
+def test_another_cluster_that_does_not_answer_is_only_warned_of(cli, home, folder, root, saved):
+    (saved_runs.Queue(home, folder, "twin").folder / "down").touch()
+    answer = cli("prune", f"site:{root}", "--delete", "ppo", "--json").json
+    assert answer["deleted"] and any(text.startswith("twin did not answer") for text in answer["warnings"])
 
 
 def test_nothing_goes_while_the_queue_does_not_answer(cli, queue, root, saved):

@@ -76,9 +76,10 @@ def snapshot(folder):
 class Queue:
     """A configured cluster on this machine, whose jobs a test writes."""
 
-    def __init__(self, home, folder):
-        self.folder = home / "slurm"
-        self._file = folder / "cluster_configs" / "site.yaml"
+    def __init__(self, home, folder, name="site"):
+        self.name = name
+        self.folder = home / ("slurm" if name == "site" else f"slurm-{name}")
+        self._file = folder / "cluster_configs" / f"{name}.yaml"
         Simulator(self.folder, [], 0, time.time())
         self.configure()
 
@@ -98,4 +99,4 @@ class Queue:
                 job |= {"EndTime": now - 600, "status": int(state == "FAILED")}
         if log is not None:
             write(self.folder / job["StdOut"], log)
-        return f"site:{number}"
+        return f"{self.name}:{number}"
