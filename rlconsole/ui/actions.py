@@ -267,6 +267,7 @@ DIALOG_ACTIONS = (
         "pruning",
         "Disk",
         ("prune_mode", "m", "Choose what a prune removes"),
+        ("prune_rank", "b", "Rank by an evaluation"),
         ("prune_look", "r", "Look at the run's checkpoints again"),
         ("prune_skip", "n", "Go on to the next marked run"),
     ),

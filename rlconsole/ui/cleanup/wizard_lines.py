@@ -8,7 +8,7 @@ from rlconsole.cleanup.state.journal import StepStatus
 from rlconsole.cleanup.state.status_reader import Cleanup
 from rlconsole.text import visible
 from rlconsole.ui.widgets.lines import Line, fit, folded, labelled, prose
-from rlconsole.verdicts.learning.ranking import EMA
+from rlconsole.verdicts.learning import ranking
 
 LOOKS = {
     "pending": ("·", "muted"),
@@ -35,7 +35,6 @@ STATE_ROLES = dict.fromkeys(("failed", "dead", "not started"), "error") | {
 }
 ASKED_FOR = ("model_repo", "trace_repo", "base_model", "datasets")
 DETAIL_INDENT = 24
-BY_EMA = "the reward's EMA"
 
 
 def _cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
@@ -115,7 +114,7 @@ def candidate_labels(plan: CleanupPlan) -> dict[str, str]:
 
 
 def ranking_labels(plan: CleanupPlan) -> dict[str, str]:
-    return {EMA: BY_EMA} | {key: visible(key) for key in (*plan.eval_keys, plan.by) if key}
+    return ranking.labels(plan.eval_keys, plan.by)
 
 
 def field_value(plan: CleanupPlan, name: str) -> str:
@@ -123,7 +122,7 @@ def field_value(plan: CleanupPlan, name: str) -> str:
         chosen = next((candidate for candidate in plan.candidates if candidate.step == plan.step), None)
         return ", ".join([f"step {chosen.step}", *plan.scores(chosen)]) if chosen else ""
     if name == "by":
-        return plan.by or BY_EMA
+        return plan.by or ranking.BY_EMA
     return str({"private": plan.visibility, "datasets": ", ".join(plan.datasets)}.get(name, getattr(plan, name)))
 
 

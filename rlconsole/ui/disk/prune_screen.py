@@ -21,6 +21,7 @@ from rlconsole.ui.widgets.canvas import TextView
 from rlconsole.ui.widgets.lines import Line, fit, prose
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import worker
+from rlconsole.verdicts.learning import ranking
 from rlconsole.verdicts.learning.best import Candidate
 
 POLL_SECONDS = 0.25
@@ -75,13 +76,23 @@ class PruneScreen(Page[int]):
             self._trouble = f"{error.cause[:1].upper()}{error.cause[1:]}. Tick what to keep, or choose what goes."
         self.redraw()
 
-    @worker
-    async def action_prune_look(self) -> None:
+    async def _look(self, by: str) -> None:
         self._doing = "Looking at its checkpoints, the queue and the ledger…"
         self._trouble = ""
-        self._guarded = await self.app.off_loop(lambda: prune.look(self._fleet, self._find()))
+        self._guarded = await self.app.off_loop(lambda: prune.look(self._fleet, self._find(), by))
         self._doing = ""
-        self._replan(self._request)
+        self._replan(replace(self._request, by=by))
+
+    @worker
+    async def action_prune_look(self) -> None:
+        await self._look(self._request.by)
+
+    @worker
+    async def action_prune_rank(self) -> None:
+        if self._guarded:
+            choice = self._guarded.choice
+            if by := await self.app.ask(Pick("Rank by", ranking.labels(choice.eval_keys, ""), choice.by)):
+                await self._look(by)
 
     def lines(self, width: int) -> list[Line]:
         lines = prose(self._trouble, width, "warning")
@@ -151,6 +162,8 @@ class PruneScreen(Page[int]):
             offers["prune_skip"] = "next run"
         if self._guarded:
             offers |= {"dialog_toggle": "keep or not", "prune_mode": "what goes"}
+            if self._guarded.choice.eval_keys:
+                offers["prune_rank"] = "rank by"
         return offers | {"prune_look": "look again"} | close
 
     def move(self, rows: int) -> None:
@@ -174,7 +187,8 @@ class PruneScreen(Page[int]):
             keep = tuple(word for word in keep if word not in reasons)
         else:  # with no plan, best and latest cannot be had
             keep = (*(word for word in keep if self._plan or word not in (BEST, LATEST)), str(saved.step))
-        self._replan(PruneRequest(keep, "optimizer" if self._request.mode == "optimizer" else "checkpoints"))
+        mode: Mode = "optimizer" if self._request.mode == "optimizer" else "checkpoints"
+        self._replan(replace(self._request, keep=keep, mode=mode))
 
     @worker
     async def action_prune_mode(self) -> None:

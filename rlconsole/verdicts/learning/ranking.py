@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rlconsole.errors import UserError, suggest
+from rlconsole.text import visible
 from rlconsole.trainers.layouts.base import Saves
 from rlconsole.trainers.roles import Roles, keys_named
 from rlconsole.verdicts.learning.best import Candidate, unsoundness
@@ -14,6 +15,7 @@ from rlconsole.verdicts.learning.best import Candidate, unsoundness
 EMA = "ema"
 EVAL = "eval"
 """Names for `--by`: the EMA rule, and the run's most telling evaluation."""
+BY_EMA = "the reward's EMA"
 
 
 def _any_word(words: str) -> re.Pattern[str]:
@@ -49,6 +51,11 @@ def evaluations(keys: Sequence[str], roles: Roles) -> list[str]:
     names = tuple(roles.get("eval", ()))
     found = [key for key in keys_named(tuple(keys), names) if key in names or not _NOT_A_SCORE.search(key)]
     return sorted(found, key=lambda key: _NOT_THE_MEAN.search(key) is not None)
+
+
+def labels(eval_keys: Sequence[str], by: str) -> dict[str, str]:
+    """What a wizard offers to rank by."""
+    return {EMA: BY_EMA} | {key: visible(key) for key in (*eval_keys, by) if key}
 
 
 def measure_named(by: str, keys: Sequence[str], eval_keys: Sequence[str]) -> Measure | None:

@@ -55,6 +55,29 @@ async def test_the_list_is_shown_again_if_what_was_to_stay_is_not_sound(runs, ho
         await screen.see("Read the list again", "Remove 2 checkpoints", "is not finite")
 
 
+async def test_the_wizard_ranks_by_an_evaluation_and_holds_to_it(runs, home, folder):
+    log = home / "runs" / "ppo" / "train.log"
+    lines = log.read_text().splitlines(keepends=True)
+    log.write_text("".join(line.replace(":0.5 ", ":0.8 ") if "step:20 " in line else line for line in lines))
+    saved_runs.age(home / "runs")
+    async with console(load_config(folder), (120, 30)) as screen:
+        await screen.press("Q")
+        await screen.see("can go")
+        await screen.press("enter")
+        await screen.see("Evaluation disagrees", "rank by")
+        await screen.press("b")
+        await screen.see("Rank by")
+        await screen.press("down", "enter")
+        await screen.see("best, with val")
+        await screen.press("space")
+        await screen.see("Remove 2 checkpoints", "chosen")
+        await screen.press("enter")
+        await screen.see("Type the run's name")
+        await screen.press(*"ppo", "enter")
+        await screen.see("Freed")
+    assert left(runs["ppo"]) == [10, 20, 50]
+
+
 async def test_read_only_shows_the_plan_and_asks_for_no_name(runs, folder):
     async with console(load_config(folder, read_only=True), (80, 24)) as screen:
         await screen.press("Q")
