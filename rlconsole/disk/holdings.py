@@ -162,9 +162,10 @@ def _named_below(reference: RunReference) -> list[str]:
 
 
 def _resume_steps(connection: Connection, layout: Layout, places: Iterable[str]) -> frozenset[int]:
-    markers = [posixpath.join(place, name) for place in places for name in layout.resume_markers]
+    markers = [path for place in places for path in layout.resume_files(place)]
     texts = folders.texts(connection, markers, 32, strict=True).values()
-    return frozenset(int(text) for text in texts if re.fullmatch(r"\s*[0-9]{1,15}\s*", text))
+    steps = (re.fullmatch(r"(?:global_step)?([0-9]{1,15})", text.strip()) for text in texts)
+    return frozenset(int(found[1]) for found in steps if found)
 
 
 def _locate(reference: RunReference, found: Saves | None, connection: Connection) -> Holdings:

@@ -116,6 +116,29 @@ def test_the_optimizers_state_stays_where_it_is_the_only_copy_of_the_weights(cli
     assert cli("prune", root, "--optimizer-only", "--json").json["remove"] == []
 
 
+@pytest.mark.parametrize(("resumes_from", "steps"), [(50, [30, 50]), (40, [30, 40, 50])])
+def test_deepspeeds_shards_go_with_their_steps_but_not_those_to_resume_from(cli, queue, root, resumes_from, steps):
+    lines = (f"✨ Global step {step}: {{'reward': {saved_runs.reward(step)}}}\n" for step in range(1, 51))
+    write(root / "train.log", "".join(lines))
+    shards = {}
+    for name in ("_actor", "_critic"):
+        shards[name] = {step: root / "ckpt" / name / f"global_step{step}" for step in saved_runs.STEPS}
+        write(root / "ckpt" / name / "latest", f"global_step{resumes_from}")
+        for path in shards[name].values():
+            write(path / "mp_rank_00_model_states.pt", archive())
+            write(path / "bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt", archive())
+    saved_runs.age(root)
+    assert cli("prune", root, "--delete", "ppo").status == 1  # nothing ranks them yet
+    for step in saved_runs.STEPS:
+        write(root / "ckpt" / f"global_step{step}_hf" / "model.safetensors", safetensors({"w": ("F32", 4, SOUND)}))
+    saved_runs.age(root)
+    assert cli("prune", root, "--optimizer-only", "--json").json["remove"] == []
+    assert f"would resume from step {resumes_from}" in cli("prune", root, "--keep", "best").out
+    assert cli("prune", root, "--delete", "ppo").status == 0
+    assert left(shards["_actor"]) == left(shards["_critic"]) == steps
+    assert (root / "ckpt" / "_actor" / "latest").exists()
+
+
 def test_several_runs_need_each_name(cli, home, saved):
     other = saved_runs.rsl_rl_run(home / "runs" / "dig")
     answer = cli("prune", home / "runs" / "ppo", home / "runs" / "dig", "--delete", "dig", "--json").json

@@ -27,6 +27,7 @@ roles:
 checkpoints:
   names: global_step(\d+)_hf
   folders: [., ckpt]
+  deepspeed: [_actor, _critic]
 fixes:
   gpu_oom: Lower the micro batch sizes or vLLM's gpu_memory_utilization, or turn on Adam's offload and gradient checkpointing.
 publish:

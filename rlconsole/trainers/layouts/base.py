@@ -157,6 +157,10 @@ class Layout:
         """
         return [{step: replace(save, path=_of_step(save.path, step)) for step, save in saves.by_step.items()}]
 
+    def resume_files(self, folder: str) -> list[str]:
+        """The files that may say from which of this folder's checkpoints the trainer would resume."""
+        return [posixpath.join(folder, name) for name in self.resume_markers]
+
     def checkpoint_folders(self) -> list[str]:
         """Where its checkpoints would lie, even if none is left."""
         return []

@@ -40,12 +40,16 @@ class Checkpoints:
     offset: int = 0
     """What to add to the number in a name to get the printed step."""
     index: Index | None = None
+    deepspeed: tuple[str, ...] = ()
+    """The folders beside them in which DeepSpeed saves its shards, which a prune thins out too."""
 
     def __post_init__(self) -> None:
         for pattern in self.names:
             check_pattern("names", pattern, groups=1)
         if any(folder.count("/") >= MAX_DEPTH or folder.count("*") > 1 for folder in self.folders):
             raise Invalid("folders", "reaches too far", f"Use at most {MAX_DEPTH} levels, and one *.")
+        if not all(re.fullmatch(r"\w[\w.-]*", name) for name in self.deepspeed):
+            raise Invalid("deepspeed", "not a folder's name", "Name folders that lie beside the checkpoints.")
 
     def find(self, connection: Connection, roots: Sequence[str]) -> Saves | None:
         """`roots` are the run's folders, oldest first."""

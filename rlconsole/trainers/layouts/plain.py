@@ -11,6 +11,7 @@ from rlconsole.trainers.layouts.named import Checkpoints
 
 SAVE = r"(?:model_|(?:global_)?step_|.*_update_)(\d{1,15})(?:\.pt|\.pkl)?"
 ANY_FILE = r".*\.(?:pt|pkl)"
+DEEPSPEED_TAG = r"global_step\d{1,15}"
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,25 @@ class PlainLayout(Layout):
         newest = max(times, key=times.__getitem__, default="")
         return Saves(roots[-1], by_step, unnumbered="" if _by_step([newest]) else newest)
 
+    @property
+    def _deepspeed(self) -> tuple[str, ...]:
+        return self.named.deepspeed if self.named else ()
+
+    def on_disk(self, saves: Saves) -> list[dict[int, Save]]:
+        """DeepSpeed's shards count only beside ranked checkpoints, without which the best of them is not known."""
+        series = super().on_disk(saves)
+        for name in self._deepspeed if saves.by_step else ():
+            paths = folders.matching(self.connection, [f"{saves.folder}/{name}"], DEEPSPEED_TAG, strict=True)
+            series.append(saves_by_step((path, int(path.rpartition("step")[2])) for path in paths))
+        return series
+
+    def resume_files(self, folder: str) -> list[str]:
+        return [f"{folder}/latest"] if posixpath.basename(folder) in self._deepspeed else super().resume_files(folder)
+
     def checkpoint_folders(self) -> list[str]:
         below = [name for name in self.named.folders if name.isalpha()] if self.named else []
-        return [f"{root}/{name}" for root in self.roots for name in dict.fromkeys(["checkpoints", *below])]
+        places = [f"{root}/{name}" for root in self.roots for name in dict.fromkeys(["checkpoints", *below])]
+        return [*places, *(f"{place}/{name}" for place in (*self.roots, *places) for name in self._deepspeed)]
 
 
 def _with_checkpoints(roots: Sequence[str]) -> list[str]:
