@@ -4,11 +4,15 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from rlconsole.disk.holdings import HeldCheckpoint, Holdings
+from rlconsole.cluster import folders
+from rlconsole.disk import holdings
+from rlconsole.disk.holdings import HeldCheckpoint, Holdings, is_within
+from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import files
 from rlconsole.ledger.projects import Projects
 from rlconsole.ledger.rows import rows, sheets
+from rlconsole.results import references
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,21 @@ def promoted(held: Holdings, names: set[str], promotions: list[Promotion]) -> di
                 condition = f" for {promotion.condition}" if promotion.condition else ""
                 found[checkpoint.path] = f"the ledger promotes it{condition}"
     return found
+
+
+def lost_with(fleet: Fleet, cluster: str, folder: str, name: str) -> list[str]:
+    """Warnings for a cleanup that would delete this run's folder. Its worker cannot give them: it sees no ledger."""
+    connection = fleet.watchers[cluster].connection if cluster else fleet.here
+    try:
+        promotions = read(fleet)
+        if not promotions or not folders.listings(connection, [folder], ""):
+            return []
+        located = holdings.locate(connection, [references.of_folder(fleet, cluster, folder)])
+        (held,) = holdings.measure(connection, located)
+        if held.trouble:
+            raise held.trouble
+    except UserError as error:
+        return [f"The ledger may promote a checkpoint here, which could not be checked: {error.where}: {error.cause}."]
+    found = promoted(held, {name, *held.names}, promotions)
+    inside = (path for path in found if is_within(path, folder))
+    return [f"{posixpath.relpath(path, folder)} goes with the folder, but {found[path]}." for path in inside]

@@ -150,7 +150,7 @@ async def test_a_refused_job_is_explained_on_coming_back_and_a_long_deletion_can
             place.start(path, CleanupRequest("/runs/a"), CleanupPlan("/runs/a", "login", "a"))
         with pytest.raises(Refused, match="no such account"):
             place.resume(place.read(path))
-        screen.app.push_screen(ProgressScreen(place, path, "?"))
+        screen.app.push_screen(ProgressScreen(screen.app.watched.fleet, place, path, "?"))
         await screen.see("Clean up a on site", "did not start", "no such account", "r retry")
 
         with Lease(journal.folder):

@@ -27,6 +27,7 @@ from rlconsole.cli.workflows import remote_cleanup
 from rlconsole.cluster.local_files import real
 from rlconsole.config.worker import WorkerSettings
 from rlconsole.control.job_control import check_writable
+from rlconsole.disk import promotions
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError, from_os
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.ledger import publications
@@ -97,6 +98,8 @@ def plan(args: Namespace) -> int:
             made, _ = client.plan(_request(args, fleet, client))
         else:
             made = fleet.retrying(lambda: CleanupPlanner(fleet, _request(args, fleet), suggest=True)).plan
+        if "delete" not in made.not_applicable:
+            made.warnings += tuple(promotions.lost_with(fleet, client.name if client else "", made.folder, made.job))
     # What was left out on purpose is no fault of the run.
     given = {"base_model": args.base_model, "datasets": args.dataset} if made.needs_origin else {}
     problems = {name: problem.error for name, problem in made.problems.items() if given.get(name, True)}
@@ -174,8 +177,10 @@ class CleanupOutcome(NamedTuple):
 class Terminal:
     """Asks the questions, and shows each step and its progress on stderr."""
 
-    def __init__(self, args: Namespace, progress: Callable[[], object]) -> None:
+    def __init__(self, args: Namespace, progress: Callable[[], object], promoted: Callable[[str], list[str]]) -> None:
+        """`promoted` gives the ledger's warnings about deleting the run of this name."""
         self._args = args
+        self._promoted = promoted
         self._progress = progress
         self._name: str = args.delete or ""
         self.may_delete = bool(args.delete) or (sys.stdin.isatty() and not args.yes)
@@ -222,6 +227,8 @@ class Terminal:
     def ask(self, question: CleanupQuestion) -> str:
         args = self._args
         self._print(question.title, *(f"    {line}" for line in question.lines))
+        if question.typed:
+            self._print(*(f"▲ {text}" for text in self._promoted(question.typed)))
         for number, (title, *contexts) in enumerate(question.choices.values(), 1):
             self._print(f"{number:>5}. {title}", *(f"         {context}" for context in contexts))
         if question.choices and not args.yes and sys.stdin.isatty():
@@ -272,10 +279,13 @@ def _tell_ledger(fleet: Fleet, status: Status) -> None:
 
 
 def _attempt_there(args: Namespace, fleet: Fleet, client: WorkerClient) -> CleanupOutcome:
-    journal = remote_cleanup.start(client, _request(args, fleet, client), partial(_check_flags, args))
+    request = _request(args, fleet, client)
+    journal = remote_cleanup.start(client, request, partial(_check_flags, args))
     warn(f"The worker on {client.name} goes on if this command ends. The same command follows it again.")
     follower = remote_cleanup.JournalFollower(client, journal, lambda: fleet.refresh([client.name], logs=False))
-    terminal = Terminal(args, lambda: follower.progress)
+    terminal = Terminal(
+        args, lambda: follower.progress, partial(promotions.lost_with, fleet, client.name, request.folder)
+    )
     try:
         cleanup, error = follower.follow(terminal)
     finally:
@@ -297,7 +307,8 @@ def _attempt(args: Namespace) -> CleanupOutcome:
         _check_flags(args, made.job if made else journal.status.job, made)
         with Lease(journal.folder) as lease:
             journal.reload()
-            terminal = Terminal(args, lambda: lease.progress)
+            promoted = partial(promotions.lost_with, fleet, "", made.folder if made else request.folder)
+            terminal = Terminal(args, lambda: lease.progress, promoted)
 
             def on_step(name: str) -> None:
                 terminal.show_step(name, journal.status.steps[name])

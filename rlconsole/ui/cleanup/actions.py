@@ -44,7 +44,7 @@ class CleanupActions(Feature):
 
     async def _follow(self, cluster: str, name: str, journal: str | None) -> None:
         while journal:
-            request = await self.app.ask(ProgressScreen(self.cleanups.client(cluster), journal, name))
+            request = await self.app.ask(ProgressScreen(self.fleet, self.cleanups.client(cluster), journal, name))
             self.cleanups.read(cluster)
             journal = await self._plan(cluster, name, partial(replace, request)) if request else None
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,9 @@ from rlconsole.cleanup.state.journal import YES, CleanupQuestion, Status, StepSt
 from rlconsole.cleanup.state.status_reader import LOG, Cleanup, Dispatch
 from rlconsole.cleanup.worker.client import SETUP_FAILED, WorkerClient
 from rlconsole.cluster.slurm.pending_reasons import why_waiting
+from rlconsole.disk import promotions
 from rlconsole.errors import UserError
+from rlconsole.fleet.fleet import Fleet
 from rlconsole.ui.cleanup import wizard_lines
 from rlconsole.ui.cleanup.keep_dialog import KeepDialog
 from rlconsole.ui.cleanup.wizard_lines import STATE_ROLES
@@ -92,8 +95,9 @@ class ProgressScreen(Page[CleanupRequest]):
 
     BINDINGS = bindings("progress")
 
-    def __init__(self, client: WorkerClient, journal: str, name: str) -> None:
+    def __init__(self, fleet: Fleet, client: WorkerClient, journal: str, name: str) -> None:
         super().__init__(f"Clean up {name} on {client.name}")
+        self._fleet = fleet
         self._client = client
         self._journal = journal
         self._cleanup: Cleanup | None = None
@@ -107,6 +111,7 @@ class ProgressScreen(Page[CleanupRequest]):
         self._note = ""
         self._reading: Worker[None] | None = None
         self._sending: Worker[None] | None = None
+        self._asking: Worker[None] | None = None
         self._steps = LineList(self._step_entries)
         self._progress = ProgressLine()
 
@@ -176,7 +181,11 @@ class ProgressScreen(Page[CleanupRequest]):
 
     @worker
     async def _ask(self, question: CleanupQuestion) -> None:
-        dialog = _dialog_for(question, self._client.name, self.app.size.width)
+        lines = question.lines
+        if question.typed:
+            about = self._fleet, self._client.name, self._status.folder, question.typed
+            lines = [*(f"▲ {text}" for text in await self.app.off_loop(promotions.lost_with, *about)), *lines]
+        dialog = _dialog_for(replace(question, lines=lines), self._client.name, self.app.size.width)
         self._seen.add(question.id)
         self._open_question = question.id, dialog
         answer = await self.app.ask(dialog)
@@ -300,8 +309,8 @@ class ProgressScreen(Page[CleanupRequest]):
         self._copy("traces")
 
     def action_dialog_accept(self) -> None:
-        if question := self._question:
-            self._ask(question)
+        if (question := self._question) and not is_running(self._asking):
+            self._asking = self._ask(question)
 
     def action_cleanup_keep(self) -> None:
         if question := self._question:

@@ -59,6 +59,19 @@ def test_each_trainers_best_model_is_published_without_its_optimizer(desk, make,
         assert details(answer)["traces"].startswith("not applicable: ")
 
 
+@pytest.mark.parametrize("cluster", ["", "site:"])
+def test_a_promoted_checkpoint_is_named_before_its_folder_goes(desk, home, monkeypatch, cluster):
+    runs.trl(desk.run)
+    latest = "| Condition | Checkpoint | run_name |\n|---|---|---|\n| dig | step 10 | walk |\n| b | step 30 | other |\n"
+    write(home / "project", {".git": "", "docs/experiments/running.md": "", "docs/experiments/latest.md": latest})
+    monkeypatch.chdir(home / "project")
+    desk.run = f"{cluster}{desk.run}"
+    warning = "checkpoint-10 goes with the folder, but the ledger promotes it for dig."
+    assert [text for text in desk.plan().json["warnings"] if "ledger" in text] == [warning]
+    answer = desk.clean()
+    assert answer.json["deleted"] and warning in answer.err
+
+
 def test_a_card_says_how_the_model_was_made_and_how_good_it_is(desk):
     runs.verl(desk.run)
     with (desk.run / "logs/train-41.out").open("a") as log:

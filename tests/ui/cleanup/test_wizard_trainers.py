@@ -34,6 +34,22 @@ async def test_the_card_is_previewed_with_its_licence_and_the_links_reach_the_le
     assert "license: mit" in (site.hub / "models/acme/walk-20/README.md").read_text()
 
 
+async def test_the_deletion_names_a_checkpoint_that_the_ledger_promotes(site, folder, home):
+    run = trainer_runs.rsl_rl(home / "runs" / "walk")
+    ledger = trainer_runs.write(home / "ledger", {"running.md": "", "latest.md": "The best is step 10 of walk.\n"})
+    with (folder / "config.yaml").open("a") as config:
+        config.write(f"ledger: {{path: {ledger}}}\n")
+    async with console(load_config(folder), SMALL) as screen:
+        await review(screen, run)
+        await screen.press("p")
+        await agree(screen, "Publish walk?")
+        await screen.see("enter delete")
+        await screen.press("enter")
+        await screen.see("Type walk to delete", "model_10.pt goes with the folder")
+        await screen.press("escape", "n")
+        await screen.see("The folder is still there.")
+
+
 async def test_a_conversion_is_shown_and_a_no_submits_nothing(site, folder, home):
     run = trainer_runs.verl(home / "runs" / "walk", exported=())
     async with console(load_config(folder), SMALL) as screen:
