@@ -33,8 +33,13 @@ def wait_until_accounted(cluster, jobs):
     def states():
         return set(cluster.run("sacct", "-nP", "-o", "State", "-j", ",".join(jobs)).splitlines())
 
+    def names():
+        return cluster.run("sacct", "-nXP", "-o", "JobName", "-j", ",".join(jobs)).split()
+
     for job in jobs:
         cluster.wait_for(job, "COMPLETED")
+    # Accounting can hear of a short job late, and calls it "allocation" until it has heard of its start.
+    until(lambda: len(names()) == len(jobs) and "allocation" not in names(), describe=names)
     until(lambda: states() and not states() & {"RUNNING", "PENDING"}, describe=states)
 
 

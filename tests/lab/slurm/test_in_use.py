@@ -65,6 +65,9 @@ def test_running_held_dependent_and_array_jobs_keep_the_folder_until_they_have_g
     alpha.run("scancel", *users)
     alpha.wait_for(running, "CANCELLED")
     answer = clean(cli, run)
+    assert (run.root.exists(), "a checkpoint is shared" in answer.err) == (True, True), answer.err
+    (alpha.folder / "best").unlink()
+    answer = clean(cli, run)
     assert (answer.json["deleted"], run.root.exists()) == (True, False), answer.err
 
 
