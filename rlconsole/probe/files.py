@@ -14,6 +14,7 @@ from typing import Callable, Dict, Iterator, List, Optional, Tuple
 from rlconsole.probe.wire import Message, to_bytes, to_text
 
 WORKERS = 4
+GLANCE_SECONDS = 0.01
 MAX_STUCK = 32
 MAX_HEADER = 32 << 20
 _stuck: Dict[threading.Thread, str] = {}
@@ -51,6 +52,15 @@ def describe(error: Exception) -> Message:
     return {"error": cause, "missing": isinstance(error, (FileNotFoundError, NotADirectoryError))}
 
 
+def _wait_while_computing(thread: threading.Thread, deadline: float) -> None:
+    """A further thread helps only one that waits for the disk. Four that compute take 1.6 times as long as one."""
+    while thread.is_alive() and time.monotonic() < deadline:
+        used = time.process_time()
+        thread.join(GLANCE_SECONDS)
+        if time.process_time() - used < GLANCE_SECONDS / 4:
+            return
+
+
 def each(work: Callable[[Message], Message], items: List[Message], seconds: float) -> List[Optional[Message]]:
     """One result for each item's `path`, or None if its turn did not come.
 
@@ -81,6 +91,7 @@ def each(work: Callable[[Message], Message], items: List[Message], seconds: floa
     threads = [threading.Thread(target=take_turns, daemon=True) for _ in items[:WORKERS]]
     for thread in threads:
         thread.start()
+        _wait_while_computing(thread, deadline)
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
         if thread.is_alive() and thread in busy and results[busy[thread]] is None:

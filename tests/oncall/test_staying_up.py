@@ -216,19 +216,18 @@ def test_alerts_need_no_new_room_on_the_disk_so_consoles_go_on_sharing_them(home
     assert (sizes(), len(before), len(later.since(0))) == (before, 2, 101)
 
 
-def drawn_lines():
-    """Textual keeps the last 1,024 of these caches, so what counts is the lines that are left in them."""
+def caches_of_drawn_lines():
     gc.collect()
-    return sum(len(kept._cache) for kept in gc.get_objects() if type(kept) is StylesCache)
+    return sum(type(kept) is StylesCache for kept in gc.get_objects())
 
 
 async def test_dialogs_that_are_closed_keep_no_memory(world):
     async with console(replace(world.config, clusters=()), size=(60, 12)) as screen:
         await screen.press(*["i", "escape"] * 4)
         await screen.settle()
-        before = drawn_lines()
+        before = caches_of_drawn_lines()
         await screen.press(*["i", "escape"] * 4)
-        await screen.wait(lambda: drawn_lines() <= before)
+        await screen.wait(lambda: caches_of_drawn_lines() <= before)
 
 
 def test_the_command_log_is_bounded_and_read_across_its_two_files(fleet, monkeypatch):

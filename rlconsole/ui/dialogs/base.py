@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, TypeVar
 
+from textual._styles_cache import StylesCache
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -54,7 +55,6 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
         self.retitle(title)
         self.closing = False
         self._result: T | None = None
-        self._closed_parts: list[Widget] = []
 
     def compose(self) -> ComposeResult:
         with self.box:
@@ -114,12 +114,11 @@ class Dialog(ModalScreen[T | None], inherit_bindings=False):
 
     def on_screen_resume(self) -> None:
         if self.closing and self.is_active:
-            self._closed_parts = list(self.query("*"))
             self.dismiss(self._result)
 
     def on_unmount(self) -> None:
-        for widget in self._closed_parts:
-            widget.refresh()  # or one of Textual's caches keeps its drawn lines
+        # That cache keeps the drawn lines of the last 1,024 widgets alive, also those of closed dialogs.
+        StylesCache.get_inner_outer.cache_clear()
 
     def move(self, rows: int) -> None:
         self.body.move(rows)
