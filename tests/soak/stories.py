@@ -3,6 +3,7 @@
 No story goes on until the console has had its say, so a slow machine changes how many there are, and no verdict.
 """
 
+import inspect
 import itertools
 import json
 import os
@@ -228,7 +229,9 @@ class Soak:
             if not self._stories:
                 break
         else:
-            truth.fail(f"the console never caught up with {len(self._stories)} jobs")
+            waiting = [inspect.getgeneratorlocals(story) for story in self._stories]
+            jobs = ", ".join(f"{story.get('name')} ({story.get('plot')})" for story in waiting)
+            truth.fail(f"the console never caught up with {jobs}\n{self.rig.pane.text()}")
         until(lambda: not truth.owed - truth.received(), PATIENCE, lambda: "for the last alerts")
         for _ in range(5):  # for a repeat to arrive
             self._tick()

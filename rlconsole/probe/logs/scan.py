@@ -120,19 +120,20 @@ def select(data: bytes, end: int, markers: List[Message], carry: Dict[str, int])
     """The spans of data[:end] to return, in order. `carry` holds the blocks that are open, and is updated."""
     open_blocks = list(carry.items())
     carry.clear()
-    spans = [(0, _block_end(data, 0, end, block, lines, carry)) for block, lines in open_blocks]
+    spans = {(0, _block_end(data, 0, end, block, lines, carry)) for block, lines in open_blocks}
     for marker in _worth_seeking(data, markers):
         text = to_bytes(marker["text"])
         width = marker.get("width", MAX_LINE)
         until = marker.get("until", "")
+        lines = marker.get("lines", 0)
         hit = data.find(text, max(0, end - marker.get("last", end)), end)
         while hit >= 0:
             start = _after_last_break(data, max(0, hit - width), hit)
             stop = _after_next_break(data, hit, min(end, hit + width))
-            if "pattern" not in marker or re.search(to_bytes(marker["pattern"]), data[start:stop]):
-                lines = marker.get("lines", 0)
+            adds = lines or (start, stop) not in spans
+            if adds and ("pattern" not in marker or re.search(to_bytes(marker["pattern"]), data[start:stop])):
                 last = _block_end(data, stop, end, until + "\n" + _speaker(data, hit), lines, carry) if lines else stop
-                spans.append((start, last))
+                spans.add((start, last))
             hit = data.find(text, stop, end)
     merged: List[List[int]] = []
     for start, stop in sorted(spans):
