@@ -38,6 +38,7 @@ class Truth:
         return Counter(
             (message["name"] or message["cluster"], message["rule"], message["event"])
             for message in self._webhook.received
+            if "was cut off before Slurm heard of it" not in message["message"]  # a fault met a policy's first try
         )
 
     def expect(self, *alert):

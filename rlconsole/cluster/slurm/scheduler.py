@@ -26,6 +26,8 @@ IDS_A_CALL = 5000
 CALLS_AT_ONCE = 3
 NAMES_A_LOOKUP = 512
 LOOKUP_SECONDS = 5
+_NO_ANSWER = re.compile(r"(?i)unable to contact slurm controller|socket timed out|zero bytes were transmitted")
+"""The controller has not refused such a command. It may not have heard it, or its answer was lost."""
 _RESOLVE = """for host; do echo "$host" $(getent ahosts "$host" | cut -d " " -f 1 | sort -u); done"""
 
 
@@ -169,6 +171,8 @@ class Slurm(Scheduler):
 
     def send(self, job: Job, change: JobChange) -> str:
         output = self.run(self.command(job, change), repeatable=False)
+        if output.failed and _NO_ANSWER.search(output.complaint):
+            raise Unreachable(self.connection.config.name, output.complaint)
         return output.complaint if output.failed else ""
 
     def shell_script(self, job: Job) -> str:

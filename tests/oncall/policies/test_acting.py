@@ -157,6 +157,28 @@ def test_a_lost_answer_leads_to_a_look_and_the_action_happens_once(night, monkey
     assert all(words in message for words, message in zip(said, night.told(), strict=True))
 
 
+def test_a_cancel_that_meets_a_restarting_controller_is_sent_again(night, monkeypatch):
+    real = Slurm.send
+
+    def send_while_down(scheduler, job, change):
+        (night.folder / "down").touch()
+        try:
+            return real(scheduler, job, change)
+        finally:
+            (night.folder / "down").unlink()
+
+    night.submit("rl__a", silent_for=HOUR)
+    night.configure({"when": "stalled", "then": "cancel"})
+    with monkeypatch.context() as restart:
+        restart.setattr(Slurm, "send", send_while_down)
+        night.look()
+    assert night.jobs() == ["RUNNING"]
+    monkeypatch.setattr(engine, "LOOK_AFTER_SECONDS", 0)
+    night.look()
+    night.look()
+    assert night.jobs() == ["CANCELLED"]
+
+
 def test_what_cannot_be_recorded_waits_until_it_can(night, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
