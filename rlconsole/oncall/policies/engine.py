@@ -20,6 +20,8 @@ from rlconsole.text import hash_of
 
 LOOK_AFTER_SECONDS = 300
 """An action that has no outcome by then has lost its answer, or its console."""
+ANSWER_SECONDS = 30
+"""One that a poll shows to have happened is settled this soon."""
 KEPT_SECONDS = 30 * 86400
 POLLS_TO_SHOW = 3
 """Runs that trip together are seen within this many polls of each other."""
@@ -211,6 +213,15 @@ class Policies:
         )
         return action.scope == self._actions.scope and (is_known or action.at < self._started)
 
+    def _settle(self, action: PolicyAction, view: ClusterView, others: Sequence[PolicyAction]) -> None:
+        """Of an action that was begun, and has had no answer."""
+        waited = (view.polled_at or 0) - action.at
+        looked = _what_a_look_shows(action, view, others)
+        if waited > LOOK_AFTER_SECONDS or (looked.state == "done" and waited > ANSWER_SECONDS):
+            self._actions.save(looked)
+        elif action.verb != "retry" and action.at > time.time() + LOOK_AFTER_SECONDS:  # the clock has been set back
+            self._actions.save(replace(action, at=time.time()))
+
     def _tidy(self, view: ClusterView, actions: Sequence[PolicyAction]) -> None:
         """Settles what was cut off, drops what has recovered while it was held, and forgets what is long over."""
         if not actions:
@@ -220,8 +231,8 @@ class Policies:
         for action in actions:
             run = runs.get(action.mark)
             has_recovered = action.state in HELD and polled_at > action.at and not (run and is_unseen(run))
-            if action.state == "begun" and polled_at - action.at > LOOK_AFTER_SECONDS:
-                self._actions.save(_what_a_look_shows(action, view, actions))
+            if action.state == "begun":
+                self._settle(action, view, actions)
             elif has_recovered and self._can_judge(action):
                 self._actions.drop_held(action)
         # A run's count is kept for as long as any of its jobs is in the table.

@@ -9,6 +9,7 @@ from rlconsole.cluster.slurm.scheduler import Slurm
 from rlconsole.demo import slurm
 from rlconsole.errors import Unreachable
 from rlconsole.oncall.policies import engine
+from rlconsole.oncall.policies.records import Actions
 from tests.support.texts import logs
 
 HOUR = 3600
@@ -155,6 +156,25 @@ def test_a_lost_answer_leads_to_a_look_and_the_action_happens_once(night, monkey
     night.look()
     assert night.jobs("RestartCnt") == [1]
     assert all(words in message for words, message in zip(said, night.told(), strict=True))
+
+
+@pytest.mark.parametrize("clock_was_ahead", [0, 48 * HOUR])
+def test_a_cancel_whose_answer_was_lost_is_told_once_a_poll_shows_it(night, monkeypatch, clock_was_ahead):
+    def send(scheduler, job, change, real=Slurm.send):
+        real(scheduler, job, change)
+        raise Unreachable("site", "the connection closed")
+
+    monkeypatch.setattr(Slurm, "send", send)
+    monkeypatch.setattr(engine, "ANSWER_SECONDS", 0)
+    night.submit("rl__a", silent_for=HOUR)
+    night.configure({"when": "stalled", "then": "cancel"})
+    claim = Actions.claim
+    monkeypatch.setattr(
+        Actions, "claim", lambda self, action: claim(self, replace(action, at=action.at + clock_was_ahead))
+    )
+    for _ in range(3):
+        night.look()
+    assert ["cancelled job 1" in message for message in night.told()] == [True]
 
 
 def test_a_cancel_that_meets_a_restarting_controller_is_sent_again(night, monkeypatch):
