@@ -1,14 +1,25 @@
-"""Keeps the memory of a command that runs for weeks level."""
+"""Keeps the memory of a command that runs for weeks level, where the C library is glibc."""
 
 import ctypes
+import threading
+import time
 
+TRIM_SECONDS = 60
 _M_ARENA_MAX = -8
 
 
-def share_one_heap() -> None:
-    """Call it before any thread starts. glibc gives each its own heap, which keeps the holes of its busiest moment.
+def _trim_for_ever(libc: ctypes.CDLL) -> None:
+    while True:
+        time.sleep(TRIM_SECONDS)
+        libc.malloc_trim(0)
 
-    In the soak's week, the console ends at 98 MB with this, and at 110 MB and still growing without.
+
+def keep_heap_small() -> None:
+    """Call it before any thread starts. By itself glibc gives each thread a heap, and keeps what each has freed.
+
+    With one heap, the soak's week ends at 98 MB, where it was at 110 MB and growing.
     """
-    if tune := getattr(ctypes.CDLL(None), "mallopt", None):
-        tune(_M_ARENA_MAX, 1)
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        libc.mallopt(_M_ARENA_MAX, 1)
+        threading.Thread(target=_trim_for_ever, args=(libc,), daemon=True).start()

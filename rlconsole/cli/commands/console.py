@@ -6,7 +6,7 @@ from contextlib import closing
 
 from rlconsole.cli.commands.listing import show_runs
 from rlconsole.cli.context import configuration, query_of
-from rlconsole.cli.heap import share_one_heap
+from rlconsole.cli.heap import keep_heap_small
 from rlconsole.config.settings import Config
 from rlconsole.demo.cast import STORIES, USUAL_WEEK
 from rlconsole.demo.world import running_demo
@@ -25,7 +25,7 @@ def _show(config: Config, args: Namespace) -> int:
     if args.json:
         with Fleet(config, query=query_of(args)) as fleet:
             return show_runs(fleet, None, as_json=True)
-    share_one_heap()
+    keep_heap_small()
     with Fleet(config, questions.ask, query_of(args)) as fleet, closing(OnCall(fleet)) as oncall:
         fleet.start()
         fleet.wait_for_routes(HEAD_START_SECONDS)

@@ -11,7 +11,7 @@ from typing import Any
 
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code, need_clusters
 from rlconsole.cli.context import configuration, confirmed, open_fleet
-from rlconsole.cli.heap import share_one_heap
+from rlconsole.cli.heap import keep_heap_small
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.control import job_control
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
@@ -67,7 +67,7 @@ def _state(incident: Incident) -> str:
 
 
 def watch(args: Namespace) -> int:
-    share_one_heap()
+    keep_heap_small()
     with open_fleet(args) as fleet:
         if args.once or args.json:
             oncall = _look_once(fleet)
