@@ -48,11 +48,14 @@ class Projects:
     def _look_on(self, cluster: str, paths: list[str]) -> Iterable[Place | None]:
         fleet = self._fleet
         connection = fleet.watchers[cluster].connection if cluster else fleet.here
+        # A probe that runs on this machine already can search too. A second one would take 14 MB.
+        local = (watcher.connection for watcher in fleet.watchers.values() if watcher.config.is_local)
+        searcher = connection if cluster else next((running for running in local if running.about), connection)
         configured = self.configured
         usual = configured.folder if configured and self._name(configured.settings.cluster) == cluster else ""
         for start in range(0, len(paths), FOLDERS_A_CALL):
-            batch = [connection.expand(path) for path in (usual, *paths[start : start + FOLDERS_A_CALL])]
-            answers = connection.call("run", argv=["sh", "-c", _FIND, *batch])["out"].split("\0")[:-1]
+            batch = [searcher.expand(path) for path in (usual, *paths[start : start + FOLDERS_A_CALL])]
+            answers = searcher.call("run", argv=["sh", "-c", _FIND, *batch])["out"].split("\0")[:-1]
             if len(answers) != len(batch) - 1:
                 raise Unreachable(connection.config.name, "the search for ledgers broke off", "Try again.")
             for answer in answers:
