@@ -109,9 +109,9 @@ def seconds_until_reward(config, last_step):
 def reward_first(work):
     cluster = Cluster(work / "lab", "beta", "local")
     cluster.configure(work / "laptop")
-    path = event_file(work / "run", EVENT_STEPS, TAGS)
-    job = cluster.submit("quiet", prints=f"Saving tensorboard log to {path.parent}\n")
+    job = cluster.submit("quiet", prints=f"Saving tensorboard log to {work / 'run'}\n")
     cluster.wait_for(job, "RUNNING")
+    path = event_file(work / "run", EVENT_STEPS, TAGS)  # an older file would be another job's
     waits = [statistics.median(seconds_until_reward(work / "laptop", EVENT_STEPS - 1) for _ in range(RUNS))]
     # Writing ten times the steps would take minutes, so the run restarts nine times, and then goes one step further.
     steps = path.read_bytes()

@@ -55,7 +55,7 @@ def _first_page(config, name, sshd):
     with Program([*RLCONSOLE, "--config", str(config)]) as console:
         console.seconds_until("0.500")
         console.seconds_until(name, keys=f"/{name}\r")
-        console.wait(2)
+        console.wait(6)  # the cache may know an earlier job, whose reward is drawn before this one's log is read
         before = console.usage()[1] + tree_usage(sshd)[1]
         seconds = console.seconds_until("Problem 1", keys="F")
         return seconds, console.usage()[1] + tree_usage(sshd)[1] - before

@@ -1,4 +1,6 @@
 import random
+import socket
+import time
 
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
@@ -29,13 +31,14 @@ def event_file(folder, steps, tags, first_step=0):
     names = ["Train/mean_reward", *(f"Episode_Reward/term_{'x' * (index % 9)}{index}" for index in range(1, tags))]
     luck = random.Random(0)
     folder.mkdir(parents=True)
-    path = folder / "events.out.tfevents.1700000000.host.1.0"
+    now = time.time()
+    path = folder / f"events.out.tfevents.{now:.0f}.{socket.gethostname()}.1.0"
     with path.open("wb") as file:
-        file.write(as_event(Event(wall_time=1.7e9, file_version="brain.Event:2").SerializeToString()))
+        file.write(as_event(Event(wall_time=now, file_version="brain.Event:2").SerializeToString()))
         for step in range(first_step, first_step + steps):
             for name in names:
                 summary = Summary(value=[Summary.Value(tag=name, simple_value=luck.random())])
-                event = Event(wall_time=1.7e9 + step + luck.random() / 10, step=step, summary=summary)
+                event = Event(wall_time=time.time(), step=step, summary=summary)
                 file.write(as_event(event.SerializeToString()))
     return path
 
