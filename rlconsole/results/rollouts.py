@@ -179,6 +179,10 @@ class RolloutReader:
         if troubles:
             return UserError(self.name, f"no rollouts could be read: {troubles[0]}", "Check the folder's permissions.")
         target = self._target()
+        if target and not all(source.caught_up for source in target.sources if source.kind == "log"):
+            return NoRollouts(
+                self.name, "its log, which may say where they are, is still being read", "Look again soon."
+            )
         trainers = rollout_places.known_trainers(target) if target else []
         settings = [kind.setting for trainer in trainers for kind in trainer.rollouts if kind.setting]
         if settings:
