@@ -1,12 +1,13 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from rlconsole.demo.trials import write_trial
-from rlconsole.results import rollouts
-from rlconsole.results.rollouts import Query
+from rlconsole.results import references, rollouts
+from rlconsole.results.rollouts import NoRollouts, Query, RolloutReader
 from tests.support.runs import dumps
 from tests.support.runs.metric_files import QuietSite
 
@@ -220,6 +221,14 @@ def test_a_run_that_dumps_none_is_told_its_trainers_setting(cli, quiet, prints, 
     quiet.job("71", prints=prints)
     answer = cli("rollouts", "site:71")
     assert answer.status == 1 and setting in answer.err
+
+
+def test_a_log_that_is_not_read_yet_is_not_said_to_have_no_rollouts(quiet, fleet):
+    quiet.job("71", prints=VERL_STEP)
+    target = references.find_one(fleet, "site:71").target
+    unread = replace(target, sources=tuple(replace(source, caught_up=False) for source in target.sources))
+    with pytest.raises(NoRollouts, match="still being read"):
+        RolloutReader("run", target.connection, list, lambda: unread).page(Query())
 
 
 def test_a_neighbours_dumps_and_an_earlier_runs_are_not_taken(cli, quiet):

@@ -111,7 +111,8 @@ class ProgressScreen(Page[CleanupRequest]):
         self._note = ""
         self._reading: Worker[None] | None = None
         self._sending: Worker[None] | None = None
-        self._asking: Worker[None] | None = None
+        self._warnings: dict[str, list[str]] = {}
+        """By the question's id. They are read with it, so that keys typed ahead reach its dialog."""
         self._steps = LineList(self._step_entries)
         self._progress = ProgressLine()
 
@@ -139,10 +140,18 @@ class ProgressScreen(Page[CleanupRequest]):
         question = cleanup.status.question if cleanup and cleanup.state == "asking" else None
         return question if question and question.id not in self._answered and not self.app.config.read_only else None
 
+    def _fetch(self) -> Cleanup | None:
+        cleanup = self._client.read(self._journal)
+        question = cleanup.status.question if cleanup else None
+        if cleanup and question and question.typed and question.id not in self._warnings:
+            lost = promotions.lost_with(self._fleet, self._client.name, cleanup.status.folder, question.typed)
+            self._warnings[question.id] = [f"▲ {text}" for text in lost]
+        return cleanup
+
     @worker
     async def _read(self) -> None:
         try:
-            cleanup = self._cleanup = await self.app.off_loop(self._client.read, self._journal)
+            cleanup = self._cleanup = await self.app.off_loop(self._fetch)
         except UserError as error:
             self._out_of_touch = f"Out of touch ({error.cause}). The worker goes on without this screen."
             return
@@ -181,10 +190,7 @@ class ProgressScreen(Page[CleanupRequest]):
 
     @worker
     async def _ask(self, question: CleanupQuestion) -> None:
-        lines = question.lines
-        if question.typed:
-            about = self._fleet, self._client.name, self._status.folder, question.typed
-            lines = [*(f"▲ {text}" for text in await self.app.off_loop(promotions.lost_with, *about)), *lines]
+        lines = [*self._warnings.get(question.id, ()), *question.lines]
         dialog = _dialog_for(replace(question, lines=lines), self._client.name, self.app.size.width)
         self._seen.add(question.id)
         self._open_question = question.id, dialog
@@ -309,8 +315,8 @@ class ProgressScreen(Page[CleanupRequest]):
         self._copy("traces")
 
     def action_dialog_accept(self) -> None:
-        if (question := self._question) and not is_running(self._asking):
-            self._asking = self._ask(question)
+        if question := self._question:
+            self._ask(question)
 
     def action_cleanup_keep(self) -> None:
         if question := self._question:
