@@ -12,7 +12,6 @@ from rlconsole.fleet.fleet import Fleet
 
 LOG_VERSION = 1
 MAX_LOG_BYTES = 8 << 20
-CLOCK_SLACK_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -53,22 +52,6 @@ def record(fleet: Fleet, command: LoggedCommand, outcome: str) -> None:
     append_private(path, json.dumps(entry) + "\n")
 
 
-def _name_by_runs(fleet: Fleet, entries: list[dict[str, Any]]) -> None:
-    """A launch is logged before its run has a name. A job that came after a command only reuses the id."""
-    known: dict[tuple[str, str], tuple[str, float]] = {}
-    for view in list(fleet.views.values()):
-        for run in view.runs:
-            for job in run.jobs:
-                submitted = job.first_submitted - view.clock_offset
-                known[view.name, job.control_id] = run.name, submitted
-                if job.task:
-                    known[view.name, job.base_id] = job.name, submitted
-    for entry in entries:
-        name, submitted = known.get((str(entry["cluster"]), str(entry["job"])), ("", 0))
-        if name and submitted <= entry["at"] + CLOCK_SLACK_SECONDS:
-            entry["name"] = name
-
-
 def command_log(fleet: Fleet, limit: int = 200_000) -> list[dict[str, Any]]:
     """The entries in the last `limit` bytes, oldest first. `sent` stays only where no outcome followed."""
     lines: list[bytes] = []
@@ -81,12 +64,11 @@ def command_log(fleet: Fleet, limit: int = 200_000) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     for line in lines:
         try:
-            entry = {"policy": "", "job": ""} | json.loads(line)
-            entry = {key: entry[key] for key in ("at", "cluster", "job", "name", "argv", "outcome", "policy")}
+            entry = {"policy": ""} | json.loads(line)
+            entry = {key: entry[key] for key in ("at", "cluster", "name", "argv", "outcome", "policy")}
         except (ValueError, KeyError, TypeError):
             continue
         if entries and entries[-1]["outcome"] == "sent" and entries[-1]["argv"] == entry["argv"]:
             entries.pop()
         entries.append(entry)
-    _name_by_runs(fleet, entries)
     return entries

@@ -41,13 +41,10 @@ class Submitted:
     """Set if the job is there and its ledger row is not."""
 
 
-def _name_of(plan: LaunchPlan) -> str:
-    return plan.name or posixpath.basename(plan.values.get("script", "")) or plan.recipe.name
-
-
 def log(fleet: Fleet, plan: LaunchPlan, outcome: str, job: str = "", argv: tuple[str, ...] = ()) -> None:
     words = argv or (*(f"{name}={value}" for name, value in plan.call.env.items()), *plan.call.argv)
-    command = audit_log.LoggedCommand(plan.cluster or "here", job, _name_of(plan), words, plan.request.policy)
+    name = plan.name or plan.recipe.name
+    command = audit_log.LoggedCommand(plan.cluster or "here", job, name, words, plan.request.policy)
     audit_log.record(fleet, command, outcome)
 
 
@@ -162,7 +159,7 @@ class _Submission:
         call = self.plan.call
         expand = self.connection.expand
         began = time.monotonic()
-        name = _name_of(self.plan)
+        name = self.plan.name or posixpath.basename(self.plan.values.get("script", "")) or self.plan.recipe.name
         argv = list(map(expand, call.argv))
         env = {key: expand(value) for key, value in call.env.items()}
         while True:

@@ -73,18 +73,6 @@ async def test_the_review_of_a_sweep_shows_how_each_later_script_differs(site):
             assert screen.text().count("set -euo pipefail") == 1
 
 
-def test_a_launch_is_named_by_its_run_in_the_timeline_but_not_by_a_later_job_of_its_id(site, cli):
-    job = site.launch(*QUICK).json["job"]
-    (name,) = (run["name"] for run in cli("runs", "--json").json["runs"] if job in str(run["jobs"]))
-    events = cli("timeline", "--json").json["events"]
-    assert [event["name"] for event in events if event["kind"] == "command"][-1] == name != "moleworks"
-    with Fleet(site.config) as fleet:
-        fleet.refresh()
-        entries = map(json.loads, audit_log.log_path(fleet).read_text().splitlines())
-        audit_log.log_path(fleet).write_text("\n".join(json.dumps(entry | {"at": 1}) for entry in entries))
-        assert audit_log.command_log(fleet)[-1]["name"] == "moleworks"
-
-
 def test_the_smoke_recipe_runs_here_and_closes_its_own_row(site):
     answer = site.launch("moleworks-smoke")
     assert (answer.status, answer.json["verdict"], answer.json["job"]) == (0, "verified", None)

@@ -208,7 +208,7 @@ def test_from_no_worker_and_no_settings_to_a_cleaned_run(scene, alpha, folder, h
     assert "rlconsole cluster setup alpha" in cli("cleanup", "plan", place).err
 
     with Pane(RLCONSOLE, size=(80, 24)) as pane:
-        scene.open(pane, "")
+        scene.open(pane, ".*verified")
         pane.see("Set up the worker on alpha?", "n  No")
         pane.press("n")
         pane.see("Press r to set it up")
