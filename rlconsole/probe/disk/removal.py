@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any, Iterator, List, Set, Tuple
 
+from rlconsole.probe.children import forked
 from rlconsole.probe.commands import state_folder
 from rlconsole.probe.disk.sizes import mark_of
 from rlconsole.probe.files import describe, from_native, native
@@ -124,17 +125,6 @@ def discard(seconds: float, order: Message) -> Message:
     The answer has `removed`, or a path that it `refused` before any change, or one at which it `failed`. It is empty if
     the process that did the work was killed.
     """
-    reading, writing = os.pipe()
-    with open(reading, "rb") as pipe:
-        try:
-            child = os.fork()
-            if not child:
-                try:
-                    _detached(order, writing)
-                finally:
-                    os._exit(0)
-        finally:
-            os.close(writing)
-        os.waitpid(child, 0)
+    with forked(lambda writing: _detached(order, writing)) as pipe:
         answer: Message = json.loads(pipe.read() or b"{}")
     return answer

@@ -1,11 +1,12 @@
 """Runs a user's patterns in a child process. Python's `re` cannot be interrupted, and stops every other thread."""
 
 import errno
-import os
 import pickle
 import re
 import signal
 from typing import Callable, Iterable, TypeVar
+
+from rlconsole.probe.children import forked
 
 T = TypeVar("T")
 CPU_SECONDS = 2
@@ -27,23 +28,11 @@ def run_limited(patterns: Iterable[str], work: Callable[[], T]) -> T:
     """What `work` gives, which uses the patterns. Waiting for a disk does not count as its time."""
     if not any(_MAY_BACKTRACK.search(pattern) for pattern in patterns):
         return work()
-    reading, writing = os.pipe()
-    with open(reading, "rb") as pipe:
-        try:
-            child = os.fork()
-            if not child:
-                try:
-                    _serve(work, writing)
-                finally:
-                    os._exit(0)
-        finally:
-            os.close(writing)
+    with forked(lambda writing: _serve(work, writing)) as pipe:
         try:
             result, error = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):
             raise OSError(errno.ETIMEDOUT, TOO_SLOW) from None
-        finally:
-            os.waitpid(child, 0)
     if error:
         raise error
     return result  # type: ignore[no-any-return]
