@@ -27,6 +27,7 @@ def _captured(settings: ProcessSettings, argv: Sequence[str]) -> dict[str, str]:
 
 
 def _name(argv: Sequence[str]) -> str:
+    """The value of a flag such as `--run_name`, else the script's file name."""
     for flag in NAME_FLAGS:
         if found := re.search(rf"\0(?:--{flag}[\0=]|\+?{flag}=)([^\0-][^\0]*)", "\0".join(argv)):
             return found[1]
