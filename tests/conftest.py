@@ -115,7 +115,7 @@ def launch_site(home, cli, monkeypatch):
     monkeypatch.setattr("rlconsole.demo.features.results.furnish", lambda folder, stories: ResultsSettings())
     made = Site(World(home / "demo", STORIES[:1]), cli)
     monkeypatch.setattr(
-        "rlconsole.cli.context.load_config", lambda _, read_only: replace(made.config, read_only=read_only)
+        "rlconsole.cli.configured.load_config", lambda _, read_only: replace(made.config, read_only=read_only)
     )
     monkeypatch.setattr("rlconsole.launch.submit.LOOK_AGAIN_SECONDS", 0.01)
     return made

@@ -1,43 +1,25 @@
-"""The configuration and the fleet that a command works on, and the questions that it may ask."""
+"""The fleet that a command works on, and the questions that it may ask."""
 
+import atexit
 import getpass
 import sys
+import termios
 import threading
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 
 from rlconsole.cli import streams
-from rlconsole.cluster.run_query import RunQuery, names_in
+from rlconsole.cli.configured import configuration, query_of
 from rlconsole.cluster.transports.base import LoginQuestion
-from rlconsole.config.paths import config_folder
-from rlconsole.config.settings import Config, load_config
-from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.text import visible
 
 _one_at_a_time = threading.Lock()
 
 
-def configuration(args: Namespace) -> Config:
-    folder = config_folder(args.config)
-    if args.config and not folder.is_dir():
-        raise UserError(args.config, "no such configuration folder", "Check the path given to --config.")
-    return load_config(folder, read_only=args.read_only)
-
-
-def query_of(args: Namespace) -> RunQuery:
-    users = names_in(",".join(args.users), "user") if args.users else ()
-    accounts = names_in(",".join(args.accounts), "account") if args.accounts else ()
-    query = RunQuery(users, accounts, args.history, args.alert_others)
-    if query != RunQuery() and not args.takes_query:
-        raise UserError("rlconsole", "this command works only on your own recent runs", "See its --help.")
-    if query.alerts and not query.has_others:
-        raise UserError("--alert-others", "nobody else is watched", "Add --user NAME or --account NAME.")
-    return query
-
-
 def open_fleet(args: Namespace) -> Fleet:
-    return Fleet(configuration(args), _ask, query_of(args))
+    return Fleet(configuration(args), _ask, query_of(args), args.connections)
 
 
 def open_with_ledger(args: Namespace) -> Fleet:
@@ -58,6 +40,15 @@ def read_answer(prompt: str) -> str:
     return sys.stdin.readline().strip()
 
 
+def _read_secret(prompt: str) -> str:
+    # The command may end while this thread waits, and the terminal must echo again then.
+    restore = atexit.register(partial(termios.tcsetattr, sys.stdin, termios.TCSANOW, termios.tcgetattr(sys.stdin)))
+    try:
+        return getpass.getpass(f"{prompt} ")
+    finally:
+        atexit.unregister(restore)
+
+
 def confirmed(prompt: str) -> bool:
     return sys.stdin.isatty() and read_answer(f"{prompt} [y/N]").lower() in ("y", "yes")
 
@@ -73,6 +64,6 @@ def _ask(question: LoginQuestion) -> str | None:
         if question.kind == "yes_no":
             return "yes" if confirmed(text) else None
         try:
-            return getpass.getpass(f"{text} ") if question.kind == "secret" else read_answer(text)
+            return _read_secret(text) if question.kind == "secret" else read_answer(text)
         except EOFError:
             return None

@@ -4,6 +4,7 @@ import importlib
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 
 from rlconsole import faults
 from rlconsole.cli import streams
@@ -22,18 +23,26 @@ def run(words: list[str], on_started: Callable[[], object]) -> int:
 
 
 def _import_handler(name: str) -> Callable[[Namespace], int]:
-    """Only the command that runs is imported. Most take 0.4 s of CPU to import, three times all of `status`."""
+    """Only the command that runs is imported. Most take 0.25 s of CPU to import, three times all of `status`."""
     module, function = name.rsplit(".", 1)
     handler: Callable[[Namespace], int] = getattr(importlib.import_module(f"rlconsole.cli.{module}"), function)
     return handler
 
 
-def _outcome(words: list[str], on_started: Callable[[], object]) -> int:
-    try:
-        args = make_parser().parse_args(words)
+def _carry_out(args: Namespace, on_started: Callable[[], object]) -> int:
+    with ExitStack() as stack:
+        if args.asks:
+            from rlconsole.cli import head_start  # noqa: PLC0415 (`status` and `--help` need no connection)
+
+            args.connections = stack.enter_context(closing(head_start.connect(args)))
         handler = _import_handler(args.handler)
         on_started()
-        status = handler(args)
+        return handler(args)
+
+
+def _outcome(words: list[str], on_started: Callable[[], object]) -> int:
+    try:
+        status = _carry_out(make_parser().parse_args(words), on_started)
     except UserError as error:
         report(error, as_json="--json" in words)
         return error.exit_code

@@ -1,6 +1,7 @@
 """Keeps the memory of a command that runs for weeks level, where the C library is glibc."""
 
 import ctypes
+import functools
 import threading
 import time
 
@@ -14,6 +15,7 @@ def _trim_for_ever(libc: ctypes.CDLL) -> None:
         libc.malloc_trim(0)
 
 
+@functools.cache
 def keep_heap_small() -> None:
     """Call it before any thread starts. By itself glibc gives each thread a heap, and keeps what each has freed.
 

@@ -34,7 +34,9 @@ def make_parser() -> CommandParser:
         epilog=EPILOG,
     )
     parser.add_argument("--version", action="version", version=f"rlconsole {__version__}")
-    parser.set_defaults(handler="commands.console.console", takes_query=True, troubles=False)
+    parser.set_defaults(
+        handler="commands.console.console", asks="console", connections=None, takes_query=True, troubles=False
+    )
     shared_flags(parser)
     team.query_flags(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
-from rlconsole.cluster.host.scheduler import Host
+from rlconsole.cluster.connections import SCHEDULERS
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.quota import Space
 from rlconsole.cluster.run_query import RunQuery
-from rlconsole.cluster.scheduler import Gaps, Scheduler
-from rlconsole.cluster.slurm.scheduler import Slurm
+from rlconsole.cluster.scheduler import Gaps
 from rlconsole.cluster.slurm.team import TeamSlurm
 from rlconsole.config.settings import Config
 from rlconsole.errors import NeedsUser, Unreachable, UserError
@@ -43,7 +42,6 @@ MAX_BACKOFF = 10
 CLOCK_SECONDS = 15
 QUEUED_CLOCK_SECONDS = 300
 FRESH_SECONDS = 3
-SCHEDULERS: dict[str, type[Scheduler]] = {"slurm": Slurm, "none": Host}
 OWN_RECENT = RunQuery()
 
 

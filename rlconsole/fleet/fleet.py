@@ -10,13 +10,13 @@ from functools import partial
 from typing import TypeVar
 
 from rlconsole.cluster.connection import Connection
+from rlconsole.cluster.connections import Connections
 from rlconsole.cluster.run_query import RunQuery
 from rlconsole.cluster.scheduler import Capacity, Gaps
 from rlconsole.cluster.transports.base import Ask, ask_nobody
-from rlconsole.config.clusters import LOCAL
 from rlconsole.config.settings import Config
 from rlconsole.errors import Unreachable
-from rlconsole.fleet.cluster_watcher import OWN_RECENT, SCHEDULERS, ClusterView, Watcher, check_names
+from rlconsole.fleet.cluster_watcher import OWN_RECENT, ClusterView, Watcher, check_names
 from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.threads import in_thread
 from rlconsole.storage.cache import Cache
@@ -29,16 +29,21 @@ T = TypeVar("T")
 class Fleet:
     """The configured clusters: a `Watcher` and the latest `ClusterView` of each."""
 
-    def __init__(self, config: Config, ask: Ask = ask_nobody, query: RunQuery = OWN_RECENT) -> None:
+    def __init__(
+        self,
+        config: Config,
+        ask: Ask = ask_nobody,
+        query: RunQuery = OWN_RECENT,
+        connections: Connections | None = None,
+    ) -> None:
         self.config = config
         self.query = query
         self.catalog = load_catalog(config.folder)
         self.cache = Cache(config.state)
-        self.watchers: dict[str, Watcher] = {}
-        for cluster in config.clusters:
-            connection = Connection(cluster, ask, needs=SCHEDULERS[cluster.scheduler].MAIN_PROGRAM)
-            self.watchers[cluster.name] = self.watcher_for(connection, query)
-        self.here = Connection(LOCAL)
+        connections = connections or Connections()
+        connections.ask_through(ask)
+        self.watchers = {cluster.name: self.watcher_for(connections.to(cluster), query) for cluster in config.clusters}
+        self.here = connections.here
         self.views = {name: ClusterView(name) for name in self.watchers}
         self.listeners: list[Callable[[], object]] = []
         self._wake = {name: threading.Event() for name in self.watchers}
@@ -96,12 +101,6 @@ class Fleet:
     def start(self) -> None:
         for name in self.watchers:
             threading.Thread(target=self._watch, args=(name,), name=name, daemon=True).start()
-
-    def wait_for_routes(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        for watcher in self.watchers.values():
-            if not watcher.config.is_local:
-                watcher.connection.routed.wait(deadline - time.monotonic())
 
     def poll_now(self, name: str, *, login: bool = False) -> None:
         if login:

@@ -42,7 +42,7 @@ def site(tmp_path, monkeypatch):
     job(4, "hung", steps(1, 10), "CANCELLED", 9, 3, quiet=5)
     job(5, "shell", "hello\n", "TIMEOUT", 3, 2)
     job(6, "purged", None, "TIMEOUT", 3, 1)
-    monkeypatch.setattr("rlconsole.cli.context.load_config", lambda *_, **__: site.config)
+    monkeypatch.setattr("rlconsole.cli.configured.load_config", lambda *_, **__: site.config)
     return site
 
 

@@ -122,7 +122,7 @@ def test_older_runs_are_found_on_request_and_stay_out_of_the_counts(tmp_path, cl
     site = Site(tmp_path)
     site.job(1, logs.skyrl([0.5]), ended_ago=20 * 86400)
     site.job(2, logs.skyrl([0.5]), ended_ago=7200)
-    monkeypatch.setattr("rlconsole.cli.context.load_config", lambda *_, **__: site.config)
+    monkeypatch.setattr("rlconsole.cli.configured.load_config", lambda *_, **__: site.config)
     for words, listed in {(): {"job2"}, ("--since", "30d"): {"job1", "job2"}, ("--history", "1h"): set()}.items():
         assert {run["name"] for run in cli("runs", "--json", *words).json["runs"]} == listed
     assert "--history" in cli("metrics", "site:1").err

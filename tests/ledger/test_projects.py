@@ -31,7 +31,7 @@ def site(tmp_path, monkeypatch):
         site.job(number, logs.skyrl([0.5]))
         with slurm.jobs_of(site.folder) as jobs:
             jobs[str(number)]["WorkDir"] = str(ledger.parents[1])
-    monkeypatch.setattr("rlconsole.cli.context.load_config", lambda *_, **__: site.config)
+    monkeypatch.setattr("rlconsole.cli.configured.load_config", lambda *_, **__: site.config)
     monkeypatch.chdir(tmp_path)
     return site
 

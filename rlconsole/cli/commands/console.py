@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from rlconsole.cli.commands.listing import show_runs
-from rlconsole.cli.context import configuration, query_of
+from rlconsole.cli.configured import configuration, query_of
 from rlconsole.cli.heap import keep_heap_small
 from rlconsole.config.settings import Config
 from rlconsole.demo.cast import STORIES, USUAL_WEEK
@@ -15,7 +15,6 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
 
-HEAD_START_SECONDS = 0.5
 SWITCH_SECONDS = 0.0005
 """A key waits this long some 15 times while a cluster's thread is busy. Python's 5 ms added 75 ms to each key."""
 
@@ -25,11 +24,9 @@ def _show(config: Config, args: Namespace) -> int:
     if args.json:
         with Fleet(config, query=query_of(args)) as fleet:
             return show_runs(fleet, None, as_json=True)
-    keep_heap_small()
-    with Fleet(config, questions.ask, query_of(args)) as fleet, closing(OnCall(fleet)) as oncall:
+    with Fleet(config, questions.ask, query_of(args), args.connections) as fleet, closing(OnCall(fleet)) as oncall:
         fleet.start()
-        fleet.wait_for_routes(HEAD_START_SECONDS)
-        # The UI takes 0.4 s of CPU to import. The clusters log in and answer meanwhile, and --json does without it.
+        # The UI takes 0.15 s of CPU to import. The clusters answer meanwhile, and --json does without it.
         from rlconsole.ui.app import ConsoleApp  # noqa: PLC0415
 
         app = ConsoleApp(fleet, questions, oncall)
@@ -60,5 +57,6 @@ def console(args: Namespace) -> int:
 
 def demo(args: Namespace) -> int:
     _need_terminal(args)
+    keep_heap_small()
     with running_demo(STORIES if args.troubles else USUAL_WEEK, read_only=args.read_only) as config:
         return _show(config, args)

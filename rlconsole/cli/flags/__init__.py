@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from rlconsole.cli.flags.examples import examples
 from rlconsole.errors import UserError, suggest
@@ -52,8 +52,11 @@ def shared_flags(parser: argparse.ArgumentParser, **default: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object", **default)
 
 
-def command(commands: Any, name: str, handler: str, about: str) -> CommandParser:
+def command(
+    commands: Any, name: str, handler: str, about: str, *, asks: Literal["", "clusters", "targets"] = ""
+) -> CommandParser:
+    """`asks` says which connections get a head start: those to every cluster, or those that its targets name."""
     parser: CommandParser = commands.add_parser(name, help=about, description=about)
-    parser.set_defaults(handler=handler)
+    parser.set_defaults(handler=handler, asks=asks)
     shared_flags(parser, default=argparse.SUPPRESS)
     return parser

@@ -56,9 +56,8 @@ def add(commands: Any) -> None:
     reading.add_argument("--show", type=count, metavar="NUMBER", help="read this one as a conversation")
     reading.add_argument("--pair", type=count, metavar="NUMBER", help="read the best and worst answer to its prompt")
 
-    parser = command(
-        commands, "sync", "workflows.sync.sync", "fetch a run's folder and Slurm logs, or some checkpoints"
-    )
+    about = "fetch a run's folder and Slurm logs, or some checkpoints"
+    parser = command(commands, "sync", "workflows.sync.sync", about, asks="targets")
     parser.add_argument("target", nargs="*", metavar="TARGET", help=RUNS)
     parser.add_argument("--all", action="store_true", help="every run in the table")
     parser.add_argument("--replace", action="store_true", help="move a local file that differs aside, and fetch it")

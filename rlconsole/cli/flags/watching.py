@@ -9,10 +9,11 @@ def add(commands: Any) -> None:
     demo = command(commands, "demo", "commands.console.demo", "open the console on made-up clusters")
     demo.add_argument("--troubles", action="store_true", help="show a bad night, with every kind of trouble")
     for name, about in (("jobs", "list your Slurm jobs"), ("runs", "list your runs, with their verdicts and reward")):
-        parser = command(commands, name, f"commands.listing.{name}", about)
+        parser = command(commands, name, f"commands.listing.{name}", about, asks="clusters")
         parser.add_argument("--cluster", action="append", metavar="NAME", help="only this cluster")
 
-    parser = command(commands, "metrics", "commands.metrics.metrics", "draw a run's reward and its EMA, or any metric")
+    about = "draw a run's reward and its EMA, or any metric"
+    parser = command(commands, "metrics", "commands.metrics.metrics", about, asks="targets")
     parser.add_argument("target", nargs="+", metavar="TARGET", help=f"{TARGET}, or wandb:ENTITY/PROJECT/RUN")
     parser.add_argument("--key", default="reward", help="another metric, or 'age' for trajectory age")
     parser.add_argument("--keys", action="store_true", help="list the metrics")
@@ -37,7 +38,7 @@ def add(commands: Any) -> None:
     parser.add_argument("--overlap", choices=("first", "last"), default="first", help=about)
     parser.add_argument("--by", default="", metavar="KEY", help=BY)
 
-    parser = command(commands, "logs", "commands.logs.logs", "print the end of a run's log")
+    parser = command(commands, "logs", "commands.logs.logs", "print the end of a run's log", asks="targets")
     parser.add_argument("target", nargs="+", metavar="TARGET", help=TARGET)
     parser.add_argument("-n", "--lines", type=count, default=100, metavar="N", help="how many lines (default 100)")
     parser.add_argument("--all", action="store_true", help="from the start")

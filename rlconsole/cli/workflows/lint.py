@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rlconsole.cli.context import configuration, confirmed
+from rlconsole.cli.configured import configuration
+from rlconsole.cli.context import confirmed
 from rlconsole.cli.output import print_json, say, warn
 from rlconsole.cli.workflows.lint_files import Files, files_at
 from rlconsole.config.formats.files import MAX_BYTES, parse_yaml

@@ -41,7 +41,7 @@ def test_their_name_means_them_all_only_where_that_is_asked_for(sweep):
 
 
 def test_health_and_sweep_take_a_name_for_runs_and_health_does_so_beside_a_folder(sweep, cli, folder, monkeypatch):
-    monkeypatch.setattr("rlconsole.cli.context.load_config", lambda *_, **__: sweep.config)
+    monkeypatch.setattr("rlconsole.cli.configured.load_config", lambda *_, **__: sweep.config)
     monkeypatch.chdir(folder)
     assert sorted(row["lr"] for row in cli("sweep", "walk", "--json").json["runs"]) == [0.1, 0.2]
     (folder / "walk").mkdir()

@@ -10,7 +10,8 @@ from dataclasses import asdict
 from typing import Any
 
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code, need_clusters
-from rlconsole.cli.context import configuration, confirmed, open_fleet
+from rlconsole.cli.configured import configuration
+from rlconsole.cli.context import confirmed, open_fleet
 from rlconsole.cli.heap import keep_heap_small
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.control import job_control

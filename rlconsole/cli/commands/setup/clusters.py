@@ -4,7 +4,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from functools import partial
 
-from rlconsole.cli.context import configuration, open_fleet
+from rlconsole.cli.configured import configuration
+from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json, print_table, say
 from rlconsole.config.clusters import add_cluster, presets
 from rlconsole.config.paths import config_folder

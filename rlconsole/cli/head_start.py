@@ -1,0 +1,44 @@
+"""Connects to the clusters that a command is sure to ask, so that they log in while the command is imported.
+
+Over SSH, that brings the first row a quarter sooner.
+"""
+
+import os
+import sys
+import time
+from argparse import Namespace
+
+from rlconsole.cli.configured import configuration, query_of
+from rlconsole.cli.heap import keep_heap_small
+from rlconsole.cluster.connection import Connection
+from rlconsole.cluster.connections import Connections
+
+ROUTE_SECONDS = 0.5
+
+
+def _sure_to_be_asked(args: Namespace, connections: Connections) -> list[Connection]:
+    clusters = configuration(args).clusters
+    query_of(args)  # a mistake in the flags must not cost a login
+    if args.asks == "targets":
+        paths = {word for word in args.target if os.path.lexists(word)}
+        named = {word.partition(":")[0] for word in args.target if ":" in word and word not in paths}
+        wanted = [connections.to(cluster) for cluster in clusters if cluster.name in named]
+        return [connections.here, *wanted] if paths else wanted
+    if args.asks == "console" and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return []
+    chosen = getattr(args, "cluster", None)
+    return [connections.to(cluster) for cluster in clusters if not chosen or cluster.name in chosen]
+
+
+def connect(args: Namespace) -> Connections:
+    if args.asks == "console" and not args.json:
+        keep_heap_small()
+    connections = Connections()
+    wanted = _sure_to_be_asked(args, connections)
+    for connection in wanted:
+        connection.start_soon()
+    # A transport that shares the interpreter with the command's imports would begin its login only after them.
+    deadline = time.monotonic() + ROUTE_SECONDS
+    for connection in wanted:
+        connection.routed.wait(deadline - time.monotonic())
+    return connections
