@@ -19,15 +19,17 @@ ROUTE_SECONDS = 0.5
 def _sure_to_be_asked(args: Namespace, connections: Connections) -> list[Connection]:
     clusters = configuration(args).clusters
     query_of(args)  # a mistake in the flags must not cost a login
-    if args.asks == "targets":
-        paths = {word for word in args.target if os.path.lexists(word)}
-        named = {word.partition(":")[0] for word in args.target if ":" in word and word not in paths}
-        wanted = [connections.to(cluster) for cluster in clusters if cluster.name in named]
-        return [connections.here, *wanted] if paths else wanted
     if args.asks == "console" and not (sys.stdin.isatty() and sys.stdout.isatty()):
         return []
-    chosen = getattr(args, "cluster", None)
-    return [connections.to(cluster) for cluster in clusters if not chosen or cluster.name in chosen]
+    if args.asks == "targets":
+        paths = {word for word in args.target if os.path.lexists(word)}
+        names = {word.partition(":")[0] for word in args.target if ":" in word and word not in paths}
+        reads_here = bool(paths)
+    else:
+        names = set(getattr(args, "cluster", None) or (cluster.name for cluster in clusters))
+        reads_here = args.asks == "all"
+    wanted = [connections.to(cluster) for cluster in clusters if cluster.name in names]
+    return [connections.here, *wanted] if reads_here else wanted
 
 
 def connect(args: Namespace) -> Connections:

@@ -1,5 +1,6 @@
 """Everything that a command prints goes through here, so outside text stays text."""
 
+import functools
 import json
 import math
 import re
@@ -16,11 +17,17 @@ from rlconsole.text import visible
 _INVALID_BYTES = re.compile("[\ud800-\udfff]")
 
 
+@functools.lru_cache(maxsize=64)
+def _json_text(text: str) -> str:
+    """The rows of a long answer repeat their field names and many values, which are masked once."""
+    return _INVALID_BYTES.sub("\ufffd", mask(text))
+
+
 def _jsonable(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, str):
-        return _INVALID_BYTES.sub("\ufffd", mask(value))
+        return _json_text(value)
     if isinstance(value, dict):
         return {_jsonable(key): _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

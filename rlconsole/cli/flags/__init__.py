@@ -53,9 +53,9 @@ def shared_flags(parser: argparse.ArgumentParser, **default: Any) -> None:
 
 
 def command(
-    commands: Any, name: str, handler: str, about: str, *, asks: Literal["", "clusters", "targets"] = ""
+    commands: Any, name: str, handler: str, about: str, *, asks: Literal["", "targets", "clusters", "all"] = ""
 ) -> CommandParser:
-    """`asks` says which connections get a head start: those to every cluster, or those that its targets name."""
+    """`asks` names the connections that get a head start. "all" is every cluster's and this machine's."""
     parser: CommandParser = commands.add_parser(name, help=about, description=about)
     parser.set_defaults(handler=handler, asks=asks)
     shared_flags(parser, default=argparse.SUPPRESS)

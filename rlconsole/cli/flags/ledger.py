@@ -11,7 +11,9 @@ def add(commands: Any) -> None:
     )
 
     def action(name: str, about: str, *positional: str) -> CommandParser:
-        parser = command(actions, name, f"workflows.ledger.{name}", about)
+        parser = command(
+            actions, name, f"workflows.ledger.{name}", about, asks="all" if name in ("diff", "apply") else ""
+        )
         parser.add_argument("--ledger", metavar="DIR", help="a folder on this machine, instead of the configured one")
         for word in positional:
             parser.add_argument(word, metavar=word.upper())
