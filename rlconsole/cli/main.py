@@ -30,6 +30,8 @@ def main(argv: list[str] | None = None) -> int:
         if argv is None:
             # At Python's 700, a console of 10,000 rows stops for a full collection of 0.25 s three times in each poll.
             gc.set_threshold(10_000)
+            # A key waits for a busy thread some 15 times, so Python's 5 ms added 75 ms to each.
+            sys.setswitchinterval(0.0005)
         from rlconsole.cli import dispatch  # noqa: PLC0415
 
         try:

@@ -13,7 +13,7 @@ from rlconsole.config.clusters import ClusterConfig
 from rlconsole.logs.log_secrets import PageReader
 from rlconsole.logs.pages import Filter, LogFile, Rewritten
 from rlconsole.probe import files
-from rlconsole.probe.logs import pages
+from rlconsole.probe.logs import pages, scan
 from rlconsole.probe.wire import Unpacker, pack
 from tests.support import until
 
@@ -176,3 +176,16 @@ def test_paging_either_way_visits_each_matching_line_once(home, monkeypatch, lin
         if offset == (reply["size"] if forward else 0):
             break
     assert [text for _, _, text in found] == [line for line in lines if ("a" in line or not line) and "cc" not in line]
+
+
+@pytest.mark.parametrize(
+    "chatter", [b"no such letters\n", b"p\xc3\xa9ts_ \0 all its bytes\n", b"p\xc3\xa9ts_ without a zero\n"]
+)
+def test_a_marker_is_found_in_a_full_block_whichever_of_its_bytes_the_chatter_has(chatter):
+    markers = [{"text": "_stép"}]
+    quiet = (chatter * scan.BLOCK)[: scan.BLOCK]
+    line = "a _stép\n".encode()
+    start = 100 * len(chatter)
+    marked = quiet[:start] + line + quiet[start + len(line) :]
+    assert scan.select(quiet, scan.BLOCK, markers, {}) == []
+    assert scan.select(marked, scan.BLOCK, markers, {}) == [[start, start + len(line)]]

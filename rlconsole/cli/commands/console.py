@@ -15,9 +15,6 @@ from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
 
-SWITCH_SECONDS = 0.0005
-"""A key waits this long some 15 times while a cluster's thread is busy. Python's 5 ms added 75 ms to each key."""
-
 
 def _show(config: Config, args: Namespace) -> int:
     questions = Questions()
@@ -30,7 +27,6 @@ def _show(config: Config, args: Namespace) -> int:
         from rlconsole.ui.app import ConsoleApp  # noqa: PLC0415
 
         app = ConsoleApp(fleet, questions, oncall)
-        sys.setswitchinterval(SWITCH_SECONDS)
         app.run()
         return app.return_code or GOOD
 

@@ -55,9 +55,16 @@ def _strstr() -> Any:
 
 
 def _worth_seeking(data: bytes, markers: List[Message]) -> List[Message]:
-    """Most blocks of a large log hold no marker, and libc finds that out several times as fast as Python."""
-    search = _strstr() if len(data) == BLOCK and b"\0" not in data else None  # it would stop at a zero byte
-    return [marker for marker in markers if not search or search(data, to_bytes(marker["text"]))]
+    """Most blocks of a large log hold no marker, and libc finds that out several times as fast as Python.
+
+    An engine's chatter often lacks even one of a marker's bytes, which is several times as fast again to find out.
+    """
+    if len(data) < BLOCK:
+        return markers
+    has_byte = functools.lru_cache(maxsize=None)(data.__contains__)
+    possible = [marker for marker in markers if all(map(has_byte, to_bytes(marker["text"])))]
+    search = _strstr() if possible and not has_byte(0) else None  # it would stop at a zero byte
+    return [marker for marker in possible if not search or search(data, to_bytes(marker["text"]))]
 
 
 def fingerprint(descriptor: int, offset: int) -> int:

@@ -5,7 +5,6 @@ bytes it is done with, and how many records were damaged. A row of system metric
 is cut short waits for its rest.
 """
 
-import base64
 import json
 import re
 import struct
@@ -167,11 +166,11 @@ def pack_rows(rows: List[List[Any]]) -> Message:
     used = [tag_lists.setdefault(tuple(values), len(tag_lists)) for _, _, values in rows]
     packed = b"".join(struct.pack("<%dd" % (1 + len(values)), time, *values.values()) for _, time, values in rows)
     steps = [row[0] for row in rows]
-    return {"tag_lists": list(tag_lists), "used": used, "steps": steps, "numbers": base64.b64encode(packed)}
+    return {"tag_lists": list(tag_lists), "used": used, "steps": steps, "numbers": memoryview(packed)}
 
 
 def unpack_rows(message: Message) -> List[List[Any]]:
-    packed = base64.b64decode(message["numbers"])
+    packed = message["numbers"]
     layouts = [(tags, struct.Struct("<%dd" % (1 + len(tags)))) for tags in message["tag_lists"]]
     rows = []
     at = 0

@@ -13,6 +13,8 @@ _ROW = re.compile(r'\{"step": ?\d+, ?"data"')
 _VALUE = re.compile(rf"(?:np\.\w+\(|tensor\()?({NUMBER})(?:\)|, .*\)|\s.*)?")
 _BAR = "Training Progress"
 _NUMPY = re.compile(r":np\.\w+\(")
+_NEXT_PAIR = "\n#"
+"""Stands for the dash between pairs. No line holds it, and no number begins with it."""
 _EVALUATION = ("val-", "val/", "test_score/")
 
 
@@ -24,19 +26,19 @@ def _ending(line: str) -> str:
 @functools.lru_cache(maxsize=16)
 def _shared(keys: str) -> list[str]:
     """Steps that share their keys' strings take half the memory, and each key is hashed once."""
-    return keys.split(" ")
+    return keys.split(_NEXT_PAIR)
 
 
 def _plain_pairs(text: str) -> dict[str, float] | None:
     """The metrics, if the text is nothing but pairs of a word and a number. That takes no pattern for each pair."""
     if "(" in text:
         text = _NUMPY.sub(":", text).replace(") - ", " - ").removesuffix(")")
-    words = text.replace(":", " ").split(" ")
-    keys = _shared(" ".join(words[::3]))
-    if words[2::3] != ["-"] * (len(keys) - 1) or text.count(":") != len(keys):
+    text = text.replace(" - ", f":{_NEXT_PAIR}")
+    words = text.split(":")
+    if " " in text or len(words) % 2:
         return None
     try:
-        metrics = dict(zip(keys, map(float, words[1::3]), strict=True))
+        metrics = dict(zip(_shared("".join(words[::2])), map(float, words[1::2]), strict=True))
     except ValueError:
         return None
     return None if "" in metrics else metrics
