@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -83,16 +83,19 @@ class Redactor:
         return found
 
     def text(self, text: str, location: str, line: int = 1) -> str:
-        is_short = len(text) <= SHORT_TEXT
-        if is_short and text in self._clean_texts:
+        if len(text) <= SHORT_TEXT and text in self._clean_texts:
             return text
         data = encode(text)
-        if not (spans := self._finder.spans(data)):
-            if is_short and len(self._clean_texts) < MOST_CLEAN_TEXTS:
-                self._clean_texts.add(text)
+        if not (spans := self._spans(text, data)):
             return text
         self._note(data, spans, location, line)
         return decode(self._redacted(data, spans))
+
+    def _spans(self, text: str, data: bytes) -> list[Span]:
+        spans = self._finder.spans(data)
+        if not spans and len(text) <= SHORT_TEXT and len(self._clean_texts) < MOST_CLEAN_TEXTS:
+            self._clean_texts.add(text)
+        return spans
 
     def copy(self, source: Path, target: Path, location: str) -> None:
         try:
@@ -149,10 +152,10 @@ class Redactor:
             progress(done)
         return found
 
-    def learn(self, paths: Sequence[Path]) -> None:
+    def learn(self, paths: Iterable[Path]) -> None:
         if not (program := shutil.which("trufflehog")):
             return
-        for report in trufflehog.run(program, paths):
+        for report in trufflehog.run(program, list(paths)):
             self.reported[Path(report.file)] = SecretFinding(report.shape, report.file, report.line, "")
             for value in report.values:
                 # The second test keeps redacted output clean.
@@ -173,8 +176,10 @@ class Redactor:
 
     def hide(self, text: str) -> str:
         """Redacts a name or a message, which is no finding. It hides kept values too, so it is not for publishing."""
+        if text in self._clean_texts:
+            return text
         data = encode(text)
-        return decode(without(data, self._finder.spans(data)))
+        return decode(without(data, self._spans(text, data)))
 
     def _pieces(self, path: Path, has_tensors: bool = False) -> Iterator[tuple[bytes, list[Span], int]]:
         """The file in pieces that cut no secret, each with its spans and the number of its first line."""
@@ -222,6 +227,8 @@ class Redactor:
         for index, span in enumerate(spans):
             value = self._value(data, span)
             lead = data[done : span.start]
+            if b"\n" not in value:  # only the last line is shown
+                lead = lead[max(0, lead.rfind(b"\n")) :]
             if not _PLAIN_WORD.fullmatch(value):  # a user's name may be its password, which shows it to be harmless
                 lead = lead.replace(value, marker(span.shape))
             # The context stops at the marker, as what follows an id is often its unrecognisable other half.

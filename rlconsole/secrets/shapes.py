@@ -89,6 +89,8 @@ def is_value(match: Match) -> bool:
     value = match["secret"]
     sign = match["sign"]
     quoted = bool(match["quote"])
+    if not quoted and b" =" in sign and len(value) < 16 and value.isascii():
+        return False  # an assignment in code, which is the most common by far
     if len(value) < 6 or re.match(_NO_VALUE, value) or b"<redacted:" in value:
         return False
     if value.replace(b"_", b"").replace(b".", b"").isalpha() and _ENDS_IN_WORD.search(value):
@@ -110,7 +112,7 @@ def is_value(match: Match) -> bool:
         return True
     if re.fullmatch(_IDENTIFIER, value) and not quoted and not (password and b":" in sign):
         return False
-    if not quoted and ((b" =" in sign and len(value) < 16) or (b":" in sign and re.fullmatch(_TYPE, value))):
+    if not quoted and b":" in sign and re.fullmatch(_TYPE, value):
         return False
     if re.search(rb"(?i)token_(?!override|value|secret|\d)", name) and not name.isupper():
         return False

@@ -17,18 +17,32 @@ class Damage(Exception):
     """Its text quotes nothing from the trial, so that reasons can be counted and published."""
 
 
+def _about(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _is_folder(path: str) -> bool:
+    about = _about(path)
+    return about is not None and stat.S_ISDIR(about.st_mode)
+
+
 def sources(folder: Path) -> dict[str, os.stat_result]:
     """The only files that are ever read from a trial. No link is followed, so none lies outside it."""
-    found: dict[str, os.stat_result] = {}
     # Paths are joined as text, since a Path costs more than the call that takes it.
-    for parent in () if folder.is_symlink() else ("", "agent/", "verifier/"):
+    root = str(folder)
+    if not _is_folder(root):
+        return {}
+    # A listing costs several times a look at one name, so only the folder with unknown names gets one.
+    names = [RESULT]
+    if _is_folder(f"{root}/agent"):
         with suppress(FileNotFoundError):
-            if not stat.S_ISDIR(os.lstat(f"{folder}/{parent}".rstrip("/")).st_mode):
-                continue
-            for name in sorted(parent + name for name in os.listdir(f"{folder}/{parent}")):
-                if name in (RESULT, *OUTPUTS) or (parent == "agent/" and name.endswith(".json")):
-                    found[name] = os.lstat(f"{folder}/{name}")
-    return found
+            names += sorted(f"agent/{name}" for name in os.listdir(f"{root}/agent") if name.endswith(".json"))
+    if _is_folder(f"{root}/verifier"):
+        names += sorted(OUTPUTS)
+    return {name: about for name in names if (about := _about(f"{root}/{name}"))}
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

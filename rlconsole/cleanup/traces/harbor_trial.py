@@ -15,9 +15,10 @@ from rlconsole.redaction.redactor import Redactor
 MAX_OUTPUT_BYTES = 16_000_000
 MAX_NESTING = 100
 MAX_SUBAGENT_DEPTH = 8
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_JOB_CONTROL = re.compile(r"bash: initialize_job_control: no job control in background(?:: Bad file descriptor)?\r?\n?")
+_NO_JOB_CONTROL = "bash: initialize_job_control: no job control in background"
+_JOB_CONTROL = re.compile(rf"{_NO_JOB_CONTROL}(?:: Bad file descriptor)?\r?\n?")
 
 
 @dataclass
@@ -42,7 +43,10 @@ def _at(value: Any, *keys: str) -> Any:
 
 
 def _word(*choices: Any) -> str | None:
-    return next((choice for choice in choices if isinstance(choice, str) and choice), None)
+    for choice in choices:
+        if choice and isinstance(choice, str):
+            return choice
+    return None
 
 
 def _number(value: Any) -> float | None:
@@ -69,7 +73,10 @@ class _Reader:
         self.trial = Trial(redactor.text(_SURROGATE.sub(" ", path), "a trial's name"))
 
     def clean(self, text: str, column: str) -> str:
-        text = _JOB_CONTROL.sub("", text if text.isascii() else _SURROGATE.sub(" ", text))
+        if not text.isascii():
+            text = _SURROGATE.sub(" ", text)
+        if _NO_JOB_CONTROL in text:
+            text = _JOB_CONTROL.sub("", text)
         return self.redactor.text(text, f"{self.trial.name}/{column}")
 
     def cleaned(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -92,11 +99,13 @@ class _Reader:
         if depth > MAX_NESTING:
             self.note("a value is nested too deeply")
             return "[nested too deeply]"
+        if isinstance(value, str):
+            return self.clean(value, column)
         if isinstance(value, dict):
             return {self.clean(key, column): self.unescaped(item, column, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [self.unescaped(item, column, depth + 1) for item in value]
-        return self.clean(value, column) if isinstance(value, str) else value
+        return value
 
     def text(self, value: Any, column: str) -> str:
         if value is None or isinstance(value, str):
@@ -106,7 +115,8 @@ class _Reader:
         return _as_json(self.unescaped(value, column))
 
     def answer(self, step: dict[str, Any], column: str) -> str:
-        reasoning, message = (self.text(step.get(key), column) for key in ("reasoning_content", "message"))
+        reasoning = self.text(step.get("reasoning_content"), column)
+        message = self.text(step.get("message"), column)
         opener = "<think>" if "</think>" in message and "<think>" not in message else ""
         parts = [reasoning and f"<think>{reasoning}</think>", opener + message]
         for call in objects(step.get("tool_calls")):

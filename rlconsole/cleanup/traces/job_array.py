@@ -6,13 +6,16 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rlconsole.cleanup.state.journal import record_text
-from rlconsole.cleanup.steps.context import StepContext
 from rlconsole.cleanup.traces import processes, trace_shards
 from rlconsole.cluster.slurm import submit
 from rlconsole.config.paths import replace_private
 from rlconsole.errors import Refused
+
+if TYPE_CHECKING:  # it brings the whole fleet, which each process of an export would load for nothing
+    from rlconsole.cleanup.steps.context import StepContext
 
 POLL_SECONDS = (1, 1, 1, 2, 2, 5, 5, 10, 30)
 MOST_TASKS = 100
@@ -50,7 +53,7 @@ def run_task(order_file: str, tasks: int, task: int) -> None:
     list(order.export_each(range(task * order.count // tasks, (task + 1) * order.count // tasks)))
 
 
-def _by_array(context: StepContext, cluster: str, order: ExportTask, tasks: int) -> list[trace_shards.Shard]:
+def _by_array(context: "StepContext", cluster: str, order: ExportTask, tasks: int) -> list[trace_shards.Shard]:
     journal = context.journal
     slurm = context.fleet.watchers[cluster].scheduler
     name = f"{NAME}-{journal.folder.name[-10:]}"
@@ -76,7 +79,7 @@ def _by_array(context: StepContext, cluster: str, order: ExportTask, tasks: int)
     return shards
 
 
-def export_all(context: StepContext, cluster: str, order: ExportTask) -> list[trace_shards.Shard]:
+def export_all(context: "StepContext", cluster: str, order: ExportTask) -> list[trace_shards.Shard]:
     tasks = min(-(-len(order.trials) // context.request.worker.trials_a_task), order.count, MOST_TASKS)
     if tasks > 1:
         shards = _by_array(context, cluster, order, tasks)

@@ -94,7 +94,7 @@ def _receipt(work: Path, index: int) -> Path:
     return work / f"shard-{index:05}.json"
 
 
-def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
+def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[str]]:
     """A digest of the names, sizes and times of all that the export reads, and those files."""
     digest = hashlib.sha256()
     paths = []
@@ -104,7 +104,7 @@ def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[Path]]:
             files = sources(folder / name)
         stamps = [(file, about.st_size, about.st_mtime_ns) for file, about in files.items()]
         digest.update(json.dumps([name, stamps]).encode())
-        paths += [folder / name / file for file, about in files.items() if stat.S_ISREG(about.st_mode)]
+        paths += [f"{folder}/{name}/{file}" for file, about in files.items() if stat.S_ISREG(about.st_mode)]
     return digest.hexdigest(), paths
 
 
@@ -238,7 +238,7 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
     )
     redactor = Redactor(secrets, _keeping(secret_sources))
     digest, paths = _survey(folder, names)
-    redactor.learn(paths)
+    redactor.learn(map(Path, paths))
     read: list[Trial] = []
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -283,12 +283,12 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
         "columns": _columns(trials),
         "sha256": file and _sha256(out / file),
         "read_failed": [position for position, trial in enumerate(read) if trial.read_failed],
-        "shard": asdict(shard),
+        "shard": shard,
         "stats": [trial.stats for trial in read],
         "files": [list(map(redactor.hide, trial.files)) for trial in read],
     }
     with replacing_shard(_receipt(work, index)) as target:
-        target.write(json.dumps(receipt).encode())
+        target.write(json.dumps(receipt, default=vars).encode())  # asdict would copy every finding
     return shard
 
 

@@ -24,17 +24,17 @@ def split_rank(trial: str) -> int:
     return SPLITS.index(split_of(trial))
 
 
-def _subfolders(folder: Path) -> list[str]:
+def _subfolders(folder: Path | str) -> list[str]:
     with os.scandir(folder) as entries:
         return [entry.name for entry in entries if entry.is_symlink() or entry.is_dir()]
 
 
 def _trials_at(root: Path, name: str) -> list[str]:
     """The folder itself if it is a trial, else the trials below it. Empty if nothing there looks like one."""
-    folder = root / name
+    folder = f"{root}/{name}"
     if os.path.islink(folder) or name.count("/") >= MAX_DEPTH:
         return []
-    if os.path.lexists(folder / "agent/trajectory.json") or os.path.lexists(folder / "trial.log"):
+    if os.path.lexists(f"{folder}/agent/trajectory.json") or os.path.lexists(f"{folder}/trial.log"):
         return [name]
     try:
         children = _subfolders(folder)
