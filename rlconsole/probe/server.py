@@ -10,7 +10,7 @@ from typing import Any, List
 
 from rlconsole.probe.commands import kill_all
 from rlconsole.probe.files import describe
-from rlconsole.probe.wire import Message, Unpacker, pack, to_text
+from rlconsole.probe.wire import Message, Unpacker, pack, to_text, widen
 
 OPERATIONS = {
     "commands": ("hello", "run"),
@@ -24,8 +24,8 @@ OPERATIONS = {
     "logs.pages": ("page",),
     "logs.scan": ("scan",),
     "metrics.survey": ("survey", "first_lines"),
-    "pieces": ("pieces",),
-    "results": ("tree", "checksum", "wandb_about"),
+    "pieces": ("tree", "checksum", "pieces"),
+    "results": ("wandb_about",),
     "server": ("several",),
     "streams": ("spawn", "connect", "receive", "send", "hang_up"),
     "writes": ("rewrite",),
@@ -86,6 +86,7 @@ def serve(marker: bytes) -> None:
         reply(dict(message, id=request["id"], at=time.time()), is_local=request.get("local", False))
 
     threading.Thread(target=_keep_alarm_away, daemon=True).start()
+    widen(1)
     unpacker = Unpacker(marker)
     try:
         for data in iter(lambda: os.read(0, 1 << 16), b""):

@@ -4,8 +4,11 @@ They follow the JSON as they are, after a newline, because escaping a log would 
 A memoryview travels the same way, and arrives as one.
 """
 
+import contextlib
+import fcntl
 import json
 import struct
+import sys
 import zlib
 from typing import Any, Dict, List
 
@@ -16,6 +19,15 @@ _STORED = struct.Struct(">BI")
 """What begins a frame that is not compressed: a zero, with which no zlib stream starts, and a checksum."""
 _ATTACHED = "\0"
 """The first key of an object that stands for attached bytes. Its value is their number."""
+PIPE_BYTES = 1 << 20
+_F_SETPIPE_SZ = 1031  # which Python names only from 3.10
+
+
+def widen(pipe: int) -> None:
+    """Linux's usual 64 kB take a switch of process for each, and make ssh grow and copy its own buffer."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # it is no pipe, or the user's share is used up
+            fcntl.fcntl(pipe, _F_SETPIPE_SZ, PIPE_BYTES)
 
 
 def to_text(data: bytes) -> str:

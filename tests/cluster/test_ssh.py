@@ -75,6 +75,22 @@ def test_a_tcsh_login_with_a_banner_and_one_session_survives_a_killed_probe(sshd
 
 
 @every_client
+@pytest.mark.parametrize(
+    ("ours", "theirs", "chosen"),
+    [
+        ("", "", "aes256-gcm"),
+        ("", "Ciphers aes128-ctr", "aes128-ctr"),
+        ("Ciphers chacha20-poly1305@openssh.com,aes128-ctr", "", "chacha20"),
+        ("Ciphers aes256-ctr,aes256-gcm@openssh.com", "", "aes256-ctr"),
+    ],
+)
+def test_the_fast_cipher_is_preferred_only_where_both_sides_allow_it(sshd, connection, transport, ours, theirs, chosen):
+    server = sshd(settings=f"LogLevel DEBUG1\n{theirs}")
+    assert echo(connection(server.host_entry("site", ours), transport))
+    assert f"server->client cipher: {chosen}" in server.log.read_text()
+
+
+@every_client
 def test_proxy_jump_is_honoured(sshd, connection, transport):
     gate, site = sshd("gate"), sshd()
     assert echo(connection(gate.host_entry("Gate") + site.host_entry("site", "ProxyJump Gate"), transport))

@@ -1,6 +1,7 @@
 import fcntl
 import os
 import random
+import sys
 import threading
 import tracemalloc
 
@@ -55,6 +56,13 @@ def test_a_run_goes_to_the_teams_path_and_a_second_sync_moves_nothing(cli, site)
     assert (first.status, first.json["complete"], len(first.json["notes"])) == (0, True, 3)
     assert contents(site.local()) == contents(remote)
     assert (second.json["received"], set(statuses(second).values())) == (0, {"same"})
+
+
+def test_progress_on_a_terminal_is_not_redrawn_for_each_file_and_is_wiped_at_the_end(cli, site, monkeypatch):
+    monkeypatch.setattr("rlconsole.cli.workflows.sync.REDRAW_SECONDS", 3600)
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)
+    _, drawn, wiped = cli("sync", f"far:{site.run()}").err.split("\r")
+    assert ("%" in drawn, wiped) == (True, "\x1b[K")
 
 
 def test_only_the_chosen_checkpoints_are_fetched(cli, site):

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from rlconsole.results.fetching.sync import SyncOutcome, SyncPlan, SyncProgress,
 from rlconsole.text import byte_size, plural, visible
 
 SHOWN = 20
+REDRAW_SECONDS = 0.05
 
 
 def open_into(args: Namespace) -> Fleet:
@@ -33,11 +35,15 @@ def open_into(args: Namespace) -> Fleet:
 
 
 @contextlib.contextmanager
-def status_line() -> Iterator[Callable[[object], None]]:
-    """One line on a terminal, written over as things go on."""
+def status_line(pause: float = 0) -> Iterator[Callable[[object], None]]:
+    """One line on a terminal, written over as things go on. A status within `pause` of the last one is dropped."""
+    is_terminal = sys.stderr.isatty()
+    due = 0.0
 
     def show(status: object) -> None:
-        if sys.stderr.isatty():
+        nonlocal due
+        if is_terminal and (not status or time.monotonic() >= due):
+            due = time.monotonic() + pause
             text = visible(str(status))[: shutil.get_terminal_size().columns - 1]
             print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
 
@@ -68,7 +74,7 @@ def _plans(fleet: Fleet, args: Namespace) -> list[SyncPlan]:
 
 def _fetch(plans: list[SyncPlan], progress: SyncProgress, args: Namespace) -> None:
     def go(chosen: list[SyncPlan], *, aside: bool) -> None:
-        with status_line() as show:
+        with status_line(REDRAW_SECONDS) as show:
             fetch(
                 chosen,
                 progress,

@@ -1,7 +1,6 @@
 """One asyncssh connection, on an event loop of its own, behind the blocking Channel."""
 
 import asyncio
-import concurrent.futures
 import contextlib
 import os
 import socket
@@ -29,35 +28,57 @@ def _wait(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(work, _loop).result()
 
 
-class _SshChannel:
-    def __init__(self, process: asyncssh.SSHClientProcess[bytes]) -> None:
-        self._process = process
-        self._stderr = b""
-        self._drain = asyncio.run_coroutine_threadsafe(self._keep_stderr(), _loop)
+class _SshChannel(asyncssh.SSHClientSession[bytes]):
+    """The loop hands over output as it comes, so a read costs no round trip to the loop's thread."""
 
-    async def _keep_stderr(self) -> None:
-        with contextlib.suppress(OSError, asyncssh.Error):
-            while data := await self._process.stderr.read(4096):
-                self._stderr = (self._stderr + data)[-2000:]
+    _channel: asyncssh.SSHClientChannel[bytes]
+
+    def __init__(self) -> None:
+        self._stdout: list[bytes] = []
+        self._stderr = b""
+        self._ended = False
+        self._news = threading.Condition()
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        self._channel = chan
+
+    def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
+        if datatype == asyncssh.EXTENDED_DATA_STDERR:
+            self._stderr = (self._stderr + data)[-2000:]
+            return
+        with self._news:
+            self._stdout.append(data)
+            self._news.notify_all()
+
+    def eof_received(self) -> bool:
+        self.connection_lost(None)
+        return True
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        with self._news:
+            self._ended = True
+            self._news.notify_all()
 
     def read(self) -> bytes:
-        try:
-            return _wait(self._process.stdout.read(1 << 18))
-        except (OSError, asyncssh.Error):
-            return b""
+        with self._news:
+            self._news.wait_for(lambda: self._stdout or self._ended)
+            data = b"".join(self._stdout)
+            self._stdout.clear()
+        return data
 
     def write(self, data: bytes) -> None:
         def send() -> None:
             with contextlib.suppress(OSError, asyncssh.Error):
-                self._process.stdin.write(data)
+                self._channel.write(data)
 
         _loop.call_soon_threadsafe(send)
 
     def close(self) -> None:
-        _loop.call_soon_threadsafe(self._process.close)
+        _loop.call_soon_threadsafe(self._channel.close)
 
     def complaint(self) -> str:
-        concurrent.futures.wait([self._drain], 0.5)
+        with self._news:
+            self._news.wait_for(lambda: self._ended, 0.5)
         return self._stderr.decode(errors="replace")
 
 
@@ -78,22 +99,29 @@ class AsyncSshTransport:
         while self._login.connections:
             self._login.connections.pop().close()
 
-    async def _start_shell(self) -> asyncssh.SSHClientProcess[bytes]:
+    async def _start_shell(self) -> _SshChannel:
         async with asyncio.timeout(self._config.timeout_seconds):
             # Where MaxSessions is 1, the server refuses until it has noticed that the last channel closed.
             for pause in (0.2, 1, 3, None):
                 try:
                     connection = self._login.connections[-1]
-                    return await connection.create_process(
-                        " ".join(SHELL), encoding=None, request_pty=False, window=WINDOW, max_pktsize=PACKET
+                    _, shell = await connection.create_session(
+                        _SshChannel,
+                        " ".join(SHELL),
+                        encoding=None,
+                        request_pty=False,
+                        window=WINDOW,
+                        max_pktsize=PACKET,
                     )
+                    assert isinstance(shell, _SshChannel)
+                    return shell
                 except asyncssh.ChannelOpenError:
                     if pause is None or not self.connected:
                         raise
                     await asyncio.sleep(pause)
         raise AssertionError
 
-    async def _open(self) -> asyncssh.SSHClientProcess[bytes]:
+    async def _open(self) -> _SshChannel:
         if not self.connected:
             self._disconnect()
             try:
@@ -106,7 +134,7 @@ class AsyncSshTransport:
     def open(self) -> _SshChannel:
         host = self._config.host
         try:
-            return _SshChannel(_wait(self._open()))
+            return _wait(self._open())
         except TimeoutError:
             cause = f"no answer in {self._config.timeout_seconds:g} s"
         except socket.gaierror:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, LoginQuestion, ask_in_thread
+from rlconsole.cluster.transports.base import LOGIN_SECONDS, Ask, LoginQuestion, ask_in_thread, fast_cipher_first
 from rlconsole.config.paths import append_private
 from rlconsole.errors import NeedsUser
 
@@ -126,7 +126,8 @@ class AsyncsshLogin:
                 raise NeedsUser(name, "ProxyJump goes round in a circle", "Correct your ssh config.")
             for hop in options.tunnel.split(","):
                 via = await self.connect(hop.strip(), via, depth + 1)
-        self.connections.append(await self._connect_hop(where | {"tunnel": via}, options))
+        ciphers = fast_cipher_first([cipher.decode() for cipher in options.encryption_algs])
+        self.connections.append(await self._connect_hop(where | {"tunnel": via, "encryption_algs": ciphers}, options))
         return self.connections[-1]
 
     async def _connect_hop(

@@ -1,6 +1,6 @@
 """What every transport offers: a channel to `sh -s` on the cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Event, Thread
@@ -10,6 +10,15 @@ from typing import Literal, Protocol
 SHELL = ("sh", "-s")
 LOGIN_SECONDS = 120
 """How long a login may wait for a person."""
+USUAL_CIPHER = "chacha20-poly1305@openssh.com"
+FAST_CIPHER = "aes256-gcm@openssh.com"
+
+
+def fast_cipher_first(ciphers: Sequence[str]) -> list[str]:
+    """The same ciphers. The processor does AES itself, while ssh's usual first choice would limit a fetch."""
+    if ciphers and ciphers[0] == USUAL_CIPHER:
+        return sorted(ciphers, key=lambda cipher: cipher != FAST_CIPHER)
+    return list(ciphers)
 
 
 class Channel(Protocol):

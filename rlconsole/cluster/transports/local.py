@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 
 from rlconsole.cluster.transports.base import SHELL
+from rlconsole.probe.wire import widen
 
 
 class ProcessChannel:
@@ -17,6 +18,8 @@ class ProcessChannel:
         pipe = subprocess.PIPE
         # Its own session, so that it can neither prompt on our terminal nor get our Ctrl-C.
         self._process = subprocess.Popen(argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        assert self._process.stdout
+        widen(self._process.stdout.fileno())
         self._stderr = b""
         self._drain = threading.Thread(target=self._keep_stderr, daemon=True)
         self._drain.start()

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from rlconsole.cluster.transports.base import SHELL
+from rlconsole.cluster.transports.base import SHELL, fast_cipher_first
 from rlconsole.cluster.transports.local import ProcessChannel
 from rlconsole.cluster.transports.transcript import Transcript
 from rlconsole.config.clusters import ClusterConfig
@@ -110,6 +110,8 @@ class OpenSshTransport:
         common = options(ControlMaster="auto", ClearAllForwardings="yes", PermitLocalCommand="no")
         if settings.get("serveraliveinterval", "0") == "0":
             common += options(ServerAliveInterval=15)
+        if ciphers := settings.get("ciphers"):
+            common += options(Ciphers=",".join(fast_cipher_first(ciphers.split(","))))
         if settings.get("updatehostkeys") == "ask":  # it would ask after the login, when nobody listens
             common += options(UpdateHostKeys="no")
         return [*self._ssh, "-N", *more, *common, *_undone(settings), "-S", socket, "--", self._config.host]

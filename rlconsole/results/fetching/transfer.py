@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 from rlconsole.cluster.connection import REQUESTS_AT_ONCE, Connection, ProbeError
 from rlconsole.errors import Refused
-from rlconsole.probe.results import range_hash
+from rlconsole.probe.pieces import range_hash
 from rlconsole.probe.wire import Message
 from rlconsole.results.fetching.pieces import FilePiece, Pieces, Window
 
@@ -46,9 +46,10 @@ class RemoteFile:
     mtime: float
 
     @cached_property
-    def part(self) -> Path:
-        name = os.fsencode(self.local.name)
-        return self.local.with_name(f".{os.fsdecode(name[:200])}.{zlib.crc32(name):08x}.part")
+    def part(self) -> bytes:
+        """Not a Path, which costs more than the calls that take it."""
+        folder, slash, name = os.fsencode(self.local).rpartition(b"/")
+        return folder + slash + b".%s.%08x.part" % (name[:200], zlib.crc32(name))
 
     @property
     def looks_fetched(self) -> bool:
@@ -70,7 +71,7 @@ def ask(connection: Connection, op: str, path: str, **args: Any) -> Message:
     return _checked(path, connection.call(op, path=path, **args))
 
 
-def _size(path: Path) -> int | None:
+def _size(path: Path | bytes) -> int | None:
     try:
         return os.lstat(path).st_size
     except OSError:
@@ -83,6 +84,15 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
     except FileNotFoundError:
         return None
     return info.st_ino, info.st_size, info.st_mtime_ns
+
+
+def _open_part(file: RemoteFile) -> int:
+    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+    try:
+        return os.open(file.part, flags, 0o666)
+    except FileNotFoundError:
+        file.local.parent.mkdir(parents=True, exist_ok=True)
+        return os.open(file.part, flags, 0o666)
 
 
 def _free_name(path: Path) -> Path:
@@ -110,7 +120,6 @@ class Copier:
         self._thorough = thorough
         self._connection = files[0].connection
         self._window = Window()
-        self._folders: set[Path] = set()
         self._first_blocks: dict[tuple[str, int], Message] = {}
         self._sizes = [_size(file.local) for file in files]
         self._new = {
@@ -188,14 +197,11 @@ class Copier:
 
     @contextlib.contextmanager
     def _part(self, file: RemoteFile) -> Iterator[int]:
-        if (folder := file.local.parent) not in self._folders:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._folders.add(folder)
-        descriptor = os.open(file.part, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        descriptor = _open_part(file)
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                ours = os.path.samestat(os.fstat(descriptor), file.part.lstat())
+                ours = os.path.samestat(os.fstat(descriptor), os.lstat(file.part))
             except (BlockingIOError, FileNotFoundError):
                 ours = False
             if not ours:
@@ -204,7 +210,8 @@ class Copier:
                 yield descriptor
             except BaseException:
                 if not os.fstat(descriptor).st_size:  # there is nothing to go on from
-                    file.part.unlink(missing_ok=True)
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(file.part)
                 raise
         finally:
             os.close(descriptor)
