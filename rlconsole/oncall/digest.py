@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
@@ -30,12 +30,28 @@ class Item:
     fix: str = ""
     run: str = ""
     """The key of its run, if it is in the table."""
+    variant: str = ""
+    """The parameters that tell its run from its namesakes."""
+    warnings: tuple[tuple[str, str], ...] = ()
+    """The messages that `text` joins, each with its own fix."""
 
     @property
-    def line(self) -> str:
+    def long_name(self) -> str:
+        return f"{self.name} {self.variant}".rstrip()
+
+    @property
+    def findings(self) -> tuple[tuple[str, str], ...]:
+        """What a person reads: each text with its fix."""
+        return self.warnings or ((self.text, self.fix),)
+
+    @property
+    def lines(self) -> list[str]:
         when = time.strftime("%a %H:%M  ", time.localtime(self.at)) if self.at else ""
-        where = f"{self.name} ({self.cluster}:{self.job})" if self.job else self.cluster
-        return f"{when}{where}: {self.text}" + (f" → {self.fix}" if self.fix else "")
+        where = f"{self.long_name} ({self.cluster}:{self.job})" if self.job else self.cluster
+        return [f"{when}{where}: {text}" + (f" → {fix}" if fix else "") for text, fix in self.findings]
+
+    def as_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("at", "cluster", "name", "job", "kind", "text", "fix", "run")}
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,9 @@ class Digest:
 
     def sections(self) -> list[tuple[str, list[Item]]]:
         return [("Needs you", self.needs_you), ("Ended", self.ended), ("Policies", self.policies)]
+
+    def as_json(self) -> dict[str, object]:
+        return {name: [item.as_json() for item in items] for name, items in vars(self).items()}
 
 
 def _of_clusters(views: Sequence[ClusterView], oncall: OnCall) -> Iterator[Item]:
@@ -65,7 +84,9 @@ def _needing(run: Run, oncall: OnCall) -> Item:
     opened = min((incident.opened for incident in oncall.of_run(run)), default=None)
     text = "; ".join(condition.message for condition in found) or run.note
     fix = found[0].fix if found else ""
-    return Item(opened, run.cluster, run.name, run.lead.id, _KINDS.get(run.urgency, "unknown"), text, fix, run.key)
+    kind = _KINDS.get(run.urgency, "unknown")
+    warnings = tuple((condition.message, condition.fix) for condition in found)
+    return Item(opened, run.cluster, run.name, run.lead.id, kind, text, fix, run.key, warnings=warnings)
 
 
 def _ending(run: Run, ended: float) -> Item:
@@ -96,8 +117,13 @@ def digest_of(fleet: Fleet, oncall: OnCall, since: float) -> Digest:
         for action in oncall.actions
         if action.at >= since or action in oncall.paused
     ]
+    variants = {run.key: run.findings.variant for run, _ in runs}
+
+    def told_apart(items: list[Item]) -> list[Item]:
+        return [replace(item, variant=variants.get(item.run, "")) for item in items]
+
     return Digest(
-        needs_you=[*_of_clusters(views, oncall), *(_needing(run, oncall) for run in needing)],
-        ended=sorted(ended, key=lambda item: item.at or 0),
-        policies=acted,
+        needs_you=told_apart([*_of_clusters(views, oncall), *(_needing(run, oncall) for run in needing)]),
+        ended=told_apart(sorted(ended, key=lambda item: item.at or 0)),
+        policies=told_apart(acted),
     )

@@ -25,6 +25,15 @@ class Event:
     name: str
     kind: str
     text: str
+    variant: str = ""
+    """The parameters that tell its run from its namesakes."""
+
+    @property
+    def long_name(self) -> str:
+        return f"{self.name} {self.variant}".rstrip()
+
+    def as_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("at", "cluster", "name", "kind", "text")}
 
 
 def _without_failure(run: Run, attempt: Attempt) -> str:
@@ -82,17 +91,19 @@ def end_of(run: Run, view: ClusterView) -> float | None:
 
 
 def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
+    runs = [(run, view) for view in list(fleet.views.values()) for run in view.runs]
     found = [
-        Event(at - view.clock_offset, view.name, run.name, kind, text)
-        for view in list(fleet.views.values())
-        for run in view.runs
+        Event(at - view.clock_offset, view.name, run.name, kind, text, run.findings.variant)
+        for run, view in runs
         for at, kind, text in _of_run(run)
         if at
     ]
-    ends = {run.key: end_of(run, view) for view in list(fleet.views.values()) for run in view.runs}
+    ends = {run.key: end_of(run, view) for run, view in runs}
+    variants = {run.key: run.findings.variant for run, _ in runs}
     for incident in fleet.retrying(lambda: incidents.since(since)):
         happened = _of_incident(incident, ends.get(incident.run, 0) if incident.run else None)
-        found += [Event(at, incident.cluster, incident.name, kind, text) for at, kind, text in happened if at]
+        variant = variants.get(incident.run, "")
+        found += [Event(at, incident.cluster, incident.name, kind, text, variant) for at, kind, text in happened if at]
     found += [
         Event(command["at"], command["cluster"], command["name"], "command", _of_command(command))
         for command in command_log(fleet)

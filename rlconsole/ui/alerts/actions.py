@@ -11,8 +11,7 @@ from rlconsole.oncall.incidents import Incident
 from rlconsole.oncall.policies.records import PolicyAction
 from rlconsole.oncall.timeline import events
 from rlconsole.text import plural
-from rlconsole.ui.alerts import overnight
-from rlconsole.ui.dialogs.base import Notice
+from rlconsole.ui.alerts.overnight import OvernightScreen
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt, span_in
@@ -74,8 +73,8 @@ class AlertActions(Feature):
     @worker
     async def action_snooze(self) -> None:
         ids = self._alert_ids()
-        about = "For how long? If it is still open then, you are told again."
-        if text := await self.app.ask(Prompt("Snooze", about, "1h", check=span_in)):
+        about = "For how long? You are told again of an alert that is still open then."
+        if text := await self.app.ask(Prompt(f"Snooze {plural(len(ids), 'alert')}", about, "1h", check=span_in)):
             await self.app.off_loop(self.oncall.hush, ids, span_in(text))
             self.app.flash(f"Snoozed {plural(len(ids), 'alert')}.")
 
@@ -84,7 +83,7 @@ class AlertActions(Feature):
         since = time.time() - TIMELINE_SECONDS
         digest = await self.app.off_loop(digest_of, self.fleet, self.oncall, since)
         found = await self.app.off_loop(events, self.fleet, self.oncall.incidents, since)
-        await self.app.ask(Notice("The last 24 hours", partial(overnight.lines, digest, found)))
+        await self.app.ask(OvernightScreen(digest, found))
 
     @worker
     async def action_policies(self) -> None:

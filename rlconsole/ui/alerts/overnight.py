@@ -1,10 +1,12 @@
-"""The lines of the overnight page: the digest, and then every event."""
+"""The overnight page: the digest, and then every event."""
 
 import time
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 from rlconsole.oncall.digest import Digest, Item
 from rlconsole.oncall.timeline import Event
+from rlconsole.ui.dialogs.base import Page
 from rlconsole.ui.widgets.lines import Line, labelled, prose
 
 MAX_ITEMS = 100
@@ -26,26 +28,44 @@ def _section(title: str, items: Sequence[Item], width: int) -> list[Line]:
     rows = []
     last_fix = ""
     for item in items[:MAX_ITEMS]:
-        rows.append((_clock(item.at), f"{item.name or item.cluster}: {item.text}", _ROLES.get(item.kind, "")))
-        if item.fix and item.fix != last_fix:
-            rows.append(("", f"→ {item.fix}", "muted"))
-        last_fix = item.fix
+        when = _clock(item.at)
+        for text, fix in item.findings:
+            rows.append((when, f"{item.long_name or item.cluster}: {text}", _ROLES.get(item.kind, "")))
+            if fix and fix != last_fix:
+                rows.append(("", f"→ {fix}", "muted"))
+            last_fix = fix
+            when = ""
     if len(items) > MAX_ITEMS:
         rows.append(("", f"and {len(items) - MAX_ITEMS} more, which 'rlconsole timeline' lists", "muted"))
-    return [[(f" {title}", "bold")], *(labelled(rows, width, INDENT) or prose("Nothing.", width, "muted")), []]
+    return [[(f" {title}", "bold")], *labelled(rows, width, INDENT), []]
 
 
-def lines(digest: Digest, events: Sequence[Event], width: int) -> list[Line]:
+def _lines(digest: Digest, events: Sequence[Event], width: int) -> list[Line]:
     rows = [
-        (_clock(event.at), f"{event.name or event.cluster}: {event.text}", _ROLES.get(event.kind, ""))
+        (_clock(event.at), f"{event.long_name or event.cluster}: {event.text}", _ROLES.get(event.kind, ""))
         for event in reversed(events[-MAX_EVENTS:])
     ]
     needing = len(digest.needs_you)
-    counts = f"{needing} {'needs' if needing == 1 else 'need'} you · {len(digest.ended)} ended"
+    counts = [f"{needing} need you" if needing > 1 else f"{needing or 'Nothing'} needs you"]
+    if digest.ended:
+        counts.append(f"{len(digest.ended)} ended")
+    if digest.policies:
+        counts.append(f"{len(digest.policies)} by policies")
     return [
-        *prose(f"{counts} · {len(digest.policies)} by policies", width, "primary"),
+        *prose(" · ".join(counts), width, "primary"),
         [],
-        *(line for title, items in digest.sections() for line in _section(title, items, width)),
+        *(line for title, items in digest.sections() if items for line in _section(title, items, width)),
         [(" Events", "bold"), ("  newest first", "muted")],
         *(labelled(rows, width, INDENT) or prose("Nothing has happened.", width, "muted")),
     ]
+
+
+class OvernightScreen(Page[None]):
+    """What happened in the last day."""
+
+    def __init__(self, digest: Digest, events: Sequence[Event]) -> None:
+        super().__init__("The last 24 hours")
+        self._lines_for = lru_cache(maxsize=1)(partial(_lines, digest, events))
+
+    def lines(self, width: int) -> list[Line]:
+        return self._lines_for(width)

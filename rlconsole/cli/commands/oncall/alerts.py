@@ -209,16 +209,16 @@ def timeline(args: Namespace) -> int:
         found = events(fleet, oncall.incidents, since)
     views = list(fleet.views.values())
     if args.json:
-        print_json(clusters=clusters_json(views), digest=asdict(digest), events=[asdict(event) for event in found])
+        print_json(clusters=clusters_json(views), digest=digest.as_json(), events=[event.as_json() for event in found])
     else:
         for title, items in digest.sections():
             say(title)
-            for line in [item.line for item in items] or ["Nothing."]:
+            for line in [line for item in items for line in item.lines] or ["Nothing."]:
                 say(f"  {line}")
             say("")
         print_table(
             ("TIME", "CLUSTER", "RUN", "WHAT"),
-            ((_clock(event.at), event.cluster, event.name or None, event.text) for event in found),
+            ((_clock(event.at), event.cluster, event.long_name or None, event.text) for event in found),
         )
     return exit_code(views)
 
