@@ -131,8 +131,8 @@ def worst_first(outcomes: Sequence[LaunchOutcome]) -> list[tuple[str, LaunchOutc
     return sorted(labelled, key=lambda pair: (not pair[1].has_gone_wrong, pair[1].decided))
 
 
-def swept(outcome: LaunchOutcome) -> str:
-    return " ".join(f"{key}={outcome.plan.given[key]}" for key in outcome.plan.request.sweep)
+def swept(plan: LaunchPlan) -> str:
+    return " ".join(f"{key}={plan.given[key]}" for key in plan.request.sweep)
 
 
 def summary(outcomes: Sequence[LaunchOutcome], planned: int) -> list[Line]:
@@ -148,7 +148,7 @@ def summary(outcomes: Sequence[LaunchOutcome], planned: int) -> list[Line]:
     for label, outcome in ordered:
         why = outcome.gate.failure.headline if outcome.gate.failure else outcome.complaint
         state = f"{outcome.kind}: {why}" if why else outcome.state
-        words = (swept(outcome), outcome.job and f"job {outcome.job}", state)
+        words = (swept(outcome.plan), outcome.job and f"job {outcome.job}", state)
         lines.append((label, ", ".join(filter(None, words)), "error" if outcome.has_gone_wrong else ""))
     return lines
 

@@ -42,6 +42,11 @@ class RunReference:
         return self.target.connection
 
     @property
+    def long_name(self) -> str:
+        """With the parameters that tell it from its namesakes."""
+        return self.target.run.long_name if self.target.run else self.name
+
+    @property
     def where(self) -> str:
         run = self.target.run
         return f"{self.cluster}:{run.lead.id if run else self.given}" if self.cluster else self.target.name

@@ -253,6 +253,23 @@ def test_the_demo_launches(site, cli, recipe):
     assert cli("gate", f"aster:{job}").status == 0
 
 
+async def test_the_wizard_opens_a_sweeps_review_with_its_runs_and_a_failed_runs_report_with_its_cause(site):
+    own = "keys: {lr: {default: '1'}}\nscript: '#!/bin/bash'\ncommand: ['sbatch --parsable {{job_script}} {{lr}}']"
+    checkouts.write(site.folder / "recipes", {"mine.yaml": own})
+    async with console(site.config, (80, 24)) as screen:
+        await screen.press("b", *"mine", "enter")
+        await screen.see("No rule is broken")
+        await screen.press("up", *"lr=1,2")
+        await screen.see("by 2 runs")
+        await screen.press("enter")
+        await screen.see("Sweep       2 runs", "Run 1       lr=1", "Run 2       lr=2")
+        await screen.press("enter", "y")
+        await screen.see("2 queued")
+        site.end("NODE_FAIL")
+        await screen.see("1 failed", "Cause", "Fix")
+        assert "Resources" not in screen.text().partition("Fix")[0]
+
+
 def test_a_sweeps_report_opens_with_the_counts_and_the_run_that_failed(site, cli, monkeypatch):
     start = follow.start
 

@@ -320,7 +320,7 @@ async def test_the_screen_marks_drift_and_writes_only_what_was_accepted(world):
         await screen.press("D")
         await screen.see("FAILED_RESOURCE", "Slurm says FAILED", "no cluster knows its job", "-| `48217`")
         await screen.press("space", "up", "l", *"pruned", "enter")
-        await screen.see("CANCELLED_PRUNED labelled by hand")
+        await screen.see("CANCELLED_PRUNED  labelled by hand")
         running.write_text(running.read_text() + "\nA colleague was here.\n")
         await screen.press("y")
         await screen.see("has changed since")

@@ -269,7 +269,7 @@ async def test_the_console_rings_explains_and_acknowledges(world, folder, config
         await screen.press("]")
         await screen.see("Check 2", "Replay buffer size 3 < 100", "A acknowledges it", "12 need you")
         await screen.press("A")
-        await screen.see("stalled: acknowledged", "11 need you")
+        await screen.see("acknowledged (stalled)", "11 need you")
         await screen.select("rl__tb_8b")
         await screen.see("CPU 56%", "memory 32%")
         await screen.select("terra-mixed")

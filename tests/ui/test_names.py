@@ -53,3 +53,12 @@ def test_a_sweeps_parameters_outlast_its_name():
 
 def test_a_name_of_two_words_keeps_the_second_whole():
     assert shortened("training dig_s201", [], 15) == "train… dig_s201"
+
+
+def test_parameters_that_do_not_fit_lose_their_keys_and_never_half_a_number():
+    name = "grid lr=0.003 seed=2"
+    assert [shortened(name, [], width) for width in (17, 16, 11)] == [
+        "… lr=0.003 seed=2",
+        "grid 0.003 2",
+        "gr… 0.003 2",
+    ]

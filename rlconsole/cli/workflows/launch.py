@@ -136,7 +136,7 @@ def _print_report(outcomes: Sequence[LaunchOutcome], planned: int, passed: Seque
     for label, outcome in follow.worst_first(outcomes):
         if summary:
             say("")
-            print_labelled([(label, follow.swept(outcome), "")])
+            print_labelled([(label, follow.swept(outcome.plan), "")])
         print_labelled(outcome.report(passed))
 
 

@@ -92,6 +92,8 @@ def gate_lines(attempt: Attempt, gate: Gate, label: str | None, findings: Findin
     reached = gate.stage and gate.verdict in ("starting", "initialized")
     verdict = f"{gate.verdict}, at {gate.stage}" if reached else gate.verdict or "unknown"
     lines = [("Verdict", verdict, f"{VERDICT_ROLES.get(gate.verdict or '', 'muted')} bold")]
+    if gate.verdict == "verified" and gate.failure:
+        lines = [("Verdict", "verified at its start, but it did not finish", "warning bold")]
     if failure := gate.failure:
         phase = (
             "in training"
@@ -138,12 +140,23 @@ def _usage(samples: Sequence[Usage]) -> list[Line]:
     return lines
 
 
+def _health_in_words(run: Run) -> str:
+    """Only a running job has a health, so the lack of one is no news before or after."""
+    status = run.health.status
+    if run.has_ended:
+        return "it has ended" if status == "unknown" else f"{status}: it has ended"
+    if status != "unknown":
+        return status
+    if not any(job.has_run for job in run.jobs):
+        return "it has not started"
+    return ": ".join(filter(None, (status, run.attempt.blind_spot)))
+
+
 def health_lines(run: Run, now: float) -> list[Line]:
     health = run.health
     attempt = run.attempt
     role = {"ok": "success", "unknown": "muted"}.get(health.status, "warning")
-    why = "it has ended" if run.has_ended else "" if health.status != "unknown" else attempt.blind_spot
-    lines = [("Health", ": ".join(filter(None, (health.status, why))), f"{role} bold")]
+    lines = [("Health", _health_in_words(run), f"{role} bold")]
     if run.findings.unreadable:
         lines.append(("Unchecked", run.findings.unreadable, "warning"))
     if not health.concerns:
@@ -163,5 +176,7 @@ def health_lines(run: Run, now: float) -> list[Line]:
     failed = next(
         (f"sampling failed: {log.error}" for log in attempt.records if log.error and log.path == "samples:"), None
     )
-    none = failed or "not known: it needs W&B's system metrics, or gpu_sample_seconds in the cluster's file"
+    none = failed or ""
+    if not failed and run.lead.state == "RUNNING" and (run.lead.gpus or run.lead.process):
+        none = "not known: it needs W&B's system metrics, or gpu_sample_seconds in the cluster's file"
     return lines + (_usage(attempt.usage) or [("GPU busy", none, "muted")])

@@ -102,7 +102,8 @@ class ListScreen(Page[ListedCleanup | Literal["folder"]]):
         return {key: [self._line(item)] for key, item in self._listed().items()}
 
     def offers(self) -> Offers:
-        return {"dialog_accept": "open", "cleanups_new": "clean up a folder", "dialog_close": "close"}
+        opening = {"dialog_accept": "open"} if self._listed() else {}
+        return opening | {"cleanups_new": "clean up a folder", "dialog_close": "close"}
 
     def move(self, rows: int) -> None:
         self._list.move(rows)

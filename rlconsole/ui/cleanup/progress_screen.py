@@ -84,7 +84,7 @@ def _dialog_for(question: CleanupQuestion, cluster: str, screen_width: int) -> D
     text = "\n".join([question.title, *question.lines] if is_title_cut else question.lines)
     if question.typed:
         about = f"Type {question.typed} to delete this on {cluster}:\n\n{text}"
-        return Prompt(question.title, about, check=check_name).add_class("danger")
+        return Prompt(question.title, about, check=check_name, verb="delete").add_class("danger")
     if question.choices:
         return KeepDialog(question, text, VERBS[question.kind])
     return Confirm(question.title, paragraphs(text), VERBS.get(question.kind, "Yes"))

@@ -46,7 +46,7 @@ def _cautions(plan: CleanupPlan) -> list[tuple[str, str, str]]:
         said.append("No log was found, so it will not verify. Set --logs or --skip among the further options.")
     if plan.other_step:
         said.append(f"Jobs overlap: by the values seen last, step {plan.other_step} is best.")
-    return [("", warning, "warning") for warning in (*said, *plan.warnings)]
+    return [("Note", warning, "warning") for warning in (*said, *plan.warnings)]
 
 
 def missing(plan: CleanupPlan) -> list[str]:
@@ -169,7 +169,7 @@ def summary(plan: CleanupPlan) -> list[tuple[str, str, str]]:
         ("Registry", intentions["register"], ""),
         ("Retries", intentions["retries"], ""),
         *_cautions(plan),
-        ("", deletion, "muted"),
+        ("Deletion", deletion, "muted"),
     ]
 
 

@@ -28,17 +28,19 @@ class Prompt(Dialog[str]):
         *,
         secret: bool = False,
         check: Callable[[str], object] = str,
+        verb: str = "accept",
     ) -> None:
         super().__init__(title, paragraphs(text))
         self.field = Field(value, secret=secret)
         self._check = check
+        self._verb = verb
         self._complaint = ""
 
     def parts(self) -> Iterable[Widget]:
         return [self.body, self.field]
 
     def offers(self) -> Offers:
-        return {"dialog_accept": "accept", "dialog_close": "close"}
+        return {"dialog_accept": self._verb, "dialog_close": "close"}
 
     def footer_line(self, width: int) -> Line:
         return [(f" {self._complaint}", "error")] if self._complaint else super().footer_line(width)

@@ -53,7 +53,9 @@ class DiskActions(Feature):
         return references.find_one(self.fleet, run.target)
 
     async def _prune_sized(self, runs: Sequence[RunSize]) -> str:
-        return await self._prune([ChosenRun(run.name, run.cluster, partial(self._find, run)) for run in runs])
+        names = {f"{row.run.cluster}:{row.run.lead.id}": row.run.long_name for row in self.rows.runs}
+        chosen = [ChosenRun(names.get(run.target, run.name), run.cluster, partial(self._find, run)) for run in runs]
+        return await self._prune(chosen)
 
     @worker
     async def action_disk(self) -> None:
@@ -64,7 +66,7 @@ class DiskActions(Feature):
         self.rows.require_selected()
         rows = {row.run.key: row for row in self.rows.chosen}.values()
         runs = [
-            ChosenRun(row.run.name, row.run.cluster, partial(references.of_run, self.fleet, row.view, row.run))
+            ChosenRun(row.run.long_name, row.run.cluster, partial(references.of_run, self.fleet, row.view, row.run))
             for row in rows
         ]
         if said := await self._prune(runs):

@@ -202,7 +202,7 @@ class PruneScreen(Page[int]):
                 raise Refused(plan.name, "that is not the run's name", "Type it exactly.")
 
         question = [f"This removes {plan.what_goes}, for good.", *plan.warnings, f"Type the run's name: {plan.name}"]
-        prompt = Prompt("Remove for good?", "\n".join(question), check=check)
+        prompt = Prompt("Remove for good?", "\n".join(question), check=check, verb="remove")
         prompt.add_class("danger")
         return await self.app.ask(prompt)
 

@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from rlconsole.cluster.scheduler import Verb
 from rlconsole.control import audit_log, job_control, shell
 from rlconsole.control.job_control import Command, Result
 from rlconsole.errors import Refused, UserError
-from rlconsole.text import plural, visible
+from rlconsole.text import duration, plural, visible
 from rlconsole.ui import terminal
 from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.confirm import Confirm
@@ -20,7 +20,7 @@ from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.feature import Feature
 from rlconsole.ui.jobs.stacks_screen import StacksScreen
 from rlconsole.ui.table.columns import TableRow
-from rlconsole.ui.widgets.lines import Line, folded, labelled, paragraphs, prose
+from rlconsole.ui.widgets.lines import Line, folded, labelled, paragraphs, prose, width_of
 from rlconsole.ui.workers import worker
 
 _WORDS = {"time_limit": "Change the limit of"}
@@ -30,15 +30,22 @@ _WARNINGS = {
 }
 
 
-def _listing(commands: list[Command], warnings: Sequence[str], width: int) -> list[Line]:
+def _listing(
+    commands: list[Command], variants: Mapping[tuple[str, str], str], warnings: Sequence[str], width: int
+) -> list[Line]:
+    """`variants` has the parameters that tell a job from its namesakes, by its cluster and id."""
     lines: list[Line] = []
     for command in commands:
         where = f" {visible(command.cluster)}  "
         first, *rest = folded(command.text, width - len(where) - 1)
-        lines.append(
-            [(where, "muted"), (first, "bold"), (f"  {command.job.state}  {visible(command.job.name)}", "muted")]
-        )
-        lines += [[(f"   {part}", "bold")] for part in rest]
+        name = f"{command.job.name} {variants.get((command.cluster, command.job.id), '')}".rstrip()
+        line = [(where, "muted"), (first, "bold")]
+        about = (f"  {command.job.state}  {visible(name)}", "muted")
+        if not rest and width_of([*line, about]) <= width:
+            lines.append([*line, about])
+        else:
+            lines += [line, *([(f"   {part}", "bold")] for part in rest)]
+            lines += labelled([("", f"{command.job.state}  {name}", "muted")], width, 2)
     if warnings:
         lines += [[], *prose("\n".join(warnings), width, "muted")]
     return lines
@@ -76,7 +83,9 @@ class JobActions(Feature):
         if verb in _WARNINGS and any(not job.is_waiting for _, job in jobs):
             warnings.append(_WARNINGS[verb])
         words = f"{_WORDS.get(verb, verb.capitalize())} {plural(len(commands), 'job')}"
-        if await self.app.ask(Confirm(f"{words}?", partial(_listing, commands, warnings), words)):
+        runs = [row.run for row in self.rows.runs]
+        variants = {(run.cluster, job.id): run.findings.variant for run in runs for job in run.jobs}
+        if await self.app.ask(Confirm(f"{words}?", partial(_listing, commands, variants, warnings), words)):
             self.rows.marked.clear()
             self.app.flash("Sending…")
             self._report(await self.app.off_loop(job_control.carry_out, self.fleet, commands))
@@ -92,8 +101,9 @@ class JobActions(Feature):
             self.app.push_screen(Notice("Not done", paragraphs("\n".join(errors), "error")))
 
     @worker
-    async def _change_with_value(self, verb: Verb, title: str, about: str) -> None:
-        jobs = self._jobs(verb)
+    async def _change_with_value(self, verb: Verb, jobs: list[tuple[str, Job]], title: str, about: str) -> None:
+        names = list({row.run.key: row.run.long_name for row in self.rows.chosen}.values())
+        title += f" {names[0] if len(names) == 1 else plural(len(names), 'run')}"
         value = await self.app.ask(Prompt(title, about, check=partial(job_control.plan, self.fleet, verb, jobs)))
         if value is not None:
             self._change(verb, jobs, value)
@@ -114,12 +124,16 @@ class JobActions(Feature):
         self._change("requeue", self._jobs("requeue"))
 
     def action_signal(self) -> None:
-        about = "USR1 goes to the script and all that it runs. B:USR1 goes to the script alone."
-        self._change_with_value("signal", "Signal", about)
+        about = "Which signal? USR1 goes to the script and all that it runs. B:USR1 goes to the script alone."
+        self._change_with_value("signal", self._jobs("signal"), "Signal", about)
 
     def action_time_limit(self) -> None:
-        about = "12h, 1-00:00:00, or a change such as -30m. Most sites let you only shorten it."
-        self._change_with_value("time_limit", "Time limit", about)
+        jobs = self._jobs("time_limit")
+        about = "Give 12h, 1-00:00:00, or a change such as -30m. Most sites let you only shorten it."
+        limits = {job.time_limit for _, job in jobs}
+        if len(limits) == 1 and (limit := limits.pop()):
+            about = f"It is {duration(limit)} now. {about}"
+        self._change_with_value("time_limit", jobs, "Time limit of", about)
 
     def action_stacks(self) -> None:
         run = self.rows.require_selected().run
@@ -133,6 +147,8 @@ class JobActions(Feature):
     def _run(self, row: TableRow, argv: list[str], variables: dict[str, str] | None, *, pause: bool) -> None:
         """While the terminal is handed over."""
         print(visible(shlex.join(argv)), flush=True)
+        if not pause:
+            print(f"A shell beside {visible(row.run.long_name)}. 'exit' goes back, and the job goes on.", flush=True)
         try:
             logged = audit_log.LoggedCommand(row.run.cluster, row.job.control_id, row.job.name, tuple(argv))
             audit_log.record(self.fleet, logged, "ok")
@@ -153,7 +169,7 @@ class JobActions(Feature):
         row = self.rows.require_selected()
         command = self.fleet.config.settings.commands[name]
         argv, variables = shell.own_command(command, row.run, row.job)
-        text = paragraphs(f"{shlex.join(argv)}\n\nFor {row.run.cluster}:{row.job.id}, {row.run.name}.")
+        text = paragraphs(f"{shlex.join(argv)}\n\nFor {row.run.cluster}:{row.job.id}, {row.run.long_name}.")
         if command.changes and not await self.app.ask(Confirm(f"Run {name}?", text, "Run it")):
             return
         terminal.hand_over(self.app, partial(self._run, row, argv, variables, pause=True))

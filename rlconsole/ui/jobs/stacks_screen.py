@@ -9,7 +9,7 @@ from rlconsole.cluster.scheduler import Scheduler
 from rlconsole.control.stacks import stack_lines, take_stacks
 from rlconsole.errors import UserError
 from rlconsole.fleet.runs.run import Run
-from rlconsole.ui.dialogs.base import Offers, Page, moving
+from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.keymap import bindings
 from rlconsole.ui.widgets.lines import Line, labelled
 from rlconsole.ui.workers import is_running, worker
@@ -23,7 +23,7 @@ class StacksScreen(Page[None]):
     BINDINGS = bindings("stacks")
 
     def __init__(self, scheduler: Scheduler, run: Run) -> None:
-        super().__init__(f"Stacks of {run.name}")
+        super().__init__(f"Stacks of {run.long_name}")
         self._scheduler = scheduler
         self._run = run
         self._taking: Worker[None] | None = None
@@ -58,4 +58,4 @@ class StacksScreen(Page[None]):
         return self._status
 
     def offers(self) -> Offers:
-        return moving("scroll") | {"stacks_again": "take again", "dialog_close": "close"}
+        return {"stacks_again": "take again", "dialog_close": "close"}

@@ -45,19 +45,19 @@ class LaunchActions(Feature):
     async def _allow_retries(self, row: TableRow) -> None:
         causes = " or ".join(WORDS[cause] for cause in self.fleet.config.settings.launch.retry_causes)
         text = (
-            f"If {row.run.name} ends with {causes}, it is submitted again without asking, up to {RETRIES} times, from"
-            " its latest checkpoint where it can be. That needs an open console or 'rlconsole watch'."
+            f"If {row.run.long_name} ends with {causes}, it is submitted again without asking, up to {RETRIES} times,"
+            " from its latest checkpoint where it can be. That needs an open console or 'rlconsole watch'."
         )
         if await self.app.ask(Confirm("Retry automatically?", paragraphs(text), "Allow")):
             await self.app.off_loop(retry.allow, self.fleet, row.view, row.run, RETRIES)
-            self.app.flash(f"{row.run.name} may retry {RETRIES} times.", "success")
+            self.app.flash(f"{row.run.long_name} may retry {RETRIES} times.", "success")
 
     async def _forbid_retries(self, row: TableRow) -> None:
         if await self.app.ask(
-            Confirm("No more retries?", paragraphs(f"{row.run.name} will not be retried."), "Forbid")
+            Confirm("No more retries?", paragraphs(f"{row.run.long_name} will not be retried."), "Forbid")
         ):
             await self.app.off_loop(retry.allow, self.fleet, row.view, row.run, 0)
-            self.app.flash(f"{row.run.name} will not retry.", "success")
+            self.app.flash(f"{row.run.long_name} will not retry.", "success")
 
     @worker
     async def action_again(self) -> None:
@@ -73,7 +73,7 @@ class LaunchActions(Feature):
         if run.gate.failure and run.gate.failure.cause == "time_limit":
             choice = await self.app.ask(Pick(after_timeout(run.trend), labels, "best"))
         else:
-            choice = await self.app.ask(Pick(f"Resubmit {run.name}", labels, "same"))
+            choice = await self.app.ask(Pick(f"Resubmit {run.long_name}", labels, "same"))
         if choice == "retry":
             await self._allow_retries(row)
         elif choice == "never":

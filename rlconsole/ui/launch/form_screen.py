@@ -105,6 +105,7 @@ class FormScreen(Page[None]):
         fields = [FormField(name, self._typed.get(name), self._choices(name, key)) for name, key in keys.items()]
         labels = {field: Label() for field in fields}
         await self._form.mount_all(widget for field in fields for widget in (labels[field], field))
+        self._form.styles.max_height = len(fields) + 1  # a field's help stays near it
         self._keys = keys
         self._fields = labels
         self.set_focus(fields[0])

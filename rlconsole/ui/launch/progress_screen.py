@@ -13,7 +13,7 @@ from rlconsole.launch.local import ProgressCallbacks
 from rlconsole.launch.planning.plan import LaunchPlan, findings, question, script_changes
 from rlconsole.secrets import mask
 from rlconsole.text import visible
-from rlconsole.ui.dialogs.base import Offers, Page, moving
+from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.keymap import bindings
 from rlconsole.ui.widgets.canvas import FAR
@@ -23,7 +23,7 @@ from rlconsole.ui.workers import worker
 Phase = Literal["Checks", "Review", "Submit", "Startup", "Report"]
 PHASES: tuple[Phase, ...] = ("Checks", "Review", "Submit", "Startup", "Report")
 MARKS = {"violation": ("✖", "error"), "waived": ("–", "warning"), "warning": ("▲", "warning")}
-READ_FIRST = ("Verdict", "Trouble", "Warning", "Not as expected", "Report")
+READ_FIRST = ("Verdict", "Cause", "Headline", "Fix", "Trouble", "Warning", "Not as expected", "Report")
 OUTPUT_LINES = 200
 INDENT = 18
 
@@ -104,7 +104,8 @@ class LaunchScreen(Page[bool]):
         if retries := int(plans[0].values["retries"] or 0):
             items.append(("Retries", f"up to {retries}, without asking", ""))
         if plans[0].ledger:
-            items.append(("Ledger", "A row is added, and those of earlier launches that have ended are closed.", ""))
+            added = "A row is added" if len(plans) == 1 else "Each run gets a row"
+            items.append(("Ledger", f"{added}, and those of earlier launches that have ended are closed.", ""))
             items.append(("", plans[0].ledger, "muted"))
         return items
 
@@ -137,9 +138,17 @@ class LaunchScreen(Page[bool]):
             [(" ✔ ", "success"), (visible(f"{name}  "), ""), (visible(proof), "muted")] for name, proof in self._passed
         ]
         lines += finding_lines(self._plans, width)
-        for plan in self._plans:
+        is_sweep = len(self._plans) > 1
+        runs = [(f"Run {number}", follow.swept(plan), "") for number, plan in enumerate(self._plans, 1)]
+        if is_sweep:
+            if lines:
+                lines.append([])
+            lines += labelled([("Sweep", f"{len(runs)} runs", "primary bold"), *runs], width, 12)
+        for run, plan in zip(runs, self._plans, strict=True):
             items = [*plan.origins(), ("Runs", plan.where, ""), ("Command", plan.call.text, "bold")]
-            lines += [[], *labelled(items, width, 12)]
+            if lines and lines[-1]:
+                lines.append([])
+            lines += labelled([run, *items] if is_sweep else items, width, 12)
         if script := self._plans[0].script:
             lines += [[], *prose(self._plans[0].generated, width, "primary")]
             lines += prose("\n".join(mask(script).splitlines()), width, "muted")
@@ -154,7 +163,7 @@ class LaunchScreen(Page[bool]):
         lines: list[Line] = [*summary, []] if summary else []
         for label, outcome in follow.worst_first(self._outcomes):
             if summary:
-                lines += labelled([(label, follow.swept(outcome), "bold")], width, INDENT)
+                lines += labelled([(label, follow.swept(outcome.plan), "bold")], width, INDENT)
             items = outcome.report(self._passed) if self._phase == "Report" else outcome.lines
             items = sorted(items, key=lambda item: item[0] not in READ_FIRST)  # the rest may not fit
             lines += [*labelled(items, width, INDENT), []]
@@ -177,11 +186,11 @@ class LaunchScreen(Page[bool]):
     def offers(self) -> Offers:
         if self._phase == "Review":
             copy = "copied" if self._copied else "copy the command"
-            return {"dialog_accept": "launch", "launch_copy": copy, **moving("scroll"), "dialog_close": "back"}
+            return {"dialog_accept": "launch", "launch_copy": copy, "dialog_close": "back"}
         if self._phase == "Startup":
-            return {**moving("scroll"), "dialog_close": "close (the job goes on)"}
+            return {"dialog_close": "close (the job goes on)"}
         if self._phase == "Report":
-            return {"dialog_accept": "", **moving("scroll"), "dialog_close": "close"}
+            return {"dialog_accept": "", "dialog_close": "close"}
         return {"dialog_close": "stop" if self._doing else "back"}
 
     def action_dialog_accept(self) -> None:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rlconsole.errors import UserError
 from rlconsole.results.rollouts import Query, Rollout, RolloutReader
 from rlconsole.text import number, plain, visible
-from rlconsole.ui.dialogs.base import Offers, Page, moving
+from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.widgets.canvas import FAR
 from rlconsole.ui.widgets.lines import Line, folded, prose, spread
 from rlconsole.ui.workers import worker
@@ -114,7 +114,7 @@ class ConversationScreen(Page[None]):
     def offers(self) -> Offers:
         along = {"dialog_left": "rollout", "dialog_right": "rollout"}
         other_view = "this one alone" if self._as_pair else "best/worst"
-        return moving("scroll") | along | {"dialog_switch": other_view, "dialog_close": "back"}
+        return along | {"dialog_switch": other_view, "dialog_close": "back"}
 
     def action_dialog_left(self) -> None:
         self.place = max(0, self.place - 1)

@@ -18,6 +18,7 @@ LOWEST = 4
 BEST_SHAPE = 5
 """Cells across for each cell down."""
 MORE: Span = (" …", "muted")
+AXIS: Span = ("─", "muted")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ def _with_cursor(line: Line, column: int) -> list[Span]:
             spans.append((text, roles))
         column -= len(text)
     return spans
+
+
+def _with_number(axis: list[Span], text: str) -> list[Span]:
+    """At the first place near the start where no mark is, since half of a number is another number."""
+    for start in range(min(2 * len(text), len(axis))):
+        if axis[start : start + len(text)] == [AXIS] * len(text):
+            return [*axis[:start], *((cell, "muted") for cell in text), *axis[start + len(text) :]]
+    return axis
 
 
 @dataclass(frozen=True)
@@ -135,7 +144,7 @@ class Grid:
                 values.pop()
             values.append(MORE)
         key: Span = (f" {visible(chart.key)}", "muted")
-        has_room = chart.key != chart.title and width_of([name, key, *values]) <= width
+        has_room = chart.key.lower() != chart.title.lower() and width_of([name, key, *values]) <= width
         return [*spread([name, key] if has_room else [name], values, width), (" ", "")]
 
     def _cell(self, index: int, cursor: float, chosen: int) -> list[Line]:
@@ -146,12 +155,13 @@ class Grid:
 
     def _axis(self) -> Line:
         """The marks over the steps, between the first step and the last."""
-        first, last = (f"{end:.0f}" for end in self.span)
-        line = f"{first} ".ljust(self.shape.plot_width - len(last) - 1, "─") + f" {last}"
-        cells: list[Span] = [(cell, "muted") for cell in line[: max(0, self.shape.plot_width)]]
+        cells = [AXIS] * max(0, self.shape.plot_width)
         for mark in self.vitals.marks:
             if self.span[0] <= mark.step <= self.span[1] and 0 <= self.column_of(mark.step) < len(cells):
                 cells[self.column_of(mark.step)] = (mark.symbol, mark.role)
+        first, last = (f"{end:.0f}" for end in self.span)
+        cells = _with_number(cells, f"{first} ")
+        cells = _with_number(cells[::-1], f" {last}"[::-1])[::-1]
         return spread([(" " * (GUTTER + 1), ""), *cells], [], self.shape.width)
 
     def lines(self, cursor: float, chosen: int) -> list[Line]:

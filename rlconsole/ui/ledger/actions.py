@@ -144,7 +144,7 @@ class LedgerActions(Feature):
 
     @worker
     async def _add_note(self, run: Run) -> None:
-        text = await self.app.ask(Prompt("Note", f"For the ledger row of {run.name}.")) or ""
+        text = await self.app.ask(Prompt("Note", f"For the ledger row of {run.long_name}.")) or ""
         while text.strip():
             drift = await self.app.off_loop(self._with_row_of, run)
             if run.key not in drift.rows:

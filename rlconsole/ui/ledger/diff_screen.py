@@ -25,7 +25,8 @@ def _words(item: Change | Unverified) -> tuple[str, str, str, str]:
     """The job, the run, what becomes of its row, and why."""
     if isinstance(item, Unverified):
         return visible(item.row.job), visible(item.row.says("name")), "unverified", visible(item.reason)
-    return visible(item.job), visible(item.name), visible(item.label or item.action), visible(item.evidence)
+    name = f"{item.name} {item.run.findings.variant}".rstrip() if item.run else item.name
+    return visible(item.job), visible(name), visible(item.label or item.action), visible(item.evidence)
 
 
 class DiffScreen(Page[list[Document]]):
@@ -63,8 +64,8 @@ class DiffScreen(Page[list[Document]]):
         for key, (job, name, fate, why) in words.items():
             is_known = isinstance(self._items[key], Change)
             box = " ? " if not is_known else "[ ]" if key in self._skipped else "[x]"
-            name = fit(name, min(names, max(14, width // 5)), keep_end=True)
-            subject = f"{fit(job, min(jobs, 16))} {name} {fit(fate, fates)} "
+            name = fit(name, min(names, max(14, width - 56)), keep_end=True)
+            subject = f"{fit(job, min(jobs, 16))} {name}  {fit(fate, fates)}  "
             head = [(f"{box} ", "accent"), (subject, "" if is_known else "warning")]
             entries[key] = [[*head, (why, "muted")]]
             if key == self._current and width_of(entries[key][0]) > width:

@@ -14,9 +14,10 @@ from rlconsole.verdicts.attention import Urgency
 FOR_THE_ROW = 3
 FIRST_IN_TABLE = ("next_pane", "vitals", "filter", "open")
 LAST_IN_TABLE = ("palette", "sort", "mark", "launch", "ledger", "zoom")
+NEED_A_RUN = ("next_pane", "vitals", "open", "sort", "mark", "zoom")
 IN_PANE = {
     "log": ("search", "next_error", "follow", "wrap", "filter_lines", "stream", "pager"),
-    "chart": ("vitals", "rollouts", "metric", "zoom_in", "zoom_out", "age", "range", "log_scale", "time_axis"),
+    "chart": ("vitals", "rollouts", "metric", "zoom_in", "zoom_out", "range", "log_scale", "time_axis"),
 }
 
 
@@ -56,7 +57,8 @@ def for_table(watched: Watched, keymap: Keymap) -> list[str]:
     own = [name for name in keymap.actions if name.startswith(OWN)]
     back = ["back"] if rows.marked or rows.filter else []
     disk = ["disk"] if any(view.is_short_of_disk for view in views) else []
-    return [*called[:FOR_THE_ROW], *back, *disk, *FIRST_IN_TABLE, *own, *called[FOR_THE_ROW:], *LAST_IN_TABLE]
+    names = [*called[:FOR_THE_ROW], *back, *disk, *FIRST_IN_TABLE, *own, *called[FOR_THE_ROW:], *LAST_IN_TABLE]
+    return names if rows.selected else [name for name in names if name not in (*NEED_A_RUN, *own)]
 
 
 def for_pane(scope: str) -> list[str]:

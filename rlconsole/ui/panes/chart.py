@@ -78,7 +78,7 @@ class ChartPane(Pane):
 
     def __init__(self, watched: Watched) -> None:
         super().__init__(watched)
-        self._key = REWARD
+        self._chosen = REWARD
         self._by_time = False
         self._log = False
         self._span: Range | None = None
@@ -114,6 +114,17 @@ class ChartPane(Pane):
     @property
     def _runs(self) -> list[Run]:
         return [row.run for row in self._charted]
+
+    def _metrics(self) -> list[str]:
+        sources = [source for run in self._runs for source in run.sources]
+        trainers = (self.fleet.catalog.get(source.facts.trainer or "") for source in sources)
+        has_ages = any(trainer and any(trainer.age_keys) for trainer in trainers)
+        return [*curves.keys(sources), AGE] if has_ages else curves.keys(sources)
+
+    @property
+    def _key(self) -> str:
+        """The chosen metric, for the runs that have it. The others show their reward."""
+        return self._chosen if self._chosen == REWARD or self._chosen in self._metrics() else REWARD
 
     def _request(self) -> ChartRequest:
         subject = ChartSubject(tuple(run.key for run in self._runs), self._key, self._by_time)
@@ -213,14 +224,15 @@ class ChartPane(Pane):
 
     @worker
     async def action_metric(self) -> None:
-        keys = curves.keys([source for run in self._runs for source in run.sources])
-        labels = {key: key for key in keys} | {AGE: "trajectory age"}
+        labels = {key: "trajectory age" if key == AGE else key for key in self._metrics()}
         if key := await self.app.ask(Pick("Metric", labels, self._key)):
-            self._key = key
+            self._chosen = key
             self.changed()
 
     def action_age(self) -> None:
-        self._key = REWARD if self._key == AGE else AGE
+        if AGE not in self._metrics():
+            raise Refused("chart", "no trajectory age is known for this run")
+        self._chosen = REWARD if self._key == AGE else AGE
 
     def action_log_scale(self) -> None:
         self._log = not self._log

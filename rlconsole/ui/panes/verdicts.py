@@ -61,5 +61,5 @@ class HealthPane(LookupPane):
         for action in history_of(self.row.run, self.watched.oncall.actions, self.row.view.clock_offset):
             items.append((time.strftime("%a %H:%M", time.localtime(action.at)), action.text, "primary"))
         for alert in self.watched.oncall.of_run(self.row.run):
-            items.append((f"Alert {alert.id}", f"{alert.rule.replace('_', ' ')}: {self._answer_to(alert)}", "muted"))
+            items.append((f"Alert {alert.id}", f"{self._answer_to(alert)} ({alert.rule.replace('_', ' ')})", "muted"))
         return labelled(items, width, INDENT)

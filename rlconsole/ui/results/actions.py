@@ -39,13 +39,16 @@ class ResultsActions(Feature):
         return [references.of_run(self.fleet, row.view, row.run) for row in {row.run.key: row for row in rows}.values()]
 
     async def _other_side(self, first: RunReference) -> RunReference | str | None:
-        alike_first = sorted(self.rows.runs, key=lambda row: row.run.attempt.facts.trainer != first.target.framework)
+        def unlike(row: TableRow) -> tuple[bool, bool]:
+            is_namesake = first.target.run is not None and row.run.lead.name == first.target.run.lead.name
+            return not is_namesake, row.run.attempt.facts.trainer != first.target.framework
+
+        alike_first = sorted(self.rows.runs, key=unlike)
         others = {row.run.key: row for row in alike_first if row.run is not first.target.run}
         labels = {ELSEWHERE: "a W&B run or a folder…"}
         for other, row in others.items():
-            name = f"{row.run.name} {row.run.findings.variant}".rstrip()
-            labels[other] = f"{name}  {row.run.cluster}:{row.job.id}"
-        key = await self.app.ask(Pick(f"Compare {first.target.name} with", labels))
+            labels[other] = f"{row.run.long_name}  {row.run.cluster}:{row.job.id}"
+        key = await self.app.ask(Pick(f"Compare {first.long_name} with", labels))
         if key == ELSEWHERE:
             about = "A W&B URL, wandb:ENTITY/PROJECT/RUN, a folder here, or CLUSTER:/FOLDER."
             return (await self.app.ask(Prompt("Compare with", about)) or "").strip()

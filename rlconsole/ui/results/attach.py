@@ -60,7 +60,9 @@ class AttachActions(Feature):
     async def action_attach(self) -> None:
         run = self.rows.require_selected().run
         offer = await self.app.off_loop(attaching.offer, self.fleet, run)
-        choice = await self.app.ask(Pick(f"The metrics of {run.name}", _labels(offer, run), about=_about(offer, run)))
+        choice = await self.app.ask(
+            Pick(f"The metrics of {run.long_name}", _labels(offer, run), about=_about(offer, run))
+        )
         if choice == TYPED:
             await self._attach_typed(run)
         elif choice == REWARD:

@@ -85,7 +85,10 @@ class BenchmarkScreen(TaskScreen[BenchmarkTask]):
             else:
                 glyph = "·"
                 detail = shlex.join(planned.argv(benchmark.settings_of(self.fleet)))
-            items += [(glyph, f"{planned.pin.reference.name} at step {planned.pin.step}", ""), ("", detail, "muted")]
+            items += [
+                (glyph, f"{planned.pin.reference.long_name} at step {planned.pin.step}", ""),
+                ("", detail, "muted"),
+            ]
         return labelled(items, width, 3)
 
     def task_lines(self, width: int) -> list[Line]:

@@ -6,8 +6,10 @@ from rich.cells import cell_len
 
 from rlconsole.results.tables import ResultsTable
 from rlconsole.text import visible
-from rlconsole.ui.widgets.lines import Line, fit
+from rlconsole.ui.widgets.lines import Line, Span, fit
 
+MORE: Span = (" →", "primary bold")
+"""Ends a header that has further columns."""
 _MARKS = {"preliminary": "~", "failed": "✖", "benchmarked": "✔"}
 _LOOKS = {"preliminary": "warning", "failed": "error", "benchmarked": "success", "-": "muted", "?": "muted"}
 
@@ -47,7 +49,7 @@ def grid(table: ResultsTable, width: int, *, skip: int = 0, sort: str = "") -> l
 
     header = [("   " + "".join(cell(titles, index) for index in widths), "muted bold")]
     if max(widths) < len(titles) - 1:
-        header.append((" →", "primary bold"))
+        header.append(MORE)
     lines: list[Line] = [header]
     kinds = [_first_clause(str(row.get("evidence", ""))) for row in table.rows]
     for texts, kind in zip(rows, kinds, strict=True):

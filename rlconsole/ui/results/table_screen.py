@@ -11,18 +11,10 @@ from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.keymap import bindings
-from rlconsole.ui.results.grid import grid
+from rlconsole.ui.results.grid import MORE, grid
 from rlconsole.ui.widgets.canvas import FAR
 from rlconsole.ui.widgets.lines import Line, prose
 from rlconsole.ui.workers import worker
-
-TABLE_KEYS = {
-    "results_sort": "sort",
-    "results_reverse": "reverse",
-    "dialog_left": "columns",
-    "dialog_right": "columns",
-    "results_export": "export",
-}
 
 
 def _check_name(name: str) -> None:
@@ -99,7 +91,13 @@ class TableScreen(Page[None]):
         return grid(self._ordered(table), width, skip=self._skip, sort=self._sort)
 
     def table_offers(self) -> Offers:
-        return dict(TABLE_KEYS) if self.table() else {}
+        if not self.table():
+            return {}
+        width = self.body.size.width
+        is_cut = self._skip or (width and any(MORE in line for line in self.lines(width)))
+        word = "columns" if is_cut else ""
+        sideways = {"dialog_left": word, "dialog_right": word}
+        return {"results_sort": "sort", "results_reverse": "reverse", **sideways, "results_export": "export"}
 
     def _columns(self) -> list[str]:
         table = self.table()

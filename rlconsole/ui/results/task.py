@@ -41,7 +41,7 @@ class Task:
 
     @classmethod
     def title_for(cls, runs: Sequence[RunReference]) -> str:
-        return f"{cls.ACTION.capitalize()} {runs[0].name if len(runs) == 1 else f'{len(runs)} runs'}"
+        return f"{cls.ACTION.capitalize()} {runs[0].long_name if len(runs) == 1 else f'{len(runs)} runs'}"
 
     def plan_one(self, run: RunReference) -> None:
         raise NotImplementedError

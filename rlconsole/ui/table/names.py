@@ -11,6 +11,7 @@ from rlconsole.ui.widgets.lines import fit, shared_start
 
 _STAMP = re.compile(r"\d{4}-?\d\d-?\d\d[_T -]\d\d[-:_]?\d\d(?:[-:_]?\d\d)?")
 _VARIANT = re.compile(r" [\w.-]+=.*")
+_KEY = re.compile(r" [\w.-]+=")
 _SEPARATORS = "_-. "
 
 
@@ -38,10 +39,11 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
 
 def _ends(name: str, width: int) -> str:
-    """A sweep's parameters stay whole where they fit, since half of a number is another number."""
-    variant = _VARIANT.search(name)
-    if variant and (room := width - cell_len(variant[0])) > 1:
-        return fit(name[: variant.start()], room) + variant[0]
+    """A sweep's parameters stay whole, or else their values do, since half of a number is another number."""
+    if variant := _VARIANT.search(name):
+        for ending in (variant[0], _KEY.sub(" ", variant[0])):
+            if (room := width - cell_len(ending)) > 0:
+                return fit(name[: variant.start()], room).rstrip() + ending
     last_word = name[name.rfind(" ") :] if " " in name else ""
     if width // 2 < cell_len(last_word) < width - 4:
         return fit(name.removesuffix(last_word), width - cell_len(last_word)) + last_word

@@ -31,7 +31,7 @@ class TeamActions(Feature):
         self.app.push_screen(UsageScreen(self.fleet))
 
     async def _open_port(self, run: Run) -> None:
-        about = f"A port on a node of {run.name}, or '{RAY}' for its Ray dashboard."
+        about = f"A port on a node of {run.long_name}, or '{RAY}' for its Ray dashboard."
         wanted = await self.app.ask(Prompt("Forward", about, RAY, check=lambda text: text == RAY or port_in(text)))
         if not wanted:
             return
@@ -41,7 +41,7 @@ class TeamActions(Feature):
         self.app.flash("")
         self.app.copy_to_clipboard(opened.url)
         text = f"{opened.url} leads to port {opened.port} on {opened.node}, until you quit. The address is copied."
-        await self.app.ask(Notice(run.name, paragraphs(text)))
+        await self.app.ask(Notice(run.long_name, paragraphs(text)))
 
     @worker
     async def action_forward(self) -> None:
@@ -86,13 +86,14 @@ class TeamActions(Feature):
         elif choice == "accounts":
             used = (row.job.account for row in [*self.rows.chosen, *self.rows.runs] if row.job.account)
             usual = ", ".join(query.accounts) or next(used, "")
-            if accounts := await self._names("account", "Everyone's runs in it are listed.", usual):
+            about = "Their names in Slurm, with commas between. Everyone's runs in them are listed."
+            if accounts := await self._names("account", about, usual):
                 self._ask_for(RunQuery(accounts=accounts, seconds=query.seconds))
 
     @worker
     async def action_older(self) -> None:
         usual = f"{self.fleet.config.settings.history_days:g} days"
-        about = f"How far back? Then {self.app.keymap.label('filter')} searches them. Nothing means the usual {usual}."
+        about = f"How far back? Then {self.app.keymap.label('filter')} searches them. Empty is the usual {usual}."
         text = await self.app.ask(Prompt("Older runs", about, "30d", check=lambda text: text and span_in(text)))
         if text is not None:
             self._ask_for(replace(self.fleet.query, seconds=span_in(text) if text else None))

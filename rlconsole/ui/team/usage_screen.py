@@ -10,7 +10,7 @@ from rlconsole.fleet import gpu_hours
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.gpu_hours import HEADER, Spending
 from rlconsole.text import span, visible
-from rlconsole.ui.dialogs.base import Offers, Page, moving
+from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.prompt import Prompt, span_in
 from rlconsole.ui.widgets.lines import Line, fit, paragraphs, prose
 from rlconsole.ui.workers import worker
@@ -77,7 +77,7 @@ class UsageScreen(Page[None]):
         return self._lines_for(width)
 
     def offers(self) -> Offers:
-        return moving("scroll") | {"dialog_accept": "period", "dialog_close": "close"}
+        return {"dialog_accept": "change the period", "dialog_close": "close"}
 
     @worker
     async def action_dialog_accept(self) -> None:

@@ -60,3 +60,27 @@ async def test_the_disk_and_the_choice_of_a_comparison_tell_them_apart(sweep):
         await screen.see("walk lr=0.1  site:4711")
         await screen.press("escape", "Q")
         await screen.see("CAN GO", "walk lr=0.1", "walk lr=0.2")
+
+
+async def test_the_digest_and_the_dialogs_about_one_of_them_say_which(sweep):
+    async with console(sweep.config, (80, 24), loaded=True) as screen:
+        name = screen.rows.selected.run.long_name
+        assert "lr=" in name
+        for key, title in (("@", "Stacks of"), ("u", "Resubmit"), ("y", "Sync"), ("d", "Compare"), ("M", "row of")):
+            await screen.press(key)
+            await screen.see(f"{title} {name}")
+            await screen.press("escape")
+        await screen.press("O")
+        await screen.see("walk lr=0.1: job 4711 ended", "walk lr=0.2: job 4712 ended", "walk lr=0.2: job 4712 started")
+
+
+async def test_the_questions_before_a_change_say_which_of_them_it_is_for(sweep):
+    with slurm.jobs_of(sweep.folder) as jobs:
+        for job in jobs.values():
+            job |= {"State": "RUNNING", "EndTime": None}
+    async with console(sweep.config, (80, 24), loaded=True) as screen:
+        await screen.answer("/", "4711")
+        for key, words in (("K", "Signal"), ("t", "Time limit of"), ("x", "scancel 4711  RUNNING ")):
+            await screen.press(key)
+            await screen.see(f"{words} walk lr=0.1")
+            await screen.press("escape")

@@ -179,3 +179,14 @@ def test_the_grid_is_drawn_in_a_terminal_of_any_size(steps):
     for width in range(-1, 30):
         for height in (1, 2, 5):
             assert Grid.of(found, range(3), (width, height), found.extent).lines(steps[-1], 2)
+
+
+async def test_a_mark_at_the_last_step_leaves_its_number_whole_and_no_title_is_said_twice(home, folder, monkeypatch):
+    site = QuietSite(home, folder, monkeypatch)
+    site.job(1, prints="".join(f"step={step} reward={0.5 if step < 24 else 'nan'}\n" for step in range(1, 25)))
+    with site.fleet() as fleet:
+        site.runs(fleet)
+    async with console(fleet.config, (80, 24), loaded=True) as screen:
+        await screen.press("p")
+        await screen.see("Step 24", "─ 24▲")
+        assert "Reward reward" not in screen.text()

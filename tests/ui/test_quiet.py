@@ -1,0 +1,54 @@
+"""A screen says only what holds for the run that it shows, and offers only keys that do something."""
+
+import re
+from dataclasses import replace
+
+from tests.support.driving.screen import console
+
+
+async def test_a_chosen_metric_is_charted_only_for_the_runs_that_have_it(world):
+    async with console(world.config, (80, 24), loaded=True) as screen:
+        await screen.select("grpo_windowed")
+        await screen.press("]", "a")
+        await screen.see("━ average")
+        await screen.select("ppo_gsm8k")
+        await screen.see("━ reward", "━ EMA")
+        await screen.press("a")
+        await screen.see("no trajectory age is known for this run")
+        await screen.select("grpo_windowed")
+        await screen.see("━ average")
+
+
+async def test_a_run_that_waits_or_has_ended_does_not_read_as_a_fault(world):
+    async with console(world.config, (160, 45), loaded=True) as screen:
+        await screen.press("[", "[")
+        for name, words in (("rl__sql_14b", "it has not started"), ("rl__tb_8b", "it has ended")):
+            await screen.select(name)
+            await screen.wait(lambda words=words: re.search(rf"Health +{words}", screen.text()))
+            assert "gpu_sample_seconds" not in screen.text()
+
+
+async def test_the_gate_of_a_run_that_failed_in_training_does_not_open_as_good_news(world):
+    async with console(world.config, (160, 45), loaded=True) as screen:
+        await screen.select("terra-long")
+        await screen.press("]", "]")
+        await screen.see("verified at its start, but it did not finish")
+
+
+async def test_sideways_keys_are_offered_only_while_a_table_is_cut(world):
+    async with console(world.config, (80, 24), loaded=True) as screen:
+        await screen.select("ppo_gsm8k")
+        await screen.press("space", "W")
+        await screen.see("←→ columns")
+        screen.resize(400, 24)
+        await screen.lose("←→ columns")
+        await screen.see("s sort")
+
+
+async def test_with_no_rows_no_key_for_a_row_is_offered(world):
+    async with console(replace(world.config, clusters=()), (160, 45)) as screen:
+        await screen.see("You have no jobs", "b launch")
+        assert not re.search("vital signs|enter open|space mark", screen.text())
+        await screen.press("V")
+        await screen.see("n clean up a folder")
+        assert "enter open" not in screen.text()
