@@ -9,9 +9,9 @@ import time
 from argparse import Namespace
 
 from rlconsole.cli.configured import configuration, query_of
-from rlconsole.cli.heap import keep_heap_small
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.connections import Connections
+from rlconsole.probe.heap import keep_heap_small
 
 ROUTE_SECONDS = 0.5
 

@@ -10,6 +10,7 @@ from typing import Any, List
 
 from rlconsole.probe.commands import kill_all
 from rlconsole.probe.files import describe
+from rlconsole.probe.heap import keep_heap_small
 from rlconsole.probe.wire import Message, Unpacker, pack, to_text, widen
 
 OPERATIONS = {
@@ -71,6 +72,7 @@ def _keep_alarm_away() -> None:
 
 
 def serve(marker: bytes) -> None:
+    keep_heap_small()
     writing = threading.Lock()
     slots = threading.Semaphore(MAX_REQUESTS)
 

@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from rlconsole.trainers.generic.picks import Picks
@@ -46,7 +45,7 @@ def kind_of(path: str) -> Kind:
     return "tensorboard" if "tfevents" in name else "log"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cursor:
     """How far a file has been read, with a checksum that shows whether it was rewritten."""
 
@@ -74,7 +73,7 @@ class Purge:
     points: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Source:
     """A file or a W&B run that gives a job's metrics, with the state of its reading."""
 
@@ -123,14 +122,14 @@ class Source:
     true_kind: Kind | None = None
     """What its content shows it to be, where its name says otherwise."""
 
-    @cached_property
+    @property
     def kind(self) -> Kind:
         return self.true_kind or kind_of(self.path)
 
-    @cached_property
+    @property
     def key(self) -> str:
         return json.dumps([self.owner, self.path])
 
-    @cached_property
+    @property
     def log(self) -> Log:
         return Log(self.path, self.facts, self.size, self.modified, self.error, self.missing, self.caught_up)

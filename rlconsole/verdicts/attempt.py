@@ -13,9 +13,12 @@ from rlconsole.trainers.parsing.notes import Notes
 
 STREAM_LAG_SECONDS = 60
 """Between streams, only the files' times give an order."""
+_NO_FACTS = Facts()
+_NO_NOTES = Notes.of()
+"""Shared, since a team may have thousands of jobs that wait."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Log:
     """One file of a job, and how far it could be read."""
 
@@ -66,7 +69,7 @@ class Attempt:
         # stdout may be buffered, or sent elsewhere. And a known trainer's file is surer than a guess at a log.
         if max(map(_sureness, recorded), default=0) > max(map(_sureness, printed), default=0):
             printed += recorded
-        return max(printed or [Facts()], key=_telling)
+        return max(printed or [_NO_FACTS], key=_telling)
 
     @property
     def step_at(self) -> float | None:
@@ -81,7 +84,8 @@ class Attempt:
 
     @cached_property
     def notes(self) -> Notes:
-        return Notes.of(*(log.facts.notes for log in self.logs))
+        printed = [log.facts.notes for log in self.logs]
+        return Notes.of(*printed) if any(printed) else _NO_NOTES
 
     @cached_property
     def stages(self) -> dict[str, Evidence]:

@@ -25,7 +25,7 @@ _STOPPED_BY_SLURM = ("time_limit", "preempted", "cancelled", "node_failure")
 _INTERRUPTIONS = (*_STOPPED_BY_SLURM, "signal")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Gate:
     """How far a launch is proved to have got, and its failure if it has one."""
 

@@ -19,7 +19,7 @@ from rlconsole.verdicts.stall import is_stepping, stall
 Status = Literal["ok", "warning", "stalled", "unknown"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Health:
     """A run's status, with the warnings and the answered stall checks that it rests on."""
 

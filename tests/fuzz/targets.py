@@ -126,7 +126,7 @@ def record_file(read, frame, bodies):
 def table(name, texts):
     def parse(data, folder):
         source = Source("", str(saved(folder / name, data)))
-        (reply,) = scan(5, [{"path": source.path, "format": source.kind, "seen": None, **vars(source.cursor)}], [])
+        (reply,) = scan(5, [{"path": source.path, "format": source.kind, "seen": None, **asdict(source.cursor)}], [])
         if "error" not in reply:
             take_rows(source, reply, BUILT_IN)
 

@@ -6,7 +6,6 @@ from contextlib import closing
 
 from rlconsole.cli.commands.listing import show_runs
 from rlconsole.cli.configured import configuration, query_of
-from rlconsole.cli.heap import keep_heap_small
 from rlconsole.config.settings import Config
 from rlconsole.demo.cast import STORIES, USUAL_WEEK
 from rlconsole.demo.world import running_demo
@@ -14,6 +13,7 @@ from rlconsole.errors import GOOD, UserError
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.login_prompts import Questions
 from rlconsole.oncall.service import OnCall
+from rlconsole.probe.heap import keep_heap_small
 
 
 def _show(config: Config, args: Namespace) -> int:

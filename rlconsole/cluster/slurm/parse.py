@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rlconsole.cluster.job import ENDED, REVOKED, WAITING, Job
@@ -31,16 +31,27 @@ _STEP_ID = re.compile(r"\d+\.[\w+-]+")
 Row = dict[str, str]
 
 
+def _cells(output: str) -> Iterator[str]:
+    """One at a time, and equal texts as one object. Thousands of jobs name the same folder and partition."""
+    texts: dict[str, str] = {}
+    start = 0
+    while (end := output.find(DELIMITER, start)) >= 0:
+        cell = output[start:end]
+        yield texts.setdefault(cell, cell)
+        start = end + len(DELIMITER)
+
+
 def split_rows(output: str, fields: Sequence[str]) -> list[Row]:
     """Raises ValueError unless every row is whole: a job that is dropped would look as if it had gone."""
-    *cells, _ = output.split(DELIMITER)
-    if len(cells) % len(fields):
-        raise ValueError(f"{len(cells)} fields do not make rows of {len(fields)}")
+    count = output.count(DELIMITER)
+    if count % len(fields):
+        raise ValueError(f"{count} fields do not make rows of {len(fields)}")
+    cells = _cells(output)
     rows = []
-    for start in range(0, len(cells), len(fields)):
-        pairs = zip(fields, cells[start : start + len(fields)], strict=True)
+    for _ in range(count // len(fields)):
+        pairs = zip(fields, cells, strict=False)
         row = {name: "" if cell in _EMPTY and name not in _VERBATIM else cell for name, cell in pairs}
-        row[fields[0]] = cells[start].rpartition("\n")[2]  # after the last row's newline, or a banner
+        row[fields[0]] = row[fields[0]].rpartition("\n")[2]  # after the last row's newline, or a banner
         is_step = _STEP_ID.fullmatch(row[fields[0]])
         if not is_step and not (row[fields[0]].isdecimal() and _ID.fullmatch(row[fields[1]])):
             raise ValueError(f"{row[fields[1]][:40]!r} is not a job id")

@@ -19,7 +19,6 @@ from rlconsole.cluster.slurm.dialect import Dialect
 from rlconsole.cluster.slurm.scripts import log_paths
 from rlconsole.cluster.transports.base import SHELL
 from rlconsole.errors import Unreachable
-from rlconsole.text import share_texts
 
 MAX_SCRIPT = 256 << 10
 IDS_A_CALL = 5000
@@ -70,9 +69,8 @@ class Slurm(Scheduler):
         return output.out
 
     def _rows(self, argv: list[str], fields: list[str], **more: Any) -> list[parse.Row]:
-        texts: dict[str, str] = {}
         try:
-            return [share_texts(texts, row) for row in parse.split_rows(self.ask(argv, **more), fields)]
+            return parse.split_rows(self.ask(argv, **more), fields)
         except ValueError as error:
             cause = f"cannot read what {argv[0]} printed: {error}"
             raise Unreachable(self.connection.config.name, cause, "It needs Slurm 20.02 or later.") from None

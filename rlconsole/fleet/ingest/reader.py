@@ -19,7 +19,7 @@ from rlconsole.trainers.parsing.state import ParseState
 from rlconsole.verdicts.attempt import Attempt, Log
 
 SETTLE_SECONDS = 90
-FILES_A_SCAN = 2000
+FILES_A_SCAN = 500
 """Of jobs that ended a while ago. A live job's files are in every scan."""
 
 
@@ -63,13 +63,17 @@ class Reader:
         self._beyond_reading: set[str] = set()
         """Outdated sources of ended jobs whose files are gone or replaced. The next console looks once more."""
 
-    def _wanted(self) -> list[tuple[Job, Source]]:
+    def _wanted(self, now: float) -> list[tuple[Job, Source]]:
+        """Of jobs that ended a while ago, no more files are begun than show that there is work for another scan."""
         store = self._store
         owned = self._store.by_owner()
         jobs = sorted((job for job in store.jobs.values() if job.has_run and job.runs_script), key=_begun)
         writers = writers_of(jobs)
         wanted = []
+        old_unread = 0
         for job in sorted(jobs, key=lambda job: (job.has_ended, -_begun(job))):
+            if job.key not in owned and _is_long_over(job, now) and old_unread > FILES_A_SCAN:
+                continue
             known = {source.path: source for source in owned.get(job.key, ()) if source.kind in ON_DISK}
             for path in dict.fromkeys([*job.logs, *known]):
                 if job.has_ended and path in writers and writers[path][-1] is not job:
@@ -81,6 +85,7 @@ class Reader:
                     wanted.append((job, self._with_start(source, writers[path])))
                 elif not is_settled:
                     wanted.append((job, source))
+                    old_unread += not known and _is_long_over(job, now)
         return wanted
 
     def _predecessor(self, source: Source, writers: list[Job]) -> Source | None:
@@ -123,8 +128,8 @@ class Reader:
 
     def _scan(self) -> bool:
         store = self._store
-        wanted = self._wanted()
         now = time.time() + store.clock_offset
+        wanted = self._wanted(now)
         old = [pair for pair in wanted if _is_long_over(pair[0], now)]
         # Those that could not be read never settle, and must not keep the rest from their turn.
         old.sort(key=lambda pair: bool(pair[1].error))

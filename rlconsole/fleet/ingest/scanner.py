@@ -62,10 +62,12 @@ class Scanner:
             "markers": markers,
             "newest": bool(source.owner),  # a job has a row in the table, which is shown before all is read
             "seen": [source.size, source.modified] if is_current and not search else None,
-            "search": search and vars(search),
+            "search": search and asdict(search),
             # The markers are many until the first steps have shown the log's shape, so stop at what is found.
             "cautious": source.count < 3 and not search,
-            **vars(source.cursor),
+            "offset": source.cursor.offset,
+            "fingerprint": source.cursor.fingerprint,
+            "carry": source.cursor.carry,
         }
 
     def scan(self, sources: Sequence[Source], *, accept_rewrites: bool = True) -> tuple[list[Update], bool]:

@@ -2,8 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import Settings
@@ -21,7 +20,7 @@ WORKER = "rlconsole-cleanup-"
 """How a cleanup's own jobs are named. They are no training, and their cleanup says how they went."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """One training run: its jobs, its verdicts and its curve. It is a row of the table."""
 
@@ -45,10 +44,16 @@ class Run:
     label: str | None
     once_acknowledged: "Run | None" = None
     """For a run that ended with a warning: how it looks once someone has acknowledged that."""
+    key: str = field(init=False, compare=False)
+    worst_first: tuple[int, float, int] = field(init=False, compare=False)
+    has_ended: bool = field(init=False, compare=False)
 
-    @cached_property
-    def key(self) -> str:
-        return f"{self.cluster}:{self.jobs[0].key}"
+    def __post_init__(self) -> None:
+        # As cached properties, these three would cost each of a team's thousands of runs a dict of 0.8 kB.
+        first = self.jobs[0]
+        object.__setattr__(self, "key", f"{self.cluster}:{first.key}")
+        object.__setattr__(self, "worst_first", (self.urgency, -first.first_submitted, -first.serial))
+        object.__setattr__(self, "has_ended", all(job.has_ended for job in self.jobs))
 
     @property
     def long_name(self) -> str:
@@ -76,14 +81,6 @@ class Run:
     def is_acknowledged(self) -> bool:
         """It ended with a warning, which someone has seen."""
         return self.has_ended and bool(self.health.concerns) and self.once_acknowledged is None
-
-    @cached_property
-    def worst_first(self) -> tuple[int, float, int]:
-        return self.urgency, -self.jobs[0].first_submitted, -self.jobs[0].serial
-
-    @cached_property
-    def has_ended(self) -> bool:
-        return all(job.has_ended for job in self.jobs)
 
 
 def lead_job(jobs: Sequence[Job]) -> Job:

@@ -51,7 +51,7 @@ def _beats_wandbs_step(name: str, trainer: Trainer | None) -> bool:
     return is_global_step(name) or (trainer is None and not re.search("(?i)epoch|episode", name))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Picks:
     """The names that were picked for one file. They change only to better ones, and the file is then read again."""
 

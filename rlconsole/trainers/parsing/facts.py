@@ -80,7 +80,7 @@ class Signs:
         return cls(COMMON_STAGES + trainer.stages, COMMON_NOTES + of_launchers + trainer.notes, failures)
 
 
-@dataclass
+@dataclass(slots=True)
 class Evidence:
     """A line that proves something, and when it came."""
 

@@ -26,7 +26,7 @@ TimedLine = tuple[str, bool]
 """The start of a line, up to a time in it, and whether that is the time at which the file was last written."""
 
 
-@dataclass
+@dataclass(slots=True)
 class ParseState:
     """All that the reading of a log has to remember, which is stored with its offset."""
 

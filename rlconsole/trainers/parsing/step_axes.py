@@ -14,7 +14,7 @@ LAG = 0.1
 """By what share of the run a tag may trail the reward, as an evaluation does that runs beside the training."""
 
 
-@dataclass
+@dataclass(slots=True)
 class StepAxes:
     """What the order of one event file has shown of its tags' steps. Its fields are stored between reads."""
 

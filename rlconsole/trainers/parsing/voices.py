@@ -32,7 +32,7 @@ def role_of(speaker: Speaker, drivers: tuple[str, ...] | None) -> Role:
     return _role_by_name(speaker.name, drivers) if speaker.place == "first" else "worker"
 
 
-@dataclass
+@dataclass(slots=True)
 class Voices:
     """Who drives the training in one log. Forks rename their actors, so strangers are believed until that is known."""
 

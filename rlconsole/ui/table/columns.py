@@ -42,7 +42,7 @@ class Publication:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class TableRow:
     """A row: a run, or one job of a run that is unfolded."""
 

@@ -15,7 +15,7 @@ ENOUGH_STEPS = 10
 SPIKE_NOISES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Trend:
     """A reward curve in a few figures."""
 

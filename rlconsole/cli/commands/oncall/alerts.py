@@ -12,7 +12,6 @@ from typing import Any
 from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code, need_clusters
 from rlconsole.cli.configured import configuration
 from rlconsole.cli.context import confirmed, open_fleet
-from rlconsole.cli.heap import keep_heap_small
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.control import job_control
 from rlconsole.errors import BAD, GOOD, UNDECIDED, Refused, UserError
@@ -26,6 +25,7 @@ from rlconsole.oncall.incidents import Incident
 from rlconsole.oncall.policies.records import PolicyAction
 from rlconsole.oncall.service import OnCall
 from rlconsole.oncall.timeline import events
+from rlconsole.probe.heap import keep_heap_small
 from rlconsole.text import duration, plural
 
 _FIELDS = ("id", "rule", "cluster", "name", "job", "message", "fix", "opened", "acknowledged", "snoozed_until")

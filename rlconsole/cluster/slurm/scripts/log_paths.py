@@ -46,7 +46,7 @@ def resolve(
     stdout = default if stdout in ("", plain_default) else stdout
     stderr = stdout if stderr in ("", plain_default) else stderr
     out, err = (None if name == "/dev/null" else expand(name, job, sluid, dialect) for name in (stdout, stderr))
-    return out, err
+    return out, out if err == out else err  # one text, since thousands of jobs are kept
 
 
 def _option(words: list[str], name: str) -> str:
