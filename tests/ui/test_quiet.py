@@ -3,7 +3,10 @@
 import re
 from dataclasses import replace
 
+from rlconsole.config.clusters import ClusterConfig
 from tests.support.driving.screen import console
+from tests.support.sites.small_site import Site
+from tests.support.texts import logs
 
 
 async def test_a_chosen_metric_is_charted_only_for_the_runs_that_have_it(world):
@@ -52,3 +55,19 @@ async def test_with_no_rows_no_key_for_a_row_is_offered(world):
         await screen.press("V")
         await screen.see("n clean up a folder")
         assert "enter open" not in screen.text()
+
+
+async def test_a_cluster_that_never_answered_is_not_said_to_have_no_runs(world):
+    broken = ClusterConfig("broken", transport="local", python="/no/such/python")
+    async with console(replace(world.config, clusters=(broken,)), (80, 24)) as screen:
+        await screen.press("i")
+        await screen.see("never polled")
+        assert "0 runs" not in screen.text()
+
+
+async def test_a_sync_that_knows_no_folder_says_how_to_get_the_checkpoints(folder):
+    site = Site(folder)
+    site.job(1, logs.rsl_rl(1, 0.5), ended_ago=10)
+    async with console(site.config, (80, 24), loaded=True) as screen:
+        await screen.press("y", "enter")
+        await screen.see("names no folder", "For checkpoints, sync again and choose them")

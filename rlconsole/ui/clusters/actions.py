@@ -28,7 +28,8 @@ CAPACITY_COLUMNS = {"CLUSTER": 14, "PARTITION": 18, "GPU": 26}
 def _state(view: ClusterView, route: str) -> list[tuple[str, str, str]]:
     polled = f"polled {duration(time.time() - view.polled_at)} ago" if view.polled_at else "never polled"
     way = "on this machine" if route == "local" else route and f"over {route}"
-    state = ", ".join(filter(None, [plural(len(view.listed), "run"), polled, way]))
+    runs = plural(len(view.listed), "run") if view.polled_at or view.listed else ""
+    state = ", ".join(filter(None, [runs, polled, way]))
     return [(view.name, state, ""), ("", str(view.error or ""), "error"), ("", view.warning, "warning")]
 
 

@@ -43,10 +43,11 @@ class LaunchActions(Feature):
             await self.app.ask(FormScreen(self.fleet, LaunchRequest(name)))
 
     async def _allow_retries(self, row: TableRow) -> None:
-        causes = " or ".join(WORDS[cause] for cause in self.fleet.config.settings.launch.retry_causes)
+        causes = ", ".join(WORDS[cause] for cause in self.fleet.config.settings.launch.retry_causes)
         text = (
-            f"If {row.run.long_name} ends with {causes}, it is submitted again without asking, up to {RETRIES} times,"
-            " from its latest checkpoint where it can be. That needs an open console or 'rlconsole watch'."
+            f"{row.run.long_name} is submitted again without asking, up to {RETRIES} times, if it ends in one of these"
+            f" ways: {causes}. It goes on from its latest checkpoint where it can. That needs an open console or"
+            " 'rlconsole watch'."
         )
         if await self.app.ask(Confirm("Retry automatically?", paragraphs(text), "Allow")):
             await self.app.off_loop(retry.allow, self.fleet, row.view, row.run, RETRIES)
