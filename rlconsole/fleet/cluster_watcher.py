@@ -23,6 +23,7 @@ from rlconsole.fleet.polling.poller import Poller
 from rlconsole.fleet.polling.run_checks import Inspector
 from rlconsole.fleet.runs.folding import Folding, are_the_same
 from rlconsole.fleet.runs.run import Run, RunMaker, current_step
+from rlconsole.fleet.threads import COMPUTING
 from rlconsole.storage import curves, histories
 from rlconsole.storage.cache import Cache
 from rlconsole.storage.cluster_store import Store
@@ -354,7 +355,8 @@ class Watcher:
         # Verdicts go by when the logs were last seen, so that not looking is never taken for a stall.
         written = (source.modified or 0 for source in store.sources.values() if source.kind == "log")
         now = self._read_at or max(written, default=store.polled_at or 0)
-        made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in self._fold(owned)]
+        with COMPUTING:
+            made = [self._run(chain, owned, now, blind or self._read_at is None) for chain in self._fold(owned)]
         self._made = {entry.run.jobs[0].key: entry for entry in made}
         view = ClusterView(
             name=self.config.name,

@@ -10,6 +10,7 @@ from rlconsole.cluster.job import Job
 from rlconsole.fleet.ingest import second_look
 from rlconsole.fleet.ingest.discovery.finder import Finder
 from rlconsole.fleet.ingest.scanner import Scanner
+from rlconsole.fleet.threads import COMPUTING
 from rlconsole.storage import purges
 from rlconsole.storage.cluster_store import Store, Update
 from rlconsole.storage.metric_source import ON_DISK, TABLES, Source, Start
@@ -152,7 +153,8 @@ class Reader:
                 if _is_long_over(job, now) and readable:
                     by_key[source.key] = replace(update, source=replace(update.source, settled_for=job.ended))
         if by_key:
-            store.save_sources(list(by_key.values()))
+            with COMPUTING:
+                store.save_sources(list(by_key.values()))
         if not more and (searches := self._searches(wanted)):
             store.save_sources(searches)
             more = True

@@ -7,6 +7,7 @@ from rlconsole.cluster.connection import Connection
 from rlconsole.config.formats.patterns import PatternTooSlow
 from rlconsole.fleet.ingest import second_look
 from rlconsole.fleet.ingest.read_ahead import ReadAhead
+from rlconsole.fleet.threads import COMPUTING
 from rlconsole.probe.metrics.records import PURGE, unpack_rows
 from rlconsole.probe.wire import Message
 from rlconsole.storage.cluster_store import Update
@@ -79,14 +80,15 @@ class Scanner:
         replies = self._probe.scan([self._request(source) for source in sources])
         updates = []
         more = False
-        for source, reply in zip(sources, replies, strict=True):
-            if reply is None:
-                more = True
-            elif "unchanged" not in reply and (accept_rewrites or "rewritten" not in reply):
-                update = self._apply(source, reply)
-                more = more or not update.source.caught_up
-                if update.source != source:
-                    updates.append(update)
+        with COMPUTING:
+            for source, reply in zip(sources, replies, strict=True):
+                if reply is None:
+                    more = True
+                elif "unchanged" not in reply and (accept_rewrites or "rewritten" not in reply):
+                    update = self._apply(source, reply)
+                    more = more or not update.source.caught_up
+                    if update.source != source:
+                        updates.append(update)
         return updates, more
 
     def adopt(self, sources: Sequence[Source]) -> list[Update]:

@@ -39,6 +39,8 @@ class Cleanups:
 
     def of(self, run: Run) -> Cleanup | None:
         """A log whose name holds the job's id is the run's, wherever the folder is mounted."""
+        if not self.found.get(run.cluster):
+            return None
         logs = [(job, path, posixpath.basename(path)) for job in run.jobs for path in job.logs]
         own = {name if job.base_id in name else path for job, path, name in logs}
         # A cleanup says nothing of a run that has gone on since.

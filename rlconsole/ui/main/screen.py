@@ -84,7 +84,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         await self.mount_all(features)
         self.features = features
         self._owners |= {feature.SCOPE: feature for feature in features}
-        self.reload()
+        self.on_feature_marks_changed()
 
     @property
     def in_pane(self) -> bool:
@@ -122,23 +122,24 @@ class MainScreen(Screen[None], inherit_bindings=False):
         nothing = f"There are no jobs of {query.whose}" if query.has_others else "You have no jobs"
         return f"{nothing}, queued or from the last {period}."
 
-    def redraw(self) -> None:
+    def redraw(self, *, with_table: bool = True) -> None:
         if self._clock is None:
             return
         self.set_class(self._zoomed and self.in_pane, "pane-only")
         self.set_class(self._zoomed and not self.in_pane, "table-only")
         self.pane.show(self._rows.selected)
         for widget in (*self.children, self.pane):
-            if isinstance(widget, Canvas):
+            if isinstance(widget, Canvas) and (with_table or widget is not self.table):
                 widget.redraw()
 
     def on_descendant_focus(self) -> None:
         self.redraw()
 
     def on_pane_changed(self) -> None:
-        self.redraw()
+        self.redraw(with_table=False)
 
     def on_feature_marks_changed(self) -> None:
+        self._rows.forget_rows()
         self.reload()
 
     def on_run_table_changed(self) -> None:

@@ -35,6 +35,7 @@ class TableModel:
         self.ledger_marks: dict[str, str] = {}
         self.publication_of: Callable[[Run], Publication] = lambda run: Publication()
         self._anchor: TableRow | None = None
+        self._by_cluster: dict[str, list[TableRow]] = {}
 
     @property
     def selected(self) -> TableRow | None:
@@ -52,14 +53,24 @@ class TableModel:
             return [self.selected] if self.selected else []
         return [row for run in self.runs for row in (run, *_job_rows(run)) if row.key in self.marked]
 
-    def update(self, views: Iterable[ClusterView]) -> None:
-        self.runs = [
+    def _rows_of(self, view: ClusterView) -> list[TableRow]:
+        rows = self._by_cluster.get(view.name)
+        if rows and rows[0].view is view:
+            return rows
+        return [
             TableRow(view, run)
             if run.is_foreign
             else TableRow(view, run, None, self.ledger_marks.get(run.key, ""), self.publication_of(run))
-            for view in views
             for run in view.listed
         ]
+
+    def forget_rows(self) -> None:
+        """A cluster's rows are kept until it has another view, or until this says that their marks have changed."""
+        self._by_cluster = {}
+
+    def update(self, views: Iterable[ClusterView]) -> None:
+        self._by_cluster = {view.name: self._rows_of(view) for view in views}
+        self.runs = [row for rows in self._by_cluster.values() for row in rows]
         if self.marked:
             self.marked = {row.key for row in self.chosen}
         if self.unfolded:
