@@ -21,6 +21,7 @@ from rlconsole.fleet.params.differences import Params
 from rlconsole.fleet.runs import run_layouts
 from rlconsole.fleet.runs.run import Run
 from rlconsole.fleet.targets import Target
+from rlconsole.results import found_files
 from rlconsole.storage import curves
 from rlconsole.trainers.layouts.base import Layout, Saves
 from rlconsole.trainers.layouts.plain import PlainLayout
@@ -94,6 +95,18 @@ class RunReference:
         """Its `named_saves`, or else what the search of `best` and `prune` finds."""
         found = unnamed.search(self.target) if self.needs_search else None
         return found or self.named_saves
+
+    @cached_property
+    def found(self) -> found_files.FoundFiles:
+        """Nothing if its logs or its trainer's layout say where its files are."""
+        if self.folders or not (self.target.run and isinstance(self.layout, PlainLayout)):
+            return found_files.FoundFiles()
+        return found_files.of_run(self.target, self.saves)
+
+    @property
+    def own_folders(self) -> list[str]:
+        """Its `folders`, or else the one that was found to be its alone."""
+        return self.folders or list(filter(None, [self.found.folder]))
 
     @cached_property
     def seconds(self) -> float | None:

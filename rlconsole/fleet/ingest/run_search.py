@@ -82,7 +82,7 @@ def _own_tables(connection: Connection, paths: Iterable[str]) -> dict[str, str]:
     return {path: reward for path, names in metrics.items() if (reward := pick_reward(names))}
 
 
-def _home(path: str, root: str) -> str:
+def home_of(path: str, root: str) -> str:
     """The folder of the run that wrote a file."""
     folder = posixpath.dirname(path)
     while folder != root and _is_part_of_a_run(folder):
@@ -93,7 +93,7 @@ def _home(path: str, root: str) -> str:
 def _by_home(paths: Iterable[str], root: str) -> Runs:
     homes: Runs = {}
     for path in paths:
-        homes.setdefault(_home(path, root), []).append(path)
+        homes.setdefault(home_of(path, root), []).append(path)
     return homes
 
 

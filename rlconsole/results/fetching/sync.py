@@ -89,19 +89,26 @@ class SyncPlan:
             (self.unreadable if is_fault else self.notes).append(f"{posixpath.join(remote, name)} is left out: {why}")
 
     def folder_holding(self, checkpoint: str) -> str:
-        return next((folder for folder in self.reference.folders if checkpoint.startswith(f"{folder}/")), "")
+        return next((folder for folder in self.reference.own_folders if checkpoint.startswith(f"{folder}/")), "")
 
     def home_for(self, checkpoint: str) -> Path:
         """One that a search found goes with its run's folder, since a whole sweep may share the run's name."""
         folder = self.folder_holding(checkpoint)
-        if not folder and self.reference.needs_search:
-            return self.home_of(*self.reference.folders[-1:])
+        if not folder and (self.reference.needs_search or self.reference.found.folder):
+            return self.home_of(*self.reference.own_folders[-1:])
         return self.home_of(folder)
+
+    def _place_of(self, path: str) -> str:
+        """Files of one name, such as each job's progress.csv, keep the folders that tell them apart."""
+        namesakes = [other for other in self.reference.found.outside if other.endswith(f"/{posixpath.basename(path)}")]
+        if path in namesakes and len(namesakes) > 1:
+            return posixpath.relpath(path, posixpath.commonpath(namesakes))
+        return self.reference.layout.place_of(path)
 
     def add_checkpoint(self, path: str) -> Path:
         """It keeps its place below the run's folder."""
         folder = self.folder_holding(path)
-        below = path[len(folder) + 1 :] if folder else self.reference.layout.place_of(path)
+        below = path[len(folder) + 1 :] if folder else self._place_of(path)
         local = self.home_for(path).joinpath(*map(_part, below.split("/")))
         self.add(path, local)
         return local
@@ -129,22 +136,25 @@ def of_run(fleet: Fleet, reference: RunReference) -> SyncPlan:
     # Each of these takes round trips of its own.
     loose_files = in_thread(lambda: reference.layout.loose_files)
     wandb_folders = in_thread(lambda: reference.wandb_folders)
-    for folder in reference.folders:
+    for folder in reference.own_folders:
         plan.add(folder, plan.home_of(folder))
-    home = plan.home_of(*reference.folders[-1:])
+    home = plan.home_of(*reference.own_folders[-1:])
     for folder in wandb_folders.result():
-        if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in reference.folders)):
+        if not f"{folder}/".startswith(tuple(f"{run_folder}/" for run_folder in reference.own_folders)):
             plan.add(folder, home / "wandb" / _part(posixpath.basename(folder)))
-    for path in loose_files.result():
+    loose = [*loose_files.result(), *reference.found.outside]
+    for path in loose:
         plan.add_checkpoint(path)
-    logs = plan.local(fleet.config.settings.results.log_path, *reference.folders[-1:])
+    logs = plan.local(fleet.config.settings.results.log_path, *reference.own_folders[-1:])
     for job in run.jobs if run else ():
         for path, suffix in zip(job.logs if job.has_run else (), ("out", "err"), strict=False):
             if path != "/dev/null":
                 plan.add(path, logs / _part(f"slurm-{job.id}.{suffix}"))
-    if reference.named_folders and not reference.folders:
+    if reference.named_folders and not reference.own_folders:
         plan.unreadable.append(f"{reference.named_folders[-1]}: the run's folder is not there")
-    elif not (reference.folders or loose_files.result()):
+    elif reference.found.outside and not reference.own_folders:
+        plan.notes.append(f"{reference.name} has no folder to itself, so only the files known to be its own are taken")
+    elif not (reference.own_folders or loose):
         plan.notes.append(f"The log of {reference.name} names no folder. To fetch one, name it as CLUSTER:/PATH")
     return plan
 
