@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rlconsole.checkpoints import unusable
+from rlconsole.cleanup.checks.origin import NO_BASE_MODEL
 from rlconsole.cleanup.checks.queued_jobs import RunJobs
 from rlconsole.cleanup.checks.weights import Unusable
 from rlconsole.cleanup.deletion import delete_guards, delete_process
@@ -237,7 +238,8 @@ def _publish(context: StepContext, planner: CleanupPlanner, began: float) -> Non
     publishing.ask_about_repos()
     for name, work in publishing.steps().items():
         context.step(name, work)
-    lasting = [warning for warning in plan.warnings if warning not in plan.in_use]  # the queue is read again
+    outdated = (*plan.in_use, NO_BASE_MODEL)  # the queue is read again, and the card is published
+    lasting = [warning for warning in plan.warnings if warning not in outdated]
     journal.remember("delete_notes", [*lasting, *preparing.losses])
     checkpoints = planner.run.layout.checkpoint_paths()
     run = StandingRun(planner.jobs, preparing.file_rules(), preparing.check_unchanged, began, checkpoints)

@@ -14,6 +14,7 @@ from rlconsole.trainers.layouts.publishable import LaunchFacts
 MAX_NOTES = 8 << 20
 _FILE_OR_SAVE = re.compile(r"\.(parquet|jsonl?|csv|arrow)$|/(global_step_?|step_|checkpoint-)\d+$")
 FROM_SCRATCH = "not applicable: it trained from scratch"
+NO_BASE_MODEL = "The card will name no base model. If it has a repo, give that with --base-model."
 
 
 class Origin:
@@ -46,7 +47,7 @@ class Origin:
             raise UserError("base model", "it is not known", "Name the exact repo that the run trained from.")
         else:
             plan.origins["base_model"] = "the run names no repo"
-            plan.warnings += ("The card will name no base model. If it has a repo, give that with --base-model.",)
+            plan.warnings += (NO_BASE_MODEL,)
 
     def base_model(self) -> None:
         plan = self._plan

@@ -189,7 +189,7 @@ def truncation(histories: Histories) -> Concern | None:
     return Concern(
         "truncation",
         f"most responses are cut off: {history.key} is {now:.0%}, and began at {start:.0%}",
-        "Read some for loops or a missing end token. If they are sound, raise the limit on their length.",
+        "Check whether the rollouts repeat themselves or lack an end token. If not, raise the limit on their length.",
     )
 
 

@@ -4,6 +4,7 @@ import random
 import shutil
 import zipfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 import yaml
@@ -168,6 +169,18 @@ def test_a_printed_config_that_was_broken_into_gives_its_start_and_a_path_is_no_
     )
     plan = desk.plan().json
     assert (plan["base_model"], "| Algorithm | GRPO |" in plan["card"]) == ("", True)
+
+
+def test_advice_about_the_card_is_given_before_publishing_and_not_at_the_deletion(desk):
+    log = runs.verl(desk.run) / "logs/train-41.out"
+    log.write_text(log.read_text().replace(BASE, "sft/global_step_58"))
+    assert any("--base-model" in warning for warning in desk.plan().json["warnings"])
+    answer = desk.clean()
+    assert answer.json["deleted"]
+    journal = "".join(path.read_text() for path in Path(answer.json["journal"]).glob("*.jsonl"))
+    notes = [line for line in journal.splitlines() if "delete_notes" in line]
+    assert notes
+    assert not any("--base-model" in line for line in notes)
 
 
 def test_a_users_yaml_publishes_another_trainer(desk, folder):
