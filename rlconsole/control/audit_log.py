@@ -24,6 +24,8 @@ class LoggedCommand:
     argv: tuple[str, ...]
     policy: str = ""
     """The one that gave it, if no person did."""
+    summary: str = ""
+    """What it did, if its words are too many to read."""
 
 
 def log_path(fleet: Fleet) -> Path:
@@ -44,6 +46,7 @@ def record(fleet: Fleet, command: LoggedCommand, outcome: str) -> None:
         "argv": command.argv,
         "outcome": outcome,
         "policy": command.policy,
+        "summary": command.summary,
     }
     path = log_path(fleet)
     with contextlib.suppress(OSError):
@@ -64,8 +67,8 @@ def command_log(fleet: Fleet, limit: int = 200_000) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     for line in lines:
         try:
-            entry = {"policy": ""} | json.loads(line)
-            entry = {key: entry[key] for key in ("at", "cluster", "name", "argv", "outcome", "policy")}
+            entry = {"policy": "", "summary": ""} | json.loads(line)
+            entry = {key: entry[key] for key in ("at", "cluster", "name", "argv", "outcome", "policy", "summary")}
         except (ValueError, KeyError, TypeError):
             continue
         if entries and entries[-1]["outcome"] == "sent" and entries[-1]["argv"] == entry["argv"]:

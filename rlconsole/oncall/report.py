@@ -120,5 +120,5 @@ def hand_over(views: Sequence[ClusterView], runs: Sequence[Run], events: Sequenc
     happened = []
     for event in events:
         when = time.strftime("%a %H:%M", time.localtime(event.at))
-        happened.append(f"- {when} {literal(event.name or event.cluster)}: {literal(event.text)}")
+        happened.append(f"- {when} {literal(event.name or event.cluster)}: {literal(event.shown)}")
     return "\n".join([*lines, "", "## What happened", "", *(happened or ["Nothing."])])

@@ -27,6 +27,12 @@ class Event:
     text: str
     variant: str = ""
     """The parameters that tell its run from its namesakes."""
+    summary: str = ""
+    """Shown to a person in place of `text`."""
+
+    @property
+    def shown(self) -> str:
+        return self.summary or self.text
 
     @property
     def long_name(self) -> str:
@@ -80,9 +86,14 @@ def _of_incident(incident: Incident, runs_end: float | None) -> Iterable[tuple[f
     )
 
 
-def _of_command(command: Mapping[str, Any]) -> str:
-    line = shlex.join(command["argv"])
-    return f"{line} (policy '{command['policy']}')" if command["policy"] else line
+def _of_command(command: Mapping[str, Any]) -> Event:
+    text = shlex.join(command["argv"])
+    if command["policy"]:
+        text += f" (policy '{command['policy']}')"
+    summary = command["summary"] or text
+    if command["outcome"] != "ok":
+        summary += ": outcome unknown" if command["outcome"] == "sent" else f": {command['outcome']}"
+    return Event(command["at"], command["cluster"], command["name"], "command", text, summary=summary)
 
 
 def end_of(run: Run, view: ClusterView) -> float | None:
@@ -104,8 +115,5 @@ def events(fleet: Fleet, incidents: Incidents, since: float) -> list[Event]:
         happened = _of_incident(incident, ends.get(incident.run, 0) if incident.run else None)
         variant = variants.get(incident.run, "")
         found += [Event(at, incident.cluster, incident.name, kind, text, variant) for at, kind, text in happened if at]
-    found += [
-        Event(command["at"], command["cluster"], command["name"], "command", _of_command(command))
-        for command in command_log(fleet)
-    ]
+    found += map(_of_command, command_log(fleet))
     return sorted((event for event in found if event.at >= since), key=lambda event: event.at)

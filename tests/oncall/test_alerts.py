@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from rlconsole.config.paths import state_folder
+from rlconsole.control import audit_log
 from rlconsole.demo import slurm as made_up
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.oncall import incidents
@@ -231,6 +232,17 @@ def test_a_wrong_rule_or_contract_names_its_file_and_key(cli, folder, name, text
     (folder / name).write_text(text)
     answer = cli("runs")
     assert (answer.status, str(folder / name) in answer.err, words in answer.err) == (2, True, True)
+
+
+def test_the_timeline_gives_a_commands_summary_and_outcome_and_json_its_words(cli, world, configure_alerts, fleet):
+    shell = audit_log.LoggedCommand("site", "7", "walk", ("ssh", "-t", "host"), summary="a shell was opened")
+    audit_log.record(fleet, shell, "ok")
+    audit_log.record(fleet, audit_log.LoggedCommand("site", "7", "walk", ("scancel", "7")), "Access denied")
+    audit_log.record(fleet, audit_log.LoggedCommand("site", "8", "walk", ("scancel", "8")), "sent")
+    printed = cli("timeline").out
+    assert ("scancel 7: Access denied" in printed, "scancel 8: outcome unknown" in printed) == (True, True)
+    assert ("a shell was opened" in printed, "ssh -t" in printed) == (True, False)
+    assert "ssh -t host" in [event["text"] for event in cli("timeline", "--json").json["events"]]
 
 
 def test_the_timeline_and_the_reports(cli, world, configure_alerts):

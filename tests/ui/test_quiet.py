@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from rlconsole.config.clusters import ClusterConfig
+from rlconsole.config.parts.oncall import KeyCommand
+from tests.support import eventually
 from tests.support.driving.screen import console
 from tests.support.sites.small_site import Site
 from tests.support.texts import logs
@@ -65,9 +67,30 @@ async def test_a_cluster_that_never_answered_is_not_said_to_have_no_runs(world):
         assert "0 runs" not in screen.text()
 
 
-async def test_a_sync_that_knows_no_folder_says_how_to_get_the_checkpoints(folder):
+async def test_a_sync_that_knows_no_folder_says_how_to_name_one(folder):
     site = Site(folder)
     site.job(1, logs.rsl_rl(1, 0.5), ended_ago=10)
     async with console(site.config, (80, 24), loaded=True) as screen:
         await screen.press("y", "enter")
-        await screen.see("names no folder", "For checkpoints, sync again and choose them")
+        await screen.see("names no folder", "CLUSTER:/PATH")
+
+
+async def test_a_users_command_is_logged_only_if_it_changes_something(folder, monkeypatch):
+    site = Site(folder)
+    site.job(1, logs.rsl_rl(1, 0.5))
+    commands = {
+        "look": KeyCommand("ctrl+t", ("touch", str(folder / "looked")), changes=False),
+        "act": KeyCommand("ctrl+e", ("touch", str(folder / "acted"))),
+    }
+    monkeypatch.setattr("rlconsole.ui.terminal.hand_over", lambda _, work: work())
+    monkeypatch.setattr("builtins.input", lambda _: "")
+    config = replace(site.config, settings=replace(site.config.settings, commands=commands))
+    async with console(config, (80, 24), loaded=True) as screen:
+        await screen.press("ctrl+t")
+        await eventually((folder / "looked").exists)
+        await screen.press("ctrl+e")
+        await screen.see("Run act?")
+        await screen.press("y")
+        await eventually((folder / "acted").exists)
+    log = (config.state / "commands.jsonl").read_text()
+    assert ("acted" in log, "looked" in log) == (True, False)

@@ -47,5 +47,6 @@ def in_allocation(job: Job, argv: Sequence[str], *, nodes: int = 1, options: Seq
 
 
 def shell_script(job: Job) -> str:
-    # As a number, the id cannot be shell syntax.
-    return f'SLURM_OVERLAP=1 exec srun --jobid={job.serial} -N1 -n1 --pty "${{SHELL:-sh}}"'
+    # As a number, the id cannot be shell syntax. Slurm gives the folder, so its name is never part of the script.
+    enter = f'cd -- "$(squeue -h -j {job.serial} -o %Z | head -n 1)"'
+    return f'{enter}; SLURM_OVERLAP=1 exec srun --jobid={job.serial} -N1 -n1 --pty "${{SHELL:-sh}}"'

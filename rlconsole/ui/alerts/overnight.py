@@ -42,7 +42,7 @@ def _section(title: str, items: Sequence[Item], width: int) -> list[Line]:
 
 def _lines(digest: Digest, events: Sequence[Event], width: int) -> list[Line]:
     rows = [
-        (_clock(event.at), f"{event.long_name or event.cluster}: {event.text}", _ROLES.get(event.kind, ""))
+        (_clock(event.at), f"{event.long_name or event.cluster}: {event.shown}", _ROLES.get(event.kind, ""))
         for event in reversed(events[-MAX_EVENTS:])
     ]
     needing = len(digest.needs_you)

@@ -144,14 +144,19 @@ class JobActions(Feature):
         entries = await self.app.off_loop(audit_log.command_log, self.fleet)
         await self.app.ask(Notice("Command log", partial(_logged, entries)))
 
-    def _run(self, row: TableRow, argv: list[str], variables: dict[str, str] | None, *, pause: bool) -> None:
+    def _run(
+        self, row: TableRow, argv: list[str], variables: dict[str, str] | None, *, pause: bool, is_logged: bool = True
+    ) -> None:
         """While the terminal is handed over."""
         print(visible(shlex.join(argv)), flush=True)
         if not pause:
             print(f"A shell beside {visible(row.run.long_name)}. 'exit' goes back, and the job goes on.", flush=True)
         try:
-            logged = audit_log.LoggedCommand(row.run.cluster, row.job.control_id, row.job.name, tuple(argv))
-            audit_log.record(self.fleet, logged, "ok")
+            job = row.job
+            summary = "" if pause else f"a shell was opened beside job {job.id}"
+            logged = audit_log.LoggedCommand(row.run.cluster, job.control_id, job.name, tuple(argv), summary=summary)
+            if is_logged:
+                audit_log.record(self.fleet, logged, "ok")
             status = subprocess.call(argv, env=variables)
         except OSError as error:
             raise UserError(argv[0], f"did not start ({error.strerror})", "Check 'commands' in config.yaml.") from None
@@ -172,4 +177,4 @@ class JobActions(Feature):
         text = paragraphs(f"{shlex.join(argv)}\n\nFor {row.run.cluster}:{row.job.id}, {row.run.long_name}.")
         if command.changes and not await self.app.ask(Confirm(f"Run {name}?", text, "Run it")):
             return
-        terminal.hand_over(self.app, partial(self._run, row, argv, variables, pause=True))
+        terminal.hand_over(self.app, partial(self._run, row, argv, variables, pause=True, is_logged=command.changes))

@@ -218,7 +218,7 @@ def timeline(args: Namespace) -> int:
             say("")
         print_table(
             ("TIME", "CLUSTER", "RUN", "WHAT"),
-            ((_clock(event.at), event.cluster, event.long_name or None, event.text) for event in found),
+            ((_clock(event.at), event.cluster, event.long_name or None, event.shown) for event in found),
         )
     return exit_code(views)
 
