@@ -7,10 +7,12 @@ import os
 import sys
 import time
 from argparse import Namespace
+from functools import partial
 
 from rlconsole.cli.configured import configuration, query_of
 from rlconsole.cluster.connection import Connection
 from rlconsole.cluster.connections import Connections
+from rlconsole.fleet.threads import in_thread
 from rlconsole.probe.heap import keep_heap_small
 
 ROUTE_SECONDS = 0.5
@@ -38,7 +40,8 @@ def connect(args: Namespace) -> Connections:
     connections = Connections()
     wanted = _sure_to_be_asked(args, connections)
     for connection in wanted:
-        connection.start_soon()
+        # A scan of nothing, so that the probe also compiles its readers. The command's own call hears of a failure.
+        in_thread(partial(connection.call, "scan", files=[], marker_sets=[]))
     # A transport that shares the interpreter with the command's imports would begin its login only after them.
     deadline = time.monotonic() + ROUTE_SECONDS
     for connection in wanted:

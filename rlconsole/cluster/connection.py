@@ -116,15 +116,6 @@ class Connection:
                     self.close()
             return self._session
 
-    def start_soon(self) -> None:
-        """Connects in the background. The first call hears of a failure."""
-
-        def start() -> None:
-            with contextlib.suppress(Unreachable):
-                self._live_session()
-
-        threading.Thread(target=start, daemon=True).start()
-
     def place(self, name: str) -> str:
         """The cluster's `home`, its `state` folder, its `host` name, or the `user` and `uid` there."""
         self._live_session()

@@ -5,11 +5,11 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from rlconsole.cli.asking import ask_clusters, clusters_json, exit_code
 from rlconsole.cli.context import open_fleet
-from rlconsole.cli.output import print_json, print_table, warn
+from rlconsole.cli.output import print_json, print_table
 from rlconsole.cluster.job import Job
 from rlconsole.cluster.slurm.pending_reasons import expected_in
-from rlconsole.errors import GOOD, UNDECIDED, UserError
 from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.params.of_runs import params_of
@@ -18,40 +18,6 @@ from rlconsole.oncall.service import OnCall
 from rlconsole.text import number, sparkline
 
 MOST_CONFIGS = 500
-
-
-def need_clusters(fleet: Fleet) -> None:
-    if not fleet.watchers:
-        fix = "Run 'rlconsole cluster add NAME', or try 'rlconsole demo'."
-        raise UserError(str(fleet.config.folder), "no cluster is configured, and squeue is not on PATH", fix)
-
-
-def ask_clusters(fleet: Fleet, names: list[str] | None, *, logs: bool = True) -> list[ClusterView]:
-    need_clusters(fleet)
-    views = fleet.refresh(names and [fleet.config.cluster(name).name for name in dict.fromkeys(names)], logs=logs)
-    for view in views:
-        if view.error:
-            warn(f"rlconsole: {view.name} is unreachable: {view.error}")
-        elif view.warning:
-            warn(f"rlconsole: {view.name}: {view.warning}")
-    return views
-
-
-def clusters_json(views: list[ClusterView]) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": view.name,
-            "ok": view.ok,
-            "error": view.error and str(view.error),
-            "polled_at": view.polled_at,
-            "warning": view.warning or None,
-        }
-        for view in views
-    ]
-
-
-def exit_code(views: list[ClusterView]) -> int:
-    return GOOD if all(view.ok and not view.gaps.hidden for view in views) else UNDECIDED
 
 
 def print_with_users(fleet: Fleet, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code
+from rlconsole.cli.asking import ask_clusters, clusters_json, exit_code
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json, say
 from rlconsole.errors import BAD

@@ -5,7 +5,8 @@ from argparse import Namespace
 from contextlib import closing
 from typing import Any
 
-from rlconsole.cli.commands.listing import clusters_json, need_clusters, print_with_users
+from rlconsole.cli.asking import clusters_json, need_clusters
+from rlconsole.cli.commands.listing import print_with_users
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.control.forward import RAY, open_forward, port_in

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code
+from rlconsole.cli.asking import ask_clusters, clusters_json, exit_code
 from rlconsole.cli.context import confirmed, open_with_ledger
 from rlconsole.cli.output import print_json, say, warn
 from rlconsole.config.parts.oncall import LABELS

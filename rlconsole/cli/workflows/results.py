@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from rlconsole.cli.commands.listing import need_clusters
+from rlconsole.cli.asking import need_clusters
 from rlconsole.cli.context import open_fleet
 from rlconsole.cli.output import print_json, print_table, say, warn
 from rlconsole.errors import GOOD, UNDECIDED

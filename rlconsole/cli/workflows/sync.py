@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from rlconsole.cli.commands.listing import need_clusters
+from rlconsole.cli.asking import need_clusters
 from rlconsole.cli.context import confirmed, open_fleet
 from rlconsole.cli.output import print_json, say, warn
 from rlconsole.control.job_control import check_writable

@@ -31,7 +31,9 @@ NO_PREFIX = Speaker()
 
 def _by_speaker(line: str) -> Iterator[tuple[Speaker, str]]:
     """A print without a newline glues the next actor's record onto the same line."""
-    text, *rest = _RAY.split(_FOLDED.sub("", line) if "[" in line else line)
+    line = _FOLDED.sub("", line) if "[" in line else line
+    has_one_bracket = line.rfind("(") == 0  # a step's line is long, and need not then be searched for more prefixes
+    text, *rest = _RAY.split(line, maxsplit=1 if has_one_bracket else 0)
     speaker = NO_PREFIX
     for name, pid, following in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         yield speaker, text

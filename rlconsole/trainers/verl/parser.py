@@ -8,7 +8,7 @@ from rlconsole.trainers.base import NUMBER, STEP, Marker, Record, json_numbers, 
 from rlconsole.trainers.printed.bars import BarParser, find_bar
 
 REWARD_KEYS = ("critic/score/mean", "critic/rewards/mean")
-_LINE = re.compile(rf"(?:^|[\s\]])step:({STEP}) - (\S+:.*)")
+_LINE = re.compile(rf"(?:^|[\s\]])step:({STEP}) - (?=\S+:)")
 _ROW = re.compile(r'\{"step": ?\d+, ?"data"')
 _VALUE = re.compile(rf"(?:np\.\w+\(|tensor\()?({NUMBER})(?:\)|, .*\)|\s.*)?")
 _BAR = "Training Progress"
@@ -84,9 +84,10 @@ class VerlParser(BarParser):
     def feed(self, actor: str, line: str) -> Record | None:
         is_bare = False
         if match := _LINE.search(line):
-            plain = _plain_pairs(match[2])
+            pairs = line[match.end() :]
+            plain = _plain_pairs(pairs)
             is_bare = bool(plain) and match.start() == 0
-            metrics, keys = (plain, list(plain)) if plain else _any_pairs(match[2])
+            metrics, keys = (plain, list(plain)) if plain else _any_pairs(pairs)
             cut = keys[-1] in REWARD_KEYS and self.ending.partition(":")[0] not in ("", *REWARD_KEYS)
             step = None if cut or any(key not in metrics and key in keys for key in REWARD_KEYS) else int(match[1])
         elif _ROW.match(line):

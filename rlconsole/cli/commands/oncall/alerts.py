@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
-from rlconsole.cli.commands.listing import ask_clusters, clusters_json, exit_code, need_clusters
+from rlconsole.cli.asking import ask_clusters, clusters_json, exit_code, need_clusters
 from rlconsole.cli.configured import configuration
 from rlconsole.cli.context import confirmed, open_fleet
 from rlconsole.cli.output import print_json, print_table, say, warn
