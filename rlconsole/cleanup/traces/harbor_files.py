@@ -11,6 +11,7 @@ MAX_JSON_BYTES = 256_000_000
 """For result.json, and again for all of a trial's trajectories together."""
 RESULT = "result.json"
 OUTPUTS = ("verifier/test-stdout.txt", "verifier/test-stderr.txt")
+Sources = dict[str, os.stat_result]
 
 
 class Damage(Exception):
@@ -29,7 +30,7 @@ def _is_folder(path: str) -> bool:
     return about is not None and stat.S_ISDIR(about.st_mode)
 
 
-def sources(folder: Path) -> dict[str, os.stat_result]:
+def sources(folder: Path) -> Sources:
     """The only files that are ever read from a trial. No link is followed, so none lies outside it."""
     # Paths are joined as text, since a Path costs more than the call that takes it.
     root = str(folder)
@@ -45,6 +46,10 @@ def sources(folder: Path) -> dict[str, os.stat_result]:
     return {name: about for name in names if (about := _about(f"{root}/{name}"))}
 
 
+def _without_following(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW)
+
+
 def objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
@@ -56,7 +61,7 @@ class Files:
         self.folder = folder
         self.budget = MAX_JSON_BYTES
         self.read_failed = False
-        self.found: dict[str, os.stat_result] = {}
+        self.found: Sources = {}
         self.seen: set[str] = set()
         self.used: set[str] = set()
         """Those that were read whole, and understood."""
@@ -67,7 +72,7 @@ class Files:
         if not stat.S_ISREG(self.found[name].st_mode):
             raise Damage(f"{what} is a link or not a file")
         try:
-            with (self.folder / name).open("rb") as file:
+            with open(f"{self.folder}/{name}", "rb", opener=_without_following) as file:
                 return file.read(count).decode(errors="replace").removeprefix("\ufeff")
         except OSError as error:
             self.read_failed = True

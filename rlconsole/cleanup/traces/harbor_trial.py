@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rlconsole.cleanup.traces.harbor_files import OUTPUTS, RESULT, Damage, Files, objects, sources
+from rlconsole.cleanup.traces.harbor_files import OUTPUTS, RESULT, Damage, Files, Sources, objects, sources
 from rlconsole.redaction.redactor import Redactor
 
 MAX_OUTPUT_BYTES = 16_000_000
@@ -232,14 +232,17 @@ def _stats(result: dict[str, Any], name: str) -> dict[str, Any]:
     }
 
 
-def read_trial(folder: Path, redactor: Redactor, path: str = "") -> Trial:
-    """Never raises for a damaged trial. All but `files` is redacted. `path` names a trial that is nested."""
+def read_trial(folder: Path, redactor: Redactor, path: str = "", found: Sources | None = None) -> Trial:
+    """Never raises for a damaged trial. All but `files` is redacted.
+
+    `path` names a trial that is nested, and `found` is its sources if they have been listed already.
+    """
     reader = _Reader(folder, redactor, path or folder.name)
     trial = reader.trial
     files = reader.files
     result = {}
     try:
-        files.found = sources(folder)
+        files.found = found or sources(folder)
         result = files.load(RESULT, RESULT)
     except OSError as error:
         files.read_failed = True

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from rlconsole.cleanup.steps import launch_secrets
-from rlconsole.cleanup.traces.harbor_files import sources
+from rlconsole.cleanup.traces.harbor_files import Sources, sources
 from rlconsole.cleanup.traces.harbor_trial import Trial, read_trial
 from rlconsole.cleanup.traces.trial_list import EVAL, NESTED, SPLITS, TRAIN, split_rank
 from rlconsole.cleanup.traces.trial_list import list_trials as list_trials
@@ -94,18 +94,16 @@ def _receipt(work: Path, index: int) -> Path:
     return work / f"shard-{index:05}.json"
 
 
-def _survey(folder: Path, names: Sequence[str]) -> tuple[str, list[str]]:
-    """A digest of the names, sizes and times of all that the export reads, and those files."""
+def _survey(folder: Path, names: Sequence[str]) -> tuple[str, dict[str, Sources]]:
+    """A digest of the names, sizes and times of all that the export reads, and each trial's files."""
     digest = hashlib.sha256()
-    paths = []
+    found: dict[str, Sources] = {name: {} for name in names}
     for name in names:
-        files = {}
         with suppress(OSError):
-            files = sources(folder / name)
-        stamps = [(file, about.st_size, about.st_mtime_ns) for file, about in files.items()]
+            found[name] = sources(folder / name)
+        stamps = [(file, about.st_size, about.st_mtime_ns) for file, about in found[name].items()]
         digest.update(json.dumps([name, stamps]).encode())
-        paths += [f"{folder}/{name}/{file}" for file, about in files.items() if stat.S_ISREG(about.st_mode)]
-    return digest.hexdigest(), paths
+    return digest.hexdigest(), found
 
 
 def write_secret_sources(
@@ -237,13 +235,18 @@ def export_shard(folder: Path, trials: Sequence[str], index: int, out: Path, wor
         secret_sources.get("launch_line", ""),
     )
     redactor = Redactor(secrets, _keeping(secret_sources))
-    digest, paths = _survey(folder, names)
-    redactor.learn(map(Path, paths))
+    digest, listed = _survey(folder, names)
+    redactor.learn(
+        folder / name / source
+        for name in names
+        for source, about in listed[name].items()
+        if stat.S_ISREG(about.st_mode)
+    )
     read: list[Trial] = []
 
     def rows() -> Iterator[dict[str, Any]]:
         for name in names:
-            read.append(trial := read_trial(folder / name, redactor, name))
+            read.append(trial := read_trial(folder / name, redactor, name, listed[name]))
             row = trial.row
             trial.row = None
             trial.stats |= {"exported": row is not None, "export_note": "; ".join(trial.notes) or None}

@@ -84,13 +84,13 @@ def test_a_trial_that_the_file_system_refuses_is_never_given_up(site, monkeypatc
     if name == "result.json":  # its other damage must not hide the refusal
         (trial / "agent" / "trajectory.json").write_text("{")
 
-    def refusing(path, *words, real=Path.open, **options):
-        if path.name == name and path.is_relative_to(trial):
+    def refusing(path, *words, real=os.open, **options):
+        if os.path.basename(path) == name and Path(path).is_relative_to(trial):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         return real(path, *words, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", refusing)
+        patch.setattr(os, "open", refusing)
         for answer in (site.clean(), site.clean()):
             assert (answer.status, site.traces) == (1, {}) and f"cannot be read, such as {trial.name}" in answer.err
     assert site.publish().json["complete"]

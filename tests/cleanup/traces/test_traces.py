@@ -243,15 +243,15 @@ def test_any_change_voids_the_receipt(trial, export, change):
 
 
 def test_a_trial_is_exported_once_the_file_system_recovers(trial, export, monkeypatch):
-    opener = Path.open
+    opener = os.open
 
     def stale(path, *arguments, **options):
-        if path.name == "trajectory.json":
+        if Path(path).name == "trajectory.json":
             raise OSError(errno.ESTALE, "Stale file handle")
         return opener(path, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", stale)
+        patch.setattr(os, "open", stale)
         assert export.run()[0].unreadable == ((trial.name, "trajectory.json cannot be read: Stale file handle"),)
         assert export.proof()
     assert export.run()[0].written == 1
