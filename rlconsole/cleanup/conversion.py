@@ -39,12 +39,12 @@ class ConversionJob:
         draft, model = (shlex.quote(posixpath.join(self.checkpoint, name)) for name in (DRAFT, CONVERTED))
         return [f"rm -rf {draft}", self.command, f"mv -T {draft} {model}"]
 
-    def shown(self, settings: WorkerSettings) -> list[str]:
-        """For the question."""
+    def shown(self, settings: WorkerSettings) -> tuple[str, list[str], str]:
+        """For the question: the words before the commands, the commands, and the words after."""
         options = f", with {' '.join(settings.convert.sbatch)}" if settings.convert.sbatch else ""
-        lines = [f"A Slurm job runs this in {self.workdir}{options}:", *filter(None, [settings.convert.setup])]
-        advice = [] if settings.convert.setup else ["It needs the trainer's environment: see 'worker.convert.setup'."]
-        return [*lines, *self.steps, f"Its log is {self.log}.", *advice]
+        commands = [*settings.convert.setup.splitlines(), *self.steps]
+        advice = "" if settings.convert.setup else " It needs the trainer's environment: see 'worker.convert.setup'."
+        return f"A Slurm job runs this in {self.workdir}{options}:", commands, f"Its log is {self.log}.{advice}"
 
     def live_id(self, scheduler: Scheduler) -> str:
         """Of a job that is converting it now, or is waiting to."""

@@ -142,7 +142,8 @@ def convert(args: Namespace) -> int:
             raise problem.error
         if job is None:
             raise Refused(f"step {made.step}", "it needs no conversion", "Publish it with 'cleanup run'.")
-        for line in job.shown(client.settings):
+        before, commands, after = job.shown(client.settings)
+        for line in (before, *(f"  {command}" for command in commands), after):
             warn(line)
         if not (args.yes or confirmed("Submit it?")):
             raise Refused(made.job, "not confirmed, so nothing was submitted", "Answer y, or pass --yes.")

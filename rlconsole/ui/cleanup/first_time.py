@@ -16,24 +16,14 @@ from rlconsole.ui.base_app import ThemedApp
 from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
-from rlconsole.ui.widgets.lines import Line, folded, prose
-
-
-def _with_lines(text: str, lines: list[str], last: str, width: int) -> list[Line]:
-    quoted: list[Line] = []
-    for line in lines:
-        indent = " " * (3 + len(line) - len(line.lstrip()))
-        first, *rest = folded(line.strip(), width - len(indent) - 3)
-        quoted.append([(indent + first, "primary")])
-        quoted += [[(f"{indent}  {part}", "primary")] for part in rest]
-    return [*prose(text, width), [], *quoted, [], *prose(last, width)]
+from rlconsole.ui.widgets.lines import with_quoted
 
 
 async def set_up_worker(app: ThemedApp[Any], client: WorkerClient, why: str, show: Callable[[str], None]) -> bool:
     """False if the user declines. `show` hears how far it is."""
     planned = await app.off_loop(install.prepare, client)
     text = f"A cleanup runs on the cluster, and {why}. This sends rlconsole to {client.name}, and runs:"
-    lines = partial(_with_lines, text, list(map(shlex.join, planned.commands)), install.DOWNLOADS)
+    lines = partial(with_quoted, text, list(map(shlex.join, planned.commands)), install.DOWNLOADS)
     if not await app.ask(Confirm(f"Set up the worker on {client.name}?", lines, "Set up")):
         return False
     show("Sending rlconsole")
@@ -70,7 +60,7 @@ async def _ask_hub_folder(app: ThemedApp[Any], cluster: str) -> str | None:
 async def _offer_to_save(app: ThemedApp[Any], answers: PublishSettings) -> None:
     if addition := await app.off_loop(first_publish.addition_for, app.config.folder, answers):
         text = f"This adds to the end of {addition.path}:"
-        lines = partial(_with_lines, text, addition.lines.splitlines(), "Otherwise your answers hold until you quit.")
+        lines = partial(with_quoted, text, addition.lines.splitlines(), "Otherwise your answers hold until you quit.")
         if await app.ask(Confirm("Remember this?", lines, "Add")):
             await app.off_loop(first_publish.add, addition)
 

@@ -21,7 +21,7 @@ from rlconsole.ui.dialogs.confirm import Confirm
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
 from rlconsole.ui.keymap import bindings
-from rlconsole.ui.widgets.lines import Line, labelled, paragraphs, prose
+from rlconsole.ui.widgets.lines import Line, labelled, prose, with_quoted
 from rlconsole.ui.widgets.lists import Entries, LineList
 from rlconsole.ui.workers import cancel, is_running, worker
 from rlconsole.verdicts.learning.ranking import EMA
@@ -255,7 +255,7 @@ class PlanScreen(Page[str]):
         about = "The trainer's own command. Change it if yours is started otherwise."
         if command := await self.app.ask(Prompt(title, about, job.command)):
             job = replace(job, command=command.strip())
-            shown = paragraphs("\n".join(job.shown(self._client.settings)))
+            shown = partial(with_quoted, *job.shown(self._client.settings))
             if await self.app.ask(Confirm(f"{title} on {self._client.name}?", shown, "Submit")):
                 await self.app.off_loop(self._client.convert, job)
                 self._replan(self._request)

@@ -67,6 +67,17 @@ def paragraphs(text: str, roles: str = "") -> LinesFor:
     return lambda width: prose(text, width, roles)
 
 
+def with_quoted(text: str, lines: list[str], last: str, width: int) -> list[Line]:
+    """Commands or settings between two texts, indented so that a folded one is still seen to be one."""
+    quoted: list[Line] = []
+    for line in lines:
+        indent = " " * (3 + len(line) - len(line.lstrip()))
+        first, *rest = folded(line.strip(), width - len(indent) - 3)
+        quoted.append([(indent + first, "primary")])
+        quoted += [[(f"{indent}  {part}", "primary")] for part in rest]
+    return [*prose(text, width), [], *quoted, [], *prose(last, width)]
+
+
 def flowed(spans: Iterable[Span], width: int) -> list[Line]:
     """Spans side by side, on as many lines as they need."""
     lines: list[list[Span]] = []

@@ -58,7 +58,7 @@ async def test_a_conversion_is_shown_and_a_no_submits_nothing(site, folder, home
         await screen.press("x")
         await screen.see("The trainer's own command")
         await screen.press("enter")
-        await screen.see("Convert step 20 on site?", "python -m verl.model_merger", "n  No")
+        await screen.see("Convert step 20 on site?", "│   rm -rf", "│   python -m verl.model_merger", "n  No")
         await screen.press("n")
         await screen.see("x convert")
     with jobs_of(site.queue.folder) as jobs:
