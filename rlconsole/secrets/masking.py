@@ -10,7 +10,7 @@ from rlconsole.secrets.finder import SecretFinder, Span, bulk_finder, in_environ
 from rlconsole.secrets.shapes import BLOCK_SIGN, LONGEST_LEAD, LONGEST_SECRET, SHAPES
 
 # Spares most lines on a screen the slower search.
-_MAYBE = re.compile(rb"eyj|a[ks]ia|sk-|hf_|gh[pousr]_|_pat_|sbp_|dtn_|wandb|://|bearer|token|secret|pass|key")
+_MAYBE = re.compile(rb"eyj|a[ks]ia|sk-|hf_|gh[pousr]_|_pat_|sbp_|dtn_|wandb|://|bearer|basic|token|secret|pass|key")
 
 
 def marker(shape: str) -> bytes:

@@ -1,5 +1,6 @@
 """What secrets look like. One table keeps them off the screen and out of what is published."""
 
+import binascii
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -60,6 +61,7 @@ _IN_PEM = r"""(?:(?!-----|<redacted:)[^"'])"""
 # The second kind of line comes after a header or a log's own prefix, so only a full one counts.
 _PEM_LINE = rf"(?:{_PEM_GAP}[A-Za-z0-9+/=]{{16,4096}}|{_IN_PEM}{{1,400}}?[A-Za-z0-9+/=]{{64,4096}})"
 _PEM_LAST_LINE = rf"{_NEWLINE}{_LABEL}{{0,2}}[ \t]*(?:[A-Za-z0-9+/=]{{4}}){{1,15}}(?={_NEWLINE}|$)"
+_BASIC = rf"(?i:authorization){_SIGN}(?:b?{_QUOTE})?[Bb]asic +"
 _URL_USER = r"""[^\x00-\x20/:"'\\<>]{0,100}"""
 _URL_PASSWORD = r"""[^\x00-\x20/"\\<>]"""
 
@@ -78,6 +80,12 @@ _TYPE = rb"(?:[A-Z][a-z]{2,}|Or)+"
 
 def _starts_word(match: Match) -> object:
     return re.compile(_EDGE).search(match.string, max(0, match.start() - 24), match.start())
+
+
+def _is_user_and_password(match: Match) -> bool:
+    """A word such as YOUR_CREDENTIALS is no base64 of `user:password`."""
+    value = match["secret"].rstrip(b"=")
+    return re.match(rb"[ -~]*:", binascii.a2b_base64(value[: len(value) // 4 * 4])) is not None
 
 
 def has(value: bytes, *patterns: bytes) -> bool:
@@ -160,6 +168,12 @@ SHAPES = (
     ),
     SecretShape(
         "bearer_token", r"[Bb]earer +[\w.~+/=-]{20}", r"[Bb]earer +(?![A-Z_]+\b)(?P<secret>[\w.~+/=-]{20,4096})"
+    ),
+    SecretShape(
+        "basic_credentials",
+        rf"{_BASIC}[A-Za-z0-9+/]{{8}}",
+        rf"{_BASIC}(?P<secret>[A-Za-z0-9+/]{{8,4096}}={{0,2}})",
+        _is_user_and_password,
     ),
     SecretShape(
         "named_secret",

@@ -1,5 +1,7 @@
 """Made-up secrets of each shape, and texts that hold them."""
 
+import base64
+
 from hypothesis import strategies as st
 
 from rlconsole.redaction.redactor import Redactor
@@ -29,6 +31,8 @@ IN_CONTEXT = [
     ("url_password", "postgresql://me:{}@db.example:5432/x", "p@ss,w0rd"),
     ("url_password", "redis://:{}@cache", SHORT),
     ("bearer_token", "Authorization: Bearer {}", BODY),
+    ("basic_credentials", "Authorization: Basic {}", base64.b64encode(f"trainer:{BODY}".encode()).decode()),
+    ("basic_credentials", '{{"authorization": "Basic {}"}}', base64.b64encode(f"api:{BODY}".encode()).decode()),
     ("named_secret", 'export DAYTONA_API_KEY_OVERRIDE="{}"', HEX),
     ("named_secret", 'KEY="${{DAYTONA_API_KEY:-{}}}"', HEX),
     ("named_secret", '{{"pinggy_token": "{}", "a": 1}}', SHORT),
@@ -51,6 +55,7 @@ IN_CONTEXT = [
     ("named_secret", "\x1b[33mapi_key\x1b[0m=\x1b[35m{}\x1b[0m", HEX),
 ]
 ORDINARY = [
+    "Authorization: Basic YOURCREDENTIALS, or basic authentication",
     f"task-{HEX[:24]} commit {HEX} sha256:{HEX}",
     "id=123e4567-e89b-12d3-a456-426614174000",
     "max_tokens=4096 tokenizer=Qwen/Qwen2.5-7B token_budget=budget32k_v2",
