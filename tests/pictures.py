@@ -1,5 +1,7 @@
 """`make pictures`: the manual's pictures, taken from the demo in a real terminal."""
 
+import re
+
 from tests.support import RLCONSOLE, ROOT, until
 from tests.support.driving.picture import save_png
 from tests.support.driving.recording import record
@@ -22,6 +24,7 @@ with Pane([*RLCONSOLE, "demo"], size=(150, 44), COLORTERM="truecolor") as pane:
     pane.press("p")
     pane.see("Gradient norm")
     pane.press(*["Left"] * 12)
+    until(lambda: re.search(r"Step 1[01]\d", pane.text()), describe=pane.text)  # the cursor has reached the dip
     take(pane, "vitals", "Gradient norm")
     pane.press("F")
     take(pane, "rollouts", "mean reward")
@@ -80,6 +83,7 @@ with Pane([*RLCONSOLE, "demo", "--user", "me,teammate"], size=(150, 30), COLORTE
     pane.press("/")
     pane.type("math")
     pane.see("rl__math_14b", "expected in")
+    until(lambda: "reading the log" not in pane.text())
     pane.press("Home", "]")
     pane.press("Down", "Down")
     until(lambda: "Drawing" not in pane.text() and "EMA" in pane.text().partition("Health")[2])
