@@ -138,7 +138,11 @@ def _send(fleet: Fleet, command: Command) -> UserError | None:
         complaint = _scheduler(fleet, command.cluster).send(command.job, command.change)
     except Unreachable as error:
         return Unreachable(command.cluster, error.cause, f"'{command.text}' may or may not have run: look again.")
-    return Refused(f"{command.cluster}:{command.job.control_id}", complaint) if complaint else None
+    if not complaint:
+        return None
+    is_forbidden = "denied" in complaint or "not permitted" in complaint
+    fix = "Ask the site's support, who may do it." if is_forbidden else "Look at the job, whose state may have changed."
+    return Refused(f"{command.cluster}:{command.job.control_id}", complaint, fix)
 
 
 def _send_and_record(fleet: Fleet, command: Command, policy: str) -> UserError | None:

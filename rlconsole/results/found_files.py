@@ -62,6 +62,12 @@ def _is_its_alone(target: Target, folder: str, files: Sequence[str]) -> bool:
         return False
 
 
+def beside(named: Sequence[str], saves: Saves | None) -> FoundFiles:
+    """The checkpoints that lie outside the folders that the logs name."""
+    paths = [save.path for save in saves.by_step.values()] if saves else []
+    return FoundFiles("", [path for path in paths if not any(_holds(folder, path) for folder in named)])
+
+
 def of_run(target: Target, saves: Saves | None) -> FoundFiles:
     recorded = [source.path for source in target.sources if source.kind in ("tensorboard", *TABLES)]
     metrics = list(folders.sizes(target.connection, recorded))

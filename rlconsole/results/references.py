@@ -99,8 +99,10 @@ class RunReference:
     @cached_property
     def found(self) -> found_files.FoundFiles:
         """Nothing if its logs or its trainer's layout say where its files are."""
-        if self.folders or not (self.target.run and isinstance(self.layout, PlainLayout)):
+        if not (self.target.run and isinstance(self.layout, PlainLayout)):
             return found_files.FoundFiles()
+        if self.folders:
+            return found_files.beside(self.folders, self.saves if self.needs_search else None)
         return found_files.of_run(self.target, self.saves)
 
     @property

@@ -4,8 +4,6 @@ import os
 
 import pytest
 
-from rlconsole.config.settings import load_config
-from tests.support.driving.screen import console
 from tests.support.runs.metric_files import QuietSite
 from tests.support.texts import logs
 
@@ -74,9 +72,9 @@ def test_a_folder_that_holds_another_jobs_metrics_is_not_fetched(cli, quiet):
     assert fetched(cli, quiet).keys() == {f"tb/{own.name}"}
 
 
-async def test_the_console_says_when_a_named_folder_lacks_the_checkpoints(quiet, folder):
+def test_checkpoints_outside_the_folder_that_the_log_names_are_fetched_too(cli, quiet):
     quiet.job(1, prints=f"Saving tensorboard log to {quiet.work}/logs/a\n{PRINTED}")
     write(quiet, "logs/a/notes.txt", "models/model_3.pt")
-    async with console(load_config(folder), (80, 24), loaded=True) as screen:
-        await screen.press("y", "enter")
-        await screen.see("Checkpoints lie outside its folder")
+    whole = fetched(cli, quiet)
+    assert whole.keys() == {"logs/a/notes.txt", "models/model_3.pt"}
+    assert fetched(cli, quiet, "--checkpoint", "latest") == {"models/model_3.pt": whole["models/model_3.pt"]}

@@ -28,14 +28,12 @@ class SyncTask(Task):
         super().__init__(owner, runs, wanted)
         self.plans: list[sync.SyncPlan] = []
         self.progress: sync.SyncProgress | None = None
-        self.lacks_checkpoints = False
 
     def plan_one(self, run: RunReference) -> None:
         if self.wanted:
             plan = sync.of_checkpoints(self.fleet, run, pins.pin(run, self.wanted))
         else:
             plan = sync.of_run(self.fleet, run)
-            self.lacks_checkpoints |= bool(run.folders and run.needs_search and run.saves and run.saves.by_step)
         self.plans.append(plan)
         self.left_out += plan.unreadable[:MOST_LINES]
 
@@ -97,8 +95,6 @@ class SyncScreen(TaskScreen[SyncTask]):
             for remote, local in plan.routes:
                 items += [("from", f"{plan.reference.cluster}:{remote}", "muted"), ("to", str(local), "")]
             items += [("", f"{note}.", "warning") for note in plan.notes[:MOST_LINES]]
-        if self.shown.lacks_checkpoints:
-            items.append(("", "Checkpoints lie outside its folder. Sync again and choose them.", "primary"))
         return [*self._outcome(width), [], *labelled(items[:MOST_LINES], width, 6)]
 
     def _differing(self) -> list[str]:

@@ -84,7 +84,7 @@ async def test_hold_release_time_limit_signal_and_requeue_reach_marked_runs(alph
         await screen.wait(lambda: field(running, "TimeLimit") == "40:00")
         await screen.answer("t", "10h")
         await screen.press("y")
-        await screen.see("Not done", "permission denied")
+        await screen.see("Not done", "permission denied", "support")
         await screen.press("escape")
 
         await screen.answer("K", "B:USR1")
