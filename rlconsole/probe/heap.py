@@ -20,8 +20,8 @@ def _trim_for_ever(libc: Any) -> None:
 def keep_heap_small() -> None:
     """Call it before any thread starts. By itself glibc gives each thread a heap, and keeps what each has freed.
 
-    With one heap, the soak's week ends at 98 MB, where it was at 110 MB and growing. After 5,000 runs have been
-    read, it saves 13 MB in the console, and 15 MB in the probe.
+    Without this, the soak's week ended 12 MB higher, and was still growing. After 5,000 runs have been read, it
+    saves 13 MB in the console, and 15 MB in the probe.
     """
     with contextlib.suppress(ImportError, OSError):
         import ctypes  # here, because some Pythons are built without it
