@@ -1,3 +1,3 @@
-from rlconsole.cli.main import main
+from rlconsole.cli.main import program
 
-raise SystemExit(main())
+program()

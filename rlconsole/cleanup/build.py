@@ -43,7 +43,7 @@ def wheel() -> bytes:
     about = {
         "METADATA": f"Metadata-Version: 2.1\nName: rlconsole\nVersion: {version}\nRequires-Python: >=3.11\n{needs}",
         "WHEEL": "Wheel-Version: 1.0\nGenerator: rlconsole\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "entry_points.txt": "[console_scripts]\nrlconsole = rlconsole.cli.main:main\n",
+        "entry_points.txt": "[console_scripts]\nrlconsole = rlconsole.cli.main:program\n",
     }
     files = _files() | {f"{info}/{name}": text.encode() for name, text in about.items()}
     record = ""

@@ -1,5 +1,6 @@
-"""The entry point. It imports only what Python has loaded already, as Ctrl-C can come during any import."""
+"""The entry point. It imports only what Python has built in or loaded already, as Ctrl-C can come in any import."""
 
+import atexit
 import os
 import sys
 
@@ -40,3 +41,22 @@ def main(argv: list[str] | None = None) -> int:
             leave_at_once(True)
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def program() -> None:
+    """The installed command. It ends without Python's finalisation, which aborts if a thread is then inside RE2."""
+    status = 1
+
+    def leave() -> None:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(status)
+
+    atexit.register(leave)  # first, so that it runs after every other
+    try:
+        status = main()
+    except SystemExit as leaving:
+        status = int(leaving.code or 0)
+    raise SystemExit(status)

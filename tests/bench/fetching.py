@@ -25,9 +25,11 @@ ROUND_TRIP = 0.15
 TARGET = 1.5
 # VmHWM, because ru_maxrss starts at the size of the parent.
 COMMAND = """
-import atexit, pathlib, runpy
-atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
-runpy.run_module("rlconsole", run_name="__main__")
+import pathlib, runpy
+try:
+    runpy.run_module("rlconsole", run_name="__main__")
+finally:
+    print(pathlib.Path("/proc/self/status").read_text())
 """
 
 

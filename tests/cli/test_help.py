@@ -61,6 +61,25 @@ def test_a_fault_in_a_command_leaves_a_private_report_without_secrets(home, monk
     assert stat.S_IMODE(report.stat().st_mode) == 0o600
 
 
+SEARCHING = """
+import threading
+from rlconsole.secrets import bulk_finder
+
+def search_for_ever(finder=bulk_finder({}), data=b"x" * 10_000):
+    while True:
+        finder.spans(data)
+
+threading.Thread(target=search_for_ever, daemon=True).start()
+from rlconsole import __main__
+"""
+
+
+@pytest.mark.parametrize(("word", "status"), [("--version", 0), ("no-such-command", 2)])
+def test_a_command_ends_with_its_own_status_while_a_thread_searches_for_secrets(word, status):
+    ended = subprocess.run([sys.executable, "-c", SEARCHING, word], capture_output=True, text=True)
+    assert ended.returncode == status and "rlconsole" in ended.stdout + ended.stderr
+
+
 def test_a_fault_in_the_console_restores_the_terminal(home):
     program("tmux")
     broken = (

@@ -130,7 +130,7 @@ def test_capacity_sampling_and_efficiency(beta, folder, cli):
 
 
 @pytest.mark.parametrize("transport", ["local", "asyncssh"])
-def test_one_key_opens_a_shell_in_the_allocation(alpha):
+def test_one_key_opens_a_shell_in_the_allocation(alpha, cli):
     program("tmux")
     name = alpha.unique("shell")
     job = alpha.submit(name)
@@ -148,5 +148,5 @@ def test_one_key_opens_a_shell_in_the_allocation(alpha):
         pane.see(f"in folder {alpha.run('squeue', '-h', '-j', job, '-o', '%Z')}.")
         pane.type("exit")
         pane.see(f"alpha:{job}")
-        pane.press("O")
-        pane.see(f"a shell was opened beside job {job}")
+    # On screen, the other tests' jobs may have pushed it out of view.
+    assert f"a shell was opened beside job {job}" in cli("timeline").out
