@@ -47,7 +47,12 @@ class _SshChannel(asyncssh.SSHClientSession[bytes]):
             self._stderr = (self._stderr + data)[-2000:]
             return
         with self._news:
+            if not self._stdout:  # the reader is woken once for all the packets that have come together
+                _loop.call_soon(self._wake_reader)
             self._stdout.append(data)
+
+    def _wake_reader(self) -> None:
+        with self._news:
             self._news.notify_all()
 
     def eof_received(self) -> bool:
