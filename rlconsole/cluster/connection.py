@@ -74,7 +74,7 @@ class Connection:
         if not connected and self.config.transport != "asyncssh" and self._openssh.is_usable():
             return "openssh", self._openssh
         if self._asyncssh is None:
-            # asyncssh takes 0.35 s of CPU to import, and most connections go through OpenSSH.
+            # asyncssh takes 0.14 s to import, and most connections go through OpenSSH.
             from rlconsole.cluster.transports.asyncssh import AsyncSshTransport  # noqa: PLC0415
 
             self._asyncssh = AsyncSshTransport(self.config, self._ask)
