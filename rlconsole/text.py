@@ -6,7 +6,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
 from rlconsole.escapes import SEQUENCE
 from rlconsole.secrets import mask
@@ -126,12 +125,9 @@ def hash_of(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-def share_texts(known: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
-    """The same fields, with equal texts as one object. Thousands of jobs name the same folder and partition."""
-    return {
-        known.setdefault(name, name): known.setdefault(value, value) if isinstance(value, str) else value
-        for name, value in fields.items()
-    }
+def with_variant(name: str, variant: str) -> str:
+    """A name, and after it the parameters that tell its run from its namesakes."""
+    return f"{name} {variant}".rstrip()
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -11,6 +11,7 @@ from rlconsole.oncall import conditions, timeline
 from rlconsole.oncall.policies.records import mark_of
 from rlconsole.oncall.policies.telling import PAUSED
 from rlconsole.oncall.service import OnCall
+from rlconsole.text import with_variant
 from rlconsole.verdicts.attention import Urgency
 
 _KINDS = {Urgency.FAILED: "failed", Urgency.TROUBLED: "warning", Urgency.STOPPED: "stopped", Urgency.DONE: "completed"}
@@ -37,7 +38,7 @@ class Item:
 
     @property
     def long_name(self) -> str:
-        return f"{self.name} {self.variant}".rstrip()
+        return with_variant(self.name, self.variant)
 
     @property
     def findings(self) -> tuple[tuple[str, str], ...]:

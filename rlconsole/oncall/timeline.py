@@ -11,7 +11,7 @@ from rlconsole.fleet.cluster_watcher import ClusterView
 from rlconsole.fleet.fleet import Fleet
 from rlconsole.fleet.runs.run import Run
 from rlconsole.oncall.incidents import Incident, Incidents
-from rlconsole.text import number
+from rlconsole.text import number, with_variant
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.ending.failure import WORDS, failure
 
@@ -36,7 +36,7 @@ class Event:
 
     @property
     def long_name(self) -> str:
-        return f"{self.name} {self.variant}".rstrip()
+        return with_variant(self.name, self.variant)
 
     def as_json(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in ("at", "cluster", "name", "kind", "text")}

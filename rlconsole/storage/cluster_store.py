@@ -16,7 +16,6 @@ from rlconsole.storage.cache import Cache
 from rlconsole.storage.database import Damaged, DatabaseReplaced, retrying
 from rlconsole.storage.metric_source import Source
 from rlconsole.storage.sections import Section, open_section
-from rlconsole.text import share_texts
 
 T = TypeVar("T")
 PointRow = tuple[int, int, float | str | None, float | None, bytes]
@@ -33,9 +32,17 @@ class Update:
     """Removes the points that were read since the source's `start`."""
 
 
+def _share_texts(known: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
+    """The same fields, with equal texts as one object. Thousands of jobs name the same folder and partition."""
+    return {
+        known.setdefault(name, name): known.setdefault(value, value) if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
+
+
 def _decode(cls: type[T], data: str, texts: dict[str, str], **given: object) -> T:
     try:
-        return build(cls, json.loads(data, object_hook=partial(share_texts, texts)), "", **given)
+        return build(cls, json.loads(data, object_hook=partial(_share_texts, texts)), "", **given)
     except (ValueError, TypeError, Invalid) as error:
         raise Damaged(error) from error
 

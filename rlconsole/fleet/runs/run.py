@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from rlconsole.cluster.job import Job
 from rlconsole.config.settings import Settings
 from rlconsole.storage.metric_source import Source
+from rlconsole.text import with_variant
 from rlconsole.trainers.catalog import Catalog
 from rlconsole.verdicts.attempt import Attempt
 from rlconsole.verdicts.attention import Urgency, attention
@@ -58,7 +59,7 @@ class Run:
     @property
     def long_name(self) -> str:
         """With the parameters that tell it from its namesakes."""
-        return f"{self.name} {self.findings.variant}".rstrip()
+        return with_variant(self.name, self.findings.variant)
 
     @property
     def is_worker(self) -> bool:

@@ -9,7 +9,7 @@ from rlconsole.cluster.quota import Space
 from rlconsole.disk.usage import DiskReport, RunSize, largest_first
 from rlconsole.errors import UserError
 from rlconsole.fleet.fleet import Fleet
-from rlconsole.text import byte_size, duration, plural, visible
+from rlconsole.text import byte_size, duration, plural, visible, with_variant
 from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.dialogs.prompt import Prompt
@@ -132,7 +132,7 @@ class DiskScreen(Page[None]):
         is_pending = run.bytes is None and not run.why
         return [
             ("● " if run.target in self._marked else "  ", "accent"),
-            (fit(visible(f"{run.name} {variant}".rstrip()), self._name_width(width), keep_end=True), ""),
+            (fit(visible(with_variant(run.name, variant)), self._name_width(width), keep_end=True), ""),
             (f" {fit(visible(run.cluster), 10)} {fit(visible(run.state), 10)}", "muted"),
             (f" {'…' if is_pending else run.size_text:>8}", ""),
             (f" {'…' if is_pending else run.freeable_text:>8}", "success bold" if run.freeable_bytes else "muted"),

@@ -12,7 +12,7 @@ from rlconsole.cluster.scheduler import Verb
 from rlconsole.control import audit_log, job_control, shell
 from rlconsole.control.job_control import Command, Result
 from rlconsole.errors import Refused, UserError
-from rlconsole.text import duration, plural, visible
+from rlconsole.text import duration, plural, visible, with_variant
 from rlconsole.ui import terminal
 from rlconsole.ui.dialogs.base import Notice
 from rlconsole.ui.dialogs.confirm import Confirm
@@ -38,7 +38,7 @@ def _listing(
     for command in commands:
         where = f" {visible(command.cluster)}  "
         first, *rest = folded(command.text, width - len(where) - 1)
-        name = f"{command.job.name} {variants.get((command.cluster, command.job.id), '')}".rstrip()
+        name = with_variant(command.job.name, variants.get((command.cluster, command.job.id), ""))
         line = [(where, "muted"), (first, "bold")]
         about = (f"  {command.job.state}  {visible(name)}", "muted")
         if not rest and width_of([*line, about]) <= width:

@@ -9,7 +9,7 @@ from rlconsole.ledger import edits
 from rlconsole.ledger.archive import Details
 from rlconsole.ledger.markdown import Document
 from rlconsole.ledger.reconcile import Change, Drift, Unverified, by_hand
-from rlconsole.text import plural, visible
+from rlconsole.text import plural, visible, with_variant
 from rlconsole.ui.dialogs.base import Offers, Page
 from rlconsole.ui.dialogs.pick import Pick
 from rlconsole.ui.keymap import bindings
@@ -25,7 +25,7 @@ def _words(item: Change | Unverified) -> tuple[str, str, str, str]:
     """The job, the run, what becomes of its row, and why."""
     if isinstance(item, Unverified):
         return visible(item.row.job), visible(item.row.says("name")), "unverified", visible(item.reason)
-    name = f"{item.name} {item.run.findings.variant}".rstrip() if item.run else item.name
+    name = with_variant(item.name, item.run.findings.variant) if item.run else item.name
     return visible(item.job), visible(name), visible(item.label or item.action), visible(item.evidence)
 
 

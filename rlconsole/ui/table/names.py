@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from rlconsole.fleet.runs.run import Run, job_label
-from rlconsole.text import visible
+from rlconsole.text import visible, with_variant
 from rlconsole.ui.widgets.lines import fit, shared_start
 
 _STAMP = re.compile(r"\d{4}-?\d\d-?\d\d[_T -]\d\d[-:_]?\d\d(?:[-:_]?\d\d)?")
@@ -23,7 +23,7 @@ def label(run: Run) -> str:
     own = job_label(run.jobs[0])
     words = own if run.name == own else _STAMP.sub("", run.name).strip(_SEPARATORS)
     if words in own:
-        return visible(f"{own} {run.findings.variant}".rstrip())
+        return visible(with_variant(own, run.findings.variant))
     return visible(words if own in words else f"{own} {words}")
 
 
